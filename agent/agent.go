@@ -29,7 +29,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/redact"
 )
 
 // Agent is a model in a role. Its fields must not change once it handles tasks.

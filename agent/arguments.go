@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/schema"
 )
 
 // compileArguments passes over patterns that are valid in JSON Schema but not in

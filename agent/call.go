@@ -14,8 +14,8 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/pause"
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/redact"
 )
 
 const (

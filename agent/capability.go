@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/schema"
 )
 
 // Capability adds something to an agent. It is called at the start of each

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/redact"
 )
 
 // errMaskedCall refuses a call that can't run as it was written, since only its masked

@@ -14,7 +14,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/telemetry/probe"
 )
 

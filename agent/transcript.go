@@ -9,7 +9,7 @@ import (
 	"maps"
 	"strings"
 
-	"example.com/rostrum/internal/pack"
+	"example.com/rostrum/internal/base/pack"
 )
 
 // entry is one change to a transcript. A checkpoint is a list of those made

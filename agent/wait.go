@@ -6,7 +6,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // wait pairs a suspension with its outcome. A task's Answers and Delegations

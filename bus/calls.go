@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/natsconn"
-	"example.com/rostrum/internal/pack"
 )
 
 // Calls answers the Worker methods of the same names, many at a time. A call

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/natsconn"
-	"example.com/rostrum/internal/pack"
 )
 
 const workStream = "WORK"

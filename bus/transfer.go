@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/natsconn"
-	"example.com/rostrum/internal/pack"
 )
 
 // A call or its reply may be far larger than a NATS message, and then travels

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"example.com/rostrum/internal/pause"
-	"example.com/rostrum/internal/textenc"
+	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/textenc"
 )
 
 // Submission asks for a run.

@@ -17,9 +17,9 @@ import (
 	"os"
 	"strings"
 
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/secure"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/secure"
 )
 
 // Config says which orchestrator to call. The zero value finds it as commands

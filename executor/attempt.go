@@ -13,9 +13,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/pack"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/base/pause"
 )
 
 // stopGrace is how long a handler has to return after its context ends. It

@@ -24,8 +24,8 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/pause"
 	"example.com/rostrum/internal/workspace"
 )
 

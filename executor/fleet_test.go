@@ -10,8 +10,8 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/bustest"
-	"example.com/rostrum/internal/jsonv"
 	"example.com/rostrum/ledger"
 )
 

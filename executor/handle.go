@@ -10,9 +10,9 @@ import (
 	"regexp"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/redact"
 )
 
 // role is a handler with its types erased.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/pack"
+	"example.com/rostrum/internal/base/pack"
 )
 
 // Bounds on the logs that one heartbeat carries. What doesn't fit goes with the next.

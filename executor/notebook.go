@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 )
 
 // Notebook is a set of notes that the whole fleet shares, and that outlives runs.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 )
 
 // Allowance is what a run may still spend. A field is zero if there is no such limit.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 )
 
 const (

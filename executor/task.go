@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/workspace"
 	"example.com/rostrum/ledger"
 )

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/pause"
 )
 
 // Record is what a running attempt puts in the ledger. Its parts are committed together.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/pack"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/telemetry/probe"
 )
 

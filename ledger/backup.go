@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"math"
 
-	"example.com/rostrum/internal/pack"
+	"example.com/rostrum/internal/base/pack"
 )
 
 // Backup is every run of a store at one commit.

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/rostrum/internal/pack"
+	"example.com/rostrum/internal/base/pack"
 )
 
 // ErrDamaged says that stored records have a hole in them, or can't be read by this build.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/rostrum/internal/pack"
+	"example.com/rostrum/internal/base/pack"
 )
 
 // ErrFenced says that another writer has taken the journal over. Nothing more

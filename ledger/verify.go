@@ -8,8 +8,8 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/pack"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/pack"
 )
 
 // Proof is what Verify found in an unbroken ledger.

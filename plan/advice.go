@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // dottedName is compiled only when needed, because that takes milliseconds.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // Roles lists, sorted, the roles that a run of the plan can give tasks to: those

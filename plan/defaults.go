@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // What a step has when neither it nor the plan's defaults say otherwise.

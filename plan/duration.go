@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/duration"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/duration"
 )
 
 // Duration is a time.Duration that is written as text, such as "1h30m".

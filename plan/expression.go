@@ -18,9 +18,9 @@ import (
 	"cel.dev/cel-go/interpreter"
 	celparser "cel.dev/cel-go/parser"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/memo"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/memo"
 )
 
 // expression is the inside of one ${{ }}, ready to evaluate. Of types it knows only

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/plan"
 )
 

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/schema"
-	"example.com/rostrum/internal/textenc"
-	"example.com/rostrum/internal/typed"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/schema"
+	"example.com/rostrum/internal/base/textenc"
+	"example.com/rostrum/internal/base/typed"
 )
 
 func (p *parser) readInputs(n *document.Node) {

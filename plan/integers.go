@@ -11,8 +11,8 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/memo"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/memo"
 )
 
 // Which operands are known to be integers before the run decides what / does.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/rostrum/dag"
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 const (

@@ -4,7 +4,7 @@ package plan
 
 import (
 	"example.com/rostrum/dag"
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // Limits on any one plan.

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // reference is an expression that only names a value, such as

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/memo"
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/memo"
+	"example.com/rostrum/internal/base/schema"
 )
 
 // Schema is the JSON Schema of an input or an output. A nil Schema accepts

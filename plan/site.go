@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/memo"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/memo"
 )
 
 // site is where a template stands. The step is nil outside the scope of item.

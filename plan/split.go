@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 const opener = "${{"

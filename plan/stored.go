@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/dag"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // The stored form is in ledgers for good. A field that is left out means zero,

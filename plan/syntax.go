@@ -14,7 +14,7 @@ import (
 	"cel.dev/cel-go/ext"
 	celparser "cel.dev/cel-go/parser"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 const maxQuotedSource = 120

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // maxEncoded stops a value early, while it is being built. It leaves room for

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // typeChecker checks the expressions of one plan. The work for an expression

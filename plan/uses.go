@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // noStep is the position of what belongs to no step.

@@ -16,8 +16,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // Scope is what expressions can see. Its functions are called only for the

@@ -3,7 +3,7 @@ package plan
 import (
 	"strings"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // Workspace is the files that a run starts from: a folder, or a git repository elsewhere.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/hosts"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/hosts"
 )
 
 // WebSpec configures an agent's tool fetch.

@@ -3,7 +3,7 @@ package roles
 import (
 	"time"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // CodeSpec limits each script of an agent's tool run_code. A field is 0 for its default.

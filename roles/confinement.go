@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/hosts"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/hosts"
 )
 
 var confinementKeys = &document.Keys{Known: []string{"sandbox", "writable", "readable", "network", "secrets"}}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/duration"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/duration"
 )
 
 // File is a roles file. Roles holds only the roles that it defines.

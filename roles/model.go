@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/duration"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/duration"
 )
 
 // Model says where a model is served. Empty fields take the provider's defaults.

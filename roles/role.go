@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // Kind is the way a role does its tasks. Its value is its key in a roles file.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/modelwire"
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // Taking over in init needs nothing of main, so it works in any program.

@@ -5,7 +5,7 @@ import (
 	"io"
 	"path"
 
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/redact"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
-	"example.com/rostrum/internal/ctime"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/ctime"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // script is a model that makes its calls, each a name, a space and arguments, and then approves.

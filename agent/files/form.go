@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/redact"
 )
 
 // A model can't see a file's byte order mark, and seldom reproduces its carriage

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/ctime"
+	"example.com/rostrum/internal/base/ctime"
 )
 
 var errChanged = errors.New("has changed since the run began, and a reviewer takes no orders from the work")

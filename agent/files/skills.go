@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 const (

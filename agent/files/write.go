@@ -13,7 +13,7 @@ import (
 	"sync"
 	"syscall"
 
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/redact"
 )
 
 const editBytes = 16 << 20

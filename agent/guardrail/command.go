@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/process"
 )
 

@@ -15,7 +15,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 const secret = "sk-0123456789"

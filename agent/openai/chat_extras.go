@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/modelwire"
 )
 

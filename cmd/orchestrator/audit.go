@@ -21,9 +21,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/textenc"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/keys"
-	"example.com/rostrum/internal/textenc"
 	"example.com/rostrum/ledger"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/reviews"
 )

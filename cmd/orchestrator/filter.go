@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/document"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 )

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/pause"
 	"example.com/rostrum/internal/tui"
 	"example.com/rostrum/ledger"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/internal/backlog"
+	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/document"
 )
 
 func (a *app) importCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/pause"
 )
 
 func (a *app) logsCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/jsonv"
 )
 
 func (a *app) listCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/jsonv"
 )
 
 // outcome is what there is to say when the wait for a run is over.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/jsonv"
 	"example.com/rostrum/ledger"
 )
 

@@ -14,11 +14,11 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/engine"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/node"
-	"example.com/rostrum/internal/pause"
 	"example.com/rostrum/internal/readymade"
 	"example.com/rostrum/internal/service"
 	"example.com/rostrum/plan"

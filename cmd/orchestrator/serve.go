@@ -17,11 +17,11 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/base/secure"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/keys"
 	"example.com/rostrum/internal/node"
-	"example.com/rostrum/internal/secure"
 	"example.com/rostrum/internal/service"
 	"example.com/rostrum/internal/telemetry"
 	"example.com/rostrum/internal/telemetry/probe"

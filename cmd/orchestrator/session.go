@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/node"
-	"example.com/rostrum/internal/pause"
 )
 
 // session is a way to the orchestrator: a server that was named, the owner of

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/engine"
-	"example.com/rostrum/internal/jsonv"
 )
 
 func (a *app) questionsCommand() *cobra.Command {

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/textenc"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/textenc"
 )
 
 // readValue reads an input or an answer from a file, however that was saved.

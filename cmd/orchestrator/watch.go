@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/pause"
 )
 
 func (a *app) watchCommand() *cobra.Command {

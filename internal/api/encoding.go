@@ -15,10 +15,10 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/textenc"
 	"example.com/rostrum/internal/engine"
-	"example.com/rostrum/internal/jsonv"
 	"example.com/rostrum/internal/service"
-	"example.com/rostrum/internal/textenc"
 )
 
 // maxBody has room for the largest plan or value, and for the escapes that it

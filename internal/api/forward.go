@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/service"
 )
 

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"sync"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/plan"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // A run's rows are cut into at most mostPages pages, so that their tags fit in a URL.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/roles"
 )
 

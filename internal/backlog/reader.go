@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/rostrum/dag"
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 const maxID = 200

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 const defaultTag = "master"

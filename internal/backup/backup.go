@@ -24,8 +24,8 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/pack"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/streams"
 	"example.com/rostrum/ledger"
 )

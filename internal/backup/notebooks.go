@@ -6,7 +6,7 @@ import (
 	"errors"
 	"regexp"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/notebook"
 	"example.com/rostrum/internal/streams"
 )

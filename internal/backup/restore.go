@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/notebook"
-	"example.com/rostrum/internal/pack"
 	"example.com/rostrum/internal/streams"
 	"example.com/rostrum/ledger"
 )

@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"strings"
 
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/redact"
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/redact"
+	"example.com/rostrum/internal/base/schema"
 	"example.com/rostrum/reviews"
 )
 

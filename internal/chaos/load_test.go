@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/e2e/rig"
-	"example.com/rostrum/internal/pause"
 	"example.com/rostrum/ledger"
 )
 

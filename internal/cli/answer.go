@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/textenc"
+	"example.com/rostrum/internal/base/textenc"
 )
 
 // Choices are the words that a question offers, or nil unless its schema is an enum of strings.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/secure"
+	"example.com/rostrum/internal/base/secure"
 )
 
 // Login is one account's credentials, in any of the ways that NATS has.

@@ -18,10 +18,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/base/release"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/pack"
-	"example.com/rostrum/internal/release"
 	"example.com/rostrum/internal/telemetry"
 )
 

@@ -16,7 +16,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
-	"example.com/rostrum/internal/ctime"
+	"example.com/rostrum/internal/base/ctime"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/roles"
 )

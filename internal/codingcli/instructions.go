@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/ctime"
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/ctime"
+	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/process"
 	"example.com/rostrum/internal/sandbox"
 )

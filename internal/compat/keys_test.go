@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/roles"
 )

@@ -15,11 +15,11 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/e2e/rig"
 	"example.com/rostrum/internal/embedded"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/notebook"
-	"example.com/rostrum/internal/pack"
 	"example.com/rostrum/internal/streams"
 	"example.com/rostrum/ledger"
 )

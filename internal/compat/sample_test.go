@@ -12,10 +12,10 @@ import (
 	"testing"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/e2e/rig"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/modeltest"
-	"example.com/rostrum/internal/pack"
 	"example.com/rostrum/ledger"
 )
 

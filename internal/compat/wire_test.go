@@ -11,10 +11,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/e2e/rig"
 	"example.com/rostrum/internal/embedded"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/pack"
 )
 
 // envelope is what calls and their replies travel in.

@@ -7,7 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 // Only a fence at the margin counts: an indented one is part of some prompt.

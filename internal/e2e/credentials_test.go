@@ -8,8 +8,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/e2e/rig"
-	"example.com/rostrum/internal/jsonv"
 )
 
 // configuredNATS starts a server from the text of a configuration, and returns its URL.

@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/e2e/rig"
-	"example.com/rostrum/internal/jsonv"
 	"example.com/rostrum/internal/modeltest"
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/rostrum/internal/hosts"
+	"example.com/rostrum/internal/base/hosts"
 )
 
 const connectTimeout = 30 * time.Second

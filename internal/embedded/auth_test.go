@@ -13,10 +13,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/bustest"
 	"example.com/rostrum/internal/embedded"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/pack"
 	"example.com/rostrum/ledger"
 )
 

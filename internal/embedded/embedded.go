@@ -19,7 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 )
 
 const maxConnections = 16384

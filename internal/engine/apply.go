@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/memo"
+	"example.com/rostrum/internal/base/memo"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"

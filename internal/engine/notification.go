@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 )
 

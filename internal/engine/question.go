@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/schema"
-	"example.com/rostrum/internal/typed"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/schema"
+	"example.com/rostrum/internal/base/typed"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/reviews"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"

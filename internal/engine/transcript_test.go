@@ -8,7 +8,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/audit"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/rostrum/internal/pack"
+	"example.com/rostrum/internal/base/pack"
 )
 
 // formatFile is read before NATS sees the store, because an older server may

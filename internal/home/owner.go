@@ -15,8 +15,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/secure"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/secure"
 )
 
 const ownerFile = "owner.json"

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/keys"
 )
 

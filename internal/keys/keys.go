@@ -10,7 +10,7 @@ import (
 	"encoding/pem"
 	"errors"
 
-	"example.com/rostrum/internal/textenc"
+	"example.com/rostrum/internal/base/textenc"
 )
 
 // Generate returns a new private key.

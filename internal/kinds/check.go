@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/roles"
 )
 

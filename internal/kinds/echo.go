@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/duration"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/duration"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // echo returns its input, after the pause that the input asks for.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // A result goes into a model's context, so it is measured in pages and not in megabytes.

@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/draft"
-	"example.com/rostrum/internal/jsonv"
 	"example.com/rostrum/plan"
 )
 

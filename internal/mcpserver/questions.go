@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 const onlyPeople = "Only a person can settle an approval. Show it to the user, who can give `orchestrator approve ID` or " +

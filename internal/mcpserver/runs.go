@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 )
 
 const (

@@ -12,10 +12,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/release"
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/release"
+	"example.com/rostrum/internal/base/schema"
 	"example.com/rostrum/plan"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // Fields are the members of a JSON object.

@@ -18,7 +18,7 @@ import (
 	"sync"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // Check vets the settings that every provider has, and returns the server's host.

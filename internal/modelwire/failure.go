@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // problem is an error as servers describe it. They disagree on the types of all

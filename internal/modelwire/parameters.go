@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // notAtTop are the keywords for which OpenAI or Anthropic refuses a whole request,

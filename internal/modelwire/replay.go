@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // native is the order of a message's parts, and their extras. It holds no copy

@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/rostrum/internal/secure"
+	"example.com/rostrum/internal/base/secure"
 )
 
 // Config is bus.Config, which documents it and converts to it. N is the type of that one's Namespace.

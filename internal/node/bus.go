@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/embedded"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/pause"
 	"example.com/rostrum/internal/service"
 	"example.com/rostrum/internal/streams"
 )

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/natsconn"
-	"example.com/rostrum/internal/pause"
 )
 
 // inspector sees to it that an external bus keeps what it acknowledges: that its servers

@@ -21,9 +21,9 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/api"
+	"example.com/rostrum/internal/base/secure"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/notify"
-	"example.com/rostrum/internal/secure"
 	"example.com/rostrum/internal/service"
 	"example.com/rostrum/internal/streams"
 )

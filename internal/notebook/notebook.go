@@ -18,8 +18,8 @@ import (
 	"unicode/utf8"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/pack"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/streams"
 	"example.com/rostrum/ledger"
 )

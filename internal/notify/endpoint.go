@@ -18,7 +18,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/secure"
+	"example.com/rostrum/internal/base/secure"
 )
 
 const (

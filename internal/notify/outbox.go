@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 )
 
 const (

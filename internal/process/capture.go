@@ -10,9 +10,9 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/redact"
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/redact"
+	"example.com/rostrum/internal/base/schema"
 	"example.com/rostrum/reviews"
 )
 

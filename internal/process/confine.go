@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/sandbox"
 )
 

@@ -14,8 +14,8 @@ import (
 	"unicode/utf8"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/duration"
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/duration"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/redact"
+	"example.com/rostrum/internal/base/redact"
 )
 
 // findCaches returns the folder for the caches of t, or nothing if none can be had

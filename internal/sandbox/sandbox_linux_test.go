@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/scrub"
 	"example.com/rostrum/internal/optional"
-	"example.com/rostrum/internal/scrub"
 )
 
 // TestMain doubles as the programs that tests confine.

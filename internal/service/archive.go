@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/engine"
-	"example.com/rostrum/internal/pause"
 	"example.com/rostrum/ledger"
 )
 

@@ -3,7 +3,7 @@ package service
 import (
 	"time"
 
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 )
 
 // clockLoop fires the engine's timers. It also looks at short, regular

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 )
 
 // jamAfter outlasts the election of a new NATS leader, which callers should just wait for.

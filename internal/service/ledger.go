@@ -9,8 +9,8 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/engine"
-	"example.com/rostrum/internal/jsonv"
 	"example.com/rostrum/ledger"
 )
 

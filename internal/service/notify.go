@@ -6,8 +6,8 @@ import (
 	"math/bits"
 	"time"
 
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/engine"
-	"example.com/rostrum/internal/jsonv"
 	"example.com/rostrum/internal/notify"
 	"example.com/rostrum/ledger"
 )

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/backup"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/engine"
-	"example.com/rostrum/internal/pause"
 	"example.com/rostrum/ledger"
 )
 

@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/engine"
 	"example.com/rostrum/internal/notify"
-	"example.com/rostrum/internal/pause"
 	"example.com/rostrum/internal/streams"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/roles"

@@ -6,7 +6,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/audit"
-	"example.com/rostrum/internal/pack"
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/natsconn"
-	"example.com/rostrum/internal/pack"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 
-	"example.com/rostrum/internal/pause"
-	"example.com/rostrum/internal/secure"
+	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/secure"
 )
 
 // exporter speaks OTLP over HTTP. OpenTelemetry's own would bring all of gRPC with it.

@@ -12,8 +12,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/jsonv"
 )
 
 // reply is an answer, an approval, or a rejection with its note.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/pause"
+	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 )

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/rostrum/internal/pause"
-	"example.com/rostrum/internal/scrub"
+	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/scrub"
 )
 
 // Cache is a folder that any number of processes share. Under stores, it has

@@ -18,7 +18,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"example.com/rostrum/internal/scrub"
+	"example.com/rostrum/internal/base/scrub"
 )
 
 // version is a file as one of the run's commits has it.

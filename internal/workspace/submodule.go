@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/scrub"
+	"example.com/rostrum/internal/base/scrub"
 )
 
 // enter notes the submodules of an index that are checked out, and what they hold.

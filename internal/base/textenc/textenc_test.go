@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"example.com/rostrum/internal/textenc"
+	"example.com/rostrum/internal/base/textenc"
 )
 
 func encode(text string, order binary.AppendByteOrder) string {

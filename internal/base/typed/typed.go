@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/schema"
 )
 
 // Value is schema.FromText, but a list or a map may have comments and final commas.

@@ -5,7 +5,7 @@ import (
 	"crypto/x509"
 	"testing"
 
-	"example.com/rostrum/internal/secure"
+	"example.com/rostrum/internal/base/secure"
 )
 
 func TestOnlyLoopbackNeedsNoTLS(t *testing.T) {

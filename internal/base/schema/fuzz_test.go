@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/schema"
 )
 
 // FuzzCheck checks that a schema and its negation never agree on a value, and

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 func TestNamesOfEnvFiles(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 func TestCommentsInJSON(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/document"
+	"example.com/rostrum/internal/base/document"
 )
 
 func read(file, src string) (string, error) {

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 var numberPattern = regexp.MustCompile(

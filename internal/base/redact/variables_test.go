@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 func TestWhatAVariableHoldsThatIsSecret(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"iter"
 	"strings"
 
-	"example.com/rostrum/internal/jsonv"
-	"example.com/rostrum/internal/textenc"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/textenc"
 )
 
 const (

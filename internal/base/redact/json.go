@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"example.com/rostrum/internal/jsonv"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // HideJSON masks the strings of a JSON value, keys included, however they are

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/schema"
 )
 
 func TestRefsThatMultiplyAreRefused(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/rostrum/internal/duration"
+	"example.com/rostrum/internal/base/duration"
 )
 
 func TestParse(t *testing.T) {

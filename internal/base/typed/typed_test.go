@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/document"
-	"example.com/rostrum/internal/typed"
+	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/typed"
 )
 
 func TestCommentsAndFinalCommasChangeNothing(t *testing.T) {

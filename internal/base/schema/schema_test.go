@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/schema"
+	"example.com/rostrum/internal/base/schema"
 )
 
 func TestCheck(t *testing.T) {

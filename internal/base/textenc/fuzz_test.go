@@ -7,7 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"example.com/rostrum/internal/textenc"
+	"example.com/rostrum/internal/base/textenc"
 )
 
 // FuzzDecode checks that what Decode accepts is plain text, which then survives

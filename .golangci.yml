@@ -34,12 +34,12 @@ linters:
           deny:
             - {pkg: example.com/rostrum/agent, desc: users' programs must not compile a model SDK}
             - {pkg: example.com/rostrum/plan, desc: users' programs must not compile CEL}
-            - {pkg: example.com/rostrum/internal/embedded, desc: users' programs must not compile nats-server}
+            - {pkg: example.com/rostrum/internal/server/embedded, desc: users' programs must not compile nats-server}
             - {pkg: go.opentelemetry.io/otel/sdk, desc: users' programs choose their own exporter}
             - {pkg: github.com/prometheus, desc: users' programs choose their own metrics}
-            - {pkg: example.com/rostrum/internal/engine, desc: the engine depends on this package}
+            - {pkg: example.com/rostrum/internal/server/engine, desc: the engine depends on this package}
         engine:
-          files: ["**/internal/engine/*.go", "!$test"]
+          files: ["**/internal/server/engine/*.go", "!$test"]
           deny:
             - {pkg: github.com/nats-io, desc: the engine does no I/O}
             - {pkg: os, desc: the engine does no I/O}
@@ -48,9 +48,9 @@ linters:
             - {pkg: math/rand, desc: the engine is deterministic}
             - {pkg: crypto/rand, desc: the engine is deterministic}
         nats-server:
-          files: ["$all", "!**/internal/embedded/*.go", "!**/internal/bustest/*.go", "!$test"]
+          files: ["$all", "!**/internal/server/embedded/*.go", "!**/internal/bustest/*.go", "!$test"]
           deny:
-            - {pkg: github.com/nats-io/nats-server, desc: it is confined to internal/embedded}
+            - {pkg: github.com/nats-io/nats-server, desc: it is confined to internal/server/embedded}
         openai:
           files: ["$all", "!**/agent/openai/*.go"]
           deny:

@@ -49,7 +49,7 @@ bench-scale: build
 
 # The web UI, in Chromium.
 browser:
-	go test -tags browser -count 1 ./internal/web/...
+	go test -tags browser -count 1 ./internal/server/web/...
 
 # Real llama.cpp and MCP reference servers, which it downloads.
 interop:

@@ -15,7 +15,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/bustest"
 	"example.com/rostrum/internal/e2e/rig"
-	"example.com/rostrum/internal/streams"
+	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/bustest"
-	"example.com/rostrum/internal/streams"
+	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 )
 

@@ -4,7 +4,7 @@ import (
 	"os"
 
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/notify"
+	"example.com/rostrum/internal/server/notify"
 )
 
 // readNotify checks --notify, and gives it the secret from the environment if there is one.

@@ -10,7 +10,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/service"
+	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/plan"
 )
 

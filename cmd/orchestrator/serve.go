@@ -21,8 +21,8 @@ import (
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/keys"
-	"example.com/rostrum/internal/node"
-	"example.com/rostrum/internal/service"
+	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/telemetry"
 	"example.com/rostrum/internal/telemetry/probe"
 )

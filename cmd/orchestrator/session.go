@@ -17,7 +17,7 @@ import (
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/node"
+	"example.com/rostrum/internal/server/node"
 )
 
 // session is a way to the orchestrator: a server that was named, the owner of

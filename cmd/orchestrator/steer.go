@@ -11,7 +11,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/engine"
+	"example.com/rostrum/internal/server/engine"
 )
 
 func (a *app) questionsCommand() *cobra.Command {

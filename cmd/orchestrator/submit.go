@@ -13,7 +13,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/service"
+	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/plan"
 )
 

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/backup"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/node"
+	"example.com/rostrum/internal/server/backup"
+	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 )

@@ -10,7 +10,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/node"
+	"example.com/rostrum/internal/server/node"
 )
 
 // Fleet is an orchestrator with one executor. It stops when the test ends.

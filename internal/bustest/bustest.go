@@ -14,7 +14,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/natsconn"
-	"example.com/rostrum/internal/streams"
+	"example.com/rostrum/internal/server/streams"
 )
 
 // Bus is one server or a cluster, with one account and no credentials.

@@ -17,10 +17,10 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/e2e/rig"
-	"example.com/rostrum/internal/embedded"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/notebook"
-	"example.com/rostrum/internal/streams"
+	"example.com/rostrum/internal/server/embedded"
+	"example.com/rostrum/internal/server/notebook"
+	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 )
 

@@ -23,7 +23,7 @@ func TestCommandsAndFlags(t *testing.T) {
 	holdTo(t, "commands.txt", lines)
 }
 
-// The tests of internal/api hold the OpenAPI document to the routes that are served.
+// The tests of internal/server/api hold the OpenAPI document to the routes that are served.
 func TestRoutes(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)

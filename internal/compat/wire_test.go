@@ -13,8 +13,8 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/e2e/rig"
-	"example.com/rostrum/internal/embedded"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/server/embedded"
 )
 
 // envelope is what calls and their replies travel in.

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"example.com/rostrum/internal/engine"
+	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 )
 

@@ -4,7 +4,7 @@ import (
 	"reflect"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/engine"
+	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/roles"
 )
 

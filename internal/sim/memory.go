@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"example.com/rostrum/internal/engine"
+	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/internal/engine"
+	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/roles"
 )

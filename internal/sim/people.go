@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/engine"
+	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/sim/randplan"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"

@@ -1,0 +1,166 @@
+// Package api is the HTTP API of the service.
+package api
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/server/service"
+)
+
+// api answers for the owner.
+type api struct {
+	mux *http.ServeMux
+	// scopes has that of each route, for comparison with the OpenAPI document.
+	scopes map[string]string
+	// closing ends the requests that would otherwise stay open.
+	closing context.Context
+	large   chan struct{} // holds a place for each large body being handled
+	diffs   chan struct{} // and for each diff, which runs git
+}
+
+// request has all that a handler needs.
+type request struct {
+	*http.Request
+	w        http.ResponseWriter
+	svc      *service.Service // nil in the routes that a Front answers itself
+	standing standing
+	actor    string
+	// reads says that its token may see runs, and not only change them.
+	reads bool
+}
+
+// route is a handler with the scope that it needs.
+type route struct {
+	scope  string
+	handle func(request) error
+}
+
+func newAPI(closing context.Context) *api {
+	a := &api{
+		mux: http.NewServeMux(), scopes: map[string]string{}, closing: closing,
+		large: make(chan struct{}, largeBodies), diffs: make(chan struct{}, diffsAtOnce),
+	}
+	for pattern, r := range map[string]route{
+		"POST /v1/runs":                       {client.ScopeSubmit, a.submit},
+		"GET /v1/runs":                        {client.ScopeRead, a.list},
+		"GET /v1/runs/{run}":                  {client.ScopeRead, a.onRun(a.run)},
+		"GET /v1/runs/{run}/output":           {client.ScopeRead, a.onRun(a.output)},
+		"GET /v1/runs/{run}/candidate":        {client.ScopeRead, a.onRun(a.candidate)},
+		"GET /v1/runs/{run}/logs":             {client.ScopeRead, a.onRun(a.logs)},
+		"GET /v1/runs/{run}/ledger":           {client.ScopeRead, a.onRun(a.ledger)},
+		"GET /v1/runs/{run}/events":           {client.ScopeRead, a.onRun(a.events)},
+		"GET /v1/runs/{run}/blobs/{digest}":   {client.ScopeRead, a.onRun(a.blob)},
+		"POST /v1/runs/{run}/cancel":          {client.ScopeSubmit, a.onRun(a.cancel)},
+		"POST /v1/runs/{run}/pause":           {client.ScopeSubmit, a.onRun(a.pause)},
+		"POST /v1/runs/{run}/resume":          {client.ScopeSubmit, a.onRun(a.resume)},
+		"POST /v1/runs/{run}/retry":           {client.ScopeSubmit, a.onRun(a.retry)},
+		"GET /v1/runs/{run}/commits":          {client.ScopeRead, a.onRun(a.commits)},
+		"GET /v1/runs/{run}/commits/{commit}": {client.ScopeRead, a.onRun(a.bundle)},
+		"POST /v1/runs/{run}/tell":            {client.ScopeSubmit, a.onRun(a.tell)},
+		"GET /v1/runs/{run}/rows":             {client.ScopeRead, a.onRun(a.rows)},
+		"GET /v1/runs/{run}/graph":            {client.ScopeRead, a.onRun(a.graph)},
+		"GET /v1/runs/{run}/definition":       {client.ScopeRead, a.onRun(a.definition)},
+		"GET /v1/runs/{run}/history":          {client.ScopeRead, a.onRun(a.history)},
+		"GET /v1/runs/{run}/verify":           {client.ScopeRead, a.onRun(a.verify)},
+		"GET /v1/runs/{run}/diff":             {client.ScopeRead, a.onRun(a.diff)},
+		"GET /v1/overview":                    {client.ScopeRead, a.overview},
+		"POST /v1/preview":                    {client.ScopeSubmit, a.preview},
+		"GET /v1/questions":                   {client.ScopeRead, a.questions},
+		"POST /v1/questions/{id}/answer":      {client.ScopeAnswer, a.answer},
+		"POST /v1/questions/{id}/approve":     {client.ScopeApprove, a.settle(true)},
+		"POST /v1/questions/{id}/reject":      {client.ScopeApprove, a.settle(false)},
+		"GET /v1/executors":                   {client.ScopeRead, a.executors},
+		"GET /v1/tokens":                      {client.ScopeAdmin, a.tokens},
+		"POST /v1/tokens":                     {client.ScopeAdmin, a.createToken},
+		"POST /v1/tokens/{name}/revoke":       {client.ScopeAdmin, a.revokeToken},
+		"POST /v1/prune":                      {client.ScopeAdmin, a.prune},
+		"GET /v1/backup":                      {client.ScopeAdmin, a.backup},
+		"GET /metrics":                        {public, a.metrics},
+		"/":                                   {anyToken, func(r request) error { return noRoute(a.mux, r) }},
+	} {
+		a.scopes[pattern] = r.scope
+		a.mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
+			c := req.Context().Value(callKey{}).(*call)
+			c.err = a.handle(request{Request: req, w: w, svc: c.svc, standing: c.standing}, r)
+		})
+	}
+	return a
+}
+
+// call carries serve's arguments and result through the mux.
+type call struct {
+	svc      *service.Service
+	standing standing
+	err      error
+}
+
+type callKey struct{}
+
+// serve returns an error only if nothing has been written to w.
+func (a *api) serve(w http.ResponseWriter, r *http.Request, svc *service.Service, as standing) error {
+	keepPrivate(w)
+	c := &call{svc: svc, standing: as}
+	a.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callKey{}, c)))
+	return c.err
+}
+
+func (a *api) handle(r request, to route) error {
+	r, err := r.admit(to.scope)
+	if err != nil {
+		return err
+	}
+	if r.Method == http.MethodPost && (r.ContentLength > largeBody || r.ContentLength < 0) {
+		select {
+		case a.large <- struct{}{}:
+			defer func() { <-a.large }()
+		case <-time.After(bodyTimeout / 2):
+			return problem(http.StatusServiceUnavailable, "other large requests are being handled; try again")
+		case <-r.Context().Done():
+			return r.Context().Err()
+		}
+	}
+	return to.handle(r)
+}
+
+// noRoute answers as the mux would, but with a problem.
+func noRoute(mux *http.ServeMux, r request) error {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost} {
+		other := r.Clone(r.Context())
+		other.Method = method
+		if _, pattern := mux.Handler(other); pattern != "/" {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) > 0 {
+		return r.wrongMethod(allowed...)
+	}
+	return problem(http.StatusNotFound, "there is no route %.200q", r.URL.Path)
+}
+
+func (r request) wrongMethod(allowed ...string) error {
+	r.w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return problem(http.StatusMethodNotAllowed, "this route takes %s, not %.20s", strings.Join(allowed, " or "), r.Method)
+}
+
+// onRun resolves the run that the path names.
+func (a *api) onRun(handle func(r request, run string) error) func(request) error {
+	return func(r request) error {
+		run, err := r.svc.Resolve(r.Context(), r.PathValue("run"))
+		if err != nil {
+			return err
+		}
+		return handle(r, run)
+	}
+}
+
+// lingering is the context of a request that waits: it also ends when the server closes.
+func (a *api) lingering(r request) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(r.Context())
+	stop := context.AfterFunc(a.closing, cancel)
+	return ctx, func() { stop(); cancel() }
+}

@@ -1,0 +1,146 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"sync"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/server/service"
+)
+
+// ownerWait is how long a request waits for there to be an owner. It outlasts a takeover.
+const ownerWait = 20 * time.Second
+
+var errUnsent = errors.New("the owner can't be reached")
+
+// route follows the ownership as it moves. It repeats a request only if that
+// changes nothing, or can't have arrived.
+func (f *Front) route(w http.ResponseWriter, r *http.Request, as standing) error {
+	var deadline time.Time
+	for {
+		wait, cancel := context.WithTimeout(r.Context(), ownerWait)
+		route, err := f.replica.Route(wait)
+		if cancel(); err != nil {
+			return err
+		}
+		if route.Service != nil {
+			if err = f.answer(w, r, route.Service, as); !passing(err, route.Service, r) {
+				return err
+			}
+		} else if err = f.forward(w, r, route, as); err == nil {
+			return nil
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(ownerWait)
+		}
+		repeatable := r.Method == http.MethodGet || errors.Is(err, errUnsent)
+		if !repeatable || time.Now().After(deadline) || !pause.For(r.Context(), 100*time.Millisecond) {
+			return problem(http.StatusServiceUnavailable, "the orchestrator is unavailable (%v); a change that was asked for may still take effect", err)
+		}
+	}
+}
+
+// answer serves a request here. One that this replica's closing cuts short is
+// worth repeating on another, and must not look like a fault.
+func (f *Front) answer(w http.ResponseWriter, r *http.Request, s *service.Service, as standing) error {
+	err := f.api.serve(w, r, s, as)
+	if errors.Is(err, context.Canceled) && f.api.closing.Err() != nil {
+		return fmt.Errorf("%w: it is shutting down", service.ErrUnavailable)
+	}
+	return err
+}
+
+// passing reports whether a request failed only because the owner, or a leader of NATS, is changing.
+func passing(err error, s *service.Service, r *http.Request) bool {
+	select {
+	case <-s.Done():
+		return errors.Is(err, service.ErrUnavailable)
+	default:
+		return errors.Is(err, bus.ErrUnreachable) && r.Method == http.MethodGet && statusOf(err) == http.StatusServiceUnavailable && s.Err() == nil
+	}
+}
+
+// forward returns an error only if nothing has been written to w. Each request
+// has a connection of its own, whose opening shows that the owner is awake.
+func (f *Front) forward(w http.ResponseWriter, r *http.Request, to service.Route, as standing) (failure error) {
+	dialled, err := f.tunnel.Dial(to.Valid, to.Peer)
+	if err != nil {
+		return errUnsent
+	}
+	conn := readFirst(dialled)
+	defer conn.Close()
+	defer context.AfterFunc(f.api.closing, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })()
+	proxy := httputil.ReverseProxy{
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.Scheme, p.Out.URL.Host = "http", "owner"
+			if p.Out.Header.Del(standingHeader); as != stranger {
+				p.Out.Header.Set(standingHeader, string(as))
+				p.Out.Header.Del("Authorization")
+			}
+		},
+		Transport: &http.Transport{
+			DisableKeepAlives: true, DisableCompression: true, WriteBufferSize: 64 << 10,
+			DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = err },
+		ErrorLog:     quiet,
+		ModifyResponse: func(resp *http.Response) error {
+			if resp.StatusCode == http.StatusMisdirectedRequest {
+				return errors.New("that replica is no longer the owner")
+			}
+			return nil
+		},
+	}
+	proxy.ServeHTTP(w, r)
+	return failure
+}
+
+// readFirstConn holds back a write's failure until it is closed. The owner may refuse a request
+// and hang up before it has the body, and net/http would report that in place of the refusal.
+type readFirstConn struct {
+	net.Conn
+	closed <-chan struct{}
+	close  func()
+}
+
+func readFirst(c net.Conn) net.Conn {
+	closed := make(chan struct{})
+	return readFirstConn{c, closed, sync.OnceFunc(func() { close(closed) })}
+}
+
+func (c readFirstConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if err != nil {
+		<-c.closed
+	}
+	return n, err
+}
+
+func (c readFirstConn) Close() error {
+	c.close()
+	return c.Conn.Close()
+}
+
+// Forwarded answers the requests that come through the tunnel. It never passes one on again.
+func (f *Front) Forwarded(w http.ResponseWriter, r *http.Request) {
+	now, cancel := context.WithCancel(r.Context())
+	cancel()
+	route, _ := f.replica.Route(now)
+	if route.Service == nil {
+		w.WriteHeader(http.StatusMisdirectedRequest)
+		return
+	}
+	err := f.answer(w, r, route.Service, standing(r.Header.Get(standingHeader)))
+	if passing(err, route.Service, r) {
+		w.WriteHeader(http.StatusMisdirectedRequest)
+	} else if err != nil {
+		writeProblem(w, err)
+	}
+}

@@ -1,0 +1,92 @@
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"net/http"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/internal/server/web"
+)
+
+// Front is the API as any replica serves it: it answers if this replica is the
+// owner, and otherwise passes the request on to the one that is.
+type Front struct {
+	replica *service.Replica
+	tunnel  *streams.Tunnel
+	tokens  [][sha256.Size]byte
+	api     *api
+	codes   codes
+	own     map[string]ownRoute // by path
+}
+
+// ownRoute needs no owner. Its handler checks any token itself: the scope is
+// there for comparison with the OpenAPI document.
+type ownRoute struct {
+	method, scope string
+	handle        func(request) error
+}
+
+// NewFront takes this replica's own admin tokens. tunnel is nil if there are no
+// other replicas. Requests that wait or stream end with closing.
+func NewFront(closing context.Context, replica *service.Replica, tunnel *streams.Tunnel, tokens ...string) *Front {
+	f := &Front{replica: replica, tunnel: tunnel, api: newAPI(closing)}
+	f.own = map[string]ownRoute{
+		"/healthz":      {http.MethodGet, public, alive},
+		"/readyz":       {http.MethodGet, public, f.ready},
+		"/metrics":      {http.MethodGet, public, f.metrics},
+		"/openapi.json": {http.MethodGet, public, describe},
+		"/web/code":     {http.MethodPost, client.ScopeAdmin, f.issueCode},
+		"/web/session":  {http.MethodPost, anyToken, f.openSession},
+	}
+	for _, token := range tokens {
+		if token != "" {
+			f.tokens = append(f.tokens, sha256.Sum256([]byte(token)))
+		}
+	}
+	return f
+}
+
+func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := f.serve(w, r); err != nil {
+		writeProblem(w, err)
+	}
+}
+
+// sameOrigin passes programs, which send neither Origin nor Sec-Fetch-Site.
+var sameOrigin = http.NewCrossOriginProtection()
+
+func (f *Front) serve(w http.ResponseWriter, r *http.Request) error {
+	if sameOrigin.Check(r) != nil {
+		return problem(http.StatusForbidden, "pages of other sites may not call this API")
+	}
+	if web.Serve(w, r) {
+		return nil
+	}
+	as := f.standingOf(r)
+	own, ok := f.own[r.URL.Path]
+	if !ok {
+		return f.route(w, r, as)
+	}
+	keepPrivate(w)
+	req := request{Request: r, w: w, standing: as}
+	if r.Method != own.method && (r.Method != http.MethodHead || own.method != http.MethodGet) {
+		return req.wrongMethod(own.method)
+	}
+	return own.handle(req)
+}
+
+func alive(r request) error {
+	r.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = r.w.Write([]byte("ok\n"))
+	return nil
+}
+
+func (f *Front) ready(r request) error {
+	if err := f.replica.Err(); err != nil {
+		return err
+	}
+	return alive(r)
+}

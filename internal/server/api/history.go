@@ -1,0 +1,47 @@
+package api
+
+import (
+	"slices"
+	"strings"
+
+	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/ledger"
+)
+
+// historyPage is the most events in one answer.
+const historyPage = 200
+
+// history answers with the latest events that match, oldest first, less the
+// plans, logs and checkpoints in them. It is for reading; the ledger is for proof.
+func (a *api) history(r request, run string) error {
+	before, err := query(r, "before", 0, "an event's seq", parseSeq)
+	if err != nil {
+		return err
+	}
+	lines, _, err := r.svc.Lines(r.Context(), run, 0)
+	if err != nil {
+		return err
+	}
+	total, q := len(lines), r.URL.Query()
+	if before > 0 {
+		lines = lines[:min(before-1, uint64(total))]
+	}
+	pick := service.EventFilter{Step: q.Get("step"), Actor: q.Get("actor"), Types: strings.Split(q.Get("type"), ",")}.Picker()
+	events, earlier := []*ledger.Event{}, false
+	for _, line := range slices.Backward(lines) {
+		e, err := pick(line)
+		if err != nil {
+			return err
+		}
+		if e == nil {
+			continue
+		}
+		if earlier = len(events) == historyPage; earlier {
+			break
+		}
+		e.Data.Plan, e.Data.Log, e.Data.Checkpoint = nil, nil, nil
+		events = append(events, e)
+	}
+	slices.Reverse(events)
+	return r.respond(map[string]any{"events": events, "earlier": earlier, "total": total}, nil)
+}

@@ -1,0 +1,226 @@
+package api_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/server/api"
+	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/ledger"
+)
+
+// documented is a server whose every exchange is checked against its own /openapi.json.
+type documented struct {
+	*server
+	doc      any
+	compiler *jsonschema.Compiler
+	routes   *http.ServeMux
+	unseen   map[string]bool
+}
+
+func document(s *server) *documented {
+	d := &documented{server: s, compiler: jsonschema.NewCompiler(), routes: http.NewServeMux(), unseen: map[string]bool{}}
+	d.doc = decode[any](s.t, s.call(200, "GET /openapi.json", "", header("Authorization", "")))
+	closeObjects(d.doc)
+	d.compiler.AssertFormat()
+	if err := d.compiler.AddResource("urn:api", d.doc); err != nil {
+		s.t.Fatal(err)
+	}
+	for path := range d.at("paths").(map[string]any) {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+			if d.at("paths", path, strings.ToLower(method)) != nil {
+				d.routes.Handle(method+" "+path, http.NotFoundHandler())
+				d.unseen[method+" "+path] = true
+			}
+		}
+	}
+	return d
+}
+
+// closeObjects makes a field that is not described a misfit, which for clients it must not be.
+func closeObjects(v any) {
+	object, _ := v.(map[string]any)
+	for _, child := range object {
+		closeObjects(child)
+	}
+	if object["properties"] != nil {
+		object["additionalProperties"] = false
+	}
+}
+
+func (d *documented) at(keys ...string) any {
+	v := d.doc
+	for _, key := range keys {
+		object, _ := v.(map[string]any)
+		v = object[key]
+	}
+	return v
+}
+
+func (d *documented) fits(text string, keys ...string) {
+	d.t.Helper()
+	pointer := "urn:api#"
+	for _, key := range keys {
+		pointer += "/" + strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D").Replace(key)
+	}
+	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	var schema *jsonschema.Schema
+	if err == nil {
+		schema, err = d.compiler.Compile(pointer)
+	}
+	if err == nil {
+		err = schema.Validate(value)
+	}
+	if err != nil {
+		d.t.Errorf("%v: %v in %.300s", keys, err, text)
+	}
+}
+
+// pattern is the document's name for a route such as "GET /v1/runs/abc?wait=1s".
+func (d *documented) pattern(route string) string {
+	method, target, _ := strings.Cut(route, " ")
+	_, pattern := d.routes.Handler(httptest.NewRequest(method, target, nil))
+	return pattern
+}
+
+func (d *documented) describesQuery(target, path, method string) {
+	d.t.Helper()
+	parameters, _ := d.at("paths", path, method, "parameters").([]any)
+	for name := range httptest.NewRequest(http.MethodGet, target, nil).URL.Query() {
+		if !slices.ContainsFunc(parameters, func(p any) bool { return p.(map[string]any)["name"] == name }) {
+			d.t.Errorf("%s %s: the parameter %s is not described", method, path, name)
+		}
+	}
+}
+
+func (d *documented) call(status int, route, body string, edits ...func(*http.Request)) *httptest.ResponseRecorder {
+	d.t.Helper()
+	w := d.server.call(status, route, body, edits...)
+	method, target, _ := strings.Cut(route, " ")
+	pattern := d.pattern(route)
+	delete(d.unseen, pattern)
+	_, path, _ := strings.Cut(pattern, " ")
+	method = strings.ToLower(method)
+	d.describesQuery(target, path, method)
+	if body != "" {
+		d.fits(body, "paths", path, method, "requestBody", "content", "application/json", "schema")
+	}
+	media, _, _ := strings.Cut(w.Header().Get("Content-Type"), ";")
+	content := []string{"paths", path, method, "responses", strconv.Itoa(status), "content", media}
+	if status >= http.StatusBadRequest {
+		content = []string{"components", "responses", "Problem", "content", media}
+	}
+	switch {
+	case d.at(content...) == nil:
+		d.t.Errorf("%s: %v is not described", route, content)
+	case media == "application/x-ndjson":
+		for line := range strings.Lines(w.Body.String()) {
+			d.fits(line, append(content, "x-itemSchema")...)
+		}
+	case strings.HasSuffix(media, "json"):
+		d.fits(w.Body.String(), append(content, "schema")...)
+	}
+	return w
+}
+
+// startWorking is start with an executor, whose role "work" logs and returns a blob.
+func startWorking(t *testing.T) *server {
+	dir, quiet := t.TempDir(), slog.New(slog.DiscardHandler)
+	n, err := node.Own(t.Context(), home.Folder(dir), node.Config{Token: token, Log: quiet})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(n.Close)
+	ex, err := executor.New(executor.Config{DataDir: dir, Drain: -1, Logger: quiet})
+	if err != nil {
+		t.Fatal(err)
+	}
+	executor.Handle(ex, "work", func(_ context.Context, task *executor.Task[json.RawMessage]) (string, error) {
+		task.Logf("working")
+		task.AddUsage(ledger.Usage{InputTokens: 3, Unpriced: true})
+		return strings.Repeat("x", ledger.MaxInline), nil
+	})
+	stopped := make(chan error)
+	go func() { stopped <- ex.Run(t.Context()) }()
+	t.Cleanup(func() { <-stopped })
+	return &server{Node: n, t: t, handler: api.NewFront(t.Context(), n.Replica, nil, token, "")}
+}
+
+func TestRealExchangesFitOpenAPI(t *testing.T) {
+	t.Parallel()
+	d := document(startWorking(t))
+	const reviewed = `{"key": "k", "plan": {"limits": {"tokens": 100}, "steps": [{"id": "a", "role": "work", "retries": 1,
+		"acceptance": ["Long"], "reviews": [{"id": "r", "ask": "Good?", "timeout": "1h"}]}]}}`
+	created := d.call(201, "POST /v1/runs", reviewed)
+	id, run := decode[client.Run](t, created).ID, created.Header().Get("Location")
+	d.call(200, "POST /v1/runs?steps=false", reviewed)
+	d.call(400, "POST /v1/runs", `{"plan": "steps: [{id: a}]"}`)
+	d.call(401, "GET /v1/runs", "", header("Authorization", ""))
+	verdicts := []string{"reject", "approve"}
+	for e, err := range d.Client.Events(t.Context(), id, 0) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if e.Type == ledger.QuestionAsked {
+			d.call(200, "GET /v1/questions", "")
+			d.call(200, "GET /v1/overview", "")
+			d.call(200, "GET "+run, "")
+			d.call(200, "POST /v1/questions/"+e.Data.Question+"/"+verdicts[0], `{"note": "So"}`)
+			verdicts = verdicts[1:]
+		}
+	}
+	output := d.call(200, "GET "+run+"/output?step=a", "").Body.String()
+	for _, path := range []string{
+		run + "?wait=1s", run + "/candidate?step=a", run + "/logs?step=a", run + "/blobs/" + ledger.Digest([]byte(strings.TrimSpace(output))),
+		run + "/rows", run + "/graph", run + "/definition?step=a", run + "/history", run + "/verify",
+		run + "/rows?have=a", run + "/history?step=a&type=step&actor=admin&before=9", run + "/ledger?after=1", run + "/events?after=1",
+		"/v1/runs?limit=1&status=failed&search=a&before=" + id, "/v1/questions?run=" + id,
+		"/v1/runs", "/v1/executors", "/v1/backup", "/metrics", "/healthz", "/readyz", "/openapi.json",
+	} {
+		d.call(200, "GET "+path, "")
+	}
+
+	var stream strings.Builder
+	for i, line := range strings.Split(strings.TrimSpace(d.call(200, "GET "+run+"/ledger", "").Body.String()), "\n")[2:] {
+		fmt.Fprintf(&stream, "id: %d\ndata: %s\n\n", i+3, line)
+	}
+	if got := d.call(200, "GET "+run+"/events", "", header("Last-Event-ID", "2")).Body.String(); got != stream.String() {
+		t.Errorf("the stream is not the rest of the ledger:\n%s", got)
+	}
+	d.call(201, "POST "+run+"/retry", `{"key": "again"}`)
+
+	other, question := d.ask()
+	d.call(200, "POST "+other+"/pause", "")
+	d.call(200, "POST "+other+"/resume", `{"tokens": 5}`)
+	d.call(200, "POST "+question+"/answer", `{"answer": 3}`)
+	cloning := d.call(201, "POST /v1/runs", `{"plan": "{workspace: {url: unused}, steps: [{id: a, prompt: Wait}]}"}`).Header().Get("Location")
+	d.call(200, "POST "+cloning+"/tell", `{"step": "a", "text": "Hurry"}`)
+	d.call(200, "GET "+cloning+"/commits", "")
+	d.call(200, "GET "+cloning+"/diff", "")
+	d.call(404, "GET "+cloning+"/commits/"+strings.Repeat("0", 40), "")
+	d.call(200, "POST "+cloning+"/cancel", `{"step": "a"}`)
+
+	d.call(200, "POST /v1/preview", `{"plan": {"inputs": {"n": {"type": "integer"}}, "steps": []}, "texts": {"n": "1"}}`)
+	code := decode[struct{ Code string }](t, d.call(200, "POST /web/code", "")).Code
+	d.call(200, "POST /web/session", "", header("Authorization", "Bearer "+code))
+	d.call(201, "POST /v1/tokens", `{"name": "ci", "scopes": ["read"]}`)
+	d.call(200, "GET /v1/tokens", "")
+	d.call(200, "POST /v1/tokens/ci/revoke", "")
+	d.call(200, "POST /v1/prune", `{"older_than": "30d", "dry_run": true}`)
+	for route := range d.unseen {
+		t.Errorf("%s was not tried", route)
+	}
+}

@@ -1,0 +1,191 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/server/service"
+)
+
+// submission is what a new run and a retry have in common.
+type submission struct {
+	Plan     json.RawMessage            `json:"plan"`
+	Inputs   map[string]json.RawMessage `json:"inputs"`
+	Key      string                     `json:"key"`
+	Snapshot *bus.Bundle                `json:"snapshot"`
+}
+
+func (s submission) from(r request, needsPlan bool) (sub service.Submission, err error) {
+	sub = service.Submission{Inputs: s.Inputs, Key: s.Key, Snapshot: s.Snapshot, Actor: r.actor}
+	if sub.Steps, err = r.wantsSteps(); err == nil && (needsPlan || s.Plan != nil) {
+		sub.Plan, err = parsePlan(s.Plan)
+	}
+	return sub, err
+}
+
+func (a *api) submit(r request) error {
+	var body submission
+	if err := r.decode(&body); err != nil {
+		return err
+	}
+	sub, err := body.from(r, true)
+	if err != nil {
+		return err
+	}
+	return r.submitted(r.svc.Submit(r.Context(), sub))
+}
+
+func (a *api) retry(r request, run string) error {
+	var body struct {
+		submission
+		From string `json:"from"`
+	}
+	if err := r.decode(&body); err != nil {
+		return err
+	}
+	// An edited plan could hand the old run's inputs, outputs and files to a script.
+	if !r.reads && body.Plan != nil {
+		return problem(http.StatusForbidden, "token %s lacks the scope %s, which a retry with another plan needs", r.actor, client.ScopeRead)
+	}
+	sub, err := body.from(r, false)
+	if err != nil {
+		return err
+	}
+	return r.submitted(r.svc.Retry(r.Context(), run, body.From, sub))
+}
+
+func (r request) submitted(run client.Run, created bool, err error) error {
+	if err != nil || !created {
+		return r.respond(run, err)
+	}
+	r.w.Header().Set("Location", "/v1/runs/"+run.ID)
+	return r.respondWith(http.StatusCreated, run)
+}
+
+func (a *api) list(r request) error {
+	limit, err := query(r, "limit", 50, "a number from 1 to 1000", func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if n < 1 || n > 1000 {
+			err = strconv.ErrRange
+		}
+		return n, err
+	})
+	if err != nil {
+		return err
+	}
+	before, err := a.optionalRun(r, "before")
+	if err != nil {
+		return err
+	}
+	keep, err := r.runFilter()
+	if err != nil {
+		return err
+	}
+	return r.respond(r.svc.Search(r.Context(), limit, before, keep))
+}
+
+// runFilter picks runs by ?status, and by ?search in their name or id.
+func (r request) runFilter() (func(client.Run) bool, error) {
+	status, search := client.Status(r.URL.Query().Get("status")), strings.ToLower(r.URL.Query().Get("search"))
+	if !slices.Contains([]client.Status{"", client.Running, client.Paused, client.Succeeded, client.Failed, client.Cancelled}, status) {
+		return nil, problem(http.StatusBadRequest, "status must be running, paused, succeeded, failed or cancelled, not %.80q", status)
+	}
+	return func(run client.Run) bool {
+		return (status == "" || run.Status == status) &&
+			(strings.Contains(strings.ToLower(run.Name), search) || strings.HasPrefix(run.ID, search))
+	}, nil
+}
+
+func (a *api) optionalRun(r request, parameter string) (string, error) {
+	if ref := r.URL.Query().Get(parameter); ref != "" {
+		return r.svc.Resolve(r.Context(), ref)
+	}
+	return "", nil
+}
+
+func (a *api) run(r request, run string) error {
+	steps, err := r.wantsSteps()
+	if err != nil {
+		return err
+	}
+	wait, err := r.wait()
+	if err != nil {
+		return err
+	}
+	if wait > 0 {
+		ctx, cancel := a.lingering(r)
+		defer cancel()
+		ctx, cancel = context.WithTimeout(ctx, min(wait, maxWait))
+		defer cancel()
+		if r.svc.AwaitEnd(ctx, run); r.revoked() {
+			return problem(http.StatusUnauthorized, "token %s has been revoked", r.actor)
+		}
+	}
+	return r.respond(r.svc.Run(r.Context(), run, steps))
+}
+
+func (a *api) output(r request, run string) error {
+	return r.respond(r.svc.Output(r.Context(), run, r.URL.Query().Get("step")))
+}
+
+func (a *api) candidate(r request, run string) error {
+	return r.respond(r.svc.Candidate(r.Context(), run, r.URL.Query().Get("step")))
+}
+
+func (a *api) logs(r request, run string) error {
+	step := r.URL.Query().Get("step")
+	if step == "" {
+		return problem(http.StatusBadRequest, "name the step: ?step=ID")
+	}
+	return r.respond(r.svc.Logs(r.Context(), run, step))
+}
+
+func (a *api) cancel(r request, run string) error {
+	var body struct {
+		Step *string `json:"step"`
+	}
+	if err := r.decode(&body); err != nil {
+		return err
+	}
+	// A step named in the other place, or by a variable that was unset, must not cancel the whole run.
+	step, named := r.URL.Query().Get("step"), r.URL.Query().Has("step")
+	if body.Step != nil {
+		step, named = *body.Step, true
+	}
+	if named && step == "" {
+		return problem(http.StatusBadRequest, "step is empty; leave it out to cancel the whole run")
+	}
+	return r.respond(r.svc.Cancel(r.Context(), run, step, r.actor))
+}
+
+func (a *api) pause(r request, run string) error {
+	if err := r.decode(new(struct{})); err != nil {
+		return err
+	}
+	return r.respond(r.svc.Pause(r.Context(), run, r.actor, "paused by "+r.actor))
+}
+
+func (a *api) resume(r request, run string) error {
+	var raise client.ResumeOptions
+	if err := r.decode(&raise); err != nil {
+		return err
+	}
+	return r.respond(r.svc.Resume(r.Context(), run, r.actor, raise))
+}
+
+func (a *api) tell(r request, run string) error {
+	var body struct {
+		Step string `json:"step"`
+		Text string `json:"text"`
+	}
+	if err := r.decode(&body); err != nil {
+		return err
+	}
+	return r.respond(r.svc.Tell(r.Context(), run, body.Step, body.Text, r.actor))
+}

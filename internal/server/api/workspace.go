@@ -1,0 +1,81 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/workspace"
+)
+
+// maxPatch is more than anyone reads in a page.
+const maxPatch = 1 << 20
+
+func (a *api) commits(r request, run string) error {
+	return r.respond(r.svc.Commits(r.Context(), run, r.URL.Query().Get("step")))
+}
+
+func (a *api) bundle(r request, run string) error {
+	return r.respondBytes(r.svc.Bundle(r.Context(), run, r.PathValue("commit")))
+}
+
+// diff answers with what a run or a step changed in its workspace.
+func (a *api) diff(r request, run string) error {
+	work, err := r.svc.Commits(r.Context(), run, r.URL.Query().Get("step"))
+	if err != nil {
+		return err
+	}
+	var patch string
+	if len(work.To) > 0 {
+		if patch, err = a.patch(r, work); interrupted(err) {
+			return err
+		} else if err != nil {
+			return problem(http.StatusNotImplemented, "this server can't compute the diff (%v); `orchestrator diff` may", err)
+		}
+	}
+	cut := len(patch) > maxPatch
+	if cut {
+		patch = patch[:strings.LastIndexByte(patch[:maxPatch], '\n')+1]
+	}
+	return r.respond(map[string]any{"patch": patch, "cut": cut}, nil)
+}
+
+func (a *api) patch(r request, work client.Commits) (string, error) {
+	select {
+	case a.diffs <- struct{}{}:
+		defer func() { <-a.diffs }()
+	case <-r.Context().Done():
+		return "", r.Context().Err()
+	}
+	cache, err := workspace.FindCache("")
+	if err != nil {
+		return "", err
+	}
+	// The URL is left out: a plan must not make the orchestrator call anywhere. Such
+	// a base is found only if an executor on this machine has cached it.
+	repo, err := cache.Open(r.Context(), workspace.Source{Base: work.Base, Fetch: func(ctx context.Context, commit string) ([]byte, error) {
+		data, err := r.svc.Bundle(ctx, work.Run, commit)
+		switch {
+		case work.URL != "" && commit == work.Base:
+			return nil, errors.New("an orchestrator never clones a URL")
+		case errors.Is(err, engine.ErrUnknown):
+			return nil, nil
+		}
+		return data, err
+	}})
+	if err != nil {
+		return "", err
+	}
+	defer repo.Close()
+	heads := func(given []client.Head) (converted []bus.Head) {
+		for _, head := range given {
+			converted = append(converted, bus.Head(head))
+		}
+		return converted
+	}
+	return repo.Diff(r.Context(), heads(work.From), heads(work.To), false)
+}

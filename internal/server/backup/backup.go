@@ -1,0 +1,148 @@
+// Package backup is the format of a backup: a gzipped tar of ledger exports,
+// their blobs, and notebooks. It says nothing of how streams are laid out, so it can
+// move runs between the embedded bus and a cluster, and tar alone can open it.
+//
+//	backup.json                 first: the format's version, and an id
+//	runs/ID/blobs/DIGEST        then for each run: its blobs,
+//	runs/ID/summary.json        its summary if it has ended,
+//	runs/ID/ledger.jsonl        and its lines
+//	notebooks/NAME.json         then each notebook
+//	end.json                    last: what the backup holds
+//	failed.txt                  or in its place: why the backup was given up
+package backup
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/ledger"
+)
+
+const format = 1
+
+const (
+	headerFile  = "backup.json"
+	endFile     = "end.json"
+	failedFile  = "failed.txt"
+	summaryFile = "summary.json"
+	ledgerFile  = "ledger.jsonl"
+	blobFolder  = "blobs/"
+)
+
+type header struct {
+	Format  int       `json:"format"`
+	ID      string    `json:"id"`
+	Created time.Time `json:"created"`
+}
+
+// Contents says what a backup holds.
+type Contents struct {
+	Runs      int `json:"runs"`
+	Notebooks int `json:"notebooks,omitempty"`
+	// Damaged lists the runs and notebooks that were left out, because the store no longer has them whole.
+	Damaged []string `json:"damaged,omitempty"`
+}
+
+type writer struct {
+	tar      *tar.Writer
+	created  time.Time
+	blobs    bus.Blobs
+	contents Contents
+}
+
+// Write writes a backup of a snapshot, and of the notebooks as they are now.
+func Write(ctx context.Context, out io.Writer, snapshot *ledger.Backup, from *streams.Storage) error {
+	zipped, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
+	w := &writer{tar: tar.NewWriter(zipped), created: time.Now().UTC(), blobs: from.Blobs}
+	if err := w.file(headerFile, jsonv.Must(header{format, rand.Text(), w.created})); err != nil {
+		return err
+	}
+	err := snapshot.Each(ctx, func(run string, lines [][]byte, sum *ledger.Summary) error {
+		err := w.run(ctx, run, lines, sum)
+		if damaged(err) { // one bad run must not cost the others their backup
+			w.contents.Damaged, err = append(w.contents.Damaged, run), nil
+		}
+		return err
+	})
+	if err == nil {
+		err = w.notebooks(ctx, from.Notebooks)
+	}
+	if err != nil {
+		// Whatever carries the bytes may have no way left to say why they stop.
+		_, _, _ = w.file(failedFile, []byte(err.Error())), w.tar.Flush(), zipped.Flush()
+		return err
+	}
+	return errors.Join(w.file(endFile, jsonv.Must(w.contents)), w.tar.Close(), zipped.Close())
+}
+
+// damaged tells what a backup may leave out from what a newer build could save whole.
+func damaged(err error) bool {
+	return errors.Is(err, ledger.ErrDamaged) && !errors.Is(err, pack.ErrNewer)
+}
+
+func (w *writer) run(ctx context.Context, run string, lines [][]byte, sum *ledger.Summary) error {
+	proof, err := verify(run, lines, sum)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ledger.ErrDamaged, err)
+	}
+	folder := "runs/" + run + "/"
+	for _, v := range proof.Blobs {
+		data, err := w.blobs.Get(ctx, run, v.SHA256)
+		if err == nil {
+			err = w.file(folder+blobFolder+v.SHA256, data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if sum != nil {
+		if err := w.file(folder+summaryFile, jsonv.Must(sum)); err != nil {
+			return err
+		}
+	}
+	if run != ledger.System {
+		w.contents.Runs++
+	}
+	return w.file(folder+ledgerFile, append(bytes.Join(lines, []byte("\n")), '\n'))
+}
+
+func verify(run string, lines [][]byte, sum *ledger.Summary) (*ledger.Proof, error) {
+	proof, err := ledger.Verify(lines)
+	switch {
+	case err != nil:
+		return nil, err
+	case proof.Run != run || sum != nil && sum.Run != run:
+		return nil, errors.New("it holds another run's records")
+	case sum != nil && proof.Signer == nil:
+		return nil, errors.New("it has ended, but has no seal")
+	case sum != nil && !endsAs(lines, sum.Status):
+		return nil, errors.New("its summary has another outcome than its ledger")
+	}
+	return proof, nil
+}
+
+// endsAs looks at the event before the seal. No signature covers a summary.
+func endsAs(lines [][]byte, status string) bool {
+	var outcome ledger.Event
+	return len(lines) > 1 && json.Unmarshal(lines[len(lines)-2], &outcome) == nil && string(outcome.Type) == "run."+status
+}
+
+func (w *writer) file(name string, data []byte) error {
+	err := w.tar.WriteHeader(&tar.Header{Name: name, Size: int64(len(data)), Mode: 0o600, ModTime: w.created})
+	if err == nil {
+		_, err = w.tar.Write(data)
+	}
+	return err
+}

@@ -1,0 +1,350 @@
+package engine_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
+)
+
+// script plays the executors and the person of one case.
+type script struct {
+	*host
+	current string               // the run that commands are about
+	target  string               // the run of this command
+	offers  map[string]bus.Offer // the latest, by run and task
+	granted map[string][]attempt
+	keys    map[string]int // idempotency keys, numbered as they appear
+	results []string
+}
+
+func newScript(t *testing.T) *script {
+	return &script{host: newHost(t), offers: map[string]bus.Offer{}, granted: map[string][]attempt{}, keys: map[string]int{}}
+}
+
+func (s *script) say(format string, args ...any) {
+	s.results = append(s.results, fmt.Sprintf(format, args...))
+}
+
+func (s *script) run(c command) []string {
+	s.results = nil
+	// Children are called c1, c2 and so on, in order of birth.
+	for alias, id := range s.aliases() {
+		if rest, ok := strings.CutPrefix(c.subject, alias); ok && (rest == "" || rest[0] == ':' || rest[0] == '-') {
+			c.subject = id + rest
+		}
+	}
+	s.target = s.current
+	if run, subject, ok := strings.Cut(c.subject, ":"); ok {
+		s.target, c.subject = run, subject
+	}
+	if (c.verb == "answer" || c.verb == "approve") && s.audits[engine.QuestionRun(c.subject)] != nil {
+		s.target = engine.QuestionRun(c.subject)
+	}
+	if err := s.do(c); err != nil {
+		kind := "error"
+		if cause := errors.Unwrap(err); cause != nil {
+			kind = "refused, " + cause.Error()
+		}
+		s.say("%s: %v", kind, err)
+	}
+	s.showBatch()
+	for alias, id := range s.aliases() {
+		for i := range s.results {
+			s.results[i] = strings.ReplaceAll(s.results[i], id, alias)
+		}
+	}
+	return s.results
+}
+
+func (s *script) aliases() map[string]string {
+	ids := map[string]string{}
+	for _, id := range s.runs {
+		if s.audits[id].Parent != nil {
+			ids[fmt.Sprint("c", len(ids)+1)] = id
+		}
+	}
+	return ids
+}
+
+func (s *script) showBatch() {
+	batch, events := s.commit()
+	prefix := func(run string) string {
+		if run == s.current {
+			return ""
+		}
+		return run + ": "
+	}
+	for _, e := range events {
+		s.say("%s%s", prefix(e.Run), showEvent(e))
+	}
+	var offers []string
+	for _, o := range batch.Offers {
+		id := o.Assignment.Task
+		s.offers[id.Run+s.taskName(id)] = o
+		offers = append(offers, fmt.Sprintf("%s%s#%d", prefix(id.Run), s.taskName(id), o.Assignment.Attempt))
+	}
+	if len(offers) > 0 {
+		s.say("offer %s", strings.Join(offers, ", "))
+	}
+	for _, sender := range batch.Revoked {
+		s.say("revoke at %s", sender.Executor)
+	}
+	for _, err := range batch.SetAside {
+		s.say("set aside: %v", err)
+	}
+}
+
+var outcomes = map[string]bus.Outcome{
+	"succeed": bus.Succeeded, "fail": bus.Failed, "ask": bus.Asked, "release": bus.Released, "garble": "garbled",
+	"delegate": bus.Delegated, "suspend": bus.Suspended,
+}
+
+// do carries out a command. A task is written a, a[0] or a/review, with #N for
+// an attempt other than the latest. The text LARGE stands for a string that
+// needs a blob. A subject may start with a run, as in c1:a, and a? is the task of
+// answering a's question.
+func (s *script) do(c command) error {
+	e, r := s.engine, s.engine.Run(s.target)
+	if c.text == "LARGE" {
+		c.text = strconv.Quote(strings.Repeat("x", ledger.MaxInline))
+	}
+	switch c.verb {
+	case "submit":
+		s.current = s.submit(c.source)
+	case "use": // RUN
+		s.current = c.subject
+	case "claim": // TASK [by=EXECUTOR] [nonce=NONCE] [role=ROLE]
+		if task := s.claim(c); task != nil {
+			s.showBatch()
+			s.say("grant %s", s.showTask(task))
+		}
+	case "succeed", "fail", "ask", "release", "garble", "delegate", "suspend": // TASK [approval=true] [backoff=1s] [permanent=true] [tokens=N] [log=WORD] [next=NONCE] [over=true] TEXT
+		s.report(c)
+	case "record", "permit", "listen":
+		s.update(c)
+	case "tell": // STEP TEXT
+		return e.Tell(s.now, r, c.subject, c.text, "ann")
+	case "raise": // RUN: [tokens=N] [usd=X]
+		return e.Resume(s.now, r, "ann", engine.Spending{Tokens: c.usage().InputTokens, USD: c.usage().USD})
+	case "beat": // TASK [end=OFFSET] [pending=true] [unnamed=true] [LOG]
+		a := s.attempt(c)
+		if c.options["unnamed"] != "" {
+			a.claim.Assignment = bus.Assignment{Task: bus.TaskID{Run: s.target}}
+		}
+		end, _ := strconv.ParseInt(c.options["end"], 10, 64)
+		valid, known := e.Beat(s.now, a.from, bus.Beat{Claim: a.claim, Log: []byte(c.text), LogEnd: end, Pending: c.options["pending"] != ""})
+		s.say("valid=%t known=%t", valid, known)
+	case "advance": // DURATION
+		s.advance(s.duration(c.subject))
+	case "outage": // DURATION, in which no timer fires
+		s.now = s.now.Add(s.duration(c.subject))
+	case "renew":
+		e.RenewLeases(s.now)
+	case "answer": // QUESTION TEXT
+		return e.Reply(s.now, r, engine.Reply{Question: c.subject, Actor: "ann", Text: c.text})
+	case "approve", "reject": // QUESTION [NOTE]
+		return e.Reply(s.now, r, engine.Reply{Question: c.subject, Actor: "ann", Approve: new(c.verb == "approve"), Note: c.text})
+	case "cancel": // [STEP]
+		return e.Cancel(s.now, r, c.subject, "ann")
+	case "pause":
+		return e.Pause(s.now, r, "ann", "")
+	case "resume":
+		return e.Resume(s.now, r, "ann", engine.Spending{})
+	case "restart": // server|local [as=EXECUTOR] [dormant=RUN]
+		s.local, s.dormant = c.options["as"], c.options["dormant"]
+		s.engine = s.replay()
+	case "restore":
+		s.restore()
+	case "slots": // N
+		s.slots, _ = strconv.Atoi(c.subject)
+		e.Widen()
+	case "sweep":
+		e.Sweep()
+	case "lose-blobs":
+		clear(s.blobs)
+	case "damage": // the second line of the stored ledger
+		s.lines[s.current][1] = append([]byte(" "), s.lines[s.current][1]...)
+	default:
+		return s.query(c)
+	}
+	return nil
+}
+
+func (s *script) query(c command) error {
+	r := s.engine.Run(s.target)
+	switch c.verb {
+	case "status":
+		s.results = showRun(s.engine.View(r, true))
+	case "questions":
+		for _, q := range engine.Questions(s.engine.Runs()...) {
+			s.say("%s", showQuestion(q))
+		}
+	case "output": // [STEP]
+		output, err := r.Output(c.subject)
+		if err != nil {
+			return err
+		}
+		s.say("%s", showRaw(output))
+	case "logs": // STEP
+		logs, err := r.LiveLogs(c.subject)
+		for _, l := range logs {
+			s.say("#%d %q", l.Attempt, l.Text)
+		}
+		return err
+	case "backlog":
+		s.say("ready=%s timer=%s", showJSON(s.engine.Ready()), cmp.Or(showTime(s.engine.Due()), "none"))
+	default:
+		s.t.Fatalf("unknown command %q", c.verb)
+	}
+	return nil
+}
+
+func (s *script) duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return d
+}
+
+// attempt returns the claim that c names, whether or not it has been granted.
+func (s *script) attempt(c command) attempt {
+	name, number, _ := strings.Cut(c.subject, "#")
+	offer, ok := s.offers[s.target+name]
+	if !ok {
+		s.t.Fatalf("%s %s: it was never offered", c.verb, c.subject)
+	}
+	if number != "" {
+		offer.Assignment.Attempt, _ = strconv.Atoi(number)
+	}
+	a := attempt{bus.Sender{Role: offer.Role, Executor: "x1"}, bus.Claim{Assignment: offer.Assignment, Nonce: "n1"}}
+	if n, granted := offer.Assignment.Attempt, s.granted[s.target+name]; n <= len(granted) {
+		a = granted[n-1]
+	}
+	a.from.Executor, a.from.Role = cmp.Or(c.options["by"], a.from.Executor), cmp.Or(c.options["role"], a.from.Role)
+	a.claim.Nonce = cmp.Or(c.options["nonce"], a.claim.Nonce)
+	return a
+}
+
+func (s *script) ungranted(a attempt) bool {
+	id := a.claim.Assignment.Task
+	return a.claim.Assignment.Attempt > len(s.granted[id.Run+s.taskName(id)])
+}
+
+func (s *script) claim(c command) *bus.Task {
+	a := s.attempt(c)
+	task := s.engine.Claim(s.now, a.from, a.claim).Task
+	if task == nil {
+		s.say("no grant")
+	} else if s.ungranted(a) {
+		key := s.target + s.taskName(a.claim.Assignment.Task)
+		s.granted[key] = append(s.granted[key], a)
+	}
+	return task
+}
+
+// report claims the latest offer first if nobody has, which keeps scripts short.
+func (s *script) report(c command) {
+	if !strings.Contains(c.subject, "#") && s.ungranted(s.attempt(c)) {
+		s.claim(c)
+	}
+	a := s.attempt(c)
+	r := bus.Report{
+		Claim: a.claim, Outcome: outcomes[c.verb], Output: json.RawMessage(c.text), Question: c.text, Error: c.text,
+		Permanent: c.options["permanent"] != "", Backoff: s.duration(cmp.Or(c.options["backoff"], "0s")), Log: c.options["log"],
+	}
+	r.Usage, r.Approval = c.usage(), c.options["approval"] != ""
+	if r.Outcome == bus.Delegated {
+		if err := json.Unmarshal([]byte(c.text), &r.Subtasks); err != nil {
+			s.t.Fatal(err)
+		}
+	}
+	r.Next, r.TurnOver = c.options["next"], c.options["over"] != ""
+	held := s.engine.Holds(a.from, a.claim)
+	if !s.engine.Report(s.now, a.from, engine.Check(r)) {
+		s.say("unknown attempt")
+	}
+	next := s.engine.Relay(s.now, a.from, r, held)
+	if next.Task == nil {
+		return
+	}
+	s.showBatch()
+	s.say("grant %s#%d", s.taskName(next.ID), next.Task.Attempt)
+	a.claim = bus.Claim{Assignment: bus.Assignment{Task: next.ID, Attempt: next.Task.Attempt}, Nonce: r.Next}
+	if key := s.target + s.taskName(next.ID); s.ungranted(a) {
+		s.offers[key], s.granted[key] = bus.Offer{Role: a.from.Role, Assignment: a.claim.Assignment}, append(s.granted[key], a)
+	}
+}
+
+func (c command) usage() (u ledger.Usage) {
+	u.InputTokens, _ = strconv.ParseInt(c.options["tokens"], 10, 64)
+	u.USD, _ = strconv.ParseFloat(c.options["usd"], 64)
+	return u
+}
+
+// update makes one of a running attempt's calls:
+//
+//	record TASK seq=N [tokens=N] [usd=X] [tool=NAME] [CHECKPOINT]
+//	permit TASK [unpriced=true]
+//	listen TASK [heard=N]
+func (s *script) update(c command) {
+	if !strings.Contains(c.subject, "#") && s.ungranted(s.attempt(c)) {
+		s.claim(c)
+	}
+	a := s.attempt(c)
+	u := bus.Update{Claim: a.claim, Listen: c.verb == "listen"}
+	u.Seq, _ = strconv.Atoi(c.options["seq"])
+	u.Heard, _ = strconv.Atoi(c.options["heard"])
+	if c.verb == "permit" {
+		u.Gate = &bus.Gate{Name: "m", Priced: c.options["unpriced"] == ""}
+	}
+	if c.usage() != (ledger.Usage{}) {
+		u.Model = &bus.ModelCall{Name: "m", Usage: c.usage()}
+	}
+	if name := c.options["tool"]; name != "" {
+		u.Tool = &bus.ToolCall{Name: name, Outcome: "ok"}
+	}
+	if c.text != "" {
+		u.Checkpoint = json.RawMessage(c.text)
+	}
+	u, err := engine.CheckUpdate(u)
+	if err != nil {
+		s.say("unfit: %v", err)
+	} else if reply := showJSON(s.engine.Update(s.now, a.from, u)); reply != "{}" || c.verb != "record" {
+		s.say("reply %s", reply)
+	}
+}
+
+func (s *script) showTask(t *bus.Task) string {
+	if s.keys[t.Key] == 0 {
+		s.keys[t.Key] = len(s.keys) + 1
+	}
+	w := words{"role=" + t.Role}
+	w.add("key=k", s.keys[t.Key])
+	w.add("round=", t.Round)
+	w.add("goal=", t.Goal)
+	w.add("prompt=", t.Prompt)
+	w.add("script=", t.Script)
+	w.add("input=", showRaw(t.Input))
+	w.add("item=", showRaw(t.Item))
+	w.add("previous=", showRaw(t.Previous))
+	for _, field := range []struct {
+		name  string
+		value any
+	}{{"env", t.Env}, {"needs", t.Needs}, {"acceptance", t.Acceptance}, {"feedback", t.Feedback}, {"answers", t.Answers}, {"review", t.Review},
+		{"checkpoints", t.Checkpoints}, {"delegations", t.Delegations}, {"consult", t.Consult}} {
+		if text := showJSON(field.value); text != "null" && text != "[]" {
+			w.add(field.name+"=", showRaw([]byte(text)))
+		}
+	}
+	return w.String()
+}

@@ -1,0 +1,203 @@
+package engine_test
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/audit"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
+)
+
+const lease = 15 * time.Second
+
+var (
+	epoch   = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	sealKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+)
+
+type blobs map[string][]byte
+
+func (b blobs) Hold(run string, v *ledger.Value, data []byte) { b[run+v.SHA256] = bytes.Clone(data) }
+
+func (b blobs) Get(run string, v *ledger.Value) ([]byte, error) {
+	if data, ok := b[run+v.SHA256]; ok {
+		return data, nil
+	}
+	return nil, errors.New("the blob is gone")
+}
+
+// host stands in for the service around an engine: it owns the clock and the
+// storage, and audits every line that it commits.
+type host struct {
+	t       *testing.T
+	engine  *engine.Engine
+	now     time.Time
+	slots   int
+	local   string
+	dormant string // a run that the engine doesn't drive
+	blobs   blobs
+	runs    []string
+	lines   map[string][][]byte
+	audits  audit.Forest
+	roots   int
+}
+
+func newHost(t *testing.T) *host {
+	h := &host{t: t, now: epoch, slots: 16, blobs: blobs{}, lines: map[string][][]byte{}, audits: map[string]*audit.Run{}}
+	h.engine = h.replay()
+	return h
+}
+
+// replay returns an engine that has taken over from the committed lines alone.
+func (h *host) replay() *engine.Engine {
+	dormant := h.dormant
+	e := engine.New(engine.Config{
+		Lease: lease, Key: sealKey, Blobs: h.blobs, Local: h.local,
+		Slots:  func(string) int { return h.slots },
+		Drives: func(run string) bool { return run != dormant },
+	})
+	for _, id := range h.runs {
+		e.Follow(id, h.lines[id])
+	}
+	e.TakeOver(h.now)
+	e.Tick(h.now)
+	return e
+}
+
+// restore leaves the committed lines as a backup and its restore would, and takes over from them.
+func (h *host) restore() {
+	for _, id := range h.runs {
+		if a := h.audits[id]; !a.Sealed {
+			chain := ledger.ChainAt(ledger.Tip{Run: id, Seq: a.Seq, Hash: a.Hash})
+			line := chain.Append(&ledger.Event{Time: h.now, Run: id, Type: ledger.RunRestored})
+			if _, err := a.Read(line); err != nil {
+				h.t.Fatal(err)
+			}
+			h.lines[id] = append(h.lines[id], line)
+		}
+	}
+	h.engine = h.replay()
+}
+
+func (h *host) submit(source string) string {
+	p, err := plan.Parse("plan.yaml", []byte(source))
+	if err != nil {
+		h.t.Fatalf("%v\n%s", err, source)
+	}
+	inputs, err := p.Bind(nil)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	h.roots++
+	id := fmt.Sprint("r", h.roots)
+	h.runs, h.audits[id] = append(h.runs, id), audit.New(p)
+	if _, err := h.engine.Submit(h.now, engine.Submission{ID: id, Plan: p, Stored: p.Stored(), Inputs: inputs}); err != nil {
+		h.t.Fatal(err)
+	}
+	return id
+}
+
+// advance moves the clock, firing each timer at its own time.
+func (h *host) advance(d time.Duration) {
+	end := h.now.Add(d)
+	for due := h.engine.Due(); !due.IsZero() && !due.After(end); due = h.engine.Due() {
+		if due.After(h.now) {
+			h.now = due
+		}
+		h.engine.Tick(h.now)
+	}
+	h.now = end
+}
+
+func (h *host) commit() (engine.Batch, []ledger.Event) {
+	batch := h.engine.Flush()
+	events := h.decode(batch)
+	for _, entry := range batch.Entries {
+		if have := uint64(len(h.lines[entry.Run])); entry.First != have+1 {
+			h.t.Fatalf("an entry of run %s starts at line %d, after %d lines", entry.Run, entry.First, have)
+		}
+		if h.audits[entry.Run] == nil {
+			h.runs, h.audits[entry.Run] = append(h.runs, entry.Run), audit.New(h.engine.Run(entry.Run).Plan())
+		}
+		h.lines[entry.Run] = append(h.lines[entry.Run], entry.Lines...)
+		for _, line := range entry.Lines {
+			if _, err := h.audits[entry.Run].Read(line); err != nil {
+				h.t.Fatalf("%v\n%s", err, h.history(entry.Run))
+			}
+		}
+	}
+	for _, entry := range batch.Entries {
+		if err := h.audits.Check(entry.Run); err != nil && len(batch.SetAside) == 0 {
+			h.t.Fatalf("%v\n%s", err, h.history(entry.Run))
+		}
+	}
+	for _, e := range events {
+		for _, v := range e.Blobs() {
+			if data, _ := h.blobs.Get(e.Run, v); ledger.Digest(data) != v.SHA256 {
+				h.t.Fatalf("run %s, line %d names a blob that was not handed over", e.Run, e.Seq)
+			}
+		}
+	}
+	for _, summary := range batch.Ended {
+		proof, err := ledger.Verify(h.lines[summary.Run])
+		if err != nil || !proof.Signer.Equal(sealKey.Public()) {
+			h.t.Fatalf("the ledger of run %s has no valid seal: %v", summary.Run, err)
+		}
+	}
+	return batch, events
+}
+
+func (h *host) decode(batch engine.Batch) (events []ledger.Event) {
+	for _, entry := range batch.Entries {
+		events = append(events, h.decodeLines(entry.Lines)...)
+	}
+	return events
+}
+
+func (h *host) decodeLines(lines [][]byte) []ledger.Event {
+	events := make([]ledger.Event, len(lines))
+	for i, line := range lines {
+		if err := json.Unmarshal(line, &events[i]); err != nil {
+			h.t.Fatal(err)
+		}
+	}
+	return events
+}
+
+func (h *host) history(run string) (text string) {
+	text = string(h.audits[run].Plan.Stored()) + "\n"
+	for _, e := range h.decodeLines(h.lines[run]) {
+		text += fmt.Sprintln(e.Seq, e.Time.Sub(epoch), showEvent(e))
+	}
+	return text
+}
+
+// views is all that a user can see of the runs through e.
+func (h *host) views(e *engine.Engine) string {
+	all := []any{e.Ready(), engine.Questions(e.Runs()...)}
+	for _, id := range h.runs {
+		all = append(all, e.View(e.Run(id), true))
+	}
+	return showJSON(all)
+}
+
+func (h *host) taskName(id bus.TaskID) string { return h.audits[id.Run].TaskName(id) }
+
+func (h *host) allEnded() bool {
+	return !slices.ContainsFunc(h.runs, func(id string) bool { return !h.audits[id].Sealed })
+}
+
+// attempt is a claim as its executor holds it.
+type attempt struct {
+	from  bus.Sender
+	claim bus.Claim
+}

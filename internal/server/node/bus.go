@@ -1,0 +1,79 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/server/embedded"
+	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/internal/server/streams"
+)
+
+// External is a NATS server or cluster that others may share.
+type External struct {
+	// Storage and Work are its two accounts, which may be one.
+	Storage, Work bus.Config
+	// Monitors are the URLs of its servers' monitoring ports, if they are known.
+	Monitors []string
+	// Trust is whom to trust for those, if not the system's authorities.
+	Trust *tls.Config
+	// AssumeSync is the operator's word that the servers which no monitor shows sync.
+	AssumeSync bool
+}
+
+func (n *Node) startEmbedded(hold *home.Hold, creds home.Credentials, cfg Config, svc *service.Config) (storage, work bus.Config, err error) {
+	server, err := embedded.Start(embedded.Config{
+		Dir: hold.Streams(), Listen: cfg.BusListen, TLS: cfg.tls(), Log: cfg.Log, Room: hold.Room,
+		ExecutorPasswords: []string{creds.ExecutorPassword, cfg.ExecutorPassword}, Roles: n.rolesOf,
+	})
+	if err != nil {
+		return storage, work, err
+	}
+	n.onClose(server.Stop)
+	svc.Room, svc.Revoked = hold.Room, server.Disconnect
+	if cfg.BusListen != "" {
+		n.Owner.Bus = "nats://" + reachable(server.Addr())
+	}
+	return server.Storage(), server.Dispatcher(), nil
+}
+
+// rolesOf waits for the journal to be read, so that an executor which connects
+// meanwhile is not told that its token is wrong.
+func (n *Node) rolesOf(name, password string) []string {
+	select {
+	case <-n.started:
+	case <-time.After(10 * time.Second):
+		return nil
+	}
+	if token, ok := n.service.Authenticate(password); ok && token.Name == name {
+		return token.Roles
+	}
+	return nil
+}
+
+// openStorage waits for a bus that is not up yet, but not for one that refuses.
+func openStorage(ctx context.Context, cfg bus.Config, log *slog.Logger) (*streams.Storage, error) {
+	return patiently(ctx, log, func() (*streams.Storage, error) { return streams.Open(ctx, cfg) })
+}
+
+func patiently[T any](ctx context.Context, log *slog.Logger, connect func() (T, error)) (T, error) {
+	for said := ""; ; {
+		v, err := connect()
+		if !errors.Is(err, bus.ErrUnreachable) {
+			return v, err
+		}
+		if err.Error() != said && ctx.Err() == nil {
+			log.Warn("waiting for NATS", "error", err)
+			said = err.Error()
+		}
+		if !pause.For(ctx, 250*time.Millisecond) {
+			return v, ctx.Err()
+		}
+	}
+}

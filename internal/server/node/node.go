@@ -1,0 +1,261 @@
+// Package node assembles one orchestrator in a data folder: its bus,
+// the service and its API.
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/server/api"
+	"example.com/rostrum/internal/server/notify"
+	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/internal/server/streams"
+)
+
+// AnyPort is a free port on loopback.
+const AnyPort = "127.0.0.1:0"
+
+// Config describes a Node.
+type Config struct {
+	// Listen and BusListen default to AnyPort.
+	Listen, BusListen string
+	// Certificate, if set, puts TLS on both.
+	Certificate *tls.Certificate
+	// External, if set, takes the place of the embedded bus.
+	External *External
+	// Token and ExecutorPassword are accepted besides the folder's own.
+	Token, ExecutorPassword string
+	// Key defaults to the folder's.
+	Key           ed25519.PrivateKey
+	Lease, Retain time.Duration
+	// Notify receives webhooks. Its secret defaults to the folder's.
+	Notify *notify.Endpoint
+	// Only and Local are set for a local run; see service.Config.
+	Only, Local string
+	Log         *slog.Logger
+
+	visit bool
+}
+
+func (c Config) tls() *tls.Config {
+	if c.Certificate == nil {
+		return nil
+	}
+	return &tls.Config{Certificates: []tls.Certificate{*c.Certificate}}
+}
+
+// Node is a running orchestrator.
+type Node struct {
+	Replica *service.Replica
+	// Client calls this node's API.
+	Client *client.Client
+	// Owner has this node's addresses.
+	Owner home.Owner
+
+	service *service.Service // on the embedded bus, once started is closed
+	started chan struct{}
+	closers []func()
+}
+
+// Service is the only one that a node on the embedded bus ever has.
+func (n *Node) Service() *service.Service { return n.service }
+
+// Own starts a server or a local run, and announces it in the folder.
+func Own(ctx context.Context, folder home.Folder, cfg Config) (*Node, error) {
+	hold, err := folder.Own(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cfg.BusListen = cmp.Or(cfg.BusListen, AnyPort)
+	return start(ctx, hold, cfg)
+}
+
+// Visit opens the store for the length of one command. It dispatches nothing,
+// and no other process can reach it.
+func Visit(ctx context.Context, hold *home.Hold, log *slog.Logger) (*Node, error) {
+	return start(ctx, hold, Config{Log: log, visit: true})
+}
+
+func start(ctx context.Context, hold *home.Hold, cfg Config) (*Node, error) {
+	n := &Node{Owner: home.Owner{PID: os.Getpid(), Run: cfg.Only}, started: make(chan struct{}), closers: []func(){hold.Release}}
+	if err := n.start(ctx, hold, cfg); err != nil {
+		err = blameDisk(hold.Folder, err)
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+// blameDisk puts a lack of space first, because the errors that it causes seldom
+// name it. It gives no hint of pruning, which needs the store open.
+func blameDisk(folder home.Folder, err error) error {
+	full := folder.Room(0)
+	if err == nil || full == nil || errors.Is(err, service.ErrFull) {
+		return err
+	}
+	return fmt.Errorf("%w: %w; free some space and try again (%w)", service.ErrFull, full, err)
+}
+
+func (n *Node) start(ctx context.Context, hold *home.Hold, cfg Config) error {
+	creds, err := hold.Credentials()
+	if err != nil {
+		return err
+	}
+	// First, so that a port in use is found before the journal is taken over.
+	listener, err := n.listen(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	tunnel, err := n.startReplica(ctx, hold, creds, cfg)
+	if err != nil {
+		return err
+	}
+	if !cfg.visit {
+		// Before the API answers, so that whoever finds it ready also finds it in the folder.
+		if err := hold.Announce(n.Owner); err != nil {
+			return err
+		}
+	}
+	closing, beginClosing := context.WithCancel(context.Background())
+	front := api.NewFront(closing, n.Replica, tunnel, creds.Token, cfg.Token)
+	if tunnel != nil {
+		n.serve(api.Bounded(tunnel), http.HandlerFunc(front.Forwarded), cfg.Log)
+	}
+	n.serve(listener, front, cfg.Log)
+	n.onClose(beginClosing)
+	if !cfg.visit {
+		n.onClose(hold.Withdraw)
+	}
+	web := n.Owner.HTTPClient()
+	n.onClose(web.CloseIdleConnections)
+	n.Client, err = client.New(client.Config{Server: n.Owner.API, Token: creds.Token, HTTPClient: web, AllowCleartext: true})
+	return err
+}
+
+func (n *Node) listen(ctx context.Context, cfg Config) (net.Listener, error) {
+	plain, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(cfg.Listen, AnyPort))
+	if err != nil {
+		return nil, fmt.Errorf("the API can't listen: %w; choose another address with --listen", err)
+	}
+	n.onClose(func() { _ = plain.Close() })
+	address := reachable(plain.Addr().String())
+	if cfg.Certificate == nil {
+		n.Owner.API = "http://" + address
+		return api.Bounded(plain), nil
+	}
+	n.Owner.API, n.Owner.Certificate = "https://"+address, secure.Fingerprint(cfg.Certificate.Certificate[0])
+	return tls.NewListener(api.Bounded(plain), cfg.tls()), nil
+}
+
+// startReplica returns the tunnel to the other replicas, if there can be any.
+func (n *Node) startReplica(ctx context.Context, hold *home.Hold, creds home.Credentials, cfg Config) (_ *streams.Tunnel, err error) {
+	svc := service.Config{
+		Key: cfg.Key, Lease: cfg.Lease, Retain: cfg.Retain, Only: cfg.Only, Local: cfg.Local, External: cfg.External != nil, Log: cfg.Log,
+		Notify: cfg.Notify,
+	}
+	if err := signWebhooks(hold, cfg); err != nil {
+		return nil, err
+	}
+	if svc.Key == nil {
+		if svc.Key, err = hold.SigningKey(); err != nil {
+			return nil, err
+		}
+	}
+	var storage, work bus.Config
+	var inspector *inspector
+	if svc.External {
+		storage, work = cfg.External.Storage, cfg.External.Work
+		n.Owner.Bus, n.Owner.Namespace = userInfo.ReplaceAllString(work.URL, "$1"), bus.Namespace(work.Namespace.String())
+		if inspector, err = n.inspect(ctx, cfg.External, cfg.Log); err == nil {
+			svc.Storage, err = openStorage(ctx, storage, cfg.Log)
+		}
+	} else if storage, work, err = n.startEmbedded(hold, creds, cfg, &svc); err == nil {
+		svc.Storage, err = streams.Open(ctx, storage)
+	}
+	if err != nil {
+		return nil, err
+	}
+	n.onClose(svc.Storage.Close)
+	if !cfg.visit {
+		if svc.Dispatcher, err = patiently(ctx, cfg.Log, func() (*bus.Dispatcher, error) { return bus.DialDispatcher(work) }); err != nil {
+			return nil, err
+		}
+		n.onClose(svc.Dispatcher.Close)
+	}
+	if svc.External {
+		inspector.raise(ctx)
+		for _, risk := range svc.Storage.Risks {
+			cfg.Log.Warn("acknowledged work could be lost: " + risk)
+		}
+	}
+	if n.Replica, err = service.StartReplica(ctx, svc); err != nil {
+		return nil, err
+	}
+	n.onClose(n.Replica.Close)
+	if svc.External {
+		watching, stop := context.WithCancel(ctx)
+		n.onClose(stop)
+		go func() {
+			if err := inspector.watch(watching); err != nil {
+				n.Replica.Stop(err)
+			}
+		}()
+		return svc.Storage.OpenTunnel(n.Replica.Name())
+	}
+	route, err := n.Replica.Route(ctx)
+	if n.service = route.Service; err == nil {
+		close(n.started)
+	}
+	return nil, err
+}
+
+// userInfo matches the credentials in a list of URLs.
+var userInfo = regexp.MustCompile(`(^|://|,)[^,/]*@`)
+
+func (n *Node) serve(listener net.Listener, h http.Handler, log *slog.Logger) {
+	server := api.NewServer(h, slog.NewLogLogger(log.Handler(), slog.LevelWarn))
+	go func() { _ = server.Serve(listener) }() // it ends only by Shutdown
+	n.onClose(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+	})
+}
+
+// reachable turns an address that listens everywhere into one that can be dialled.
+func reachable(address string) string {
+	for _, everywhere := range []string{"0.0.0.0:", "[::]:"} {
+		if port, ok := strings.CutPrefix(address, everywhere); ok {
+			return "127.0.0.1:" + port
+		}
+	}
+	return address
+}
+
+func (n *Node) onClose(f func()) { n.closers = append(n.closers, f) }
+
+// Close lets requests in flight finish, stops everything and gives up the folder. It may be repeated.
+func (n *Node) Close() {
+	for _, closer := range slices.Backward(n.closers) {
+		closer()
+	}
+	n.closers = nil
+}

@@ -1,0 +1,160 @@
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
+)
+
+var runID = regexp.MustCompile(`^[a-z2-7]{16}$`)
+
+// NewRunID is random from its first letter, so that a short prefix names a run.
+func NewRunID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// Submission asks for a run.
+type Submission struct {
+	// ID is from NewRunID, or empty to have one made.
+	ID         string
+	Plan       *plan.Plan
+	Inputs     map[string]json.RawMessage
+	Key, Actor string
+	// Steps asks for the steps in the answer.
+	Steps bool
+	// Snapshot is the folder of a workspace that is a path.
+	Snapshot *bus.Bundle
+
+	retryOf string
+	legacy  *engine.Legacy
+}
+
+// Submit returns once the run is on disk. If its key was used before with the
+// same plan and inputs, it returns that run, and created is false.
+func (s *Service) Submit(ctx context.Context, sub Submission) (run client.Run, created bool, err error) {
+	if err := s.Err(); err != nil {
+		return run, false, err
+	}
+	next := engine.Submission{ID: sub.ID, Plan: sub.Plan, Stored: sub.Plan.Stored(), Actor: sub.Actor, Snapshot: sub.Snapshot, Legacy: sub.legacy}
+	if err := engine.CheckSnapshot(sub.Plan, sub.Snapshot, sub.legacy != nil && sub.legacy.Workspace); err != nil {
+		return run, false, err
+	}
+	if next.Inputs, err = sub.Plan.Bind(sub.Inputs); err == nil && len(next.Inputs) > jsonv.MaxBytes {
+		return run, false, engine.Refuse(engine.ErrInvalid, "the inputs are %v", jsonv.ErrTooLarge)
+	}
+	if err != nil {
+		return run, false, engine.Refuse(engine.ErrInvalid, "%v", err)
+	}
+	if next.ID == "" {
+		next.ID = NewRunID()
+	}
+	if sub.Key != "" {
+		next.Key = ledger.Digest([]byte(sub.retryOf + sub.Key))
+		// Held until the new run is in memory, so that no other can take the key meanwhile.
+		mu := s.submitting.of(next.Key)
+		mu.Lock()
+		defer mu.Unlock()
+		earlier, err := s.submittedBefore(ctx, next)
+		if err != nil {
+			return run, false, err
+		}
+		if earlier != "" {
+			run, err = s.Run(ctx, earlier, sub.Steps)
+			return run, false, err
+		}
+	}
+	if err := s.room(len(next.Stored) + len(next.Inputs)); err != nil {
+		return run, false, err
+	}
+	if err := s.storeBequest(ctx, next, sub.retryOf); err != nil {
+		// No run will ever name what was stored, so no prune would find it.
+		return run, false, errors.Join(err, s.cfg.Storage.Blobs.Remove(s.ctx, next.ID))
+	}
+	err = s.do(ctx, func(now time.Time) error {
+		r, err := s.engine.Submit(now, next)
+		if err == nil {
+			run = s.engine.View(r, sub.Steps)
+		}
+		return err
+	})
+	return run, true, err
+}
+
+// submittedBefore looks in memory first: a run leaves that only once its key is stored.
+func (s *Service) submittedBefore(ctx context.Context, next engine.Submission) (id string, err error) {
+	var request string
+	err = s.do(ctx, func(time.Time) error {
+		if r := s.engine.RunByKey(next.Key); r != nil {
+			id, request = r.ID(), r.Request()
+		}
+		return nil
+	})
+	if err == nil && id == "" {
+		var summary *ledger.Summary
+		if summary, err = s.store.SummaryByKey(ctx, next.Key); summary == nil {
+			return "", err
+		}
+		id, request = summary.Run, summary.Request
+	}
+	if err == nil && request != engine.RequestDigest(ledger.NewValue(next.Stored), ledger.NewValue(next.Inputs)) {
+		err = engine.Refuse(engine.ErrConflict, "the key belongs to run %s, which has another plan or other inputs: use a new key", id)
+	}
+	return id, err
+}
+
+// Cancel ends a run, or one step of it if step is not empty.
+func (s *Service) Cancel(ctx context.Context, id, step, actor string) (client.Run, error) {
+	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Cancel(now, r, step, actor) })
+}
+
+// Pause lets no further attempt or model call start in a run.
+func (s *Service) Pause(ctx context.Context, id, actor, reason string) (client.Run, error) {
+	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Pause(now, r, actor, reason) })
+}
+
+// Resume carries a run on.
+func (s *Service) Resume(ctx context.Context, id, actor string, raise client.ResumeOptions) (client.Run, error) {
+	return s.command(ctx, id, func(now time.Time, r *engine.Run) error {
+		if s.cfg.Only != "" && s.cfg.Only != r.Root() {
+			return engine.Refuse(engine.ErrConflict,
+				"the data folder is held by the local run %s, which runs nothing else: wait for it to end", s.cfg.Only)
+		}
+		if raise.Tokens < 0 || raise.USD < 0 {
+			return engine.Refuse(engine.ErrInvalid, "a limit can't be negative")
+		}
+		return s.engine.Resume(now, r, actor, engine.Spending(raise))
+	})
+}
+
+// Tell leaves a message for a step's agent.
+func (s *Service) Tell(ctx context.Context, id, step, text, actor string) (client.Run, error) {
+	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Tell(now, r, step, text, actor) })
+}
+
+func (s *Service) command(ctx context.Context, id string, f func(time.Time, *engine.Run) error) (run client.Run, err error) {
+	err = s.withRun(ctx, id, func(now time.Time, r *engine.Run) error {
+		err := f(now, r)
+		s.prove = true // an order that changes nothing here might under a later owner
+		run = s.engine.View(r, false)
+		return err
+	})
+	return run, err
+}
+
+// Reply answers, approves or rejects a question.
+func (s *Service) Reply(ctx context.Context, reply engine.Reply) error {
+	id := engine.QuestionRun(reply.Question)
+	if !runID.MatchString(id) {
+		return engine.NoQuestion(reply.Question)
+	}
+	return s.withRun(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Reply(now, r, reply) })
+}

@@ -1,0 +1,81 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
+)
+
+// Lines returns the lines of a run's ledger that follow sequence after, exactly
+// as they were committed. The channel is closed when there may be more, and is
+// nil if there never will be.
+func (s *Service) Lines(ctx context.Context, id string, after uint64) (lines [][]byte, more <-chan struct{}, err error) {
+	if id == ledger.System {
+		err = s.do(ctx, func(time.Time) error { more = s.changes.watch(id); return nil })
+	} else {
+		err = s.withLive(ctx, id, func(time.Time, *engine.Run) error { more = s.watch(s.changes, id); return nil })
+	}
+	if errors.Is(err, errArchived) {
+		_, err = s.summary(ctx, id)
+	}
+	if err == nil {
+		lines, err = s.store.Lines(ctx, id, after)
+	}
+	return lines, more, err
+}
+
+// Blob returns a large value of a run, read from storage and checked against
+// its digest. The cache would hide damage from whoever is verifying.
+func (s *Service) Blob(ctx context.Context, id, digest string) ([]byte, error) {
+	if hexDigest.MatchString(digest) {
+		if data, err := s.cfg.Storage.Blobs.Get(ctx, id, digest); !errors.Is(err, bus.ErrNoBlob) {
+			return data, err
+		}
+	}
+	return nil, s.unknown(ctx, "run %s has no blob %.80q", id, digest)
+}
+
+var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// Logs returns the log of each attempt at a step, its items and their reviews, oldest first.
+func (s *Service) Logs(ctx context.Context, id, step string) ([]client.Log, error) {
+	var live []client.Log
+	err := s.withRun(ctx, id, func(_ time.Time, r *engine.Run) (err error) {
+		live, err = r.LiveLogs(step)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	lines, _, err := s.Lines(ctx, id, 0)
+	if err != nil {
+		return nil, err
+	}
+	logs, pick := []client.Log{}, EventFilter{Step: step, Items: true}.Picker()
+	for _, line := range lines {
+		e, err := pick(line)
+		if err != nil {
+			return nil, err
+		}
+		if e == nil || e.Data.Log == nil {
+			continue
+		}
+		text, err := s.blobs.load(id, e.Data.Log)
+		if err != nil {
+			return nil, err
+		}
+		logs = append(logs, client.Log{Step: e.Step, Review: e.Review, Consult: e.Consult, Attempt: e.Attempt, Executor: e.Executor, Text: jsonv.Text(text)})
+		live = slices.DeleteFunc(live, func(l client.Log) bool {
+			return l.Step == e.Step && l.Review == e.Review && l.Consult == e.Consult && l.Attempt == e.Attempt
+		})
+	}
+	return append(logs, live...), nil
+}

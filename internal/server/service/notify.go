@@ -1,0 +1,112 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"time"
+
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/server/notify"
+	"example.com/rostrum/ledger"
+)
+
+// resumeNotifying takes on what earlier owners left undelivered. All of that is
+// committed only if it is called before the engine decides anything.
+func (s *Service) resumeNotifying() {
+	if s.cfg.Notify == nil {
+		return
+	}
+	s.outbox = notify.NewOutbox(s.cfg.Notify)
+	s.post(s.engine.Notifications(), nil)
+}
+
+// post hands committed notifications to the outbox, and takes back those that were dropped.
+func (s *Service) post(queued, dropped []engine.Notification) {
+	for _, n := range queued {
+		s.outbox.Add(notify.Message{
+			ID: n.ID, Created: n.Time, Body: func() ([]byte, error) { return s.webhook(n) },
+			Tried: func(outcome string, tries int, err error) { s.tried(n, outcome, tries, err) },
+		})
+	}
+	for _, n := range dropped {
+		s.outbox.Remove(n.ID)
+		s.cfg.metrics.webhooks.WithLabelValues(engine.Dropped).Inc()
+	}
+	if len(dropped) > 0 {
+		s.cfg.Log.Warn("too many webhooks are waiting; the oldest were dropped", "dropped", len(dropped))
+	}
+}
+
+func (s *Service) tried(n engine.Notification, outcome string, tries int, err error) {
+	s.cfg.metrics.webhooks.WithLabelValues(outcome).Inc()
+	log := s.cfg.Log.With("run", n.Run, "webhook", n.ID, "type", n.Type, "tries", tries)
+	switch outcome {
+	case notify.Failed:
+		if bits.OnesCount(uint(tries)) == 1 { // ever more rarely
+			log.Warn("a webhook failed; still trying", "error", err)
+		}
+		return
+	case notify.Delivered:
+		log.Debug("webhook delivered")
+	default:
+		log.Error("a webhook was given up", "outcome", outcome, "error", err)
+	}
+	// If this is never committed, the next owner sends it again.
+	_, _ = s.decide(func(now time.Time) error { s.engine.Settle(now, n.ID, outcome); return nil })
+}
+
+type webhookData struct {
+	Run      string `json:"run"`
+	Root     string `json:"root"`
+	Name     string `json:"name,omitempty"`
+	Step     string `json:"step,omitempty"`
+	Review   string `json:"review,omitempty"`
+	Question string `json:"question,omitempty"`
+	Kind     string `json:"kind,omitempty"`
+	Text     string `json:"text,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	Error    string `json:"error,omitempty"`
+}
+
+// webhook returns a notification's body, with such details as its run still has.
+// It fails while they can't be read, because a delivered webhook is never put right.
+func (s *Service) webhook(n engine.Notification) ([]byte, error) {
+	d := webhookData{Run: n.Run, Root: n.Root, Name: n.Name, Step: n.Step, Review: n.Review, Question: n.Question}
+	err := s.withLive(s.ctx, n.Run, func(_ time.Time, r *engine.Run) error {
+		switch n.Type {
+		case engine.QuestionOpened:
+			d.Kind, d.Text = r.OpenQuestion(n.Question)
+			d.Text = fmt.Sprintf("%.4000s", d.Text)
+		case string(ledger.RunPaused):
+			d.Reason = r.Outline().Reason
+		default:
+			d.Error = r.Outline().Error
+		}
+		return nil
+	})
+	if errors.Is(err, errArchived) {
+		err = nil
+		if n.Type == string(ledger.RunFailed) {
+			d.Error, err = s.archivedError(n.Run)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return jsonv.Marshal(struct {
+		Type      string      `json:"type"`
+		Timestamp time.Time   `json:"timestamp"`
+		Data      webhookData `json:"data"`
+	}{n.Type, n.Time, d})
+}
+
+// archivedError is empty for a run that is pruned or damaged, which no waiting would mend.
+func (s *Service) archivedError(run string) (string, error) {
+	summary, err := s.store.Summary(s.ctx, run)
+	if summary == nil {
+		return "", err
+	}
+	return summary.Error, nil
+}

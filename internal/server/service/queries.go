@@ -1,0 +1,220 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
+)
+
+// Resolve turns @latest, or the prefix of a recent run's id, into an id.
+func (s *Service) Resolve(ctx context.Context, ref string) (string, error) {
+	if runID.MatchString(ref) || ref == ledger.System {
+		return ref, nil
+	}
+	recent := 1000
+	if ref == "@latest" {
+		recent, ref = 1, ""
+	}
+	runs, err := s.List(ctx, recent, "")
+	if err != nil {
+		return "", err
+	}
+	runs = slices.DeleteFunc(runs, func(r client.Run) bool { return !strings.HasPrefix(r.ID, ref) })
+	switch {
+	case len(runs) == 1:
+		return runs[0].ID, nil
+	case len(runs) > 1:
+		return "", engine.Refuse(engine.ErrInvalid, "%q starts the ids of %d runs, such as %s and %s: give more of it",
+			ref, len(runs), runs[0].ID, runs[1].ID)
+	case ref == "":
+		return "", s.unknown(ctx, "there are no runs yet; start one with `orchestrator run PLAN`")
+	}
+	return "", s.unknown(ctx, "no recent run's id starts with %.80q; `orchestrator list` shows them", ref)
+}
+
+// Run describes a run.
+func (s *Service) Run(ctx context.Context, id string, steps bool) (run client.Run, err error) {
+	view := func(_ time.Time, r *engine.Run) error {
+		run = s.engine.View(r, steps)
+		if full := s.room(0); full != nil && run.Status == client.Running {
+			run.Reason = "no attempt can start: " + full.Error()
+		}
+		return nil
+	}
+	if steps {
+		err = s.withRun(ctx, id, view)
+		return run, err
+	}
+	if err = s.withLive(ctx, id, view); !errors.Is(err, errArchived) {
+		return run, err
+	}
+	summary, err := s.summary(ctx, id)
+	if err != nil {
+		return run, err
+	}
+	run = outline(summary)
+	run.Output, err = s.blobs.load(id, summary.Output)
+	return run, err
+}
+
+func outline(s *ledger.Summary) client.Run {
+	return client.Run{
+		ID: s.Run, Name: s.Name, Status: client.Status(s.Status), Error: s.Error,
+		Created: s.Created.UTC(), Ended: s.Ended.UTC(), Usage: s.Usage, Parent: engine.ParentOf(s.Parent), RetryOf: s.RetryOf,
+	}
+}
+
+// AwaitEnd returns when a run has ended or is unknown, or ctx or the term has ended.
+func (s *Service) AwaitEnd(ctx context.Context, id string) {
+	var ended <-chan struct{}
+	_, _ = s.decide(func(time.Time) error { ended = s.watch(s.ends, id); return nil })
+	if ended != nil {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		case <-s.ctx.Done():
+		}
+	}
+}
+
+// watch returns nil for a run about which nothing more will be decided.
+func (s *Service) watch(w watchers, id string) <-chan struct{} {
+	if r := s.engine.Run(id); r == nil || r.Broken() != nil || r.Outline().Status.Ended() {
+		return nil
+	}
+	return w.watch(id)
+}
+
+// List returns the newest runs, or those submitted before the run named by before.
+func (s *Service) List(ctx context.Context, limit int, before string) ([]client.Run, error) {
+	return s.Search(ctx, limit, before, func(client.Run) bool { return true })
+}
+
+// Search is List for the runs that keep accepts.
+func (s *Service) Search(ctx context.Context, limit int, before string, keep func(client.Run) bool) ([]client.Run, error) {
+	page := page{limit: limit, keep: keep, runs: []client.Run{}}
+	if before != "" {
+		last, err := s.Run(ctx, before, false)
+		if err != nil {
+			return nil, err
+		}
+		page.before = last.Created
+	}
+	// Memory first, so that a run which is archived meanwhile is seen twice and not never.
+	err := s.do(ctx, func(time.Time) error {
+		for _, r := range s.engine.Runs() {
+			page.add(r.Outline())
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = s.store.Recent(ctx, func(summary *ledger.Summary) bool {
+		page.add(outline(summary))
+		return len(page.runs) < limit || !summary.Archived.Before(page.runs[limit-1].Created)
+	})
+	return page.runs, err
+}
+
+// page keeps the newest of the runs that it is given, newest first.
+type page struct {
+	limit  int
+	before time.Time
+	keep   func(client.Run) bool
+	runs   []client.Run
+}
+
+func (p *page) add(run client.Run) {
+	if run.Parent != nil || !p.keep(run) || !p.before.IsZero() && !run.Created.Before(p.before) {
+		return
+	}
+	i, seen := slices.BinarySearchFunc(p.runs, run, func(a, b client.Run) int {
+		if order := b.Created.Compare(a.Created); order != 0 {
+			return order
+		}
+		return strings.Compare(a.ID, b.ID)
+	})
+	if !seen && i < p.limit {
+		p.runs = slices.Insert(p.runs, i, run)
+		p.runs = p.runs[:min(len(p.runs), p.limit)]
+	}
+}
+
+// Busy reports whether an attempt is running in a run or any descendant.
+func (s *Service) Busy(ctx context.Context, id string) (busy bool) {
+	_ = s.withLive(ctx, id, func(_ time.Time, r *engine.Run) error { busy = s.engine.Busy(r); return nil })
+	return busy
+}
+
+// Plan returns a run's plan.
+func (s *Service) Plan(ctx context.Context, id string) (p *plan.Plan, err error) {
+	err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error {
+		if p = r.Plan(); p == nil {
+			return errors.New(r.Outline().Error)
+		}
+		return nil
+	})
+	return p, err
+}
+
+// Output returns the output of a step or item, or of the run if step is empty.
+func (s *Service) Output(ctx context.Context, id, step string) (output json.RawMessage, err error) {
+	err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) (err error) {
+		output, err = r.Output(step)
+		return err
+	})
+	return output, err
+}
+
+// Candidate returns the latest output that a step put up for review.
+func (s *Service) Candidate(ctx context.Context, id, step string) (output json.RawMessage, err error) {
+	err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) (err error) {
+		output, err = r.Candidate(step)
+		return err
+	})
+	return output, err
+}
+
+// Questions returns the open questions of a run and its descendants, or of all if id is empty.
+func (s *Service) Questions(ctx context.Context, id string) (open []client.Question, err error) {
+	if id == "" {
+		err = s.do(ctx, func(time.Time) error { open = engine.Questions(s.engine.Runs()...); return nil })
+	} else {
+		err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error { open = engine.Questions(s.engine.Tree(r)...); return nil })
+	}
+	return open, err
+}
+
+// Executors lists the fleet.
+func (s *Service) Executors() ([]client.Executor, error) {
+	executors := []client.Executor{}
+	_, err := s.decide(func(time.Time) error {
+		for _, e := range s.registry.Executors() {
+			executors = append(executors, client.Executor(e))
+		}
+		return nil
+	})
+	return executors, err
+}
+
+// Ready counts the tasks that could start now, for every role that is waited for,
+// or has been served during this term.
+func (s *Service) Ready() (ready map[string]int, err error) {
+	_, err = s.decide(func(time.Time) error {
+		ready = s.engine.Ready()
+		for role := range s.queues.Range {
+			ready[role.(string)] += 0
+		}
+		return nil
+	})
+	return ready, err
+}

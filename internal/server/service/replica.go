@@ -1,0 +1,294 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/ledger"
+)
+
+// An owner signals every beat, and a standby takes over after quietBeats without.
+// It counts beats and not time, so its own pauses don't count against the owner.
+const (
+	beat        = 250 * time.Millisecond
+	quietBeats  = 12
+	followBeats = 4
+)
+
+// Route is where requests go: to a Service in this process, or else to a Peer.
+type Route struct {
+	Service *Service
+	Peer    string
+	// Valid ends when they go elsewhere.
+	Valid context.Context
+}
+
+// Replica is an orchestrator through any number of terms. On an external bus it
+// follows the journal while another owns it, and takes over when that one goes
+// quiet. On the embedded bus it is the only one, and has a single term.
+type Replica struct {
+	cfg  Config
+	name string
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
+	// candidate is the service that follows, takes over or owns. If it can't write, nobody can.
+	candidate atomic.Pointer[Service]
+
+	mu       sync.Mutex
+	route    Route
+	reroute  context.CancelFunc
+	term     uint64 // the highest heard of
+	quiet    int    // beats since its owner's last beacon
+	hadOwner bool
+	trouble  error // with following
+	vacated  signal
+}
+
+// StartReplica returns the owner on the embedded bus, and otherwise a standby.
+func StartReplica(ctx context.Context, cfg Config) (*Replica, error) {
+	r := &Replica{cfg: cfg, name: rand.Text(), vacated: newSignal(), trouble: errors.New("it is reading the journal")}
+	r.cfg.metrics = newMetrics(r.owns)
+	r.ctx, r.stop = context.WithCancelCause(context.Background())
+	r.route.Valid, r.reroute = context.WithCancel(r.ctx)
+	if cfg.External {
+		if err := cfg.Storage.Listen(r.ctx, r.hear); err != nil {
+			return nil, err
+		}
+		r.running.Go(r.loop)
+		return r, nil
+	}
+	s := newService(r.cfg)
+	defer context.AfterFunc(ctx, func() { s.stop(ctx.Err()) })()
+	if err := s.takeOver(); err != nil {
+		s.abandon(err)
+		return nil, err
+	}
+	r.setRoute(Route{Service: s})
+	r.running.Go(func() {
+		select {
+		case <-s.Done():
+			r.stop(s.Err())
+		case <-r.ctx.Done():
+		}
+		s.close()
+	})
+	return r, nil
+}
+
+// Name is how other replicas address this one.
+func (r *Replica) Name() string { return r.name }
+
+func (r *Replica) loop() {
+	for r.ctx.Err() == nil {
+		s := newService(r.cfg)
+		r.candidate.Store(s)
+		interrupt := context.AfterFunc(r.ctx, func() { s.stop(errClosed) })
+		err := r.standBy(s)
+		interrupt()
+		if err != nil {
+			s.abandon(err)
+			r.stop(err)
+			return
+		}
+		r.cfg.Log.Info("this orchestrator is now the owner", "term", s.term)
+		r.own(s)
+	}
+}
+
+// standBy returns nil once s has taken over, and an error only if it never can.
+func (r *Replica) standBy(s *Service) error {
+	ticker := time.NewTicker(beat)
+	defer ticker.Stop()
+	for beats := 0; ; beats++ {
+		var err error
+		if beats%followBeats == 0 || s.store.Position() == 0 {
+			err = s.follow()
+			r.noteTrouble(err)
+		}
+		if err == nil && (r.ownerIsQuiet() || s.store.Position() == 0) {
+			if err = s.takeOver(); err == nil {
+				return nil
+			}
+			r.mu.Lock()
+			r.quiet = 0 // another was quicker, or the owner is back
+			r.mu.Unlock()
+		}
+		if errors.Is(err, ledger.ErrDamaged) || s.term != 0 {
+			return err
+		}
+		select {
+		case <-s.Done():
+			return errClosed
+		case <-r.vacated:
+		case <-ticker.C:
+		}
+	}
+}
+
+func (r *Replica) noteTrouble(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil && r.trouble == nil && r.ctx.Err() == nil {
+		r.cfg.Log.Warn("the journal can't be followed; still trying", "error", err)
+	}
+	r.trouble = err
+}
+
+// ownerIsQuiet counts a beat. Those in which nothing could have been heard start the count again.
+func (r *Replica) ownerIsQuiet() bool {
+	up, _ := r.cfg.Dispatcher.Link()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.quiet++; !up || !r.cfg.Storage.Up() {
+		r.quiet = 0
+	}
+	if r.quiet < quietBeats {
+		return false
+	}
+	r.setRouteLocked(Route{})
+	return true
+}
+
+func (r *Replica) hear(b streams.Beacon) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if b.Owner == r.name || b.Term < r.term {
+		return
+	}
+	if s := r.route.Service; s != nil {
+		s.stop(ledger.ErrFenced) // a higher term is proof of that
+	}
+	if b.Term > r.term {
+		r.cfg.Log.Info("standing by for another orchestrator", "term", b.Term)
+	}
+	if r.term = b.Term; b.Leaving {
+		r.quiet = quietBeats
+		r.setRouteLocked(Route{})
+		r.vacated.send()
+		return
+	}
+	r.quiet = 0
+	r.setRouteLocked(Route{Peer: b.Owner})
+}
+
+// own signals for as long as s can do an owner's work, and returns when its term is over.
+func (r *Replica) own(s *Service) {
+	r.mu.Lock()
+	if s.term < r.term {
+		s.stop(ledger.ErrFenced)
+	} else {
+		r.term, r.trouble = s.term, nil
+		r.setRouteLocked(Route{Service: s})
+	}
+	r.mu.Unlock()
+	ticker := time.NewTicker(beat)
+	defer ticker.Stop()
+	for s.ctx.Err() == nil && r.ctx.Err() == nil {
+		if up, _ := r.cfg.Dispatcher.Link(); up && !s.health.stalled() {
+			r.cfg.Storage.Signal(streams.Beacon{Owner: r.name, Term: s.term})
+		}
+		select {
+		case <-ticker.C:
+		case <-s.Done():
+		case <-r.ctx.Done():
+		}
+	}
+	if r.ctx.Err() == nil {
+		r.cfg.Log.Warn("this orchestrator is no longer the owner", "reason", context.Cause(s.ctx))
+	}
+	r.mu.Lock()
+	if r.quiet = 0; r.route.Service == s {
+		r.setRouteLocked(Route{})
+	}
+	r.mu.Unlock()
+	s.close()
+	r.cfg.Storage.Signal(streams.Beacon{Owner: r.name, Term: s.term, Leaving: true})
+}
+
+func (r *Replica) setRoute(route Route) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.setRouteLocked(route)
+}
+
+func (r *Replica) setRouteLocked(route Route) {
+	if route.Service == r.route.Service && route.Peer == r.route.Peer {
+		return
+	}
+	r.reroute()
+	route.Valid, r.reroute = context.WithCancel(r.ctx)
+	r.route, r.hadOwner = route, true
+}
+
+// Route waits until there is an owner.
+func (r *Replica) Route(ctx context.Context) (Route, error) {
+	for r.ctx.Err() == nil {
+		r.mu.Lock()
+		route := r.route
+		r.mu.Unlock()
+		if route.Peer != "" || route.Service != nil && route.Service.ctx.Err() == nil {
+			return route, nil
+		}
+		if err := r.jam(); err != nil {
+			return Route{}, err
+		}
+		select {
+		case <-route.Valid.Done():
+		case <-ctx.Done():
+			return Route{}, cmp.Or(r.jam(), fmt.Errorf("%w: no replica owns the journal at present; is NATS up?", ErrUnavailable))
+		}
+	}
+	return Route{}, r.Err()
+}
+
+func (r *Replica) jam() error {
+	if s := r.candidate.Load(); s != nil && s.ctx.Err() == nil {
+		return s.Err()
+	}
+	return nil
+}
+
+// Err says why the replica is not ready, or is nil if it is. A standby that is
+// up to date is ready.
+func (r *Replica) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := r.trouble
+	switch {
+	case r.ctx.Err() != nil:
+		if err = context.Cause(r.ctx); errors.Is(err, ErrUnavailable) {
+			return err
+		}
+	case !r.cfg.Storage.Up():
+		err = bus.ErrUnreachable
+	case r.route.Service != nil:
+		return r.route.Service.Err()
+	case err == nil && !r.hadOwner:
+		err = errors.New("it is looking for the owner")
+	case err == nil:
+		return r.jam()
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
+
+// Done is closed when the replica has stopped, or met a fault that it can't get past.
+func (r *Replica) Done() <-chan struct{} { return r.ctx.Done() }
+
+// Stop makes the replica give up for good, with that cause for its Err.
+func (r *Replica) Stop(cause error) { r.stop(cause) }
+
+// Close hands the journal to a standby, if there is one.
+func (r *Replica) Close() {
+	r.stop(errClosed)
+	r.running.Wait()
+}

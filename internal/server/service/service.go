@@ -1,0 +1,226 @@
+// Package service drives the engine: it owns the journal, commits what the
+// engine decides, and only then dispatches, grants, shows or acknowledges it.
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/server/notify"
+	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/roles"
+)
+
+// DefaultLease is how long an executor may be silent before its attempts are lost.
+const DefaultLease = 15 * time.Second
+
+// ErrUnavailable says that a request may succeed later, or on another orchestrator.
+var ErrUnavailable = errors.New("the orchestrator is unavailable")
+
+var errClosed = errors.New("it is shutting down")
+
+// Config describes a Service.
+type Config struct {
+	Storage *streams.Storage
+	// Dispatcher is nil for a service that only answers commands.
+	Dispatcher *bus.Dispatcher
+	// Key seals ledgers.
+	Key   ed25519.PrivateKey
+	Lease time.Duration
+	// Only names the one run to drive, and Local the executor in this process.
+	// Both are empty for a server.
+	Only, Local string
+	// External says that other orchestrators may share the bus.
+	External bool
+	// Retain is how long finished runs are kept. Zero is for ever.
+	Retain time.Duration
+	// Room, if set, says whether storage can spare so many bytes.
+	Room func(need int) error
+	// Revoked, if set, is told of each token that is revoked.
+	Revoked func(name string)
+	// Notify, if set, receives webhooks.
+	Notify *notify.Endpoint
+	Log    *slog.Logger
+
+	metrics *metrics // the replica's
+}
+
+// Service is one term as the journal's owner. Once that ends, for whatever
+// reason, its memory may be ahead of the journal and it answers nothing more.
+type Service struct {
+	cfg    Config
+	store  *ledger.Store
+	blobs  *blobCache
+	outbox *notify.Outbox // nil without cfg.Notify
+
+	ctx     context.Context // the term
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+	cutOff  atomic.Bool // from the executors, though connected
+	health  health
+	term    uint64 // the journal's sequence at the takeover, and 0 before
+
+	outdatedAt atomic.Int64 // the minute in which a newer executor was last logged
+
+	submitting keyedMutex
+	noting     keyedMutex // by notebook
+	queues     sync.Map   // the roles whose queues have been opened, as keys
+
+	wakeCommitter, wakeClock, wakeArchiver signal
+	archiving                              sync.Mutex // held while archiving, trimming or removing runs
+	removing                               sync.Mutex // held, and first, by a prune or a backup
+
+	mu        sync.Mutex
+	engine    *engine.Engine
+	gates     gates
+	registry  roles.Registry
+	next      chan struct{} // closed when the next commit is done
+	inFlight  chan struct{} // likewise for the one under way, or nil
+	prove     bool          // the next commit must append, even with nothing to say
+	state     []byte        // the engine's, as last committed
+	looked    time.Time     // when the clock last looked
+	committed time.Time     // when the last commit was done
+	alarm     time.Time     // when the clock will next look
+	changes   watchers
+	ends      watchers
+	ended     []*ledger.Summary // committed, and waiting to be archived
+	finished  []*engine.Run     // a few archived runs, newest last
+}
+
+func newService(cfg Config) *Service {
+	cfg.Lease = cmp.Or(cfg.Lease, DefaultLease)
+	s := &Service{
+		cfg: cfg, next: make(chan struct{}), changes: watchers{}, ends: watchers{},
+		wakeCommitter: newSignal(), wakeClock: newSignal(), wakeArchiver: newSignal(),
+	}
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.health.recover()
+	s.blobs = newBlobCache(s.ctx, cfg.Storage.Blobs, s.persist)
+	s.store = ledger.NewStore(ledger.StoreConfig{
+		Journal: cfg.Storage.Journal, History: cfg.Storage.History, Summaries: cfg.Storage.Summaries,
+		Writer: rand.Text(), Retry: s.stall,
+	})
+	s.engine = engine.New(engine.Config{
+		Lease: cfg.Lease, Key: cfg.Key, Blobs: s.blobs, Slots: s.registry.Slots, Drives: s.drives, Local: cfg.Local,
+		Observe: true, Notify: cfg.Notify != nil,
+	})
+	return s
+}
+
+func (s *Service) drives(run string) bool {
+	return s.cfg.Dispatcher != nil && (s.cfg.Only == "" || s.cfg.Only == run)
+}
+
+// follow brings the engine up to the journal's end.
+func (s *Service) follow() error {
+	if err := s.engine.CatchUp(s.ctx, s.store); err != nil {
+		return fmt.Errorf("read the journal: %w", err)
+	}
+	return nil
+}
+
+// takeOver makes s the owner. If it fails with s.term still 0, it may be tried again.
+func (s *Service) takeOver() error {
+	if err := s.follow(); err != nil {
+		return err
+	}
+	err := s.store.Commit(s.ctx, nil)
+	if s.health.recover(); err != nil {
+		return fmt.Errorf("take over the journal: %w", err)
+	}
+	s.term, s.state, s.looked = s.store.Position(), s.engine.State(), time.Now()
+	s.resumeNotifying()
+	s.engine.TakeOver(time.Now())
+	if s.cfg.Dispatcher != nil {
+		s.recordTakeover()
+	}
+	s.wakeCommitter.send()
+	s.wakeArchiver.send() // to finish any removal that an earlier owner began
+	s.workers.Go(s.commitLoop)
+	s.workers.Go(s.archiveLoop)
+	if s.cfg.Dispatcher == nil {
+		return nil
+	}
+	s.workers.Go(s.clockLoop)
+	s.workers.Go(s.sweepLoop)
+	if s.cfg.External {
+		s.workers.Go(s.probeLoop)
+	}
+	s.workers.Go(s.retainLoop)
+	if s.outbox != nil {
+		s.workers.Go(func() { s.outbox.Run(s.ctx) })
+	}
+	return s.cfg.Dispatcher.Serve(s.ctx, fleet{s}.calls())
+}
+
+func (s *Service) recordTakeover() {
+	key := hex.EncodeToString(s.cfg.Key.Public().(ed25519.PublicKey))
+	if last := s.engine.Signer(); last != "" && last != key {
+		s.cfg.Log.Warn("this orchestrator seals with another key than the last; replicas should share one, with --signing-key",
+			"key", key, "last", last)
+	}
+	host, _ := os.Hostname()
+	s.engine.Record(time.Now(), ledger.Event{
+		Type: ledger.SystemTakeover, Data: ledger.Data{Name: fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("HOSTNAME"), host), os.Getpid()), PublicKey: key},
+	})
+}
+
+// Done is closed when the term has ended.
+func (s *Service) Done() <-chan struct{} { return s.ctx.Done() }
+
+// Err says why the service can't take work now, or is nil if it can.
+func (s *Service) Err() error {
+	if s.ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, context.Cause(s.ctx))
+	}
+	if _, err := s.health.jam(); err != nil {
+		return fmt.Errorf("%w: it can't write its journal: %w", ErrUnavailable, err)
+	}
+	return nil
+}
+
+// close ends the term. It first tidies up, so that the next start is quick;
+// nothing is lost if that is cut short.
+func (s *Service) close() {
+	cutShort := time.AfterFunc(5*time.Second, func() { s.stop(errClosed) })
+	defer cutShort.Stop()
+	if s.Err() == nil {
+		s.tidy()
+	}
+	s.abandon(errClosed)
+}
+
+func (s *Service) abandon(cause error) {
+	s.stop(cause)
+	s.workers.Wait()
+}
+
+// persist repeats an operation on storage until it succeeds, finds damage, or the term ends.
+func (s *Service) persist(op func() error) error {
+	for logged := false; ; logged = true {
+		err := op()
+		if err == nil || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, ledger.ErrFenced) {
+			return err
+		}
+		if !logged && s.ctx.Err() == nil {
+			s.cfg.Log.Warn("storage is not answering; still trying", "error", err)
+		}
+		if !pause.For(s.ctx, 100*time.Millisecond) {
+			return s.Err()
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/roles"
+)
+
+// Admin is the ledger's name for whoever holds an orchestrator's own token.
+const Admin = "admin"
+
+// maxTokens keeps the state that every mark carries small.
+const maxTokens = 1000
+
+var scopes = []string{client.ScopeRead, client.ScopeSubmit, client.ScopeAnswer, client.ScopeApprove, client.ScopeAdmin}
+
+// CreateToken returns t with its secret, which can't be had again.
+func (s *Service) CreateToken(ctx context.Context, t client.Token, actor string) (client.Token, error) {
+	if err := s.checkToken(t); err != nil {
+		return t, engine.Refuse(engine.ErrInvalid, "%v", err)
+	}
+	secret := "rostrum_" + rand.Text()
+	digest := ledger.Digest([]byte(secret))
+	err := s.do(ctx, func(now time.Time) error {
+		switch {
+		case s.hasToken(t.Name):
+			return engine.Refuse(engine.ErrConflict, "there is a token named %s: revoke it first, or choose another name", t.Name)
+		case len(s.engine.Tokens()) >= maxTokens:
+			return engine.Refuse(engine.ErrConflict, "there are %d tokens, which is the limit: revoke some", maxTokens)
+		}
+		s.engine.Record(now, ledger.Event{Type: ledger.TokenCreated, Actor: actor, Data: ledger.Data{
+			Name: t.Name, Scopes: sortedSet(t.Scopes), Roles: sortedSet(t.Roles), Digest: digest,
+		}})
+		t, _ = s.engine.Token(digest)
+		return nil
+	})
+	t.Secret = secret
+	return t, err
+}
+
+func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+func (s *Service) checkToken(t client.Token) error {
+	const mostRoles = 100
+	invalid := func(format string, args ...any) error { return engine.Refuse(engine.ErrInvalid, format, args...) }
+	switch {
+	case strings.EqualFold(t.Name, Admin) || t.Name == home.ExecutorUser:
+		return invalid("the name %s belongs to the orchestrator's own credentials: choose another", t.Name)
+	case len(t.Scopes) == 0 && len(t.Roles) == 0:
+		return invalid("a token needs scopes (%s), or else the roles of an executor", strings.Join(scopes, ", "))
+	case len(t.Scopes) > 0 && len(t.Roles) > 0:
+		return invalid("a token has scopes or roles, never both: an executor must not be able to call the API")
+	case len(t.Roles) > 0 && s.cfg.External:
+		return invalid("an external bus checks executors' credentials itself: add a user to its configuration")
+	case len(t.Roles) > mostRoles:
+		return invalid("a token has at most %d roles", mostRoles)
+	}
+	for _, scope := range t.Scopes {
+		if !slices.Contains(scopes, scope) {
+			return invalid("there is no scope %.40q: use %s", scope, strings.Join(scopes, ", "))
+		}
+	}
+	for _, role := range t.Roles {
+		if err := roles.CheckName(role); err != nil {
+			return err
+		}
+	}
+	return bus.CheckName("token name", t.Name)
+}
+
+func (s *Service) hasToken(name string) bool {
+	return slices.ContainsFunc(s.engine.Tokens(), func(t client.Token) bool { return t.Name == name })
+}
+
+// RevokeToken ends a token, and any executor's connection that was made with it.
+func (s *Service) RevokeToken(ctx context.Context, name, actor string) error {
+	return s.do(ctx, func(now time.Time) error {
+		if !s.hasToken(name) {
+			return engine.Refuse(engine.ErrUnknown, "there is no token %.80q; `orchestrator token list` shows them", name)
+		}
+		s.engine.Record(now, ledger.Event{Type: ledger.TokenRevoked, Actor: actor, Data: ledger.Data{Name: name}})
+		if s.cfg.Revoked != nil {
+			go s.cfg.Revoked(name)
+		}
+		return nil
+	})
+}
+
+// Tokens lists the named tokens, without their secrets.
+func (s *Service) Tokens(ctx context.Context) (tokens []client.Token, err error) {
+	err = s.do(ctx, func(time.Time) error { tokens = s.engine.Tokens(); return nil })
+	return tokens, err
+}
+
+// Authenticate finds the token that has a secret. It waits for no commit: nobody
+// knows a secret before its commit, and to refuse one early does no harm.
+func (s *Service) Authenticate(secret string) (t client.Token, ok bool) {
+	digest := ledger.Digest([]byte(secret))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.engine.Token(digest)
+}

@@ -1,0 +1,81 @@
+package service_test
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/bustest"
+	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
+)
+
+// stuck is a stream from which nothing can be removed.
+type stuck struct {
+	ledger.Stream
+	tried func()
+}
+
+func (s stuck) Remove(context.Context, string, uint64) error {
+	s.tried()
+	return errors.New("stuck")
+}
+
+func ownJournal(t *testing.T, cfg bus.Config, storage *streams.Storage) *service.Service {
+	t.Helper()
+	dispatcher, err := bus.DialDispatcher(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(dispatcher.Close)
+	replica, err := service.StartReplica(t.Context(), service.Config{
+		Storage: storage, Dispatcher: dispatcher, Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), Log: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(replica.Close)
+	route, err := replica.Route(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return route.Service
+}
+
+func TestNextOwnerFinishesAPruneThatWasCutShort(t *testing.T) {
+	t.Parallel()
+	ctx, cfg := t.Context(), bustest.Start(t, 1).Config()
+	failing, storage := bustest.Storage(t, cfg), bustest.Storage(t, cfg)
+	halfway := make(chan struct{})
+	failing.History = stuck{failing.History, sync.OnceFunc(func() { close(halfway) })}
+	first := ownJournal(t, cfg, failing)
+
+	p, err := plan.Parse("plan.yaml", []byte("steps: []\ndescription: "+strings.Repeat("x", ledger.MaxInline)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	run, _, err := first.Submit(ctx, service.Submission{Plan: p, Key: "k"})
+	if blob, _, _ := storage.Blobs.Stream.Next(ctx, "", 1); err != nil || blob == 0 {
+		t.Fatalf("no run with a blob: %v", err)
+	}
+	go func() { _, _ = first.Prune(ctx, service.Pruning{Runs: []string{run.ID}}) }() // it never succeeds
+	<-halfway
+
+	second := ownJournal(t, cfg, storage)
+	bustest.Until(t, "the run's lines, key and blobs are gone", func() bool {
+		line, _, lineErr := storage.History.Next(ctx, "", 1)
+		blob, _, blobErr := storage.Blobs.Stream.Next(ctx, "", 1)
+		return line == 0 && blob == 0 && lineErr == nil && blobErr == nil
+	})
+	if again, created, err := second.Submit(ctx, service.Submission{Plan: p, Key: "k"}); err != nil || !created || again.ID == run.ID {
+		t.Errorf("the key is not free: %v, %v", created, err)
+	}
+	_, _ = first.Pause(ctx, run.ID, "", "") // shows the first owner that it was deposed
+}

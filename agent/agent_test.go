@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/attempt/briefing"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/briefing"
 	"example.com/rostrum/reviews"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/rostrum/agent/internal/toolname"
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/toolname"
 )
 
 // RequireApproval has a person approve each call of the named tools before it is made.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/attempt/briefing"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/briefing"
 )
 
 // Delegate gives the model the tool delegate, which hands work to the listed

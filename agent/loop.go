@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/briefing"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/briefing"
 )
 
 const (

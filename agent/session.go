@@ -10,10 +10,10 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/briefing"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/base/schema"
-	"example.com/rostrum/internal/briefing"
 )
 
 // Session is an attempt, as capabilities see it. Dir, Task, Progress, Logf,

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/briefing"
+	"example.com/rostrum/internal/attempt/briefing"
 )
 
 const (

@@ -19,11 +19,11 @@ import (
 	"testing"
 	"time"
 
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/bustest"
 	"example.com/rostrum/internal/e2e/rig"
 	"example.com/rostrum/internal/modeltest"
 	"example.com/rostrum/internal/optional"
-	"example.com/rostrum/internal/sandbox"
 )
 
 // machine stands in for a container runtime. It changes addresses and paths,

@@ -9,7 +9,7 @@ import (
 	mt "example.com/rostrum/internal/modeltest"
 )
 
-// What the three APIs share is tested in internal/modelwire.
+// What the three APIs share is tested in agent/internal/modelwire.
 
 func start(t *testing.T, script mt.Script) (*Model, *mt.Server) {
 	t.Helper()

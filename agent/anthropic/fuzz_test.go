@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/modelwire"
+	"example.com/rostrum/agent/internal/modelwire"
 )
 
 // FuzzStream checks that every part of a reply can be sent back, and that a

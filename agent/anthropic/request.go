@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/modelwire"
+	"example.com/rostrum/agent/internal/modelwire"
 )
 
 type object = map[string]any

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/modelwire"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/modelwire"
 )
 
 // usage counts apart the input that the cache had no part in.

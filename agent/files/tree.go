@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/rostrum/internal/sandbox"
+	"example.com/rostrum/internal/attempt/sandbox"
 )
 
 const (

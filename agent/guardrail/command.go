@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 
+	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/process"
 )
 
 const (

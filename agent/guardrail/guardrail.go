@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/toolname"
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/process"
-	"example.com/rostrum/internal/toolname"
+	"example.com/rostrum/internal/attempt/process"
 )
 
 const defaultTimeout = 30 * time.Second

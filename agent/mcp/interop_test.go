@@ -17,8 +17,8 @@ import (
 	"example.com/rostrum/agent/openai"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/modeltest"
-	"example.com/rostrum/internal/process"
 )
 
 // reference returns the path of one of the reference servers from npm.

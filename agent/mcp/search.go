@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/rank"
+	"example.com/rostrum/agent/internal/rank"
 )
 
 const (

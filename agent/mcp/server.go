@@ -13,8 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/base/release"
-	"example.com/rostrum/internal/process"
 )
 
 const (

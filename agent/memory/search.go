@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"example.com/rostrum/agent/internal/rank"
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/rank"
 )
 
 const (

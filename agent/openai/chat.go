@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/modelwire"
+	"example.com/rostrum/agent/internal/modelwire"
 )
 
 // Model is an [agent.Model] behind the Chat Completions API.

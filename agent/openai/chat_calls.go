@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/modelwire"
+	"example.com/rostrum/agent/internal/modelwire"
 )
 
 // callList sorts the pieces of tool calls into calls. Servers omit or repeat any

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	"example.com/rostrum/agent/internal/modelwire"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/modelwire"
 )
 
 // extras gathers the fields that a server adds to the API, such as

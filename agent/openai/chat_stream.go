@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/modelwire"
+	"example.com/rostrum/agent/internal/modelwire"
 )
 
 // chunk is one event of a stream, or the whole answer of a server that doesn't

@@ -10,7 +10,7 @@ import (
 	mt "example.com/rostrum/internal/modeltest"
 )
 
-// What the three APIs share is tested in internal/modelwire.
+// What the three APIs share is tested in agent/internal/modelwire.
 
 func chat(t *testing.T, maxTokens int, script mt.Script) (*Model, *mt.Server) {
 	t.Helper()

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/modelwire"
+	"example.com/rostrum/agent/internal/modelwire"
 )
 
 // assemble gives a reader one event a line, and reports whether they made a reply.

@@ -11,7 +11,7 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/ssestream"
 
-	"example.com/rostrum/internal/modelwire"
+	"example.com/rostrum/agent/internal/modelwire"
 )
 
 // Config says where a model is. It is the only source of settings: nothing is

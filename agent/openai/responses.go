@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/modelwire"
+	"example.com/rostrum/agent/internal/modelwire"
 )
 
 // Responses is an [agent.Model] behind the Responses API. It asks the server to

@@ -15,9 +15,9 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/process"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/scrub"
-	"example.com/rostrum/internal/process"
-	"example.com/rostrum/internal/sandbox"
 )
 
 const (

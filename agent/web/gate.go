@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"example.com/rostrum/internal/egress"
+	"example.com/rostrum/internal/attempt/egress"
 )
 
 // checked sends only the URLs that a model may ask for, redirects included.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/egress"
+	"example.com/rostrum/internal/attempt/egress"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/kinds"
-	"example.com/rostrum/internal/sandbox"
 )
 
 // Check writes to out which of the named roles, or of all in the file, could work

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/kinds"
 	"example.com/rostrum/internal/readymade"
-	"example.com/rostrum/internal/sandbox"
 	"example.com/rostrum/roles"
 )
 

@@ -15,13 +15,13 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/briefing"
+	"example.com/rostrum/internal/attempt/process"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/base/scrub"
-	"example.com/rostrum/internal/briefing"
 	"example.com/rostrum/internal/prices"
-	"example.com/rostrum/internal/process"
-	"example.com/rostrum/internal/sandbox"
 	"example.com/rostrum/roles"
 )
 

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/process"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/ctime"
 	"example.com/rostrum/internal/base/document"
-	"example.com/rostrum/internal/process"
-	"example.com/rostrum/internal/sandbox"
 )
 
 var (

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/redact"
-	"example.com/rostrum/internal/process"
 	"example.com/rostrum/ledger"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/e2e/rig"
 	"example.com/rostrum/internal/modeltest"
 	"example.com/rostrum/internal/optional"
-	"example.com/rostrum/internal/sandbox"
 )
 
 // withAgent returns a rig whose model makes these calls in every conversation.

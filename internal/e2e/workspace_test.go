@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/e2e/rig"
 	"example.com/rostrum/internal/modeltest"
 	"example.com/rostrum/internal/optional"
-	"example.com/rostrum/internal/sandbox"
 	"example.com/rostrum/ledger"
 )
 

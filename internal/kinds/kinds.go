@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/process"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/codingcli"
-	"example.com/rostrum/internal/process"
-	"example.com/rostrum/internal/sandbox"
 	"example.com/rostrum/roles"
 )
 

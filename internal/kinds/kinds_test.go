@@ -17,10 +17,10 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/modeltest"
 	"example.com/rostrum/internal/optional"
 	"example.com/rostrum/internal/prices"
-	"example.com/rostrum/internal/sandbox"
 	"example.com/rostrum/roles"
 )
 

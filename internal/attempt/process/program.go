@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"example.com/rostrum/internal/sandbox"
+	"example.com/rostrum/internal/attempt/sandbox"
 )
 
 // Program is a process that an agent's tool starts. Like a task's, it has a

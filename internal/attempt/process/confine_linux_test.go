@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/optional"
-	"example.com/rostrum/internal/sandbox"
 )
 
 func TestAConfinedScript(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"example.com/rostrum/internal/attempt/egress"
 	"example.com/rostrum/internal/base/scrub"
-	"example.com/rostrum/internal/egress"
 )
 
 // proxyAddress is in each process's own network. Its port is above those that Linux hands out.

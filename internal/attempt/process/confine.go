@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/redact"
-	"example.com/rostrum/internal/sandbox"
 )
 
 // Confine holds the runner's processes to p. They may also write in their

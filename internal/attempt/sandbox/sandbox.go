@@ -16,7 +16,7 @@ import (
 	"sync"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/egress"
+	"example.com/rostrum/internal/attempt/egress"
 )
 
 // optOut ends every error that says that confinement can't be had.

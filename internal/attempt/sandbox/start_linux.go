@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/rostrum/internal/sandbox/entry"
+	"example.com/rostrum/internal/attempt/sandbox/entry"
 )
 
 // Harden makes this process non-dumpable, so that its user's other processes

@@ -17,9 +17,9 @@ import (
 	"syscall"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/scrub"
-	"example.com/rostrum/internal/sandbox"
 	"example.com/rostrum/internal/telemetry/probe"
 	"example.com/rostrum/ledger"
 )

@@ -13,7 +13,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
-	"example.com/rostrum/internal/kinds"
+	"example.com/rostrum/internal/handlers"
 	"example.com/rostrum/internal/modeltest"
 	"example.com/rostrum/internal/optional"
 	"example.com/rostrum/plan"
@@ -61,7 +61,7 @@ func run(t *testing.T, path string, served map[string]roles.Role) *client.Run {
 	t.Chdir("..")
 	fleet := executortest.Start(t, func(ex *executor.Executor) {
 		for name, role := range served {
-			if err := kinds.Register(ex, name, role, nil); err != nil {
+			if err := handlers.Register(ex, name, role, nil); err != nil {
 				t.Fatal(err)
 			}
 		}

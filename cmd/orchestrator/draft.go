@@ -13,8 +13,8 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/draft"
+	"example.com/rostrum/internal/handlers"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/kinds"
 )
 
 func (a *app) draftCommand() *cobra.Command {
@@ -40,7 +40,7 @@ The plan uses only the roles of the server's executors or, if there are none, th
 			if err != nil {
 				return err
 			}
-			writer, err := kinds.Toolless(model, defined.Models())
+			writer, err := handlers.Toolless(model, defined.Models())
 			if err != nil {
 				return cli.Refuse("%w", err)
 			}

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"example.com/rostrum/internal/attempt/sandbox"
-	"example.com/rostrum/internal/kinds"
+	"example.com/rostrum/internal/handlers"
 )
 
 // Check writes to out which of the named roles, or of all in the file, could work
@@ -23,7 +23,7 @@ func (r *Roles) Check(ctx context.Context, out io.Writer, data string, names []s
 	notes, errs := make([][]string, len(names)), make([]error, len(names))
 	var checks sync.WaitGroup
 	for i, name := range names {
-		checks.Go(func() { notes[i], errs[i] = kinds.Check(ctx, r.Defined[name], r.file, hidden...) })
+		checks.Go(func() { notes[i], errs[i] = handlers.Check(ctx, r.Defined[name], r.file, hidden...) })
 	}
 	checks.Wait()
 	if err := ctx.Err(); err != nil {

@@ -10,8 +10,8 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/handlers"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/kinds"
 	"example.com/rostrum/internal/readymade"
 	"example.com/rostrum/roles"
 )
@@ -103,7 +103,7 @@ func (r *Roles) serve(cfg executor.Config, names, credentials []string) (*execut
 	}
 	hidden := hiddenPaths(cfg.DataDir, credentials)
 	for _, name := range names {
-		if err := kinds.Register(ex, name, r.Defined[name], r.file, hidden...); err != nil {
+		if err := handlers.Register(ex, name, r.Defined[name], r.file, hidden...); err != nil {
 			return nil, Refuse("%w", err)
 		}
 	}

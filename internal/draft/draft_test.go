@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/kinds"
+	"example.com/rostrum/internal/handlers"
 	"example.com/rostrum/internal/modeltest"
 	"example.com/rostrum/roles"
 )
@@ -13,7 +13,7 @@ import (
 func write(t *testing.T, replies ...modeltest.Reply) (string, []modeltest.Request, error) {
 	t.Helper()
 	model := modeltest.Start(t, modeltest.Replies(replies...))
-	writer, err := kinds.Toolless("m", map[string]roles.Model{"m": {API: "openai", BaseURL: model.URL, Model: "m"}})
+	writer, err := handlers.Toolless("m", map[string]roles.Model{"m": {API: "openai", BaseURL: model.URL, Model: "m"}})
 	if err != nil {
 		t.Fatal(err)
 	}

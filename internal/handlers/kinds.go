@@ -1,5 +1,5 @@
-// Package kinds gives each kind of role its handler.
-package kinds
+// Package handlers gives each kind of role its handler.
+package handlers
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/attempt/sandbox"
-	"example.com/rostrum/internal/codingcli"
+	"example.com/rostrum/internal/handlers/codingcli"
 	"example.com/rostrum/roles"
 )
 

@@ -21,7 +21,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/base/scrub"
-	"example.com/rostrum/internal/prices"
+	"example.com/rostrum/internal/handlers/prices"
 	"example.com/rostrum/roles"
 )
 

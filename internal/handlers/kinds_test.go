@@ -1,4 +1,4 @@
-package kinds
+package handlers
 
 import (
 	"cmp"
@@ -18,9 +18,9 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/sandbox"
+	"example.com/rostrum/internal/handlers/prices"
 	"example.com/rostrum/internal/modeltest"
 	"example.com/rostrum/internal/optional"
-	"example.com/rostrum/internal/prices"
 	"example.com/rostrum/roles"
 )
 

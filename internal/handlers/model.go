@@ -1,4 +1,4 @@
-package kinds
+package handlers
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/anthropic"
 	"example.com/rostrum/agent/openai"
-	"example.com/rostrum/internal/prices"
+	"example.com/rostrum/internal/handlers/prices"
 	"example.com/rostrum/roles"
 )
 

@@ -48,7 +48,7 @@ linters:
             - {pkg: math/rand, desc: the engine is deterministic}
             - {pkg: crypto/rand, desc: the engine is deterministic}
         nats-server:
-          files: ["$all", "!**/internal/server/embedded/*.go", "!**/internal/bustest/*.go", "!$test"]
+          files: ["$all", "!**/internal/server/embedded/*.go", "!**/internal/testing/bustest/*.go", "!$test"]
           deny:
             - {pkg: github.com/nats-io/nats-server, desc: it is confined to internal/server/embedded}
         openai:

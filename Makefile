@@ -25,8 +25,8 @@ demo: build
 
 # 10,000 seeds of the simulation, and proof that it notices broken rules.
 sim:
-	go test ./internal/sim -timeout 30m -seeds 10000
-	internal/sim/mutate
+	go test ./internal/testing/sim -timeout 30m -seeds 10000
+	internal/testing/sim/mutate
 
 # Every fuzz target, for FUZZTIME each. ARGS takes flags for go test.
 FUZZTIME ?= 30s
@@ -35,7 +35,7 @@ fuzz:
 
 # Real processes under load, through kills, pauses and cut connections.
 chaos:
-	go test -tags chaos ./internal/chaos -count 1 -v -timeout 30m
+	go test -tags chaos ./internal/testing/chaos -count 1 -v -timeout 30m
 
 # Rostrum beside its peers, some of which it downloads. ARGS takes flags; see bench/README.md.
 bench: build

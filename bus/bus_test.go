@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/bustest"
 	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 )
 

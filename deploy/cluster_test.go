@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/internal/e2e/rig"
+	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
 // cluster runs the pods of the kustomize base.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/internal/e2e/rig"
+	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
 type composeFile struct {

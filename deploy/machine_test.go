@@ -20,10 +20,10 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/attempt/sandbox"
-	"example.com/rostrum/internal/bustest"
-	"example.com/rostrum/internal/e2e/rig"
-	"example.com/rostrum/internal/modeltest"
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/modeltest"
+	"example.com/rostrum/internal/testing/optional"
 )
 
 // machine stands in for a container runtime. It changes addresses and paths,

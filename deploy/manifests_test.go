@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/e2e/rig"
+	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
 type named struct{ Name string }

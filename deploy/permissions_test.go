@@ -13,9 +13,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/bustest"
-	"example.com/rostrum/internal/e2e/rig"
 	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
 )
 

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/rostrum/internal/e2e/rig"
+	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
 func TestSecretsAreNeverOverwritten(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/handlers"
-	"example.com/rostrum/internal/modeltest"
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/modeltest"
+	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/roles"
 )

@@ -11,7 +11,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
-	"example.com/rostrum/internal/bustest"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/rostrum/internal/bustest"
 	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"example.com/rostrum/internal/bustest"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 )
 

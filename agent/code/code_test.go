@@ -18,7 +18,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/bustest"
+	"example.com/rostrum/internal/testing/bustest"
 )
 
 const secret = "sk-0123456789"

@@ -18,7 +18,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/attempt/process"
-	"example.com/rostrum/internal/modeltest"
+	"example.com/rostrum/internal/testing/modeltest"
 )
 
 // reference returns the path of one of the reference servers from npm.

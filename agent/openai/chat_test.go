@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/agent"
-	mt "example.com/rostrum/internal/modeltest"
+	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
 // What the three APIs share is tested in agent/internal/modelwire.

@@ -9,7 +9,7 @@ import (
 	sdk "github.com/openai/openai-go/v3/responses"
 
 	"example.com/rostrum/agent"
-	mt "example.com/rostrum/internal/modeltest"
+	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
 func responses(t *testing.T, script mt.Script) (*Responses, *mt.Server) {

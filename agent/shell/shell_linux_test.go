@@ -15,7 +15,7 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/attempt/sandbox"
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/optional"
 )
 
 // lingering starts a child that ignores SIGTERM, and goes on once that has written its id.

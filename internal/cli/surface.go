@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// surfaceCommand is for internal/compat, which can't import a main package and
+// surfaceCommand is for internal/testing/compat, which can't import a main package and
 // can't tell a flag's type from --help. It is no part of what is promised.
 const surfaceCommand = "__surface"
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/handlers"
-	"example.com/rostrum/internal/modeltest"
+	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/roles"
 )
 

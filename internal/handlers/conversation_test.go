@@ -9,7 +9,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
-	"example.com/rostrum/internal/modeltest"
+	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/roles"
 )
 

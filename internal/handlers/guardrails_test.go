@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/modeltest"
+	"example.com/rostrum/internal/testing/modeltest"
 )
 
 // scripted is a guardrail that runs a script.

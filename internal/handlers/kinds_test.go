@@ -19,8 +19,8 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/handlers/prices"
-	"example.com/rostrum/internal/modeltest"
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/modeltest"
+	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/roles"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/modeltest"
+	"example.com/rostrum/internal/testing/modeltest"
 )
 
 func TestRepositoryInstructions(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"example.com/rostrum/internal/e2e/rig"
+	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
 func TestNumbersKeepTheirSpellingToAndFromAnAssistant(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/e2e/rig"
+	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

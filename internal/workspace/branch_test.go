@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/optional"
 )
 
 const (

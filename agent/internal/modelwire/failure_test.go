@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
-	mt "example.com/rostrum/internal/modeltest"
+	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
 func TestFailures(t *testing.T) {

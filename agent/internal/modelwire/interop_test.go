@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
-	"example.com/rostrum/internal/bustest"
-	mt "example.com/rostrum/internal/modeltest"
+	"example.com/rostrum/internal/testing/bustest"
+	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
 // llama serves a model that always says pieces, and returns its base URL.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/agent"
-	mt "example.com/rostrum/internal/modeltest"
+	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
 func thoughtful() mt.Reply {

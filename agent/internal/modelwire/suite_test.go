@@ -14,7 +14,7 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/anthropic"
 	"example.com/rostrum/agent/openai"
-	mt "example.com/rostrum/internal/modeltest"
+	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
 // provider is one of the three that every test of this suite runs against.

@@ -8,7 +8,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/attempt/sandbox"
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/optional"
 )
 
 func TestAConfinedScript(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/optional"
 )
 
 // TestMain doubles as an executor for tests to kill. It runs a script three

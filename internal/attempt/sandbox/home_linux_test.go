@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/optional"
 )
 
 // usersHome makes a home folder as people have them, and returns it.

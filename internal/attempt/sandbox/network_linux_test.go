@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/optional"
 )
 
 // site serves a page at host, which stands for one outside if it isn't 127.0.0.1.

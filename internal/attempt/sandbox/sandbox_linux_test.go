@@ -14,7 +14,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/scrub"
-	"example.com/rostrum/internal/optional"
+	"example.com/rostrum/internal/testing/optional"
 )
 
 // TestMain doubles as the programs that tests confine.

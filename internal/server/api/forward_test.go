@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/bustest"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/internal/testing/bustest"
 )
 
 // startStandby returns the URL of a replica that passes requests on to another.

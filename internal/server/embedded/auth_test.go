@@ -14,9 +14,9 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/bustest"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/embedded"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 )
 

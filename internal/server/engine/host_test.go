@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/audit"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 )

@@ -12,9 +12,9 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/audit"
 	"example.com/rostrum/internal/server/engine"
-	"example.com/rostrum/internal/sim/randplan"
+	"example.com/rostrum/internal/testing/audit"
+	"example.com/rostrum/internal/testing/sim/randplan"
 	"example.com/rostrum/ledger"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/audit"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/ledger"
 )
 

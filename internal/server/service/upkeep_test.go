@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/bustest"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/bustest"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"example.com/rostrum/internal/bustest"
 	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/bustest"
-	"example.com/rostrum/internal/e2e/rig"
+	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
 func TestSubmitWatchAnswerRejectAndApprove(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/e2e/rig"
+	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
 )
 

@@ -1,9 +1,0 @@
-package e2e
-
-import (
-	"testing"
-
-	"example.com/rostrum/internal/e2e/rig"
-)
-
-func TestMain(m *testing.M) { rig.Main(m) }

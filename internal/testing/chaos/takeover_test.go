@@ -1,0 +1,65 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/testing/e2e/rig"
+)
+
+const (
+	takeoverSamples = 5
+	takeoverLimit   = 10 * time.Second
+)
+
+// TestTakeoverTime has one fault at a time and no load, so that it times nothing else.
+func TestTakeoverTime(t *testing.T) {
+	r := rig.New(t)
+	var urls []string
+	for _, n := range r.Cluster() {
+		urls = append(urls, n.URL())
+	}
+	start := func() *rig.Process { return r.Replica(strings.Join(urls, ",")).AwaitReady() }
+	owner := start()
+	for _, signal := range []struct {
+		harm
+		syscall.Signal
+	}{{kill, syscall.SIGKILL}, {freeze, syscall.SIGSTOP}, {terminate, syscall.SIGTERM}} {
+		var took []time.Duration
+		for i := range takeoverSamples {
+			standby := start()
+			if !owner.Owns() || standby.Owns() {
+				t.Fatal("the ownership moved with no fault")
+			}
+			api := standby.Client(rig.AdminToken)
+			began := time.Now()
+			owner.Signal(signal.Signal)
+			// Only now, or the write could be one that a stopping owner still took.
+			r.Until("the standby to take over", standby.Owns)
+			_, err := api.Submit(t.Context(), client.Submission{Plan: []byte("steps: [{id: a, role: echo}]"), Key: fmt.Sprint(signal.harm, i)})
+			if err != nil {
+				t.Fatal(err)
+			}
+			took = append(took, time.Since(began).Round(time.Millisecond))
+			switch signal.harm {
+			case terminate:
+				owner.Exits(0)
+			case freeze:
+				owner.Kill()
+			}
+			owner = standby
+		}
+		slices.Sort(took)
+		t.Logf("from %s to the standby's first acknowledged write: median %s, of %v", signal.harm, took[len(took)/2], took)
+		if slowest := slices.Max(took); slowest > takeoverLimit {
+			t.Errorf("a takeover after %s took %s, and may take %s", signal.harm, slowest, takeoverLimit)
+		}
+	}
+}

@@ -1,0 +1,20 @@
+package compat
+
+import (
+	"testing"
+
+	"example.com/rostrum/internal/testing/e2e/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

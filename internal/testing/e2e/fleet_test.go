@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/ledger"
+)
+
+// gatedStep adds a line to the file starts, and runs until there is a file gate.
+const gatedStep = `
+  - id: work
+    run: |
+      echo "at the gate" >&2
+      echo $$ >> starts
+      until [ -e gate ]; do sleep 0.05; done
+      echo "attempt $ROSTRUM_ATTEMPT"
+`
+
+const gated = "output: ${{ steps.work.output }}\nsteps:" + gatedStep
+
+func awaitScriptsEnd(r *rig.Rig) {
+	for _, pid := range r.AwaitLines("starts", 1) {
+		r.Until("script "+pid+" to end", func() bool { return !rig.Alive(pid) })
+	}
+}
+
+func TestStepsGoToTheExecutorsOfTheirRoles(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	early := r.Command("executor", "--name", "scripts", "--role", "shell", "--slots", "3").Start().Await("waiting for the bus")
+	r.Serve()
+	early.Await("msg=serving")
+	id := r.Submit(greeting, "-i", "who=a")
+	r.AwaitStep(id, "greet", client.Succeeded)
+	r.Do(0, "status", id).Shows("no executor serves role echo")
+
+	r.Executor("echoes", "--role", "echo")
+	run := rig.JSON[client.Run](r.Do(0, "watch", id, "--json"))
+	if run.Steps[0].Executor != "scripts" || run.Steps[1].Executor != "echoes" {
+		t.Errorf("steps = %+v", run.Steps)
+	}
+	r.Do(0, "executors").Shows("echoes echo 16", "scripts shell 3")
+	early.Signal(syscall.SIGTERM).Exits(0)
+	got := rig.JSON[[]client.Executor](r.Do(0, "executors", "--json"))
+	if want := []client.Executor{{Name: "echoes", Roles: []string{"echo"}, Slots: 16}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("executors = %+v, want %+v", got, want)
+	}
+}
+
+func TestKilledExecutorLosesItsAttemptAndTakesItsScript(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Serve("--lease", "2s")
+	first := r.Executor("first", "--role", "shell")
+	id := r.Submit(gated)
+	r.AwaitLines("starts", 1)
+	first.Kill()
+	awaitScriptsEnd(r)
+
+	r.Write("gate", "")
+	r.Executor("second", "--role", "shell")
+	r.Do(0, "watch", id).Prints("attempt 2\n")
+	r.WantAttempts(id, "step.started work 1 first", "attempt.lost work 1", "step.started work 2 second", "step.succeeded work 2")
+}
+
+func TestFrozenExecutorIsStaleWhenItWakes(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Serve("--lease", "2s")
+	first := r.Executor("first", "--role", "shell", "--slots", "1")
+	id := r.Submit(gated)
+	r.AwaitLines("starts", 1)
+	first.Signal(syscall.SIGSTOP)
+	r.Executor("second", "--role", "shell")
+	r.AwaitLines("starts", 2)
+
+	first.Signal(syscall.SIGCONT)
+	r.Until("a stale report", func() bool { return len(r.Events(id, ledger.ReportStale)) > 0 })
+	r.Write("gate", "")
+	r.Do(0, "watch", id).Prints("attempt 2\n")
+	r.WantAttempts(id, "step.started work 1 first", "attempt.lost work 1", "step.started work 2 second", "step.succeeded work 2")
+}
+
+func TestDrainReportsWhatFinishesInTime(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Serve()
+	ex := r.Executor("first", "--role", "shell")
+	id := r.Submit(gated)
+	r.AwaitLines("starts", 1)
+	ex.Signal(syscall.SIGTERM).Await("msg=draining")
+	r.Write("gate", "")
+	ex.Exits(0)
+	r.WantAttempts(id, "step.started work 1 first", "step.succeeded work 1")
+}
+
+func TestAReportResentDuringADrainClaimsNothing(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	server := r.Serve()
+	ex := r.Executor("first", "--role", "shell", "--drain", "10m", "--log-level", "debug")
+	id := r.Submit("steps:" + gatedStep + "\n  - {id: next, needs: work, run: 'true'}")
+	r.AwaitLines("starts", 1)
+	server.Kill()
+	r.Write("gate", "")
+	ex.Await("report failed").Signal(syscall.SIGTERM).Await("msg=draining")
+	r.Serve()
+	ex.Exits(0)
+	r.WantAttempts(id, "step.started work 1 first", "step.succeeded work 1")
+}
+
+func TestDrainHandsTheRestBack(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Serve()
+	ex := r.Executor("first", "--role", "shell", "--drain", "50ms")
+	id := r.Submit(gated)
+	r.AwaitLines("starts", 1)
+	ex.Signal(syscall.SIGTERM).Exits(0)
+	awaitScriptsEnd(r)
+
+	r.Write("gate", "")
+	r.Executor("second", "--role", "shell")
+	r.Do(0, "watch", id).Prints("attempt 2\n")
+	r.WantAttempts(id, "step.started work 1 first", "attempt.released work 1", "step.started work 2 second", "step.succeeded work 2")
+}
+
+func TestRestartedServerAdoptsLiveWork(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	server := r.Serve()
+	r.Executor("only", "--role", "shell")
+	id := r.Submit(gated)
+	watch := r.Start("watch", id).Await("started")
+	r.AwaitLines("starts", 1)
+	server.Kill()
+
+	r.Serve()
+	r.Write("gate", "")
+	if n := strings.Count(watch.Exits(0).Prints("attempt 1\n").Stderr(), "started"); n != 1 {
+		t.Errorf("watch showed the start %d times", n)
+	}
+	r.WantAttempts(id, "step.started work 1 only", "step.succeeded work 1")
+	r.Do(0, "verify", id)
+}
+
+func TestLogsOfARunningStep(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Serve("--role", "shell", "--lease", "3s")
+	id := r.Submit(gated)
+	r.Until("a live log", func() bool {
+		return slices.ContainsFunc(rig.JSON[[]client.Log](r.Do(0, "logs", id, "work", "--json")), func(log client.Log) bool {
+			return log.Live && log.Text == "at the gate\n"
+		})
+	})
+	r.Write("gate", "")
+	r.Do(0, "watch", id)
+	r.Do(0, "logs", id, "work").Prints("at the gate\n")
+}
+
+func TestServerIsReachedFromElsewhereWithCredentials(t *testing.T) {
+	t.Parallel()
+	here, elsewhere := rig.New(t), rig.New(t)
+	here.Env["ROSTRUM_TOKEN"] = "chosen"
+	here.Serve()
+	owner, _, err := home.Folder(here.Data).Owner()
+	if err != nil {
+		t.Fatal(err)
+	}
+	creds, err := home.Folder(here.Data).Credentials()
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	elsewhere.Do(2, "list", "--server", owner.API).Says("ROSTRUM_TOKEN")
+	elsewhere.Command("executor", "--role", "echo", "--nats", owner.Bus).Start().Exits(3)
+
+	login := fmt.Sprintf("//%s:%s@", home.ExecutorUser, creds.ExecutorPassword)
+	elsewhere.Executor("far", "--role", "shell,echo", "--nats", strings.Replace(owner.Bus, "//", login, 1))
+	elsewhere.Env["ROSTRUM_SERVER"], elsewhere.Env["ROSTRUM_TOKEN"] = owner.API, "chosen"
+	elsewhere.Do(0, "run", elsewhere.Write("plan.yaml", greeting), "-i", "who=afar").Prints("hello afar x2\n")
+	here.Do(0, "list").Shows("greeting succeeded")
+}

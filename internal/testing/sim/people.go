@@ -1,0 +1,161 @@
+package sim
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/testing/sim/randplan"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
+)
+
+const (
+	bulkyName = "bulky"
+	// Its last step is there so that the run doesn't end in the same commit as its items.
+	bulkyPlan = `{name: bulky, steps: [{id: wide, role: red, for_each: "${{ [1, 2, 3, 4, 5, 6] }}", tolerate: 6}, {id: last, ask: Done, needs: wide}]}`
+)
+
+// people models the users of the API. They repeat a request until it is
+// answered, and every answer is checked against the journal as it is given.
+type people struct {
+	*process
+	// unanswered counts requests, from when they are thought of.
+	unanswered int
+}
+
+func (w *world) startPeople() *people {
+	p := &people{process: w.newProcess("people")}
+	for range 2 + w.rand.IntN(3) {
+		p.submit(randplan.New(w.rand))
+	}
+	if w.bulky {
+		p.submit(bulkyPlan)
+	}
+	p.every(time.Second, p.meddle)
+	return p
+}
+
+func (p *people) request(delay time.Duration, serve func(o *orchestrator, done func())) {
+	p.unanswered++
+	p.after(delay, func() {
+		insist(p.process, askOne,
+			func(o *orchestrator, reply func(struct{})) { serve(o, func() { reply(struct{}{}) }) },
+			func(struct{}) { p.unanswered-- })
+	})
+}
+
+// submit sends a plan twice under one key, the second time perhaps long after its run has ended.
+func (p *people) submit(source string) {
+	w := p.w
+	parsed, err := plan.Parse("plan.yaml", []byte(source))
+	if !w.require(err == nil, "%v\n%s", err, source) {
+		return
+	}
+	inputs, _ := parsed.Bind(nil) // it declares none
+	s := engine.Submission{Plan: parsed, Stored: parsed.Stored(), Inputs: inputs, Key: w.name("key"), Actor: "ann"}
+	w.witness.plans[s.Key] = parsed
+	w.log("%s is for %s", s.Key, source)
+	first := w.upTo(stormy / 2)
+	for _, delay := range []time.Duration{first, first + w.upTo(stormy)} {
+		p.request(delay, func(o *orchestrator, done func()) {
+			o.submit(s, func(run string) {
+				w.require(w.witness.keys[s.Key] == run, "%s answers %s with run %s, and the ledger with %q", o.name, s.Key, run, w.witness.keys[s.Key])
+				done()
+			})
+		})
+	}
+}
+
+// notice has one person reply to a new question, or two race to.
+func (p *people) notice(q ledger.Event) {
+	w, id := p.w, q.Data.Question
+	for range pick(w, 1, 1, 2) {
+		reply := engine.Reply{Question: id, Actor: w.name("person"), Text: "this"}
+		if q.Data.Kind == string(client.KindApproval) {
+			reply.Approve = new(!w.oneIn(4))
+		}
+		p.request(w.upTo(pick(w, time.Second, lease)), func(o *orchestrator, done func()) {
+			o.command(q.Run, func(r *engine.Run) error { return o.engine.Reply(w.now(), r, reply) }, func(err error) {
+				if err == nil {
+					w.require(w.witness.answered[id] == reply.Actor, "%s acknowledges a reply to %s that is not in the ledger", o.name, id)
+				} else {
+					w.note(ReplyRefused, id)
+					_, open := w.witness.runs[q.Run].Questions[id]
+					expired := !q.Data.Due.IsZero() && w.now().After(q.Data.Due)
+					w.require(errors.Is(err, engine.ErrConflict) && (!open || expired), "%s refuses a reply to %s: %v", o.name, id, err)
+				}
+				done()
+			})
+		})
+	}
+}
+
+// meddle gives orders at random while the faults last, and from then on only resumes.
+func (p *people) meddle() {
+	w := p.w
+	for _, run := range w.witness.order {
+		switch {
+		case run.Paused && !run.Sealed && (w.healed || w.oneIn(3)):
+			p.setPaused(run, false)
+		case w.healed || run.Sealed && !w.oneIn(4):
+		case w.oneIn(20):
+			p.setPaused(run, !w.oneIn(4))
+		case w.oneIn(80):
+			p.cancel(run, "")
+		case w.oneIn(50) && len(run.Rows) > 0:
+			p.cancel(run, pick(w, slices.Sorted(maps.Keys(run.Rows))...))
+		}
+	}
+	if !w.healed && w.oneIn(40) {
+		p.request(0, func(o *orchestrator, done func()) {
+			o.command("none", nil, func(error) {
+				w.note(ProvedUnknown, o.name)
+				done()
+			})
+		})
+	}
+}
+
+func (p *people) setPaused(run *witnessed, paused bool) {
+	w := p.w
+	p.request(0, func(o *orchestrator, done func()) {
+		was, toggles := run.Paused, run.toggles
+		var raise engine.Spending
+		if at := w.witness.forest.Reached(run.id); at.Run == run.id && !paused {
+			used := w.witness.forest.Usage(run.id)
+			raise = engine.Spending{Tokens: 2 * (used.InputTokens + used.OutputTokens), USD: 2 * used.USD}
+		}
+		o.command(run.id, func(r *engine.Run) error {
+			if paused {
+				return o.engine.Pause(w.now(), r, "ann", "")
+			}
+			return o.engine.Resume(w.now(), r, "ann", raise)
+		}, func(err error) {
+			// It is enough that the run was as ordered at some time during the request.
+			obeyed := err == nil && (was == paused || run.toggles > toggles)
+			atLimit := !paused && (w.witness.forest.Reached(run.id).Run != "" || run.toggles > toggles)
+			w.require(obeyed || errors.Is(err, engine.ErrConflict) && (run.Sealed || atLimit),
+				"%s answers %v to an order that run %s be paused=%t, which the ledger doesn't bear out", o.name, err, run.id, paused)
+			done()
+		})
+	})
+}
+
+func (p *people) cancel(run *witnessed, step string) {
+	w := p.w
+	p.request(0, func(o *orchestrator, done func()) {
+		o.command(run.id, func(r *engine.Run) error { return o.engine.Cancel(w.now(), r, step, "ann") }, func(err error) {
+			ended, cancelled := run.Sealed, run.cancelled
+			if row := run.Rows[step]; row != nil {
+				ended, cancelled = row.Ending != "", row.Ending == ledger.StepCancelled
+			}
+			w.require(ended && (err == nil) == cancelled && !errors.Is(err, engine.ErrUnknown),
+				"%s answers %v to a cancel of %s %s, which the ledger doesn't bear out", o.name, err, run.id, step)
+			done()
+		})
+	})
+}

@@ -1,0 +1,230 @@
+package sim
+
+import (
+	"strconv"
+	"time"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/testing/audit"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
+)
+
+// witness audits each record as it lands in the journal, and so knows what is
+// committed before any orchestrator does. It reads frames by itself, so that a
+// fault in the store's reading can't hide one in its writing.
+type witness struct {
+	w       *world
+	writers map[string]*orchestrator
+	plans   map[string]*plan.Plan // by submit key
+
+	owner    string
+	retired  map[string]bool
+	parts    int
+	gathered []byte
+
+	system   ledger.Chain
+	runs     map[string]*witnessed
+	forest   audit.Forest
+	order    []*witnessed
+	keys     map[string]string // the run of each submit key
+	claims   map[string]*claimed
+	answered map[string]string // the actor, by question
+	progress time.Duration     // when a ledger last grew
+}
+
+// witnessed is a run as the journal has it.
+type witnessed struct {
+	*audit.Run
+	id        string
+	lines     [][]byte
+	toggles   int // pauses and resumes
+	cancelled bool
+	// latest is the claim of each task's latest attempt.
+	latest map[string]*claimed
+}
+
+// claimed is an attempt that the ledger has started.
+type claimed struct {
+	nonce, owner string
+	task         *audit.Task
+	grant        bus.Grant
+	// report is what the executor really came to, and taken says that the ledger has it.
+	report *bus.Report
+	taken  bool
+}
+
+func newWitness(w *world) *witness {
+	return &witness{
+		w: w, writers: map[string]*orchestrator{}, plans: map[string]*plan.Plan{}, retired: map[string]bool{}, forest: audit.Forest{},
+		runs: map[string]*witnessed{}, keys: map[string]string{}, claims: map[string]*claimed{}, answered: map[string]string{},
+	}
+}
+
+func (v *witness) valid(c bus.Claim) bool {
+	started := v.claims[c.Nonce]
+	return started != nil && started.task.Claim == c.Nonce
+}
+
+func (v *witness) frame(seq uint64, record []byte) {
+	w := v.w
+	var f struct {
+		Writer string `json:"writer"`
+		Part   int    `json:"part"`
+		More   bool   `json:"more"`
+		Data   []byte `json:"data"`
+	}
+	err := pack.Unmarshal(record, &f)
+	w.log("frame %d by %s: part %d, more %t, %d bytes", seq, f.Writer, f.Part, f.More, len(f.Data))
+	w.require(err == nil, "frame %d: %v", seq, err)
+	// A standby may try again after a takeover that it never learned had landed.
+	w.require(!v.retired[f.Writer] || !v.writers[f.Writer].serving, "frame %d is by %s, which %s has taken over from", seq, f.Writer, v.owner)
+	w.require(f.Part == 0 || f.Part == v.parts && f.Writer == v.owner, "frame %d is part %d of no group", seq, f.Part)
+	if f.Writer != v.owner {
+		w.note(Takeover, f.Writer)
+		v.retired[v.owner], v.retired[f.Writer], v.owner = true, false, f.Writer
+	}
+	if f.Part == 0 && v.parts > 0 {
+		w.note(GroupCutShort, "")
+		v.parts, v.gathered = 0, nil
+	}
+	if v.parts, v.gathered = v.parts+1, append(v.gathered, f.Data...); f.More {
+		w.strikeMidGroup(v.writers[f.Writer])
+		return
+	}
+	var group struct {
+		Entries []ledger.Entry `json:"entries"`
+	}
+	err = pack.Unmarshal(v.gathered, &group)
+	w.require(err == nil, "the group that ends at frame %d: %v", seq, err)
+	if v.parts > 1 && len(group.Entries) > 0 {
+		w.note(GroupSplit, "")
+	}
+	v.parts, v.gathered = 0, nil
+	for _, entry := range group.Entries {
+		for _, line := range entry.Lines {
+			if w.err == nil {
+				v.line(entry.Run, line)
+			}
+		}
+	}
+	for _, entry := range group.Entries {
+		if w.err == nil && entry.Run != ledger.System {
+			err := v.forest.Check(entry.Run)
+			w.require(err == nil, "after frame %d: %v", seq, err)
+		}
+	}
+}
+
+func (v *witness) line(id string, line []byte) {
+	w := v.w
+	w.log("  %.260s", line)
+	if id == ledger.System {
+		_, err := v.system.Accept(line)
+		w.require(err == nil, "%s: %v", id, err)
+		return
+	}
+	run := v.runs[id]
+	if run == nil {
+		if run = v.begin(id, line); run == nil {
+			return
+		}
+	}
+	run.lines, v.progress = append(run.lines, line), w.Elapsed
+	e, err := run.Read(line)
+	if !w.require(err == nil, "%v", err) {
+		return
+	}
+	task := audit.TaskOf(e)
+	switch e.Type {
+	case ledger.RunPaused, ledger.RunResumed:
+		run.toggles++
+	case ledger.RunCancelled:
+		if run.cancelled = true; run.Parent != nil {
+			w.note(ChildStopped, id)
+		}
+	case ledger.ChildStarted:
+		w.note(map[string]Kind{"plan": ChildByPlan, "handler": ChildByHandler}[e.Data.Reason], e.Data.Child)
+	case ledger.ConsultAssigned:
+		w.note(Consulted, task)
+	case ledger.StepStarted, ledger.ReviewStarted, ledger.ConsultStarted:
+		w.require(v.claims[e.Data.Claim] == nil, "claim %s starts twice", e.Data.Claim)
+		c := &claimed{nonce: e.Data.Claim, owner: v.owner, task: run.Tasks[task]}
+		v.claims[c.nonce], run.latest[task] = c, c
+	case ledger.AttemptLost:
+		v.checkLoss(run.latest[task], e)
+	case ledger.ReportStale:
+		if e.Data.Kind == "report" {
+			w.note(StaleReport, "")
+		}
+	case ledger.QuestionAnswered:
+		v.answered[e.Data.Question] = e.Actor
+	case ledger.QuestionAsked:
+		w.people.notice(e)
+	case ledger.AttemptReleased:
+		w.note(AttemptReleased, "")
+	}
+	if e.Data.Log != nil { // heartbeats carry none here, so it came with a report
+		v.checkResult(run.latest[task], e)
+	}
+}
+
+func (v *witness) begin(id string, line []byte) *witnessed {
+	e, err := new(ledger.Chain).Accept(line)
+	if !v.w.require(err == nil && e.Type == ledger.RunSubmitted, "run %s doesn't begin with a submission: %v", id, err) {
+		return nil
+	}
+	key := e.Data.Key
+	p := v.plans[key]
+	if e.Data.Parent != nil {
+		p, err = plan.Load(e.Data.Plan.JSON)
+	} else {
+		v.w.require(v.keys[key] == "", "%s starts both run %s and run %s", key, v.keys[key], id)
+		v.keys[key] = id
+	}
+	if !v.w.require(p != nil, "run %s has no plan that was submitted or can be read: %v", id, err) {
+		return nil
+	}
+	run := &witnessed{Run: audit.New(p), id: id, latest: map[string]*claimed{}}
+	v.runs[id], v.forest[id], v.order = run, run.Run, append(v.order, run)
+	return run
+}
+
+// checkResult compares what the ledger took with what the holder of the claim really reported.
+func (v *witness) checkResult(c *claimed, e ledger.Event) {
+	w := v.w
+	its := c.report != nil && string(e.Data.Log.JSON) == strconv.Quote(c.report.Log)
+	if !w.require(its, "run %s, line %d takes the report of %.8s for that of the valid claim, %s", e.Run, e.Seq, e.Data.Log.JSON, c.nonce) {
+		return
+	}
+	w.require(!c.taken, "report %s is taken twice", c.nonce)
+	if e.Type == ledger.StepSucceeded || e.Type == ledger.StepProposed {
+		w.require(e.Data.Output.Digest() == ledger.Digest(c.report.Output), "report %s had another output", c.nonce)
+	}
+	if c.taken = true; c.owner != v.owner {
+		w.note(Adopted, c.nonce)
+	}
+}
+
+// checkLoss insists on a whole lease of silence, all of which the owner was there to hear.
+func (v *witness) checkLoss(c *claimed, e ledger.Event) {
+	w, o := v.w, v.writers[v.owner]
+	w.note(AttemptLost, c.nonce)
+	began := e.Time.Add(time.Microsecond - lease) // events are stamped in whole microseconds
+	w.require(!o.tookAt.After(began) && !o.renewed[c.nonce].After(began), "%s gives claim %s up within its lease", o.name, c.nonce)
+	for _, out := range o.outages {
+		w.require(!out.to.After(began) || out.from.After(e.Time), "%s gives claim %s up after an outage of its own", o.name, c.nonce)
+	}
+}
+
+// checkOffer insists that nothing is dispatched before its commit.
+func (v *witness) checkOffer(offer bus.Offer) {
+	var t *audit.Task
+	if run := v.runs[offer.Assignment.Task.Run]; run != nil {
+		t = run.Tasks[run.TaskName(offer.Assignment.Task)]
+	}
+	// The task may have been claimed, or have ended, under a later owner.
+	assigned := t != nil && (offer.Assignment.Attempt <= t.Attempts || t.Row.Ending != "" || offer.Assignment.Task.Consult || t.Queued && offer.Assignment.Attempt == t.Attempts+1)
+	v.w.require(assigned, "%v is offered, and is not in the ledger", offer.Assignment)
+}

@@ -1,0 +1,177 @@
+// Package sim runs a whole installation on one thread, in simulated time, from
+// a seed. It injects faults and checks the invariants as it goes; then it heals
+// everything, and demands that every run finishes.
+//
+// The engine, the ledger's store and the registry of roles are the production
+// code. The streams, the work queue, the network, the service's loops, the
+// executors and the people are models.
+//
+//	go test ./internal/testing/sim -seeds 10000 -v   # many seeds, and what befell them
+//	go test ./internal/testing/sim -seed 17 -v       # one seed, with its trace
+//	internal/testing/sim/mutate                      # break the production code, and see this notice
+package sim
+
+import (
+	"cmp"
+	"container/heap"
+	"crypto/ed25519"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+)
+
+// lease is short, so that a seed sees many of them run out.
+const lease = 4 * time.Second
+
+var (
+	epoch   = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	sealKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+)
+
+// Result is what happened under one seed.
+type Result struct {
+	Steps   int
+	Elapsed time.Duration
+	Tally   Tally
+}
+
+// world is everything under one seed. All that happens in it is an event on its
+// agenda, and every choice is drawn from its one source of randomness.
+type world struct {
+	Result
+	rand    *rand.Rand
+	trace   io.Writer
+	err     error
+	agenda  agenda
+	planned uint64
+	running *coroutine
+	parked  []*coroutine
+
+	// armed is the faults that may strike. Each seed has only some, because one
+	// fault can keep another from ever mattering.
+	armed  map[Kind]bool
+	healed bool
+	// Until estranged, no beacon arrives, so two owners can serve side by side.
+	estranged time.Duration
+	// bulky seeds have reports so large that a group needs several frames.
+	bulky bool
+
+	journal, history, summaries *stream
+	blobs                       blobs
+	queue                       *queue
+	orchestrators               []*orchestrator
+	executors                   []*executor
+	people                      *people
+	witness                     *witness
+	names                       int
+}
+
+// Run simulates one seed, and returns the first breach of an invariant. If trace
+// is not nil, it gets a line for each fault, frame and event.
+func Run(seed uint64, trace io.Writer) (result Result, err error) {
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, blobs: blobs{}, Result: Result{Tally: Tally{}}}
+	defer func() {
+		if p := recover(); p != nil {
+			w.require(false, "panic: %v\n%s", p, debug.Stack())
+		}
+		w.reap(func(*process) bool { return true })
+		result, err = w.Result, w.err
+	}()
+	w.populate()
+	if w.disturb(); w.err == nil {
+		w.heal()
+	}
+	return w.Result, w.err
+}
+
+func (w *world) populate() {
+	w.witness = newWitness(w)
+	w.journal, w.history, w.summaries = &stream{stored: w.witness.frame}, new(stream), new(stream)
+	w.queue = &queue{process: w.newProcess("queue")}
+	w.bulky = w.oneIn(12)
+	for range pick(w, 1, 2, 2, 3) {
+		w.orchestrators = append(w.orchestrators, w.startOrchestrator())
+	}
+	for i := range pick(w, 2, 3, 4) {
+		w.executors = append(w.executors, w.startExecutor(fmt.Sprint("x", i), []string{"red", "blue"}[i%2]))
+	}
+	w.people = w.startPeople()
+}
+
+func (w *world) now() time.Time { return epoch.Add(w.Elapsed) }
+
+// name returns one that has not been used.
+func (w *world) name(prefix string) string {
+	w.names++
+	return fmt.Sprint(prefix, w.names)
+}
+
+func (w *world) oneIn(n int) bool { return w.rand.IntN(n) == 0 }
+
+func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.rand.Int64N(int64(d))) }
+
+func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+
+func (w *world) log(format string, args ...any) {
+	if w.trace != nil {
+		fmt.Fprintf(w.trace, "%10.6f %s\n", w.Elapsed.Seconds(), fmt.Sprintf(format, args...))
+	}
+}
+
+// require records a breach, which ends the simulation after the present step.
+func (w *world) require(holds bool, format string, args ...any) bool {
+	if !holds && w.err == nil {
+		w.err = fmt.Errorf("at %.6fs, step %d: %s", w.Elapsed.Seconds(), w.Steps, fmt.Sprintf(format, args...))
+	}
+	return holds
+}
+
+// event is something that a process will do, or the world itself if that is nil.
+type event struct {
+	at      time.Duration
+	order   uint64
+	process *process
+	do      func()
+}
+
+type agenda []*event
+
+func (a agenda) Len() int      { return len(a) }
+func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a *agenda) Push(x any)   { *a = append(*a, x.(*event)) }
+
+func (a agenda) Less(i, j int) bool {
+	return cmp.Or(cmp.Compare(a[i].at, a[j].at), cmp.Compare(a[i].order, a[j].order)) < 0
+}
+
+func (a *agenda) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
+}
+
+func (w *world) schedule(p *process, d time.Duration, do func()) {
+	w.planned++
+	heap.Push(&w.agenda, &event{w.Elapsed + max(d, 0), w.planned, p, do})
+}
+
+// runFor takes steps until d has passed or an invariant is broken.
+func (w *world) runFor(d time.Duration) {
+	end := w.Elapsed + d
+	for w.err == nil && len(w.agenda) > 0 && w.agenda[0].at <= end {
+		e := heap.Pop(&w.agenda).(*event)
+		switch p := e.process; {
+		case p != nil && p.dead:
+		case p != nil && e.at < p.frozenUntil:
+			// What piled up during a freeze comes in any order: a timer may beat the heartbeats.
+			w.schedule(p, p.frozenUntil-w.Elapsed+w.upTo(time.Millisecond), e.do)
+		default:
+			w.Elapsed = e.at
+			w.Steps++
+			e.do()
+		}
+	}
+	w.Elapsed = end
+}

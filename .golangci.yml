@@ -56,9 +56,9 @@ linters:
           deny:
             - {pkg: github.com/openai, desc: it is confined to agent/openai}
         mcp:
-          files: ["$all", "!**/agent/mcp/*.go", "!**/internal/mcpserver/*.go"]
+          files: ["$all", "!**/agent/mcp/*.go", "!**/internal/cli/mcpserver/*.go"]
           deny:
-            - {pkg: github.com/modelcontextprotocol, desc: it is confined to agent/mcp and internal/mcpserver}
+            - {pkg: github.com/modelcontextprotocol, desc: it is confined to agent/mcp and internal/cli/mcpserver}
         anthropic:
           files: ["$all", "!**/agent/anthropic/*.go"]
           deny:

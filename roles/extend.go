@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/internal/base/document"
-	"example.com/rostrum/internal/readymade"
+	"example.com/rostrum/roles/readymade"
 )
 
 // extend returns an agent's keys together with those of the ready-made role that

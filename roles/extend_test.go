@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/readymade"
 	"example.com/rostrum/roles"
+	"example.com/rostrum/roles/readymade"
 )
 
 func agentOf(t *testing.T, keys string) *roles.AgentSpec {

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"example.com/rostrum/internal/keys"
+	"example.com/rostrum/internal/home/keys"
 )
 
 // roles each have a user in nats.conf.

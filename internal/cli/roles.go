@@ -12,8 +12,8 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/handlers"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/readymade"
 	"example.com/rostrum/roles"
+	"example.com/rostrum/roles/readymade"
 )
 
 // Roles are the built-in roles and those of a roles file, which take precedence.

@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/keys"
+	"example.com/rostrum/internal/home/keys"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/internal/keys"
+	"example.com/rostrum/internal/home/keys"
 	"example.com/rostrum/internal/testing/e2e/rig"
 )
 

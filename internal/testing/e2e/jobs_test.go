@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/keys"
+	"example.com/rostrum/internal/home/keys"
 	"example.com/rostrum/internal/testing/e2e/rig"
 )
 

@@ -1,0 +1,150 @@
+// Package executor is the commands of the executor program.
+package executor
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/cobra"
+
+	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/telemetry"
+	"example.com/rostrum/internal/telemetry/probe"
+	"example.com/rostrum/roles/readymade"
+)
+
+type app struct {
+	cli.ExecutorFlags
+	bus                cli.BusFlags
+	log                cli.LogFlags
+	name, data, listen string
+	allowCleartext     bool
+}
+
+// Command returns the program's root command.
+func Command() *cobra.Command {
+	a := new(app)
+	cmd := &cobra.Command{
+		Use:   "executor",
+		Short: "Serve roles for a Rostrum orchestrator",
+		Long: `Serve roles for a Rostrum orchestrator: the one that owns the data folder, or the one on the bus named by --nats.
+
+On SIGTERM the executor takes nothing new, reports what finishes within --drain, and hands the rest back.`,
+		Example: "  executor --role shell --role agent\n  executor --roles roles.yaml --slots 4",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.run(cmd.Context()) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	a.Add(flags)
+	flags.StringVar(&a.name, "name", "", "what the ledger calls this executor (default: host and process id)")
+	flags.StringVar(&a.data, "data", "", "the orchestrator's data `DIR` (default: $ROSTRUM_DATA, or this directory's own)")
+	flags.StringVar(&a.listen, "listen", "", "serve /healthz, /readyz and /metrics at `ADDR`")
+	a.log.Add(flags)
+	a.bus.Add(flags)
+	cli.AddCleartextFlag(flags, &a.allowCleartext)
+	cmd.CompletionOptions.DisableDefaultCmd = true
+	cmd.AddCommand(checkCommand(), rolesCommand())
+	return cmd
+}
+
+func checkCommand() *cobra.Command {
+	var file, data string
+	var names []string
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Tell whether roles could work here",
+		Long: `Tell whether roles could work here: whether their keys, programs, sandbox and MCP servers are there.
+
+It starts or connects to each MCP server, but needs no orchestrator and calls no model, so it can't tell a wrong key from a right one.`,
+		Example: "  executor check --roles roles.yaml\n  executor check --role agent",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			defined, err := cli.LoadRoles(file)
+			if err != nil {
+				return err
+			}
+			return defined.Check(cmd.Context(), cmd.OutOrStdout(), data, names)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&file, "roles", "", "a roles `FILE`")
+	flags.StringSliceVar(&names, "role", nil, "check the role `NAME`, built in or from the file; repeatable (default: all in the file)")
+	flags.StringVar(&data, "data", "", "the data `DIR` that the executor would be given")
+	return cmd
+}
+
+func rolesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "roles [NAME]...",
+		Short: "Print the ready-made roles in full",
+		Long: `Print the ready-made roles in full, as a roles file.
+
+Use it as it is, edit it, or build on one of them with agent: {extends: NAME}.`,
+		Example: "  executor roles coder\n  executor roles >roles.yaml",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if len(names) == 0 {
+				names = readymade.Names()
+			}
+			file, err := readymade.File(names)
+			if err != nil {
+				return cli.Refuse("%w", err)
+			}
+			_, err = fmt.Fprint(cmd.OutOrStdout(), file)
+			return err
+		},
+	}
+}
+
+func (a *app) run(ctx context.Context) (err error) {
+	cfg := executor.Config{Name: a.name, DataDir: a.data}
+	if cfg.Logger, err = a.log.Logger(); err != nil {
+		return err
+	}
+	// NATS's variables may be set for some other purpose, and must not spoil the way to an embedded bus.
+	if a.bus.URL() != "" || a.bus.Flagged() || home.UsesExternalBus(a.data) {
+		if cfg.Bus, err = a.bus.Config(&a.bus.Login, a.allowCleartext); err != nil {
+			return err
+		}
+	}
+	ex, err := a.Executor(cfg)
+	if err != nil {
+		return err
+	}
+	if a.listen != "" {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.listen)
+		if err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		metrics := telemetry.NewRegistry()
+		ctx = probe.WithMeter(ctx, telemetry.NewExecutorMeter(metrics, a.Slots, ex.Ready))
+		cfg.Logger.Info("listening", "address", listener.Addr().String())
+		server := &http.Server{Handler: probes(ex, metrics), ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
+		go func() { _ = server.Serve(listener) }() // it ends only by Close
+		defer server.Close()
+	}
+	return ex.Run(ctx)
+}
+
+// probes give away only names of roles and models, and counts, and so need neither a token nor TLS.
+func probes(ex *executor.Executor, metrics prometheus.Gatherer) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !ex.Ready() {
+			http.Error(w, "not registered with an orchestrator, or draining", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}

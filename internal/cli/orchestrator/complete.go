@@ -1,0 +1,210 @@
+package orchestrator
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/ledger"
+)
+
+// addCompletion teaches cmd and those below it to complete what their usage lines name.
+func (a *app) addCompletion(cmd *cobra.Command) {
+	for _, sub := range cmd.Commands() {
+		a.addCompletion(sub)
+	}
+	if cmd.Runnable() && cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = a.completeArgument
+	}
+	for flag, complete := range map[string]cobra.CompletionFunc{
+		"before": a.completeRun, "from": a.completeStep, "step": a.completeStep,
+		"plan": completeDocument, "roles": completeDocument, "data": completeFolder, "blobs": completeFolder, "dir": completeFolder,
+		"actor": a.completeActor, "model": completeModel, "role": completeRole,
+		"log-format": oneOf("text", "json"), "log-level": oneOf("debug", "info", "warn", "error"),
+		"scope": oneOf("read", "submit", "answer", "approve", "admin"),
+	} {
+		if cmd.LocalFlags().Lookup(flag) != nil {
+			_ = cmd.RegisterFlagCompletionFunc(flag, complete) // fails only if the command has its own
+		}
+	}
+	switch cmd.Name() {
+	case "graph":
+		_ = cmd.RegisterFlagCompletionFunc("format", oneOf(slices.Sorted(maps.Keys(notations))...))
+	case "list":
+		_ = cmd.RegisterFlagCompletionFunc("status", oneOf("running", "paused", "succeeded", "failed", "cancelled"))
+	case "ledger":
+		_ = cmd.RegisterFlagCompletionFunc("type", oneOf(eventTypes()...))
+	}
+}
+
+func (a *app) completeArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if strings.HasSuffix(cmd.Use, "[RUN]...") {
+		return a.completeRun(cmd, args, typed)
+	}
+	switch strings.Trim(optional(strings.Fields(cmd.Use), len(args)+1), "[]") {
+	case "RUN":
+		return a.completeRun(cmd, args, typed)
+	case "RUN|FILE":
+		runs, _ := a.completeRun(cmd, args, typed)
+		return runs, cobra.ShellCompDirectiveDefault
+	case "STEP":
+		return a.completeStep(cmd, args, typed)
+	case "ID":
+		return a.completeQuestion(cmd, typed)
+	case "VALUE":
+		return a.suggest(cmd, typed, func(ctx context.Context, s *session, offer func(word, about string)) {
+			for _, choice := range cli.Choices(openQuestion(ctx, s, args[0])) {
+				offer(choice, "")
+			}
+		})
+	case "PLAN":
+		return completeDocument(cmd, args, typed)
+	case "FILE":
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+func oneOf(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+// rolesGiven are those of the --roles that has been typed so far, or nil if that can't be read.
+func rolesGiven(cmd *cobra.Command) *cli.Roles {
+	file, _ := cmd.Flags().GetString("roles")
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		return nil // a pipe would keep the shell waiting
+	}
+	defined, err := cli.LoadRoles(file)
+	if err != nil {
+		return nil
+	}
+	return defined
+}
+
+func completeRole(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if defined := rolesGiven(cmd); defined != nil {
+		names = slices.Sorted(maps.Keys(defined.Defined))
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeModel(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if defined := rolesGiven(cmd); defined != nil {
+		names = slices.Sorted(maps.Keys(defined.Models()))
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeActor(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.suggest(cmd, typed, func(ctx context.Context, s *session, offer func(word, about string)) {
+		lines, _ := s.Ledger(ctx, args[0])
+		events, _ := decodeEvents(lines)
+		kinds := map[string]string{}
+		for _, e := range events {
+			kinds[e.Actor], kinds[e.Executor] = "token", "executor"
+		}
+		delete(kinds, "")
+		for _, name := range slices.Sorted(maps.Keys(kinds)) {
+			offer(name, kinds[name])
+		}
+	})
+}
+
+func completeDocument(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return []string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
+}
+
+func completeFolder(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}
+
+func (a *app) completeRun(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return a.suggest(cmd, typed, func(ctx context.Context, s *session, offer func(word, about string)) {
+		opts := client.ListOptions{}
+		if typed != "" {
+			opts.Limit = 1000
+		}
+		runs, _ := s.List(ctx, opts)
+		for _, run := range runs {
+			offer(run.ID, run.Name+" "+string(run.Status)+", "+run.Created.Local().Format(time.DateTime))
+		}
+		// Unasked, these would keep the shell from filling in what the ids have in common.
+		if strings.HasPrefix(typed, "@") {
+			if offer("@latest", "the newest run"); cmd.Name() == "ledger" || cmd.Name() == "verify" {
+				offer(ledger.System, "what happened outside runs")
+			}
+		}
+	})
+}
+
+func (a *app) completeStep(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.suggest(cmd, typed, func(ctx context.Context, s *session, offer func(word, about string)) {
+		run, err := s.Run(ctx, args[0])
+		if err != nil {
+			return
+		}
+		for _, step := range run.Steps {
+			// Items would bury the steps, so they wait until their step's id is typed.
+			if whole, _, item := strings.Cut(step.ID, "["); !item || strings.HasPrefix(typed, whole) {
+				offer(step.ID, string(step.Status))
+			}
+		}
+	})
+}
+
+func (a *app) completeQuestion(cmd *cobra.Command, typed string) ([]string, cobra.ShellCompDirective) {
+	kind := map[string]client.QuestionKind{"answer": client.KindQuestion, "approve": client.KindApproval, "reject": client.KindApproval}[cmd.Name()]
+	return a.suggest(cmd, typed, func(ctx context.Context, s *session, offer func(word, about string)) {
+		open, _ := s.Questions(ctx, "")
+		for _, q := range open {
+			if q.Kind == kind {
+				offer(q.ID, q.Step+": "+q.Text)
+			}
+		}
+	})
+}
+
+// suggest returns the words offered that begin with typed. It offers nothing
+// sooner than create a data folder, keep the shell waiting, or print an error.
+func (a *app) suggest(cmd *cobra.Command, typed string, list func(context.Context, *session, func(word, about string))) (words []string, _ cobra.ShellCompDirective) {
+	const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	if a.namedServer() == "" {
+		folder, err := home.Locate(a.data)
+		if err != nil {
+			return nil, directive
+		}
+		if _, err := os.Stat(folder.Streams()); err != nil {
+			if owner, _, _ := folder.Owner(); owner == nil {
+				return nil, directive
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	s, err := a.connect(ctx)
+	if err != nil {
+		return nil, directive
+	}
+	defer s.close()
+	list(ctx, s, func(word, about string) {
+		if strings.HasPrefix(word, typed) {
+			words = append(words, cobra.CompletionWithDesc(cli.Line(word, 1000), cli.Line(about, 60)))
+		}
+	})
+	return words, directive
+}

@@ -1,0 +1,110 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/cli"
+)
+
+func (a *app) logsCommand() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use:   "logs RUN STEP",
+		Short: "Print the logs of a step's attempts and reviews; an agent's is its transcript",
+		Args:  cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, run, step := cmd.Context(), args[0], args[1]
+			if follow && a.json {
+				return cli.Refuse("--follow prints text; leave out --json")
+			}
+			if follow {
+				return a.followLogs(ctx, run, step)
+			}
+			logs, err := fetch(ctx, a, func(s *session) ([]client.Log, error) { return s.Logs(ctx, run, step) })
+			if err != nil {
+				return err
+			}
+			return a.show(logs, func(w io.Writer) {
+				if len(logs) == 0 {
+					note("Step %s has logged nothing.", step)
+				}
+				for _, log := range logs {
+					title := logTitle(log)
+					if log.Live {
+						title += ", still running"
+					}
+					if len(logs) > 1 || log.Attempt > 1 || log.Review != "" || log.Step != step {
+						fmt.Fprintln(w, title)
+					}
+					verbatim(w, strings.TrimSuffix(log.Text, "\n"))
+				}
+			})
+		},
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the step ends")
+	return cmd
+}
+
+func logTitle(log client.Log) string {
+	title := "--- " + log.Step
+	if log.Review != "" {
+		title += ", review " + log.Review
+	}
+	if log.Consult {
+		title += ", answering its question"
+	}
+	return cli.Printable(fmt.Sprintf("%s, attempt %d on %s", title, log.Attempt, cmp.Or(log.Executor, "no executor")))
+}
+
+// followLogs prints each attempt's log as it grows. Heartbeats bring a running
+// one's, so it looks about as often as they come.
+func (a *app) followLogs(ctx context.Context, run, step string) error {
+	printed, current := map[string]int64{}, ""
+	for over, unserved := false, false; ; {
+		logs, err := fetch(ctx, a, func(s *session) ([]client.Log, error) {
+			view, err := s.Run(ctx, run)
+			if err != nil {
+				return nil, err
+			}
+			run = view.ID
+			unserved = s.visit != nil
+			over = slices.ContainsFunc(view.Steps, func(w client.Step) bool { return w.ID == step && w.Status.Ended() })
+			return s.Logs(ctx, run, step)
+		})
+		if err != nil {
+			return err
+		}
+		for _, log := range logs {
+			title := logTitle(log)
+			seen := max(0, printed[title]-log.Offset)
+			if seen >= int64(len(log.Text)) {
+				continue
+			}
+			if title != current {
+				note("%s", title)
+			}
+			if skipped := log.Offset - printed[title]; skipped > 0 {
+				note("(%d bytes went by too fast; the finished log has them)", skipped)
+			}
+			fmt.Print(forStdout(log.Text[seen:]))
+			printed[title], current = log.Offset+int64(len(log.Text)), title
+		}
+		if unserved && !over {
+			return errors.New("no server is running, so the log can't be followed: the step has not ended")
+		}
+		if over || !pause.For(ctx, 400*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+}

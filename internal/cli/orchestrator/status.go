@@ -1,0 +1,139 @@
+package orchestrator
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/ledger"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "status RUN",
+		Short: "Show a run and each of its steps",
+		Long:  "Show a run and each of its steps. Here and elsewhere, RUN is an id, a prefix of a recent one, or @latest.",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			var open []client.Question
+			o, err := fetch(ctx, a, func(s *session) (*outcome, error) {
+				o, err := gatherOutcome(ctx, s.Client, args[0])
+				if err == nil && !a.json && !o.run.Status.Ended() {
+					open, err = s.Questions(ctx, o.run.ID)
+				}
+				return o, err
+			})
+			if err != nil {
+				return err
+			}
+			err = a.show(o.run, func(w io.Writer) {
+				fmt.Fprintf(w, "%s\n\n", cli.Printable(headline(o.run)))
+				stepTable(w, o.run.Steps, !all && isTerminal(os.Stdout))
+			})
+			if !a.json {
+				o.explainFailures()
+				explainQuestions(o.run.ID, open)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "show every item and budget, as is always done for a pipe")
+	return cmd
+}
+
+// stepTable prints a row for each step and item. A fan-out's own row has what its
+// items have cost. With fold, a large one keeps only the items that are worth a look.
+func stepTable(w io.Writer, steps []client.Step, fold bool) {
+	const mostUnfolded = 10
+	var rows [][]string
+	folded := 0
+	for len(steps) > 0 {
+		end := 1
+		for end < len(steps) && strings.HasPrefix(steps[end].ID, steps[0].ID+"[") {
+			end++
+		}
+		step, items := steps[0], steps[1:end]
+		steps = steps[end:]
+		for _, item := range items {
+			step.Usage = step.Usage.Plus(item.Usage)
+		}
+		if fold && len(items) > mostUnfolded {
+			step.WaitingFor = "items: " + countSteps(items)
+			folded += len(items)
+			items = notable(items)
+			folded -= len(items)
+		}
+		for _, s := range append([]client.Step{step}, items...) {
+			// Every step has this budget and few touch it, so once they have ended it would only take room.
+			if fold && s.Status.Ended() && s.Budgets.Questions.Spent == 0 {
+				s.Budgets.Questions.Allowed = 0
+			}
+			rows = append(rows, stepCells(s))
+		}
+	}
+	sparseTable(w, "STEP ROLE STATUS ATTEMPTS TIME COST RETRIES REWORKS QUESTIONS DETAIL", rows)
+	if folded > 0 {
+		fmt.Fprintf(w, "… and %s, which --all shows\n", plural(folded, "more item"))
+	}
+}
+
+// notable leaves out the items that succeeded, and those that only stand in line
+// for the same reason as one that is shown.
+func notable(items []client.Step) (shown []client.Step) {
+	reasons := map[string]bool{}
+	for _, item := range items {
+		switch item.Status {
+		case client.Succeeded, client.Skipped:
+		case client.Queued, client.Pending, client.Cancelled:
+			if reason := item.WaitingFor + item.Error; !reasons[reason] {
+				reasons[reason], shown = true, append(shown, item)
+			}
+		default:
+			shown = append(shown, item)
+		}
+	}
+	return shown
+}
+
+func stepCells(s client.Step) []string {
+	text := cmp.Or(s.Doing, s.WaitingFor, s.Error)
+	if s.Reused {
+		text = "reused"
+	}
+	if text == "" && len(s.Children) > 0 {
+		text = "child runs: " + strings.Join(s.Children, ", ")
+	}
+	return []string{
+		s.ID, s.Role, string(s.Status), strconv.Itoa(s.Attempts), elapsed(s.Started, s.Ended), cost(s.Usage),
+		left(s.Budgets.Retries), left(s.Budgets.Reworks), left(s.Budgets.Questions), text,
+	}
+}
+
+// explainQuestions says how to settle the first few of a run's open questions, its descendants' included.
+func explainQuestions(run string, open []client.Question) {
+	const shown = 5
+	for _, q := range open[:min(shown, len(open))] {
+		note("\nStep %s needs you: %s\n  %s", q.Step, cli.Line(q.Text, 200), howToSettle(q.ID, q.Kind))
+	}
+	if len(open) > shown || slices.ContainsFunc(open, func(q client.Question) bool { return q.Candidate != nil }) {
+		note("\nRead %s in full with: orchestrator questions %s", plural(len(open), "question"), run)
+	}
+}
+
+// left is empty for a budget that allows nothing.
+func left(b ledger.Budget) string {
+	if b.Allowed == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d left", b.Left(), b.Allowed)
+}

@@ -1,0 +1,200 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/workspace"
+	"example.com/rostrum/plan"
+)
+
+// takeSnapshot bundles the folder that a plan's workspace names, if it does.
+func (a *app) takeSnapshot(ctx context.Context, planFile string, w *plan.Workspace) (*client.Snapshot, error) {
+	if w == nil || w.Path == "" {
+		return nil, nil
+	}
+	dir := w.Path
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(filepath.Dir(planFile), dir)
+	}
+	// A data folder holds keys, whether or not this command uses it.
+	var private []string
+	for _, name := range []string{a.data, ""} {
+		if folder, err := home.Locate(name); err == nil {
+			private = append(private, string(folder))
+		}
+	}
+	if state := cmp.Or(os.Getenv("XDG_STATE_HOME"), os.Getenv("HOME")+"/.local/state"); filepath.IsAbs(state) {
+		private = append(private, filepath.Join(state, "rostrum")) // other directories' own
+	}
+	cache, err := a.cache()
+	if err != nil {
+		return nil, err
+	}
+	b, err := cache.Snapshot(ctx, dir, private...)
+	return (*client.Snapshot)(b), refusal(err)
+}
+
+func (a *app) cache() (workspace.Cache, error) {
+	folder, _ := home.Locate(a.data) // if there is none, there is none to keep out of
+	return workspace.FindCache(string(folder))
+}
+
+func refusal(err error) error {
+	if _, refused := errors.AsType[workspace.Refusal](err); refused {
+		return cli.Refuse("%w", err)
+	}
+	return err
+}
+
+// withCommits calls use with the commits of a run, or of one of its steps.
+func withCommits[T any](ctx context.Context, a *app, run, step string, use func(*workspace.Repo, *client.Commits) (T, error)) (T, error) {
+	result, err := fetch(ctx, a, func(s *session) (none T, _ error) {
+		work, err := s.Commits(ctx, run, step)
+		if err != nil {
+			return none, err
+		}
+		if work.Base == "" {
+			return none, cli.Refuse("run %s has no files yet: no step has cloned %s", work.Run, work.URL)
+		}
+		cache, err := a.cache()
+		if err != nil {
+			return none, err
+		}
+		repo, err := cache.Open(ctx, workspace.Source{
+			Base: work.Base, URL: work.URL, Ref: work.Ref,
+			Fetch: func(ctx context.Context, commit string) ([]byte, error) {
+				data, err := s.Bundle(ctx, work.Run, commit)
+				if problem, ok := errors.AsType[*client.Error](err); ok && problem.Status == http.StatusNotFound {
+					return nil, nil
+				}
+				return data, err
+			},
+		})
+		if err != nil {
+			return none, err
+		}
+		defer repo.Close()
+		return use(repo, work)
+	})
+	return result, refusal(err)
+}
+
+func busHeads(heads []client.Head) []bus.Head {
+	converted := make([]bus.Head, len(heads))
+	for i, h := range heads {
+		converted[i] = bus.Head(h)
+	}
+	return converted
+}
+
+// checkedOut is what checkout has made.
+type checkedOut struct {
+	Run    string `json:"run"`
+	Commit string `json:"commit"`
+	Branch string `json:"branch,omitempty"`
+	Dir    string `json:"dir,omitempty"`
+}
+
+func (a *app) checkoutCommand() *cobra.Command {
+	var branch, dir string
+	cmd := &cobra.Command{
+		Use:   "checkout RUN",
+		Short: "Make a branch, or a folder, of a run's accepted work",
+		Long: `Make a new branch of all of a run's accepted work, in the repository that you are in. Your files, your index and
+HEAD stay as they are, and nothing is pushed or merged. The branch has what git add would store: your filters apply,
+and untracked files that no step changed stay out. With --dir, write the files in a folder, as the steps left them.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if (branch == "") == (dir == "") {
+				return cli.Refuse("give either --branch NAME or --dir DIR")
+			}
+			ctx := cmd.Context()
+			made, err := withCommits(ctx, a, args[0], "", func(repo *workspace.Repo, work *client.Commits) (made checkedOut, err error) {
+				made = checkedOut{Run: work.Run, Branch: branch, Dir: dir}
+				if made.Commit, err = repo.Join(ctx, busHeads(work.To)); err != nil {
+					return made, err
+				}
+				if dir != "" {
+					return made, repo.Export(ctx, made.Commit, dir)
+				}
+				var notes []string
+				made.Commit, notes, err = repo.Branch(ctx, made.Commit, ".", branch)
+				for _, text := range notes {
+					note("%s", text)
+				}
+				return made, err
+			})
+			if err != nil {
+				return err
+			}
+			return a.show(made, func(w io.Writer) {
+				if dir != "" {
+					fmt.Fprintf(w, "Wrote the accepted work of run %s in %s\n", made.Run, dir)
+				} else {
+					fmt.Fprintf(w, "Branch %s has the accepted work of run %s, at %.12s\n", branch, made.Run, made.Commit)
+				}
+			})
+		},
+	}
+	cmd.Flags().StringVar(&branch, "branch", "", "the `NAME` of the new branch")
+	cmd.Flags().StringVar(&dir, "dir", "", "write the files in `DIR`, which must be new or empty")
+	return cmd
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	var stat bool
+	cmd := &cobra.Command{
+		Use:   "diff RUN [STEP]",
+		Short: "Show what a run, or one of its steps, changed in the workspace",
+		Long:  "Show all of a run's accepted changes to its workspace, or one step's latest, accepted or not.",
+		Args:  cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, step := cmd.Context(), append(args, "")[1]
+			text, err := withCommits(ctx, a, args[0], step, func(repo *workspace.Repo, work *client.Commits) (string, error) {
+				if step == "" {
+					_, err := repo.Join(ctx, busHeads(work.To))
+					if _, conflict := errors.AsType[workspace.Refusal](err); conflict {
+						note("There is no one result to check out: %v", err)
+					}
+				}
+				return repo.Diff(ctx, busHeads(work.From), busHeads(work.To), stat)
+			})
+			if err != nil {
+				return err
+			}
+			return a.show(map[string]string{"diff": text}, func(w io.Writer) {
+				switch {
+				case text != "":
+					verbatim(w, text)
+				case step == "":
+					note("No changes have been accepted.")
+				default:
+					note("Step %s has no changes to show. Those of an attempt that failed are not kept.", step)
+				}
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&stat, "stat", false, "list the files, with how much each has changed")
+	return cmd
+}
+
+// checkoutHint is the command that fetches a run's files, or empty if it has none.
+func checkoutHint(ctx context.Context, c *client.Client, run string) string {
+	if _, err := c.Commits(ctx, run, ""); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("See its changes with: orchestrator diff %s\nTake them with: orchestrator checkout %[1]s --branch NAME (or --dir DIR)", run)
+}

@@ -10,6 +10,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/runs"
 )
 
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -76,16 +77,16 @@ func TestAConversationOnARealFleet(t *testing.T) {
 	eventually(t, "the limit", func() bool {
 		run, err = c.Run(ctx, run.ID)
 		must(err)
-		return run.Status == client.Paused
+		return run.Status == runs.Paused
 	})
-	_, err = c.Resume(ctx, run.ID, client.ResumeOptions{Tokens: 10_000})
+	_, err = c.Resume(ctx, run.ID, runs.Limits{Tokens: 10_000})
 	must(err)
 	eventually(t, "the end", func() bool {
 		run, err = c.Run(ctx, run.ID)
 		must(err)
 		return run.Status.Ended()
 	})
-	if run.Status != client.Succeeded || run.Usage.OutputTokens != 600 {
+	if run.Status != runs.Succeeded || run.Usage.OutputTokens != 600 {
 		t.Fatalf("got %+v", run)
 	}
 	equal(t, notes, "b")

@@ -5,36 +5,18 @@ import (
 	"io"
 	"net/http"
 	"time"
-)
 
-// The scopes of a token. None includes another, but ScopeAdmin includes all.
-const (
-	ScopeRead    = "read"    // runs, outputs, logs, ledgers, questions and executors
-	ScopeSubmit  = "submit"  // submit, retry, cancel, pause and resume runs, and tell agents
-	ScopeAnswer  = "answer"  // answer questions
-	ScopeApprove = "approve" // approve and reject
-	ScopeAdmin   = "admin"   // tokens, pruning and backups
+	"example.com/rostrum/runs"
 )
-
-// Token is a named credential: for the API if it has Scopes, or for an executor
-// on the embedded bus if it has Roles. Its name is the actor in the ledger.
-type Token struct {
-	Name    string    `json:"name"`
-	Scopes  []string  `json:"scopes,omitempty"`
-	Roles   []string  `json:"roles,omitempty"`
-	Created time.Time `json:"created,omitzero"`
-	// Secret is given once, by CreateToken. Only its digest is stored.
-	Secret string `json:"secret,omitempty"`
-}
 
 // CreateToken makes a token with t's name, and its scopes or roles.
-func (c *Client) CreateToken(ctx context.Context, t Token) (*Token, error) {
-	return call[*Token](ctx, c, http.MethodPost, "/v1/tokens", nil, Token{Name: t.Name, Scopes: t.Scopes, Roles: t.Roles})
+func (c *Client) CreateToken(ctx context.Context, t runs.Token) (*runs.Token, error) {
+	return call[*runs.Token](ctx, c, http.MethodPost, "/v1/tokens", nil, runs.Token{Name: t.Name, Scopes: t.Scopes, Roles: t.Roles})
 }
 
 // Tokens lists the tokens.
-func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
-	return call[[]Token](ctx, c, http.MethodGet, "/v1/tokens", nil, nil)
+func (c *Client) Tokens(ctx context.Context) ([]runs.Token, error) {
+	return call[[]runs.Token](ctx, c, http.MethodGet, "/v1/tokens", nil, nil)
 }
 
 // RevokeToken ends a token at once.

@@ -11,6 +11,7 @@ import (
 
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/base/textenc"
+	"example.com/rostrum/runs"
 )
 
 // Submission asks for a run.
@@ -23,17 +24,17 @@ type Submission struct {
 	// same run, and the key with anything else is refused.
 	Key string
 	// Snapshot is needed for a workspace that is a path.
-	Snapshot *Snapshot
+	Snapshot *runs.Snapshot
 }
 
 // Submit returns once the run is on disk.
-func (c *Client) Submit(ctx context.Context, s Submission) (*Run, error) {
+func (c *Client) Submit(ctx context.Context, s Submission) (*runs.Run, error) {
 	text, err := textenc.Decode(s.Plan)
 	if err != nil {
 		return nil, fmt.Errorf("the plan: %w", err)
 	}
 	body := map[string]any{"plan": string(text), "inputs": s.Inputs, "key": s.Key, "snapshot": s.Snapshot}
-	return call[*Run](ctx, c, http.MethodPost, "/v1/runs", nil, body)
+	return call[*runs.Run](ctx, c, http.MethodPost, "/v1/runs", nil, body)
 }
 
 // RetryOptions says how a retry differs from the run that it retries.
@@ -42,14 +43,14 @@ type RetryOptions struct {
 	From string
 	// Plan, if set, is an edited plan. Snapshot is used only if that names another workspace.
 	Plan     []byte
-	Snapshot *Snapshot
+	Snapshot *runs.Snapshot
 	// Key is as for Submit.
 	Key string
 }
 
 // Retry starts a run that reuses every accepted step and item of one that has
 // ended, if its definition and inputs are unchanged.
-func (c *Client) Retry(ctx context.Context, run string, opts RetryOptions) (*Run, error) {
+func (c *Client) Retry(ctx context.Context, run string, opts RetryOptions) (*runs.Run, error) {
 	body := map[string]any{"from": opts.From, "key": opts.Key, "snapshot": opts.Snapshot}
 	if opts.Plan != nil {
 		text, err := textenc.Decode(opts.Plan)
@@ -58,26 +59,26 @@ func (c *Client) Retry(ctx context.Context, run string, opts RetryOptions) (*Run
 		}
 		body["plan"] = string(text)
 	}
-	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/retry"), nil, body)
+	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/retry"), nil, body)
 }
 
 // Run returns a run with its steps.
-func (c *Client) Run(ctx context.Context, run string) (*Run, error) {
-	return call[*Run](ctx, c, http.MethodGet, runPath(run, ""), nil, nil)
+func (c *Client) Run(ctx context.Context, run string) (*runs.Run, error) {
+	return call[*runs.Run](ctx, c, http.MethodGet, runPath(run, ""), nil, nil)
 }
 
 // Outline returns a run without its steps, which is quick however many there are.
-func (c *Client) Outline(ctx context.Context, run string) (*Run, error) {
-	return call[*Run](ctx, c, http.MethodGet, runPath(run, ""), url.Values{"steps": {"false"}}, nil)
+func (c *Client) Outline(ctx context.Context, run string) (*runs.Run, error) {
+	return call[*runs.Run](ctx, c, http.MethodGet, runPath(run, ""), url.Values{"steps": {"false"}}, nil)
 }
 
 // Wait returns a run, with its steps, once it has ended. A run that failed is
 // not an error: look at its Status. A pause doesn't end the wait.
-func (c *Client) Wait(ctx context.Context, run string) (*Run, error) {
+func (c *Client) Wait(ctx context.Context, run string) (*runs.Run, error) {
 	for {
 		// The server answers at once for a run that it has set aside, and while it shuts down.
 		again := time.Now().Add(time.Second)
-		r, err := call[*Run](ctx, c, http.MethodGet, runPath(run, ""), url.Values{"steps": {"false"}, "wait": {"30s"}}, nil)
+		r, err := call[*runs.Run](ctx, c, http.MethodGet, runPath(run, ""), url.Values{"steps": {"false"}, "wait": {"30s"}}, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -95,18 +96,18 @@ type ListOptions struct {
 	// Before is the last run of the page before.
 	Before string
 	// Status, if set, keeps only the runs that have it.
-	Status Status
+	Status runs.Status
 	// Search, if set, keeps the runs whose name contains it, in any letter case, or whose id starts with it.
 	Search string
 }
 
 // List returns runs, newest first, without their steps and outputs. Child runs are not listed.
-func (c *Client) List(ctx context.Context, opts ListOptions) ([]Run, error) {
+func (c *Client) List(ctx context.Context, opts ListOptions) ([]runs.Run, error) {
 	query := url.Values{"before": {opts.Before}, "status": {string(opts.Status)}, "search": {opts.Search}}
 	if opts.Limit != 0 {
 		query.Set("limit", strconv.Itoa(opts.Limit))
 	}
-	return call[[]Run](ctx, c, http.MethodGet, "/v1/runs", query, nil)
+	return call[[]runs.Run](ctx, c, http.MethodGet, "/v1/runs", query, nil)
 }
 
 // Output returns the output of a step or item, or of the run if step is empty.
@@ -120,35 +121,28 @@ func (c *Client) Candidate(ctx context.Context, run, step string) (json.RawMessa
 }
 
 // Logs returns the log of each attempt at a step, its items and their reviews that wrote one, oldest first.
-func (c *Client) Logs(ctx context.Context, run, step string) ([]Log, error) {
-	return call[[]Log](ctx, c, http.MethodGet, runPath(run, "/logs"), url.Values{"step": {step}}, nil)
+func (c *Client) Logs(ctx context.Context, run, step string) ([]runs.Log, error) {
+	return call[[]runs.Log](ctx, c, http.MethodGet, runPath(run, "/logs"), url.Values{"step": {step}}, nil)
 }
 
 // Cancel ends a run, and every step of it that has not ended.
-func (c *Client) Cancel(ctx context.Context, run string) (*Run, error) {
-	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/cancel"), nil, nil)
+func (c *Client) Cancel(ctx context.Context, run string) (*runs.Run, error) {
+	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/cancel"), nil, nil)
 }
 
 // CancelStep ends one step or item, which then counts as failed.
-func (c *Client) CancelStep(ctx context.Context, run, step string) (*Run, error) {
-	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/cancel"), nil, map[string]string{"step": step})
+func (c *Client) CancelStep(ctx context.Context, run, step string) (*runs.Run, error) {
+	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/cancel"), nil, map[string]string{"step": step})
 }
 
 // Pause stops a run's agents before their next call, lets its other attempts end, and starts no more.
-func (c *Client) Pause(ctx context.Context, run string) (*Run, error) {
-	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/pause"), nil, nil)
+func (c *Client) Pause(ctx context.Context, run string) (*runs.Run, error) {
+	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/pause"), nil, nil)
 }
 
-// ResumeOptions changes a run as it is resumed. The zero value changes nothing.
-type ResumeOptions struct {
-	// Tokens and USD replace the run's limits. They count from its start, not from now.
-	Tokens int64   `json:"tokens,omitempty"`
-	USD    float64 `json:"usd,omitempty"`
-}
-
-// Resume carries on a run that is paused.
-func (c *Client) Resume(ctx context.Context, run string, opts ResumeOptions) (*Run, error) {
-	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/resume"), nil, opts)
+// Resume carries on a run that is paused. Any limit in raise replaces the run's, and counts from its start.
+func (c *Client) Resume(ctx context.Context, run string, raise runs.Limits) (*runs.Run, error) {
+	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/resume"), nil, raise)
 }
 
 // Tell puts a message into the next turn of a step's agent.
@@ -158,8 +152,8 @@ func (c *Client) Tell(ctx context.Context, run, step, text string) error {
 }
 
 // Questions returns the open questions of a run and its descendants, or of all runs if run is empty, oldest first.
-func (c *Client) Questions(ctx context.Context, run string) ([]Question, error) {
-	return call[[]Question](ctx, c, http.MethodGet, "/v1/questions", url.Values{"run": {run}}, nil)
+func (c *Client) Questions(ctx context.Context, run string) ([]runs.Question, error) {
+	return call[[]runs.Question](ctx, c, http.MethodGet, "/v1/questions", url.Values{"run": {run}}, nil)
 }
 
 // Answer answers a question with a value, which is encoded as JSON.
@@ -189,6 +183,6 @@ func (c *Client) reply(ctx context.Context, question, verb string, body map[stri
 }
 
 // Executors lists the registered executors.
-func (c *Client) Executors(ctx context.Context) ([]Executor, error) {
-	return call[[]Executor](ctx, c, http.MethodGet, "/v1/executors", nil, nil)
+func (c *Client) Executors(ctx context.Context) ([]runs.Executor, error) {
+	return call[[]runs.Executor](ctx, c, http.MethodGet, "/v1/executors", nil, nil)
 }

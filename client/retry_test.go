@@ -14,6 +14,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // workshop serves role w, which returns its input and fails on those listed as broken.
@@ -45,7 +46,7 @@ func openWorkshop(t *testing.T, broken ...string) *workshop {
 }
 
 // retry checks that exactly the given steps run, with the listed inputs still broken.
-func (w *workshop) retry(old *client.Run, opts client.RetryOptions, ran string, broken ...string) *client.Run {
+func (w *workshop) retry(old *runs.Run, opts client.RetryOptions, ran string, broken ...string) *runs.Run {
 	w.t.Helper()
 	w.mu.Lock()
 	w.ran, w.broken = nil, broken
@@ -59,7 +60,7 @@ func (w *workshop) retry(old *client.Run, opts client.RetryOptions, ran string, 
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if got := strings.Join(slices.Sorted(slices.Values(w.ran)), " "); got != ran || run.RetryOf != old.ID || (run.Status == client.Succeeded) != (len(broken) == 0) {
+	if got := strings.Join(slices.Sorted(slices.Values(w.ran)), " "); got != ran || run.RetryOf != old.ID || (run.Status == runs.Succeeded) != (len(broken) == 0) {
 		w.t.Fatalf("ran %q, want %q; the run %s (%s), as a retry of %q", got, ran, run.Status, run.Error, run.RetryOf)
 	}
 	return run

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/handlers"
@@ -18,6 +17,7 @@ import (
 	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/roles"
+	"example.com/rostrum/runs"
 )
 
 func read(t *testing.T, path string) string {
@@ -56,7 +56,7 @@ func TestExamplesAreValid(t *testing.T) {
 	}
 }
 
-func run(t *testing.T, path string, served map[string]roles.Role) *client.Run {
+func run(t *testing.T, path string, served map[string]roles.Role) *runs.Run {
 	t.Helper()
 	t.Chdir("..")
 	fleet := executortest.Start(t, func(ex *executor.Executor) {
@@ -67,7 +67,7 @@ func run(t *testing.T, path string, served map[string]roles.Role) *client.Run {
 		}
 	})
 	run := fleet.Run(read(t, "examples/"+path), nil)
-	if run.Status != client.Succeeded {
+	if run.Status != runs.Succeeded {
 		t.Fatalf("the run %s: %s", run.Status, run.Error)
 	}
 	return run

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 type task = executor.Task[Brief]
@@ -57,7 +57,7 @@ func TestFailuresAreRetriedUnlessPermanent(t *testing.T) {
 	} {
 		run := fleet.Run(strings.Replace(oneStep(tc.fields), "defaults: {", "defaults: {retries: 1, ", 1), nil)
 		step := run.Steps[0]
-		if step.Status != client.Failed || step.Attempts != tc.attempts || !strings.Contains(step.Error, tc.err) || run.Usage != (ledger.Usage{}) {
+		if step.Status != runs.Failed || step.Attempts != tc.attempts || !strings.Contains(step.Error, tc.err) || run.Usage != (ledger.Usage{}) {
 			t.Errorf("%s: step = %+v, want %d attempts and %q", tc.name, step, tc.attempts, tc.err)
 		}
 		if logs, err := fleet.Client.Logs(t.Context(), run.ID, "a"); err != nil || !strings.Contains(fmt.Sprint(logs), tc.log) {

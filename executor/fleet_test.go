@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 func TestTurnsCarryOnThroughALimitAnApprovalAndADelegation(t *testing.T) {
@@ -50,7 +51,7 @@ func TestTurnsCarryOnThroughALimitAnApprovalAndADelegation(t *testing.T) {
 		case err != nil:
 		case e.Type == ledger.AttemptReleased:
 			if err = c.Tell(ctx, run.ID, "a", "hurry"); err == nil {
-				_, err = c.Resume(ctx, run.ID, client.ResumeOptions{Tokens: 100})
+				_, err = c.Resume(ctx, run.ID, runs.Limits{Tokens: 100})
 			}
 		case e.Type == ledger.QuestionAsked:
 			err = c.Reject(ctx, e.Data.Question, "no")
@@ -128,9 +129,9 @@ func TestPauseEndsAWaitForTheRateLimit(t *testing.T) {
 	}
 	bustest.Until(t, "the attempt steps aside", func() bool {
 		now, err := c.Run(ctx, run.ID)
-		return err == nil && now.Steps[0].Status == client.Waiting
+		return err == nil && now.Steps[0].Status == runs.Waiting
 	})
-	if _, err := c.Resume(ctx, run.ID, client.ResumeOptions{}); err != nil {
+	if _, err := c.Resume(ctx, run.ID, runs.Limits{}); err != nil {
 		t.Fatal(err)
 	}
 	if run, err = c.Wait(ctx, run.ID); err != nil || string(run.Output) != "2" {

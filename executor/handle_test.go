@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/reviews"
+	"example.com/rostrum/runs"
 )
 
 // serve starts a fleet whose only role is w.
@@ -23,9 +24,9 @@ func oneStep(fields string) string {
 	return `{defaults: {backoff: {initial: 1ms, max: 1ms}}, output: "${{ steps.a.output }}", steps: [{id: a, role: w, ` + fields + `}]}`
 }
 
-func wantOutput(t *testing.T, run *client.Run, want string) {
+func wantOutput(t *testing.T, run *runs.Run, want string) {
 	t.Helper()
-	if run.Status != client.Succeeded || string(run.Output) != want {
+	if run.Status != runs.Succeeded || string(run.Output) != want {
 		t.Fatalf("the run %s (%s) with %.200s, want %.200s", run.Status, run.Error, run.Output, want)
 	}
 }

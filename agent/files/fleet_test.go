@@ -11,11 +11,11 @@ import (
 
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/shell"
-	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/ctime"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/runs"
 )
 
 // script is a model that makes its calls, each a name, a space and arguments, and then approves.
@@ -67,7 +67,7 @@ func (f fixture) run(plan string, roles map[string]*script, skills ...string) (l
 	}
 	run := fleet.Run(plan, nil)
 	logs, err := fleet.Client.Logs(f.Context(), run.ID, "a")
-	if err != nil || run.Status != client.Succeeded {
+	if err != nil || run.Status != runs.Succeeded {
 		f.Fatalf("%v: %+v", err, run)
 	}
 	for _, l := range logs {

@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/runs"
 )
 
 // searcher makes its calls, one a turn, and notes the tools that each turn was sent.
@@ -56,7 +57,7 @@ func TestManyToolsAreFoundBySearch(t *testing.T) {
 		serve("few", few, 10)
 		serve("many", many, 2)
 	})
-	if run := fleet.Run("steps: [{id: a, role: few, prompt: Go.}]", nil); run.Status != client.Succeeded || len(strings.Fields(few.sent[0])) != 10 {
+	if run := fleet.Run("steps: [{id: a, role: few, prompt: Go.}]", nil); run.Status != runs.Succeeded || len(strings.Fields(few.sent[0])) != 10 {
 		t.Fatalf("at the threshold, got %q: %s", few.sent, run.Error)
 	}
 
@@ -68,7 +69,7 @@ func TestManyToolsAreFoundBySearch(t *testing.T) {
 	}
 	for event, err := range c.Events(ctx, run.ID, 0) {
 		if err == nil && event.Type == "question.asked" {
-			var open []client.Question
+			var open []runs.Question
 			if open, err = c.Questions(ctx, run.ID); err == nil {
 				err = c.Approve(ctx, open[0].ID, "")
 			}

@@ -12,10 +12,10 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/memory"
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/runs"
 )
 
 const secret = "sk-0123456789"
@@ -92,7 +92,7 @@ func start(t *testing.T, window int) func(role string, calls ...string) string {
 	return func(role string, calls ...string) string {
 		t.Helper()
 		run := fleet.Run(fmt.Sprintf(`{"steps": [{"id": "a", "role": %q, "prompt": "Go.", "input": %s}], "output": "${{ steps.a.output }}"}`, role, jsonv.Must(calls)), nil)
-		if run.Status != client.Succeeded {
+		if run.Status != runs.Succeeded {
 			return run.Steps[0].Error
 		}
 		return jsonv.Text(run.Output)

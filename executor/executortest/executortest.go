@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/runs"
 )
 
 // Fleet is an orchestrator with one executor. It stops when the test ends.
@@ -52,7 +53,7 @@ func Start(t testing.TB, register func(*executor.Executor)) *Fleet {
 // Run submits a plan, in YAML or JSON, and returns its run once that has ended,
 // with any outcome. It stops the test if the plan is refused. A step whose role
 // has no handler waits for ever, as it would in production.
-func (f *Fleet) Run(plan string, inputs map[string]any) *client.Run {
+func (f *Fleet) Run(plan string, inputs map[string]any) *runs.Run {
 	f.t.Helper()
 	run, err := f.Client.Submit(f.t.Context(), client.Submission{Plan: []byte(plan), Inputs: inputs})
 	if err == nil {

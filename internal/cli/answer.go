@@ -8,10 +8,11 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/textenc"
+	"example.com/rostrum/runs"
 )
 
 // Choices are the words that a question offers, or nil unless its schema is an enum of strings.
-func Choices(q client.Question) []string {
+func Choices(q runs.Question) []string {
 	var schema struct{ Enum []any }
 	if json.Unmarshal(q.Schema, &schema) != nil {
 		return nil
@@ -28,7 +29,7 @@ func Choices(q client.Question) []string {
 }
 
 // Expected tells a person what a question's schema asks for.
-func Expected(q client.Question) string {
+func Expected(q runs.Question) string {
 	if words := Choices(q); words != nil {
 		return "One of: " + strings.Join(words, ", ")
 	}
@@ -37,7 +38,7 @@ func Expected(q client.Question) string {
 
 // Answer sends what a person typed. One who is offered eu and us types eu, which
 // would be read as JSON, and refused, unless the schema also has the type string.
-func Answer(ctx context.Context, c *client.Client, q client.Question, typed string) error {
+func Answer(ctx context.Context, c *client.Client, q runs.Question, typed string) error {
 	typed = textenc.Pasted(typed)
 	if word := strings.TrimSuffix(typed, "\n"); slices.Contains(Choices(q), word) {
 		return c.Answer(ctx, q.ID, word)

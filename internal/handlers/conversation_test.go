@@ -6,17 +6,17 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/roles"
+	"example.com/rostrum/runs"
 )
 
 // conversation is a step that an agent role has carried out on a real fleet.
 type conversation struct {
 	*testing.T
-	client.Step
+	runs.Step
 	output, log string
 	requests    []modeltest.Request
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/modeltest"
+	"example.com/rostrum/runs"
 )
 
 // scripted is a guardrail that runs a script.
@@ -88,7 +88,7 @@ func TestBlockedInputAndOutputFailTheStep(t *testing.T) {
 		{"output", block, "guardrail 1 blocked the output: no", 2, 2},
 	} {
 		c := converse(t, guarded(scripted("on: "+want.on, want.script)), done)
-		if c.Status != client.Failed || c.Error != want.err || c.Attempts != want.attempts || len(c.requests) != want.requests {
+		if c.Status != runs.Failed || c.Error != want.err || c.Attempts != want.attempts || len(c.requests) != want.requests {
 			t.Errorf("got %+v after %d requests, want %+v", c.Step, len(c.requests), want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/runs"
 )
 
 const onlyPeople = "Only a person can settle an approval. Show it to the user, who can give `orchestrator approve ID` or " +
@@ -35,13 +36,13 @@ func (s *server) addQuestionTools(serving context.Context) {
 }
 
 type questionList struct {
-	Questions  []client.Question `json:"questions"`
-	NextOffset int               `json:"next_offset,omitempty"`
-	Notes      []string          `json:"notes,omitempty"`
+	Questions  []runs.Question `json:"questions"`
+	NextOffset int             `json:"next_offset,omitempty"`
+	Notes      []string        `json:"notes,omitempty"`
 }
 
 // questionsView has the first of open that make a page.
-func questionsView(open []client.Question) questionList {
+func questionsView(open []runs.Question) questionList {
 	const part = pageBytes / 4
 	// What is too large to show as JSON is shown as text with its middle left out.
 	clip := func(raw json.RawMessage) json.RawMessage {
@@ -61,7 +62,7 @@ func questionsView(open []client.Question) questionList {
 	if more := len(open) - len(list.Questions); more > 0 {
 		list.Notes = append(list.Notes, fmt.Sprintf("%d more questions are open: page through them with list_questions.", more))
 	}
-	if slices.ContainsFunc(open, func(q client.Question) bool { return q.Kind == client.KindApproval }) {
+	if slices.ContainsFunc(open, func(q runs.Question) bool { return q.Kind == runs.KindApproval }) {
 		list.Notes = append(list.Notes, onlyPeople)
 	}
 	return list
@@ -88,7 +89,7 @@ func (s *server) answer(ctx context.Context, a struct {
 		if misfit(err) {
 			// The orchestrator's refusal of an answer to an approval has advice that is meant for people.
 			open, _ := l.Questions(ctx, "")
-			if slices.ContainsFunc(open, func(q client.Question) bool { return q.ID == a.ID && q.Kind == client.KindApproval }) {
+			if slices.ContainsFunc(open, func(q runs.Question) bool { return q.ID == a.ID && q.Kind == runs.KindApproval }) {
 				return nil, fmt.Errorf("question %s is an approval, and stays open. %s", a.ID, onlyPeople)
 			}
 			// Some clients send every untyped value as a string, such as "3" for 3.

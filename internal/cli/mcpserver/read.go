@@ -8,6 +8,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/runs"
 )
 
 func (s *server) addReadTools(serving context.Context) {
@@ -97,7 +98,7 @@ func (s *server) executors(ctx context.Context, _ struct{}) (any, error) {
 	})
 }
 
-func slotsByRole(executors []client.Executor) map[string]int {
+func slotsByRole(executors []runs.Executor) map[string]int {
 	slots := map[string]int{}
 	for _, ex := range executors {
 		for _, role := range ex.Roles {

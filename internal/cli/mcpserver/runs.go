@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/runs"
 )
 
 const (
@@ -42,28 +42,28 @@ func (s *server) addRunTools(serving context.Context) {
 
 // runView is a run cut down to size, with what its reader should know.
 type runView struct {
-	client.Run
-	StepCounts      map[client.Status]int `json:"step_counts,omitempty"`
-	NextOffset      int                   `json:"next_offset,omitempty"`
-	Questions       []client.Question     `json:"questions,omitempty"`
-	ReturnedBecause string                `json:"returned_because,omitempty"`
-	Notes           []string              `json:"notes,omitempty"`
+	runs.Run
+	StepCounts      map[runs.Status]int `json:"step_counts,omitempty"`
+	NextOffset      int                 `json:"next_offset,omitempty"`
+	Questions       []runs.Question     `json:"questions,omitempty"`
+	ReturnedBecause string              `json:"returned_because,omitempty"`
+	Notes           []string            `json:"notes,omitempty"`
 }
 
 // urgency orders steps when not all can be shown.
-var urgency = []client.Status{
-	client.Failed, client.Waiting, client.Reviewing, client.Running, client.Queued,
-	client.Cancelled, client.Blocked, client.Pending, client.Succeeded, client.Skipped,
+var urgency = []runs.Status{
+	runs.Failed, runs.Waiting, runs.Reviewing, runs.Running, runs.Queued,
+	runs.Cancelled, runs.Blocked, runs.Pending, runs.Succeeded, runs.Skipped,
 }
 
-func viewOf(run *client.Run) *runView {
-	v := &runView{Run: *run, StepCounts: map[client.Status]int{}}
+func viewOf(run *runs.Run) *runView {
+	v := &runView{Run: *run, StepCounts: map[runs.Status]int{}}
 	v.Error, v.Reason = line(v.Error), line(v.Reason)
 	if len(v.Output) > pageBytes {
 		v.Notes = append(v.Notes, fmt.Sprintf("The output is left out, as it has %d bytes: read it with get_output.", len(v.Output)))
 		v.Output = nil
 	}
-	if run.Status == client.Paused {
+	if run.Status == runs.Paused {
 		v.Notes = append(v.Notes, "The run is paused until a person gives `orchestrator resume "+run.ID+"`.")
 	}
 	for i := range run.Steps {
@@ -73,7 +73,7 @@ func viewOf(run *client.Run) *runView {
 		v.StepCounts[step.Status]++
 	}
 	if v.Steps = fitting(run.Steps); len(v.Steps) < len(run.Steps) {
-		v.Steps = fitting(slices.SortedStableFunc(slices.Values(run.Steps), func(a, b client.Step) int {
+		v.Steps = fitting(slices.SortedStableFunc(slices.Values(run.Steps), func(a, b runs.Step) int {
 			return slices.Index(urgency, a.Status) - slices.Index(urgency, b.Status)
 		}))
 	}
@@ -81,7 +81,7 @@ func viewOf(run *client.Run) *runView {
 }
 
 // idle reports whether nothing is there to carry a run on.
-func (l Link) idle(run *client.Run) bool {
+func (l Link) idle(run *runs.Run) bool {
 	return l.NoServer && !run.Status.Ended() && run.ID != l.LocalRun && (run.Parent == nil || run.Parent.Root != l.LocalRun)
 }
 
@@ -96,7 +96,7 @@ func describe(ctx context.Context, l Link, id string, offset *int, known []strin
 	if err != nil {
 		return nil, err
 	}
-	var fresh, old []client.Question
+	var fresh, old []runs.Question
 	for _, q := range open {
 		if slices.Contains(known, q.ID) {
 			old = append(old, q)
@@ -171,11 +171,11 @@ func (a *waitArguments) over(ctx context.Context, l Link) (string, error) {
 		return "ended", nil
 	case l.idle(run):
 		return "no_server", nil
-	case run.Status == client.Paused:
+	case run.Status == runs.Paused:
 		return "paused", nil
 	}
 	open, err := l.Questions(ctx, run.ID)
-	if slices.ContainsFunc(open, func(q client.Question) bool { return !slices.Contains(a.Ignore, q.ID) }) {
+	if slices.ContainsFunc(open, func(q runs.Question) bool { return !slices.Contains(a.Ignore, q.ID) }) {
 		return "question", nil
 	}
 	return "", err
@@ -183,7 +183,7 @@ func (a *waitArguments) over(ctx context.Context, l Link) (string, error) {
 
 func (s *server) cancel(ctx context.Context, a struct{ Run, Step string }) (any, error) {
 	return s.reach(ctx, false, func(l Link) (any, error) {
-		var run *client.Run
+		var run *runs.Run
 		var err error
 		if a.Step == "" {
 			run, err = l.Cancel(ctx, a.Run)

@@ -17,22 +17,23 @@ import (
 	"example.com/rostrum/internal/base/release"
 	"example.com/rostrum/internal/base/schema"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // Orchestrator is all that the tools can do. It lacks Approve and Reject on purpose.
 type Orchestrator interface {
-	Submit(context.Context, client.Submission) (*client.Run, error)
-	Run(ctx context.Context, run string) (*client.Run, error)
-	Outline(ctx context.Context, run string) (*client.Run, error)
-	List(context.Context, client.ListOptions) ([]client.Run, error)
+	Submit(context.Context, client.Submission) (*runs.Run, error)
+	Run(ctx context.Context, run string) (*runs.Run, error)
+	Outline(ctx context.Context, run string) (*runs.Run, error)
+	List(context.Context, client.ListOptions) ([]runs.Run, error)
 	Output(ctx context.Context, run, step string) (json.RawMessage, error)
-	Logs(ctx context.Context, run, step string) ([]client.Log, error)
-	Questions(ctx context.Context, run string) ([]client.Question, error)
-	Executors(context.Context) ([]client.Executor, error)
+	Logs(ctx context.Context, run, step string) ([]runs.Log, error)
+	Questions(ctx context.Context, run string) ([]runs.Question, error)
+	Executors(context.Context) ([]runs.Executor, error)
 	Answer(ctx context.Context, question string, value any) error
 	AnswerText(ctx context.Context, question, text string) error
-	Cancel(ctx context.Context, run string) (*client.Run, error)
-	CancelStep(ctx context.Context, run, step string) (*client.Run, error)
+	Cancel(ctx context.Context, run string) (*runs.Run, error)
+	CancelStep(ctx context.Context, run, step string) (*runs.Run, error)
 }
 
 // Link is a way to the orchestrator, for the length of one call.
@@ -50,7 +51,7 @@ type Config struct {
 	// took. After a failure it may call use again if that is repeatable.
 	Reach func(ctx context.Context, repeatable bool, use func(Link) error) error
 	// Snapshot bundles the folder of a plan's workspace, if that is one.
-	Snapshot func(context.Context, *plan.Workspace) (*client.Snapshot, error)
+	Snapshot func(context.Context, *plan.Workspace) (*runs.Snapshot, error)
 }
 
 const (

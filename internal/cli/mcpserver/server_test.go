@@ -11,8 +11,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -68,11 +68,11 @@ func (a *assistant) text(failure bool, tool string, arguments any, parts ...stri
 }
 
 type reply struct {
-	client.Run
+	runs.Run
 	Because    string         `json:"returned_because"`
 	Counts     map[string]int `json:"step_counts"`
 	NextOffset int            `json:"next_offset"`
-	Questions  []client.Question
+	Questions  []runs.Question
 	Text       string
 }
 
@@ -118,7 +118,7 @@ func TestAnAssistantAnswersButCannotApprove(t *testing.T) {
 	a.call("wait_run", object{"run": run, "seconds": 0.05, "ignore_questions": []string{approval}}, `"returned_because":"timeout"`)
 
 	r.Do(0, "approve", approval)
-	if end := a.wait(run, "ended", approval); end.Status != client.Succeeded || string(end.Output) != "9007199254740995" {
+	if end := a.wait(run, "ended", approval); end.Status != runs.Succeeded || string(end.Output) != "9007199254740995" {
 		t.Errorf("the run = %+v", end)
 	}
 	a.call("get_output", object{"run": "@latest", "step": "count"}, `{"output":2}`)
@@ -131,7 +131,7 @@ func TestAnAssistantAnswersButCannotApprove(t *testing.T) {
 	r.Do(0, "pause", stuck)
 	a.wait(stuck, "paused")
 	a.call("cancel_run", object{"run": stuck})
-	if got := a.wait(stuck, "ended").Status; got != client.Cancelled {
+	if got := a.wait(stuck, "ended").Status; got != runs.Cancelled {
 		t.Errorf("status = %s", got)
 	}
 	_ = a.Close()
@@ -151,7 +151,7 @@ func TestLargeResultsComeInPages(t *testing.T) {
 	if end := a.wait(run, "ended"); end.Steps[0].ID != "bad" || len(end.Steps) > 300 || end.Counts["skipped"] != 400 {
 		t.Errorf("%d steps from %s, with counts %v", len(end.Steps), end.Steps[0].ID, end.Counts)
 	}
-	all := func(tool string, arguments object) (text string, steps []client.Step) {
+	all := func(tool string, arguments object) (text string, steps []runs.Step) {
 		for arguments["offset"] = 0; ; {
 			page := a.call(tool, arguments)
 			text, steps = text+page.Text, append(steps, page.Steps...)

@@ -17,6 +17,7 @@ import (
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/tui"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // asker puts a run's questions, one at a time, to the person at a terminal
@@ -116,7 +117,7 @@ func (k *asker) start(ctx context.Context, c *client.Client) (stop func()) {
 	return func() { cancel(); running.Wait() }
 }
 
-func (k *asker) ask(ctx context.Context, c *client.Client, q client.Question) error {
+func (k *asker) ask(ctx context.Context, c *client.Client, q runs.Question) error {
 	k.hold(true)
 	defer k.hold(false)
 	if err := k.dropTyped(ctx); err != nil {
@@ -152,9 +153,9 @@ func (k *asker) dropTyped(ctx context.Context) error {
 	}
 }
 
-func (k *asker) reply(ctx context.Context, c *client.Client, q client.Question) error {
+func (k *asker) reply(ctx context.Context, c *client.Client, q runs.Question) error {
 	for {
-		if q.Kind == client.KindQuestion {
+		if q.Kind == runs.KindQuestion {
 			text, err := k.read(ctx, c, q, "> ")
 			if err != nil {
 				return err
@@ -178,7 +179,7 @@ func (k *asker) reply(ctx context.Context, c *client.Client, q client.Question) 
 }
 
 // reject asks for the note. An Enter that is pressed twice, or held, doesn't skip that.
-func (k *asker) reject(ctx context.Context, c *client.Client, q client.Question) error {
+func (k *asker) reject(ctx context.Context, c *client.Client, q runs.Question) error {
 	for {
 		asked := time.Now()
 		text, err := k.read(ctx, c, q, "Why not? ")
@@ -192,7 +193,7 @@ func (k *asker) reject(ctx context.Context, c *client.Client, q client.Question)
 }
 
 // read returns a typed line, unless q is closed by other means first.
-func (k *asker) read(ctx context.Context, c *client.Client, q client.Question, prompt string) (string, error) {
+func (k *asker) read(ctx context.Context, c *client.Client, q runs.Question, prompt string) (string, error) {
 	fmt.Fprint(os.Stderr, prompt)
 	for {
 		select {
@@ -207,7 +208,7 @@ func (k *asker) read(ctx context.Context, c *client.Client, q client.Question, p
 			return "", ctx.Err()
 		case <-k.changed:
 			open, err := c.Questions(ctx, k.run)
-			if err == nil && !slices.ContainsFunc(open, func(o client.Question) bool { return o.ID == q.ID }) {
+			if err == nil && !slices.ContainsFunc(open, func(o runs.Question) bool { return o.ID == q.ID }) {
 				note("(no longer needed)")
 				return "", errors.New("the question was closed")
 			}

@@ -14,6 +14,7 @@ import (
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // addCompletion teaches cmd and those below it to complete what their usage lines name.
@@ -168,7 +169,7 @@ func (a *app) completeStep(cmd *cobra.Command, args []string, typed string) ([]s
 }
 
 func (a *app) completeQuestion(cmd *cobra.Command, typed string) ([]string, cobra.ShellCompDirective) {
-	kind := map[string]client.QuestionKind{"answer": client.KindQuestion, "approve": client.KindApproval, "reject": client.KindApproval}[cmd.Name()]
+	kind := map[string]runs.QuestionKind{"answer": runs.KindQuestion, "approve": runs.KindApproval, "reject": runs.KindApproval}[cmd.Name()]
 	return a.suggest(cmd, typed, func(ctx context.Context, s *session, offer func(word, about string)) {
 		open, _ := s.Questions(ctx, "")
 		for _, q := range open {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/reviews"
+	"example.com/rostrum/runs"
 )
 
 // subject names the step or review that an event is about.
@@ -40,7 +40,7 @@ func detail(e *ledger.Event) string {
 	case ledger.RunInherited:
 		parts = []string{d.Name}
 	case ledger.RunResumed:
-		parts = []string{limits(client.Limits{Tokens: d.Tokens, USD: d.USD})}
+		parts = []string{limits(runs.Limits{Tokens: d.Tokens, USD: d.USD})}
 	case ledger.ModelCalled:
 		parts = []string{d.Name}
 	case ledger.ToolCalled:
@@ -102,7 +102,7 @@ func detail(e *ledger.Event) string {
 // answerGiven puts an approval's true or false into words.
 func answerGiven(d *ledger.Data) string {
 	text := preview(d.Answer)
-	if d.Kind != string(client.KindApproval) {
+	if d.Kind != string(runs.KindApproval) {
 		return text
 	}
 	return cmp.Or(map[string]string{"true": "approved", "false": "rejected"}[text], text)

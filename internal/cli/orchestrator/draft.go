@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/draft"
 	"example.com/rostrum/internal/handlers"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/runs"
 )
 
 func (a *app) draftCommand() *cobra.Command {
@@ -75,7 +75,7 @@ func (a *app) rolesOnHand(ctx context.Context, defined *cli.Roles) (draft.Roles,
 			return defined.Defined, nil
 		}
 	}
-	executors, err := fetch(ctx, a, func(s *session) ([]client.Executor, error) { return s.Executors(ctx) })
+	executors, err := fetch(ctx, a, func(s *session) ([]runs.Executor, error) { return s.Executors(ctx) })
 	if err != nil {
 		return nil, err
 	}

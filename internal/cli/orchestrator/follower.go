@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/tui"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // follower shows a run's progress: in the live view, or where that can't be
@@ -43,7 +44,7 @@ func newFollower(run string, settle bool) *follower {
 func (f *follower) drawing() bool { return f.view != nil && f.view.Drawing() }
 
 // leave prints the view's last frame: of run, or if that is nil, as it last was.
-func (f *follower) leave(run *client.Run) {
+func (f *follower) leave(run *runs.Run) {
 	if f.view != nil {
 		f.view.Leave(run)
 	}
@@ -76,7 +77,7 @@ func (f *follower) follow(ctx context.Context, c *client.Client) error {
 	for e, err := range c.Events(ctx, f.run, f.seq.Load()) {
 		if err != nil {
 			// A run that is set aside shows as paused, with no event to say so.
-			if run, _ := c.Outline(ctx, f.run); run != nil && run.Status == client.Paused {
+			if run, _ := c.Outline(ctx, f.run); run != nil && run.Status == runs.Paused {
 				return nil
 			}
 			return err
@@ -104,7 +105,7 @@ func (f *follower) atRest(ctx context.Context, c *client.Client) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	f.paused = run.Status == client.Paused
+	f.paused = run.Status == runs.Paused
 	return f.paused, nil
 }
 
@@ -155,7 +156,7 @@ func (f *follower) print(e *ledger.Event) {
 		line += ": " + text
 	}
 	if (e.Type == ledger.QuestionAsked && e.Data.Role == "" || e.Type == ledger.QuestionPassed) && f.asker == nil {
-		line += fmt.Sprintf("\n%22s%s", "", howToSettle(e.Data.Question, client.QuestionKind(e.Data.Kind)))
+		line += fmt.Sprintf("\n%22s%s", "", howToSettle(e.Data.Question, runs.QuestionKind(e.Data.Kind)))
 	}
 	f.say(line)
 }
@@ -207,8 +208,8 @@ func (f *follower) explainSilence(ctx context.Context, c *client.Client) {
 	}
 }
 
-func howToSettle(id string, kind client.QuestionKind) string {
-	if kind == client.KindApproval {
+func howToSettle(id string, kind runs.QuestionKind) string {
+	if kind == runs.KindApproval {
 		return fmt.Sprintf("orchestrator approve %s, or orchestrator reject %[1]s --note TEXT", id)
 	}
 	return fmt.Sprintf("orchestrator answer %s VALUE", id)

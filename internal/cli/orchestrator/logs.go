@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/runs"
 )
 
 func (a *app) logsCommand() *cobra.Command {
@@ -31,7 +31,7 @@ func (a *app) logsCommand() *cobra.Command {
 			if follow {
 				return a.followLogs(ctx, run, step)
 			}
-			logs, err := fetch(ctx, a, func(s *session) ([]client.Log, error) { return s.Logs(ctx, run, step) })
+			logs, err := fetch(ctx, a, func(s *session) ([]runs.Log, error) { return s.Logs(ctx, run, step) })
 			if err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ func (a *app) logsCommand() *cobra.Command {
 	return cmd
 }
 
-func logTitle(log client.Log) string {
+func logTitle(log runs.Log) string {
 	title := "--- " + log.Step
 	if log.Review != "" {
 		title += ", review " + log.Review
@@ -72,14 +72,14 @@ func logTitle(log client.Log) string {
 func (a *app) followLogs(ctx context.Context, run, step string) error {
 	printed, current := map[string]int64{}, ""
 	for over, unserved := false, false; ; {
-		logs, err := fetch(ctx, a, func(s *session) ([]client.Log, error) {
+		logs, err := fetch(ctx, a, func(s *session) ([]runs.Log, error) {
 			view, err := s.Run(ctx, run)
 			if err != nil {
 				return nil, err
 			}
 			run = view.ID
 			unserved = s.visit != nil
-			over = slices.ContainsFunc(view.Steps, func(w client.Step) bool { return w.ID == step && w.Status.Ended() })
+			over = slices.ContainsFunc(view.Steps, func(w runs.Step) bool { return w.ID == step && w.Status.Ended() })
 			return s.Logs(ctx, run, step)
 		})
 		if err != nil {

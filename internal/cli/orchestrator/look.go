@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/runs"
 )
 
 func (a *app) listCommand() *cobra.Command {
@@ -25,29 +26,29 @@ func (a *app) listCommand() *cobra.Command {
 			if opts.Limit < 1 {
 				return cli.Refuse("--limit must be at least 1, not %d", opts.Limit)
 			}
-			runs, err := fetch(ctx, a, func(s *session) ([]client.Run, error) {
+			listed, err := fetch(ctx, a, func(s *session) ([]runs.Run, error) {
 				const mostPerPage = 1000
-				runs := []client.Run{}
-				for next := opts; ; next.Before = runs[len(runs)-1].ID {
-					next.Limit = min(opts.Limit-len(runs), mostPerPage)
+				listed := []runs.Run{}
+				for next := opts; ; next.Before = listed[len(listed)-1].ID {
+					next.Limit = min(opts.Limit-len(listed), mostPerPage)
 					page, err := s.List(ctx, next)
-					if runs = append(runs, page...); err != nil || len(page) < next.Limit || len(runs) == opts.Limit {
-						return runs, err
+					if listed = append(listed, page...); err != nil || len(page) < next.Limit || len(listed) == opts.Limit {
+						return listed, err
 					}
 				}
 			})
 			if err != nil {
 				return err
 			}
-			return a.show(runs, func(w io.Writer) {
-				if len(runs) == 0 && (opts.Status != "" || opts.Search != "") {
+			return a.show(listed, func(w io.Writer) {
+				if len(listed) == 0 && (opts.Status != "" || opts.Search != "") {
 					note("No run matches.")
 					return
-				} else if len(runs) == 0 {
+				} else if len(listed) == 0 {
 					note("No runs. Start one with `orchestrator run PLAN`.")
 					return
 				}
-				table(w, "RUN NAME STATUS SUBMITTED TIME COST", runs, func(r client.Run) []string {
+				table(w, "RUN NAME STATUS SUBMITTED TIME COST", listed, func(r runs.Run) []string {
 					return []string{r.ID, r.Name, string(r.Status), r.Created.Local().Format(time.DateTime), elapsed(r.Created, r.Ended), cost(r.Usage)}
 				})
 			})
@@ -97,7 +98,7 @@ func (a *app) executorsCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			executors, err := fetch(ctx, a, func(s *session) ([]client.Executor, error) { return s.Executors(ctx) })
+			executors, err := fetch(ctx, a, func(s *session) ([]runs.Executor, error) { return s.Executors(ctx) })
 			if err != nil {
 				return err
 			}
@@ -106,7 +107,7 @@ func (a *app) executorsCommand() *cobra.Command {
 					note("No executors. With `orchestrator serve` running, start one with `executor --role shell`.")
 					return
 				}
-				table(w, "NAME ROLES SLOTS BUSY", executors, func(e client.Executor) []string {
+				table(w, "NAME ROLES SLOTS BUSY", executors, func(e runs.Executor) []string {
 					return []string{e.Name, strings.Join(e.Roles, ","), strconv.Itoa(e.Slots), strconv.Itoa(e.Busy)}
 				})
 			})

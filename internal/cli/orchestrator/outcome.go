@@ -10,11 +10,12 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/runs"
 )
 
 // outcome is what there is to say when the wait for a run is over.
 type outcome struct {
-	run *client.Run
+	run *runs.Run
 	// failures are the first few steps that failed.
 	failures []failure
 	// rolesFile is the one that a local run was given, and a resume will need.
@@ -24,7 +25,7 @@ type outcome struct {
 }
 
 type failure struct {
-	step client.Step
+	step runs.Step
 	log  string
 }
 
@@ -35,17 +36,17 @@ func gatherOutcome(ctx context.Context, c *client.Client, id string) (*outcome, 
 		return nil, err
 	}
 	o := &outcome{run: run}
-	if run.Status == client.Succeeded {
+	if run.Status == runs.Succeeded {
 		o.checkout = checkoutHint(ctx, c, run.ID)
 	}
 	tolerant := "[" // begins the ids of the items whose step succeeded in spite of them
 	for i, step := range run.Steps {
 		// A step with items says no more than they do.
 		hasItems := i+1 < len(run.Steps) && run.Steps[i+1].ID == step.ID+"[0]"
-		if hasItems && step.Status == client.Succeeded {
+		if hasItems && step.Status == runs.Succeeded {
 			tolerant = step.ID + "["
 		}
-		if run.Status != client.Failed || step.Status != client.Failed || hasItems || strings.HasPrefix(step.ID, tolerant) || len(o.failures) == shown {
+		if run.Status != runs.Failed || step.Status != runs.Failed || hasItems || strings.HasPrefix(step.ID, tolerant) || len(o.failures) == shown {
 			continue
 		}
 		logs, err := c.Logs(ctx, id, step.ID)
@@ -72,26 +73,26 @@ func (a *app) showOutcome(o *outcome) error {
 	o.explainFailures()
 	note("\n%s", headline(run))
 	err := a.show(run, func(w io.Writer) {
-		if run.Status == client.Succeeded && string(run.Output) != "null" {
+		if run.Status == runs.Succeeded && string(run.Output) != "null" {
 			verbatim(w, jsonv.Text(run.Output))
 		}
 	})
 	switch {
 	case err != nil:
 		return err
-	case run.Status == client.Paused:
+	case run.Status == runs.Paused:
 		if !strings.Contains(run.Reason, "orchestrator resume") {
 			note("Carry on with: orchestrator resume %s%s", run.ID, flags)
 		} else if flags != "" {
 			note("Add%s to that command.", flags)
 		}
 		return cli.Exit{Status: cli.ExitPaused}
-	case run.Status != client.Succeeded:
+	case run.Status != runs.Succeeded:
 		note("See every step with: orchestrator status %s\nRedo only what didn't succeed with: orchestrator retry %[1]s%s", run.ID, flags)
 		return cli.Exit{Status: cli.ExitFailed}
 	}
 	for _, step := range slices.Backward(run.Steps) {
-		if step.Status == client.Succeeded && !strings.Contains(step.ID, "[") && string(run.Output) == "null" && !a.json {
+		if step.Status == runs.Succeeded && !strings.Contains(step.ID, "[") && string(run.Output) == "null" && !a.json {
 			note("See a step's output with: orchestrator output %s %s", run.ID, shellWord(step.ID))
 			break
 		}
@@ -112,20 +113,20 @@ func (o *outcome) explainFailures() {
 }
 
 // headline sums a run up, with the count of its steps by status if it has them.
-func headline(run *client.Run) string {
+func headline(run *runs.Run) string {
 	text := "Run " + run.ID
 	if run.Name != "" {
 		text += " (" + cli.Line(run.Name, 200) + ")"
 	}
 	switch run.Status {
-	case client.Running:
+	case runs.Running:
 		text += " is running"
-	case client.Paused:
+	case runs.Paused:
 		text += " is paused: " + run.Reason
 	default:
 		text += fmt.Sprintf(" %s after %s", strings.Replace(string(run.Status), "cancelled", "was cancelled", 1), elapsed(run.Created, run.Ended))
 	}
-	if run.Status == client.Failed {
+	if run.Status == runs.Failed {
 		text += ": " + cli.Line(run.Error, 300)
 	}
 	if counts := countSteps(run.Steps); counts != "" {
@@ -135,7 +136,7 @@ func headline(run *client.Run) string {
 		text += strings.TrimSuffix("\nUsage: "+used+"; "+limits(run.Limits), "; ")
 	}
 	if run.RetryOf != "" {
-		reused := len(slices.DeleteFunc(slices.Clone(run.Steps), func(s client.Step) bool { return !s.Reused }))
+		reused := len(slices.DeleteFunc(slices.Clone(run.Steps), func(s runs.Step) bool { return !s.Reused }))
 		text += fmt.Sprintf("\nA retry of run %s, with %s reused", run.RetryOf, plural(reused, "step"))
 	}
 	if p := run.Parent; p != nil {
@@ -144,9 +145,9 @@ func headline(run *client.Run) string {
 	return text
 }
 
-func countSteps(steps []client.Step) string {
-	counts := map[client.Status]int{}
-	var order []client.Status
+func countSteps(steps []runs.Step) string {
+	counts := map[runs.Status]int{}
+	var order []runs.Status
 	for _, step := range steps {
 		if counts[step.Status]++; !slices.Contains(order, step.Status) {
 			order = append(order, step.Status)

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/term"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // show prints a result on standard output: as JSON if that was asked for, or else by text.
@@ -130,7 +130,7 @@ func cost(u ledger.Usage) string {
 	return fmt.Sprintf("$%.4f", u.USD)
 }
 
-func limits(l client.Limits) string {
+func limits(l runs.Limits) string {
 	var parts []string
 	if l.Tokens > 0 {
 		parts = append(parts, fmt.Sprintf("%d tokens", l.Tokens))

@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 func (a *app) retryCommand() *cobra.Command {
@@ -37,7 +38,7 @@ With no server, the new run is done here, as with "orchestrator run".`,
 			}
 			opts := client.RetryOptions{From: from, Plan: j.source, Snapshot: j.snapshot, Key: rand.Text()}
 			var p *plan.Plan // set if the retry is to be done here
-			run, err := fetch(ctx, a, func(s *session) (*client.Run, error) {
+			run, err := fetch(ctx, a, func(s *session) (*runs.Run, error) {
 				old, err := s.Outline(ctx, args[0])
 				if err != nil {
 					return nil, err

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/cli"
@@ -23,6 +22,7 @@ import (
 	"example.com/rostrum/plan"
 	"example.com/rostrum/roles"
 	"example.com/rostrum/roles/readymade"
+	"example.com/rostrum/runs"
 )
 
 // localExecutor is the ledger's name for a local run's executor.
@@ -66,7 +66,7 @@ named, the plan is submitted to that and followed.`,
 
 func (a *app) resumeCommand() *cobra.Command {
 	var flags cli.ExecutorFlags
-	var raise client.ResumeOptions
+	var raise runs.Limits
 	var wait bool
 	cmd := &cobra.Command{
 		Use:   "resume RUN",
@@ -82,7 +82,7 @@ func (a *app) resumeCommand() *cobra.Command {
 				return cli.Refuse("--tokens and --usd take the new limit for the whole run, which must be above zero")
 			}
 			var p *plan.Plan // set if the run is to be carried on here
-			run, err := order(ctx, a, func(s *session) (*client.Run, error) {
+			run, err := order(ctx, a, func(s *session) (*runs.Run, error) {
 				run, err := s.Run(ctx, args[0])
 				if err != nil {
 					return nil, err
@@ -120,7 +120,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	return cmd
 }
 
-func rootOf(run *client.Run) string {
+func rootOf(run *runs.Run) string {
 	if run.Parent != nil {
 		return run.Parent.Root
 	}

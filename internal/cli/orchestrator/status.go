@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			var open []client.Question
+			var open []runs.Question
 			o, err := fetch(ctx, a, func(s *session) (*outcome, error) {
 				o, err := gatherOutcome(ctx, s.Client, args[0])
 				if err == nil && !a.json && !o.run.Status.Ended() {
@@ -53,7 +53,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 // stepTable prints a row for each step and item. A fan-out's own row has what its
 // items have cost. With fold, a large one keeps only the items that are worth a look.
-func stepTable(w io.Writer, steps []client.Step, fold bool) {
+func stepTable(w io.Writer, steps []runs.Step, fold bool) {
 	const mostUnfolded = 10
 	var rows [][]string
 	folded := 0
@@ -73,7 +73,7 @@ func stepTable(w io.Writer, steps []client.Step, fold bool) {
 			items = notable(items)
 			folded -= len(items)
 		}
-		for _, s := range append([]client.Step{step}, items...) {
+		for _, s := range append([]runs.Step{step}, items...) {
 			// Every step has this budget and few touch it, so once they have ended it would only take room.
 			if fold && s.Status.Ended() && s.Budgets.Questions.Spent == 0 {
 				s.Budgets.Questions.Allowed = 0
@@ -89,12 +89,12 @@ func stepTable(w io.Writer, steps []client.Step, fold bool) {
 
 // notable leaves out the items that succeeded, and those that only stand in line
 // for the same reason as one that is shown.
-func notable(items []client.Step) (shown []client.Step) {
+func notable(items []runs.Step) (shown []runs.Step) {
 	reasons := map[string]bool{}
 	for _, item := range items {
 		switch item.Status {
-		case client.Succeeded, client.Skipped:
-		case client.Queued, client.Pending, client.Cancelled:
+		case runs.Succeeded, runs.Skipped:
+		case runs.Queued, runs.Pending, runs.Cancelled:
 			if reason := item.WaitingFor + item.Error; !reasons[reason] {
 				reasons[reason], shown = true, append(shown, item)
 			}
@@ -105,7 +105,7 @@ func notable(items []client.Step) (shown []client.Step) {
 	return shown
 }
 
-func stepCells(s client.Step) []string {
+func stepCells(s runs.Step) []string {
 	text := cmp.Or(s.Doing, s.WaitingFor, s.Error)
 	if s.Reused {
 		text = "reused"
@@ -120,12 +120,12 @@ func stepCells(s client.Step) []string {
 }
 
 // explainQuestions says how to settle the first few of a run's open questions, its descendants' included.
-func explainQuestions(run string, open []client.Question) {
+func explainQuestions(run string, open []runs.Question) {
 	const shown = 5
 	for _, q := range open[:min(shown, len(open))] {
 		note("\nStep %s needs you: %s\n  %s", q.Step, cli.Line(q.Text, 200), howToSettle(q.ID, q.Kind))
 	}
-	if len(open) > shown || slices.ContainsFunc(open, func(q client.Question) bool { return q.Candidate != nil }) {
+	if len(open) > shown || slices.ContainsFunc(open, func(q runs.Question) bool { return q.Candidate != nil }) {
 		note("\nRead %s in full with: orchestrator questions %s", plural(len(open), "question"), run)
 	}
 }

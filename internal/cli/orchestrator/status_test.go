@@ -6,24 +6,24 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 func TestStepTableFoldsALargeFanOutAndSumsItsCost(t *testing.T) {
-	steps := []client.Step{{ID: "each", Status: client.Running}}
+	steps := []runs.Step{{ID: "each", Status: runs.Running}}
 	for i := range 20 {
-		item := client.Step{ID: fmt.Sprintf("each[%d]", i), Status: client.Succeeded, Attempts: 1, Usage: ledger.Usage{USD: 0.25}}
+		item := runs.Step{ID: fmt.Sprintf("each[%d]", i), Status: runs.Succeeded, Attempts: 1, Usage: ledger.Usage{USD: 0.25}}
 		item.Budgets.Questions.Allowed = 3
 		switch {
 		case i == 3:
-			item.Status, item.Error = client.Failed, "no luck"
+			item.Status, item.Error = runs.Failed, "no luck"
 		case i >= 10:
-			item = client.Step{ID: item.ID, Status: client.Queued, WaitingFor: "a slot"}
+			item = runs.Step{ID: item.ID, Status: runs.Queued, WaitingFor: "a slot"}
 		}
 		steps = append(steps, item)
 	}
-	steps = append(steps, client.Step{ID: "eachother", Status: client.Pending})
+	steps = append(steps, runs.Step{ID: "eachother", Status: runs.Pending})
 	shown := func(fold bool) string {
 		var out strings.Builder
 		stepTable(&out, steps, fold)

@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/runs"
 )
 
 func (a *app) questionsCommand() *cobra.Command {
@@ -21,7 +22,7 @@ func (a *app) questionsCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			open, err := fetch(ctx, a, func(s *session) ([]client.Question, error) { return s.Questions(ctx, optional(args, 0)) })
+			open, err := fetch(ctx, a, func(s *session) ([]runs.Question, error) { return s.Questions(ctx, optional(args, 0)) })
 			if err != nil {
 				return err
 			}
@@ -38,7 +39,7 @@ func (a *app) questionsCommand() *cobra.Command {
 }
 
 // describeQuestion gives all that a person needs in order to reply.
-func describeQuestion(q client.Question) string {
+func describeQuestion(q runs.Question) string {
 	lines := []string{fmt.Sprintf("%s asks: %s", q.Step, strings.ReplaceAll(q.Text, "\n", "\n  "))}
 	for _, criterion := range q.Criteria {
 		lines = append(lines, "  - "+criterion)
@@ -58,7 +59,7 @@ func describeQuestion(q client.Question) string {
 
 // openQuestion has only the id of one that it can't find, since a token may be
 // allowed to answer and not to read. If the id is wrong, the reply will say so.
-func openQuestion(ctx context.Context, s *session, id string) client.Question {
+func openQuestion(ctx context.Context, s *session, id string) runs.Question {
 	run := id[:max(0, strings.LastIndexByte(id, '-'))]
 	open, _ := s.Questions(ctx, run)
 	for _, q := range open {
@@ -66,7 +67,7 @@ func openQuestion(ctx context.Context, s *session, id string) client.Question {
 			return q
 		}
 	}
-	return client.Question{ID: id}
+	return runs.Question{ID: id}
 }
 
 func (a *app) answerCommand() *cobra.Command {
@@ -124,7 +125,7 @@ func (a *app) settleCommand(use, short, done string, settle func(*client.Client,
 
 func (a *app) reply(ctx context.Context, question, done string, send func(*session) error) error {
 	unserved := false
-	run, err := order(ctx, a, func(s *session) (*client.Run, error) {
+	run, err := order(ctx, a, func(s *session) (*runs.Run, error) {
 		if s.strayToken {
 			return nil, cli.Refuse("ROSTRUM_TOKEN is not a token of this data folder: correct it, or unset it to reply as admin")
 		}
@@ -170,7 +171,7 @@ func (a *app) cancelCommand() *cobra.Command {
 			if len(args) == 2 && args[1] == "" {
 				return cli.Refuse("STEP is empty; leave it out to cancel the whole run")
 			}
-			return a.steer(ctx, func(s *session) (*client.Run, error) {
+			return a.steer(ctx, func(s *session) (*runs.Run, error) {
 				if len(args) == 2 {
 					run, err := s.CancelStep(ctx, args[0], args[1])
 					if err == nil {
@@ -190,12 +191,12 @@ func (a *app) pauseCommand() *cobra.Command {
 		Short: "Stop a run's agents before their next call, and start nothing more",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.steer(cmd.Context(), func(s *session) (*client.Run, error) { return s.Pause(cmd.Context(), args[0]) })
+			return a.steer(cmd.Context(), func(s *session) (*runs.Run, error) { return s.Pause(cmd.Context(), args[0]) })
 		},
 	}
 }
 
-func (a *app) steer(ctx context.Context, do func(*session) (*client.Run, error)) error {
+func (a *app) steer(ctx context.Context, do func(*session) (*runs.Run, error)) error {
 	run, err := fetch(ctx, a, do)
 	if err != nil {
 		return err
@@ -203,6 +204,6 @@ func (a *app) steer(ctx context.Context, do func(*session) (*client.Run, error))
 	return a.showStatusLine(run)
 }
 
-func (a *app) showStatusLine(run *client.Run) error {
+func (a *app) showStatusLine(run *runs.Run) error {
 	return a.show(run, func(w io.Writer) { fmt.Fprintln(w, cli.Printable(headline(run))) })
 }

@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // job is a checked plan, with checked inputs.
@@ -23,7 +24,7 @@ type job struct {
 	plan   *plan.Plan
 	inputs map[string]json.RawMessage
 	// snapshot is the folder of its workspace, if that is a path.
-	snapshot *client.Snapshot
+	snapshot *runs.Snapshot
 }
 
 // submission is the job as a local run submits it.
@@ -105,7 +106,7 @@ func (a *app) submit(ctx context.Context, j *job, key string, wait bool) error {
 		submission.Inputs[name] = value
 	}
 	unserved := false
-	run, err := fetch(ctx, a, func(s *session) (*client.Run, error) {
+	run, err := fetch(ctx, a, func(s *session) (*runs.Run, error) {
 		unserved = s.visit != nil
 		return s.Submit(ctx, submission)
 	})

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home/keys"
+	"example.com/rostrum/runs"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
@@ -26,7 +26,7 @@ func (a *app) tokenCommand() *cobra.Command {
 }
 
 func (a *app) createTokenCommand() *cobra.Command {
-	var want client.Token
+	var want runs.Token
 	cmd := &cobra.Command{
 		Use:   "create NAME",
 		Short: "Make a token and print its secret, which can't be shown again",
@@ -36,7 +36,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			want.Name = args[0]
-			token, err := order(ctx, a, func(s *session) (*client.Token, error) { return s.CreateToken(ctx, want) })
+			token, err := order(ctx, a, func(s *session) (*runs.Token, error) { return s.CreateToken(ctx, want) })
 			if err != nil {
 				return err
 			}
@@ -55,7 +55,7 @@ func (a *app) listTokensCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			tokens, err := fetch(ctx, a, func(s *session) ([]client.Token, error) { return s.Tokens(ctx) })
+			tokens, err := fetch(ctx, a, func(s *session) ([]runs.Token, error) { return s.Tokens(ctx) })
 			if err != nil {
 				return err
 			}
@@ -64,7 +64,7 @@ func (a *app) listTokensCommand() *cobra.Command {
 					note("No tokens. Make one with `orchestrator token create NAME --scope read`.")
 					return
 				}
-				table(w, "NAME SCOPES ROLES CREATED", tokens, func(t client.Token) []string {
+				table(w, "NAME SCOPES ROLES CREATED", tokens, func(t runs.Token) []string {
 					return []string{t.Name, strings.Join(t.Scopes, ","), strings.Join(t.Roles, ","), t.Created.Local().Format(time.DateTime)}
 				})
 			})

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/runs"
 )
 
 func (a *app) watchCommand() *cobra.Command {
@@ -19,7 +19,7 @@ func (a *app) watchCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			run, err := fetch(ctx, a, func(s *session) (*client.Run, error) { return s.Outline(ctx, args[0]) })
+			run, err := fetch(ctx, a, func(s *session) (*runs.Run, error) { return s.Outline(ctx, args[0]) })
 			if err != nil {
 				return err
 			}
@@ -41,7 +41,7 @@ func (a *app) watch(ctx context.Context, id string) error {
 				}
 			}
 			result, err := gatherOutcome(ctx, s.Client, id)
-			if err == nil && result.run.Status == client.Running {
+			if err == nil && result.run.Status == runs.Running {
 				return nil, errNoServer
 			}
 			return result, err

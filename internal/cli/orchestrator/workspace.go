@@ -18,10 +18,11 @@ import (
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/workspace"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // takeSnapshot bundles the folder that a plan's workspace names, if it does.
-func (a *app) takeSnapshot(ctx context.Context, planFile string, w *plan.Workspace) (*client.Snapshot, error) {
+func (a *app) takeSnapshot(ctx context.Context, planFile string, w *plan.Workspace) (*runs.Snapshot, error) {
 	if w == nil || w.Path == "" {
 		return nil, nil
 	}
@@ -44,7 +45,7 @@ func (a *app) takeSnapshot(ctx context.Context, planFile string, w *plan.Workspa
 		return nil, err
 	}
 	b, err := cache.Snapshot(ctx, dir, private...)
-	return (*client.Snapshot)(b), refusal(err)
+	return (*runs.Snapshot)(b), refusal(err)
 }
 
 func (a *app) cache() (workspace.Cache, error) {
@@ -60,7 +61,7 @@ func refusal(err error) error {
 }
 
 // withCommits calls use with the commits of a run, or of one of its steps.
-func withCommits[T any](ctx context.Context, a *app, run, step string, use func(*workspace.Repo, *client.Commits) (T, error)) (T, error) {
+func withCommits[T any](ctx context.Context, a *app, run, step string, use func(*workspace.Repo, *runs.Commits) (T, error)) (T, error) {
 	result, err := fetch(ctx, a, func(s *session) (none T, _ error) {
 		work, err := s.Commits(ctx, run, step)
 		if err != nil {
@@ -92,7 +93,7 @@ func withCommits[T any](ctx context.Context, a *app, run, step string, use func(
 	return result, refusal(err)
 }
 
-func busHeads(heads []client.Head) []bus.Head {
+func busHeads(heads []runs.Head) []bus.Head {
 	converted := make([]bus.Head, len(heads))
 	for i, h := range heads {
 		converted[i] = bus.Head(h)
@@ -122,7 +123,7 @@ and untracked files that no step changed stay out. With --dir, write the files i
 				return cli.Refuse("give either --branch NAME or --dir DIR")
 			}
 			ctx := cmd.Context()
-			made, err := withCommits(ctx, a, args[0], "", func(repo *workspace.Repo, work *client.Commits) (made checkedOut, err error) {
+			made, err := withCommits(ctx, a, args[0], "", func(repo *workspace.Repo, work *runs.Commits) (made checkedOut, err error) {
 				made = checkedOut{Run: work.Run, Branch: branch, Dir: dir}
 				if made.Commit, err = repo.Join(ctx, busHeads(work.To)); err != nil {
 					return made, err
@@ -163,7 +164,7 @@ func (a *app) diffCommand() *cobra.Command {
 		Args:  cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, step := cmd.Context(), append(args, "")[1]
-			text, err := withCommits(ctx, a, args[0], step, func(repo *workspace.Repo, work *client.Commits) (string, error) {
+			text, err := withCommits(ctx, a, args[0], step, func(repo *workspace.Repo, work *runs.Commits) (string, error) {
 				if step == "" {
 					_, err := repo.Join(ctx, busHeads(work.To))
 					if _, conflict := errors.AsType[workspace.Refusal](err); conflict {

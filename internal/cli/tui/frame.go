@@ -11,8 +11,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 const itemIndent = "  "
@@ -39,11 +39,11 @@ func (f frame) header() []string {
 	if run.Name != "" {
 		title = f.paint.in(bold, ansi.Truncate(oneLine(run.Name), max(8, f.width-ansi.StringWidth(title)-2), "…")) + "  " + title
 	}
-	lines := []string{title, f.progress(f.steps, min(20, f.width/5), client.Succeeded)}
+	lines := []string{title, f.progress(f.steps, min(20, f.width/5), runs.Succeeded)}
 	if spend := f.spend(); spend != "" {
 		lines = append(lines, spend)
 	}
-	if run.Status == client.Paused {
+	if run.Status == runs.Paused {
 		lines = append(lines, f.paint.in(yellow, oneLine(run.Reason)))
 	}
 	return lines
@@ -51,7 +51,7 @@ func (f frame) header() []string {
 
 func (f frame) spend() string {
 	used, limit := f.run.Usage, f.run.Limits
-	if used == (ledger.Usage{}) && limit == (client.Limits{}) {
+	if used == (ledger.Usage{}) && limit == (runs.Limits{}) {
 		return ""
 	}
 	against := func(text string, used, limit float64, most string) string {
@@ -73,15 +73,15 @@ func (f frame) spend() string {
 }
 
 // progress is a bar, a fraction, and the count of each status but those left out.
-func (f frame) progress(t tally, width int, leaveOut ...client.Status) string {
+func (f frame) progress(t tally, width int, leaveOut ...runs.Status) string {
 	ended, all := t.progress()
 	filled := width * ended / max(all, 1)
-	bad := min(filled, (width*(ended-t[client.Succeeded]-t[client.Skipped])+all-1)/max(all, 1))
+	bad := min(filled, (width*(ended-t[runs.Succeeded]-t[runs.Skipped])+all-1)/max(all, 1))
 	bar := f.paint.in(green, strings.Repeat("█", filled-bad)) + f.paint.in(red, strings.Repeat("▒", bad)) + f.paint.in(faint, strings.Repeat("░", width-filled))
 	return fmt.Sprintf("%s %d/%d  %s", bar, ended, all, f.counts(t, leaveOut...))
 }
 
-func (f frame) counts(t tally, leaveOut ...client.Status) string {
+func (f frame) counts(t tally, leaveOut ...runs.Status) string {
 	var parts []string
 	for _, status := range statuses {
 		if t[status] > 0 && !slices.Contains(leaveOut, status) {
@@ -177,12 +177,12 @@ func (f frame) detail(r *row, width int) string {
 	case r.items != nil && r.urgency == stuck:
 		return f.paint.in(yellow, oneLine(r.setback))
 	case r.items != nil:
-		return f.progress(r.items, max(5, min(20, width/4)), client.Succeeded, client.Pending)
-	case r.Status == client.Failed:
+		return f.progress(r.items, max(5, min(20, width/4)), runs.Succeeded, runs.Pending)
+	case r.Status == runs.Failed:
 		return f.paint.in(red, oneLine(r.Error))
 	case r.Reused:
 		return f.paint.in(faint, "reused")
-	case r.Status == client.Succeeded && r.Round > 1:
+	case r.Status == runs.Succeeded && r.Round > 1:
 		return f.paint.in(faint, fmt.Sprintf("accepted in round %d", r.Round))
 	case r.Status.Ended():
 		return f.paint.in(faint, oneLine(r.Error))

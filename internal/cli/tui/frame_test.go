@@ -9,9 +9,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 func words(lines []string) string {
@@ -26,14 +26,14 @@ func TestFrameFoldsItemsInDependencyOrder(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	run := &client.Run{
-		ID: "r", Status: client.Running, Limits: client.Limits{USD: 2}, Usage: ledger.Usage{USD: 0.5, InputTokens: 1000, OutputTokens: 500},
-		Steps: []client.Step{
-			{ID: "sum", Role: "shell", Status: client.Pending, WaitingFor: "needs each"},
-			{ID: "each", Role: "shell", Status: client.Running},
-			{ID: "each[0]", Role: "shell", Status: client.Succeeded},
-			{ID: "each[1]", Role: "shell", Status: client.Failed, Attempts: 2, Error: "no\x1b[2J\nluck", Usage: ledger.Usage{USD: 0.5}},
-			{ID: "each[2]", Role: "shell", Status: client.Queued},
+	run := &runs.Run{
+		ID: "r", Status: runs.Running, Limits: runs.Limits{USD: 2}, Usage: ledger.Usage{USD: 0.5, InputTokens: 1000, OutputTokens: 500},
+		Steps: []runs.Step{
+			{ID: "sum", Role: "shell", Status: runs.Pending, WaitingFor: "needs each"},
+			{ID: "each", Role: "shell", Status: runs.Running},
+			{ID: "each[0]", Role: "shell", Status: runs.Succeeded},
+			{ID: "each[1]", Role: "shell", Status: runs.Failed, Attempts: 2, Error: "no\x1b[2J\nluck", Usage: ledger.Usage{USD: 0.5}},
+			{ID: "each[2]", Role: "shell", Status: runs.Queued},
 		},
 	}
 	f := frame{snapshot: newSnapshot(run, nil, dependencyOrder(p), nil), width: 100}
@@ -51,16 +51,16 @@ sum pending shell needs each`
 
 // crowd has 10,000 steps: 100 failures, and at the very end one that runs and one that asks.
 func crowd() *snapshot {
-	run := &client.Run{ID: "r", Name: strings.Repeat("潮", 90), Status: client.Running, Steps: make([]client.Step, 10_000)}
+	run := &runs.Run{ID: "r", Name: strings.Repeat("潮", 90), Status: runs.Running, Steps: make([]runs.Step, 10_000)}
 	for i := range run.Steps {
-		if run.Steps[i] = (client.Step{ID: fmt.Sprint("s", i), Status: client.Succeeded}); i%100 == 50 {
-			run.Steps[i].Status = client.Failed
+		if run.Steps[i] = (runs.Step{ID: fmt.Sprint("s", i), Status: runs.Succeeded}); i%100 == 50 {
+			run.Steps[i].Status = runs.Failed
 		}
 	}
-	run.Steps[9998].Status, run.Steps[9998].Doing = client.Running, "thinking"
-	run.Steps[9999].Status = client.Waiting
-	ask := client.Question{ID: "r-1", Run: "r", Step: "s9999", Kind: client.KindApproval, Text: "Go?", Candidate: []byte(`"` + strings.Repeat(`潮 line\n`, 200) + `"`)}
-	return newSnapshot(run, []client.Question{ask}, nil, nil)
+	run.Steps[9998].Status, run.Steps[9998].Doing = runs.Running, "thinking"
+	run.Steps[9999].Status = runs.Waiting
+	ask := runs.Question{ID: "r-1", Run: "r", Step: "s9999", Kind: runs.KindApproval, Text: "Go?", Candidate: []byte(`"` + strings.Repeat(`潮 line\n`, 200) + `"`)}
+	return newSnapshot(run, []runs.Question{ask}, nil, nil)
 }
 
 func TestScarceRowsGoToPeopleFailuresAndWork(t *testing.T) {
@@ -97,7 +97,7 @@ func TestViewFitsAnyTerminal(t *testing.T) {
 
 func TestTypingDoesNotSpillIntoTheNextQuestion(t *testing.T) {
 	p := new(prompt)
-	open := []client.Question{{ID: "r-1", Kind: client.KindQuestion}, {ID: "r-2", Kind: client.KindApproval}}
+	open := []runs.Question{{ID: "r-1", Kind: runs.KindQuestion}, {ID: "r-2", Kind: runs.KindApproval}}
 	p.offer(open)
 	p.insert("Tuesda")
 	p.offer(open[1:])
@@ -113,7 +113,7 @@ func TestTypingDoesNotSpillIntoTheNextQuestion(t *testing.T) {
 
 func TestTabKeepsWhatWasTypedButForAnApproval(t *testing.T) {
 	p := new(prompt)
-	p.offer([]client.Question{{ID: "r-1", Kind: client.KindQuestion}, {ID: "r-2", Kind: client.KindApproval}})
+	p.offer([]runs.Question{{ID: "r-1", Kind: runs.KindQuestion}, {ID: "r-2", Kind: runs.KindApproval}})
 	tab := tea.KeyPressMsg{Code: tea.KeyTab}
 	p.insert("Tuesday")
 	p.press(tab)
@@ -128,7 +128,7 @@ func TestTabKeepsWhatWasTypedButForAnApproval(t *testing.T) {
 }
 
 func TestKeysForOneQuestionDoNotApproveTheNext(t *testing.T) {
-	open := []client.Question{{ID: "r-1", Run: "r", Kind: client.KindApproval}, {ID: "r-2", Run: "r", Kind: client.KindApproval}}
+	open := []runs.Question{{ID: "r-1", Run: "r", Kind: runs.KindApproval}, {ID: "r-2", Run: "r", Kind: runs.KindApproval}}
 	f := frame{snapshot: crowd(), width: 80}
 	for how, closeFirst := range map[string]func(*prompt){
 		"here":      func(p *prompt) { p.settle(replied{question: "r-1"}) },
@@ -153,7 +153,7 @@ func TestKeysForOneQuestionDoNotApproveTheNext(t *testing.T) {
 
 func TestASecondEnterDoesNotRejectWithoutANote(t *testing.T) {
 	p, enter := new(prompt), tea.KeyPressMsg{Code: tea.KeyEnter}
-	p.offer([]client.Question{{ID: "r-1", Kind: client.KindApproval}})
+	p.offer([]runs.Question{{ID: "r-1", Kind: runs.KindApproval}})
 	p.insert("n")
 	if p.press(enter); p.press(enter) != nil {
 		t.Error("the rejection was sent")

@@ -14,18 +14,19 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/runs"
 )
 
 // reply is an answer, an approval, or a rejection with its note.
 type reply struct {
-	question client.Question
+	question runs.Question
 	text     string
 	reject   bool
 }
 
 func (r reply) send(ctx context.Context, c *client.Client) error {
 	switch {
-	case r.question.Kind == client.KindQuestion:
+	case r.question.Kind == runs.KindQuestion:
 		return cli.Answer(ctx, c, r.question, r.text)
 	case r.reject:
 		return c.Reject(ctx, r.question.ID, r.text)
@@ -45,7 +46,7 @@ const Moment = 700 * time.Millisecond
 type prompt struct {
 	send func(reply) error
 
-	open    []client.Question
+	open    []runs.Question
 	at      int
 	settled map[string]bool // here, which a snapshot may not know yet
 	sending bool
@@ -70,12 +71,12 @@ type draft struct {
 }
 
 // offer keeps to the question in sight, for as long as that is open.
-func (p *prompt) offer(questions []client.Question) {
-	questions = slices.DeleteFunc(slices.Clone(questions), func(q client.Question) bool { return p.settled[q.ID] })
+func (p *prompt) offer(questions []runs.Question) {
+	questions = slices.DeleteFunc(slices.Clone(questions), func(q runs.Question) bool { return p.settled[q.ID] })
 	at := 0
 	if len(p.open) > 0 {
 		was := p.open[p.at]
-		if at = slices.IndexFunc(questions, func(q client.Question) bool { return q.ID == was.ID }); at < 0 {
+		if at = slices.IndexFunc(questions, func(q runs.Question) bool { return q.ID == was.ID }); at < 0 {
 			if !p.sending && !p.settled[was.ID] {
 				p.notice = "The question of " + oneLine(was.Step) + " is no longer needed."
 			}
@@ -193,10 +194,10 @@ func (p *prompt) enter() tea.Cmd {
 	r := reply{question: p.open[p.at], text: string(p.typed), reject: p.rejecting}
 	// The Enter that ends an "n" must not also send the rejection without its note.
 	again := time.Since(p.entered) < Moment
-	if p.entered = time.Now(); r.text == "" && (again || r.question.Kind == client.KindQuestion) {
+	if p.entered = time.Now(); r.text == "" && (again || r.question.Kind == runs.KindQuestion) {
 		return nil
 	}
-	if p.notice = ""; r.question.Kind == client.KindApproval && !p.rejecting {
+	if p.notice = ""; r.question.Kind == runs.KindApproval && !p.rejecting {
 		word := strings.ToLower(strings.TrimSpace(r.text))
 		if word != "y" && word != "yes" {
 			p.typed, p.cursor, p.rejecting = nil, 0, word == "n" || word == "no"
@@ -257,13 +258,13 @@ func (p *prompt) panel(f frame, height int, keys bool) (lines []string, column i
 	case keys:
 		line, column := p.input(q, f)
 		return append(lines, line), column
-	case q.Kind == client.KindApproval:
+	case q.Kind == runs.KindApproval:
 		return append(lines, "Reply with: orchestrator approve|reject "+oneLine(q.ID)), 0
 	}
 	return append(lines, "Reply with: orchestrator answer "+oneLine(q.ID)+" VALUE"), 0
 }
 
-func questionBody(title string, q client.Question, f frame) []string {
+func questionBody(title string, q runs.Question, f frame) []string {
 	lines := wrap(title+" asks: "+q.Text, f.width)
 	for i := range lines {
 		lines[i] = f.paint.in(bold, lines[i])
@@ -286,11 +287,11 @@ func questionBody(title string, q client.Question, f frame) []string {
 }
 
 // input is the line that is being typed, moved sideways to keep the cursor in sight.
-func (p *prompt) input(q client.Question, f frame) (line string, column int) {
+func (p *prompt) input(q runs.Question, f frame) (line string, column int) {
 	label := "> "
 	if p.rejecting {
 		label = "Why not? "
-	} else if q.Kind == client.KindApproval {
+	} else if q.Kind == runs.KindApproval {
 		label = "Approve? [y/n] "
 	}
 	visible := strings.NewReplacer("\n", "↵", "\t", " ").Replace

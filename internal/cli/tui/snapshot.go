@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // urgency decides which rows get the room, when not all of them fit.
@@ -25,7 +25,7 @@ const (
 
 // row is a step, or an item that stands out from its fan-out.
 type row struct {
-	*client.Step
+	*runs.Step
 	urgency urgency
 	place   int // among the rows
 	item    bool
@@ -38,8 +38,8 @@ type row struct {
 // snapshot is a run at one moment. All the work that grows with the run is done
 // in making it, so that a frame costs only as much as it shows.
 type snapshot struct {
-	run       *client.Run
-	questions []client.Question
+	run       *runs.Run
+	questions []runs.Question
 	// rows are the most urgent first.
 	rows []*row
 	// steps counts the items of a fan-out in its place, and listed counts the rows.
@@ -47,7 +47,7 @@ type snapshot struct {
 	idWidth, roleWidth int
 }
 
-func newSnapshot(run *client.Run, questions []client.Question, place map[string]int, setbacks map[string]string) *snapshot {
+func newSnapshot(run *runs.Run, questions []runs.Question, place map[string]int, setbacks map[string]string) *snapshot {
 	s := &snapshot{run: run, questions: questions, steps: tally{}, listed: tally{}}
 	asked := map[string]string{} // by step, or by child run
 	for _, q := range slices.Backward(questions) {
@@ -104,9 +104,9 @@ func newSnapshot(run *client.Run, questions []client.Question, place map[string]
 
 func (r *row) weigh() urgency {
 	switch {
-	case r.Status == client.Failed:
+	case r.Status == runs.Failed:
 		return failed
-	case r.Status == client.Succeeded, r.Status == client.Skipped:
+	case r.Status == runs.Succeeded, r.Status == runs.Skipped:
 		return done
 	case r.Status.Ended():
 		return later
@@ -116,9 +116,9 @@ func (r *row) weigh() urgency {
 		return asking
 	case strings.Contains(r.WaitingFor, "no executor serves"):
 		return stuck
-	case r.Status == client.Queued:
+	case r.Status == runs.Queued:
 		return next
-	case r.Status == client.Pending:
+	case r.Status == runs.Pending:
 		return later
 	}
 	return active
@@ -144,11 +144,11 @@ func (s *snapshot) pick(n int) []*row {
 }
 
 // tally counts steps by status.
-type tally map[client.Status]int
+type tally map[runs.Status]int
 
-var statuses = []client.Status{
-	client.Failed, client.Running, client.Reviewing, client.Waiting, client.Queued, client.Pending,
-	client.Blocked, client.Cancelled, client.Skipped, client.Succeeded,
+var statuses = []runs.Status{
+	runs.Failed, runs.Running, runs.Reviewing, runs.Waiting, runs.Queued, runs.Pending,
+	runs.Blocked, runs.Cancelled, runs.Skipped, runs.Succeeded,
 }
 
 func (t tally) progress() (ended, all int) {

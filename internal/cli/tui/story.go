@@ -9,6 +9,7 @@ import (
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // story keeps what the ledger tells of a run and its status doesn't.
@@ -90,7 +91,7 @@ func (s *story) readPlan(ctx context.Context, c *client.Client) {
 	}
 }
 
-func (s *story) snapshot(run *client.Run, questions []client.Question) *snapshot {
+func (s *story) snapshot(run *runs.Run, questions []runs.Question) *snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stored != nil && !s.stored.IsBlob() {

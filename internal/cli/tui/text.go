@@ -7,8 +7,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/runs"
 )
 
 // palette says whether text may be styled. It keeps to the basic colours, which
@@ -25,10 +25,10 @@ var (
 	urgent = ansi.Style{}.Bold().ForegroundColor(ansi.Magenta)
 )
 
-var statusStyles = map[client.Status]ansi.Style{
-	client.Running: cyan, client.Reviewing: cyan, client.Succeeded: green, client.Failed: red,
-	client.Waiting: yellow, client.Paused: yellow, client.Cancelled: yellow, client.Blocked: yellow,
-	client.Pending: faint, client.Skipped: faint,
+var statusStyles = map[runs.Status]ansi.Style{
+	runs.Running: cyan, runs.Reviewing: cyan, runs.Succeeded: green, runs.Failed: red,
+	runs.Waiting: yellow, runs.Paused: yellow, runs.Cancelled: yellow, runs.Blocked: yellow,
+	runs.Pending: faint, runs.Skipped: faint,
 }
 
 func (p palette) in(style ansi.Style, text string) string {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/runs"
 )
 
 // View is the live view of one run, on standard error.
@@ -71,7 +72,7 @@ func (v *View) Start(ctx context.Context, c *client.Client) (stop func()) {
 
 // Leave prints the frame that stays on the screen: the steps of run or, if that
 // is nil, the view as it last was.
-func (v *View) Leave(run *client.Run) {
+func (v *View) Leave(run *runs.Run) {
 	if !v.Drawing() || run == nil && v.last == nil {
 		return
 	}

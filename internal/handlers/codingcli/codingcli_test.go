@@ -19,6 +19,7 @@ import (
 	"example.com/rostrum/internal/base/ctime"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/roles"
+	"example.com/rostrum/runs"
 )
 
 // standIn is a fleet whose role "coder" runs a script in place of a real program.
@@ -157,7 +158,7 @@ func TestOutcomes(t *testing.T) {
 			s := start(t, roles.CLISpec{Preset: c.preset}, c.script)
 			run := s.Run(oneStep(c.step), nil)
 			step := run.Steps[0]
-			if c.output != "" && string(run.Output) != c.output || (c.failure != "") != (run.Status == client.Failed) {
+			if c.output != "" && string(run.Output) != c.output || (c.failure != "") != (run.Status == runs.Failed) {
 				t.Errorf("the run %s with %s: %s", run.Status, run.Output, step.Error)
 			}
 			if c.usage != (ledger.Usage{}) && run.Usage != c.usage || step.Attempts != max(1, c.attempts) {
@@ -207,7 +208,7 @@ func TestWithNoWorkspaceTheWorkDoesNotInstructItsReviewer(t *testing.T) {
 		s := start(t, roles.CLISpec{Preset: "codex"}, "if [ $N = 1 ]; then "+work+"; fi\n"+codexSays(`{"approved":true}`))
 		s.until("the files are older than the run", func() bool { return time.Since(made) > 2*ctime.Tick })
 		run := s.Run(oneStep("retries: 1, reviews: [{id: r, role: coder, checklist: [Right]}]"), nil)
-		if reviewed := s.file("args2") != ""; reviewed != (named == "") || reviewed != (run.Status == client.Succeeded) {
+		if reviewed := s.file("args2") != ""; reviewed != (named == "") || reviewed != (run.Status == runs.Succeeded) {
 			t.Errorf("after %s, the run %s: %s", work, run.Status, run.Steps[0].Error)
 		}
 		if named != "" {
@@ -236,10 +237,10 @@ func TestTheBudgetPausesTheRun(t *testing.T) {
 		id := s.submit(`{limits: {usd: 1}, steps: [{id: a, role: coder, prompt: Fix it}]}`)
 		s.until("a pause with the step at rest", func() bool {
 			run := must(s.Client.Run(t.Context(), id))
-			return run.Status == client.Paused && run.Steps[0].Status != client.Running
+			return run.Status == runs.Paused && run.Steps[0].Status != runs.Running
 		})
-		must(s.Client.Resume(t.Context(), id, client.ResumeOptions{USD: 3}))
-		if run := must(s.Client.Wait(t.Context(), id)); run.Status != client.Succeeded {
+		must(s.Client.Resume(t.Context(), id, runs.Limits{USD: 3}))
+		if run := must(s.Client.Wait(t.Context(), id)); run.Status != runs.Succeeded {
 			t.Errorf("the run %s: %s", run.Status, run.Error)
 		}
 		has(t, s.file("args1")+".", "acceptEdits --max-budget-usd 1.")

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/runs"
 )
 
 // standing is what the replica that took a request made of its token. Only that
@@ -34,7 +34,7 @@ const (
 )
 
 // sessionScopes leave out admin, so that a session can't make a credential that outlives it.
-var sessionScopes = []string{client.ScopeRead, client.ScopeSubmit, client.ScopeAnswer, client.ScopeApprove}
+var sessionScopes = []string{runs.ScopeRead, runs.ScopeSubmit, runs.ScopeAnswer, runs.ScopeApprove}
 
 func bearer(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
@@ -58,12 +58,12 @@ func (f *Front) standingOf(r *http.Request) standing {
 }
 
 // token has no scopes if the caller is unknown.
-func (r request) token() client.Token {
+func (r request) token() runs.Token {
 	switch r.standing {
 	case asAdmin:
-		return client.Token{Name: service.Admin, Scopes: []string{client.ScopeAdmin}}
+		return runs.Token{Name: service.Admin, Scopes: []string{runs.ScopeAdmin}}
 	case asSession:
-		return client.Token{Name: service.Admin, Scopes: sessionScopes}
+		return runs.Token{Name: service.Admin, Scopes: sessionScopes}
 	}
 	token, _ := r.svc.Authenticate(bearer(r.Request))
 	return token
@@ -76,7 +76,7 @@ func (r request) admit(scope string) (request, error) {
 	}
 	token := r.token()
 	may := func(scope string) bool {
-		return slices.Contains(token.Scopes, scope) || slices.Contains(token.Scopes, client.ScopeAdmin)
+		return slices.Contains(token.Scopes, scope) || slices.Contains(token.Scopes, runs.ScopeAdmin)
 	}
 	switch {
 	case len(token.Scopes) == 0:
@@ -86,7 +86,7 @@ func (r request) admit(scope string) (request, error) {
 	case scope != anyToken && !may(scope):
 		return r, problem(http.StatusForbidden, "token %s lacks the scope %s, which this needs", token.Name, scope)
 	}
-	r.actor, r.reads = token.Name, may(client.ScopeRead)
+	r.actor, r.reads = token.Name, may(runs.ScopeRead)
 	return r, nil
 }
 

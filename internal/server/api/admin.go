@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 func (a *api) tokens(r request) error { return r.respond(r.svc.Tokens(r.Context())) }
@@ -20,7 +20,7 @@ func (a *api) createToken(r request) error {
 	if err := r.decode(&body); err != nil {
 		return err
 	}
-	token, err := r.svc.CreateToken(r.Context(), client.Token{Name: body.Name, Scopes: body.Scopes, Roles: body.Roles}, r.actor)
+	token, err := r.svc.CreateToken(r.Context(), runs.Token{Name: body.Name, Scopes: body.Scopes, Roles: body.Roles}, r.actor)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/api"
 	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/runs"
 )
 
 const (
@@ -72,7 +73,7 @@ func decode[T any](t *testing.T, w *httptest.ResponseRecorder) (v T) {
 func (s *server) ask() (run, question string) {
 	s.t.Helper()
 	run = s.call(201, "POST /v1/runs", asking).Header().Get("Location")
-	open := decode[[]client.Question](s.t, s.call(200, "GET /v1/questions?run=@latest", ""))
+	open := decode[[]runs.Question](s.t, s.call(200, "GET /v1/questions?run=@latest", ""))
 	if len(open) != 1 {
 		s.t.Fatalf("questions = %+v", open)
 	}
@@ -150,8 +151,8 @@ func TestKeyReturnsTheSameRunOrAConflict(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	keyed := `{"key": "k", ` + asking[1:]
-	first := decode[client.Run](t, s.call(201, "POST /v1/runs", keyed))
-	again := decode[client.Run](t, s.call(200, "POST /v1/runs?steps=false", keyed))
+	first := decode[runs.Run](t, s.call(201, "POST /v1/runs", keyed))
+	again := decode[runs.Run](t, s.call(200, "POST /v1/runs?steps=false", keyed))
 	if again.ID != first.ID || len(first.Steps) != 1 || again.Steps != nil {
 		t.Errorf("first = %+v, again = %+v", first, again)
 	}
@@ -162,13 +163,13 @@ func TestWaitEndsWithTheTimeOrTheRun(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	run, question := s.ask()
-	if got := decode[client.Run](t, s.call(200, "GET "+run+"?wait=10ms", "")); got.Status != client.Running {
+	if got := decode[runs.Run](t, s.call(200, "GET "+run+"?wait=10ms", "")); got.Status != runs.Running {
 		t.Errorf("when the time was up: %+v", got)
 	}
 	waited := make(chan *httptest.ResponseRecorder)
 	go func() { waited <- s.call(200, "GET "+run+"?wait=1h", "") }()
 	s.call(200, "POST "+question+"/answer", `{"text": "3"}`)
-	if got := decode[client.Run](t, <-waited); got.Status != client.Succeeded {
+	if got := decode[runs.Run](t, <-waited); got.Status != runs.Succeeded {
 		t.Errorf("when the run ended: %+v", got)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"example.com/rostrum/internal/base/textenc"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/runs"
 )
 
 // maxBody has room for the largest plan or value, and for the escapes that it
@@ -76,8 +77,8 @@ func (r request) respond(v any, err error) error {
 }
 
 func (r request) respondWith(status int, v any) error {
-	if run, ok := v.(client.Run); ok && !r.reads {
-		v = client.Run{ID: run.ID, Status: run.Status, Created: run.Created, Ended: run.Ended}
+	if run, ok := v.(runs.Run); ok && !r.reads {
+		v = runs.Run{ID: run.ID, Status: run.Status, Created: run.Created, Ended: run.Ended}
 	}
 	body, err := jsonv.Marshal(v)
 	if err != nil {

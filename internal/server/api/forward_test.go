@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/runs"
 )
 
 // startStandby returns the URL of a replica that passes requests on to another.
@@ -70,7 +70,7 @@ func TestAStandbyPassesOnNoMoreRightsThanATokenHas(t *testing.T) {
 		s.call(403, "GET /v1/tokens", "", as(secret), drop)
 	}
 	s.call(401, "GET /v1/runs", "", as("wrong"), claim)
-	if got := decode[[]client.Token](t, s.call(200, "GET /v1/tokens", "")); len(got) != 1 {
+	if got := decode[[]runs.Token](t, s.call(200, "GET /v1/tokens", "")); len(got) != 1 {
 		t.Errorf("the admin sees the tokens %+v", got)
 	}
 }

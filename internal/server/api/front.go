@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"net/http"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/server/web"
+	"example.com/rostrum/runs"
 )
 
 // Front is the API as any replica serves it: it answers if this replica is the
@@ -38,7 +38,7 @@ func NewFront(closing context.Context, replica *service.Replica, tunnel *streams
 		"/readyz":       {http.MethodGet, public, f.ready},
 		"/metrics":      {http.MethodGet, public, f.metrics},
 		"/openapi.json": {http.MethodGet, public, describe},
-		"/web/code":     {http.MethodPost, client.ScopeAdmin, f.issueCode},
+		"/web/code":     {http.MethodPost, runs.ScopeAdmin, f.issueCode},
 		"/web/session":  {http.MethodPost, anyToken, f.openSession},
 	}
 	for _, token := range tokens {

@@ -10,6 +10,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 func described[T any](t *testing.T) (v T) {
@@ -62,8 +63,8 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		Components struct{ Schemas map[string]schema }
 	}](t).Components.Schemas
 	for name, value := range map[string]any{
-		"Run": client.Run{}, "Step": client.Step{}, "Question": client.Question{}, "Log": client.Log{}, "Executor": client.Executor{},
-		"Token": client.Token{}, "Commits": client.Commits{}, "Problem": client.Error{}, "Submission": submission{},
+		"Run": runs.Run{}, "Step": runs.Step{}, "Question": runs.Question{}, "Log": runs.Log{}, "Executor": runs.Executor{},
+		"Token": runs.Token{}, "Commits": runs.Commits{}, "Problem": client.Error{}, "Submission": submission{},
 		"Event": ledger.Event{}, "Usage": ledger.Usage{}, "Budget": ledger.Budget{},
 	} {
 		var want []string

@@ -14,12 +14,12 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/api"
 	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // documented is a server whose every exchange is checked against its own /openapi.json.
@@ -165,7 +165,7 @@ func TestRealExchangesFitOpenAPI(t *testing.T) {
 	const reviewed = `{"key": "k", "plan": {"limits": {"tokens": 100}, "steps": [{"id": "a", "role": "work", "retries": 1,
 		"acceptance": ["Long"], "reviews": [{"id": "r", "ask": "Good?", "timeout": "1h"}]}]}}`
 	created := d.call(201, "POST /v1/runs", reviewed)
-	id, run := decode[client.Run](t, created).ID, created.Header().Get("Location")
+	id, run := decode[runs.Run](t, created).ID, created.Header().Get("Location")
 	d.call(200, "POST /v1/runs?steps=false", reviewed)
 	d.call(400, "POST /v1/runs", `{"plan": "steps: [{id: a}]"}`)
 	d.call(401, "GET /v1/runs", "", header("Authorization", ""))

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/runs"
 )
 
 // A run's rows are cut into at most mostPages pages, so that their tags fit in a URL.
@@ -45,7 +45,7 @@ func (a *api) rows(r request, id string) error {
 	}
 	run.Steps, run.Output = nil, nil
 	return r.respond(struct {
-		Run   client.Run `json:"run"`
-		Pages []rowPage  `json:"pages"`
+		Run   runs.Run  `json:"run"`
+		Pages []rowPage `json:"pages"`
 	}{run, pages}, nil)
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/runs"
 )
 
 // submission is what a new run and a retry have in common.
@@ -51,7 +51,7 @@ func (a *api) retry(r request, run string) error {
 	}
 	// An edited plan could hand the old run's inputs, outputs and files to a script.
 	if !r.reads && body.Plan != nil {
-		return problem(http.StatusForbidden, "token %s lacks the scope %s, which a retry with another plan needs", r.actor, client.ScopeRead)
+		return problem(http.StatusForbidden, "token %s lacks the scope %s, which a retry with another plan needs", r.actor, runs.ScopeRead)
 	}
 	sub, err := body.from(r, false)
 	if err != nil {
@@ -60,7 +60,7 @@ func (a *api) retry(r request, run string) error {
 	return r.submitted(r.svc.Retry(r.Context(), run, body.From, sub))
 }
 
-func (r request) submitted(run client.Run, created bool, err error) error {
+func (r request) submitted(run runs.Run, created bool, err error) error {
 	if err != nil || !created {
 		return r.respond(run, err)
 	}
@@ -91,12 +91,12 @@ func (a *api) list(r request) error {
 }
 
 // runFilter picks runs by ?status, and by ?search in their name or id.
-func (r request) runFilter() (func(client.Run) bool, error) {
-	status, search := client.Status(r.URL.Query().Get("status")), strings.ToLower(r.URL.Query().Get("search"))
-	if !slices.Contains([]client.Status{"", client.Running, client.Paused, client.Succeeded, client.Failed, client.Cancelled}, status) {
+func (r request) runFilter() (func(runs.Run) bool, error) {
+	status, search := runs.Status(r.URL.Query().Get("status")), strings.ToLower(r.URL.Query().Get("search"))
+	if !slices.Contains([]runs.Status{"", runs.Running, runs.Paused, runs.Succeeded, runs.Failed, runs.Cancelled}, status) {
 		return nil, problem(http.StatusBadRequest, "status must be running, paused, succeeded, failed or cancelled, not %.80q", status)
 	}
-	return func(run client.Run) bool {
+	return func(run runs.Run) bool {
 		return (status == "" || run.Status == status) &&
 			(strings.Contains(strings.ToLower(run.Name), search) || strings.HasPrefix(run.ID, search))
 	}, nil
@@ -172,7 +172,7 @@ func (a *api) pause(r request, run string) error {
 }
 
 func (a *api) resume(r request, run string) error {
-	var raise client.ResumeOptions
+	var raise runs.Limits
 	if err := r.decode(&raise); err != nil {
 		return err
 	}

@@ -9,13 +9,13 @@ import (
 	"testing"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 func (s *server) newToken(body string) (secret string) {
 	s.t.Helper()
-	return decode[client.Token](s.t, s.call(201, "POST /v1/tokens", body)).Secret
+	return decode[runs.Token](s.t, s.call(201, "POST /v1/tokens", body)).Secret
 }
 
 func as(secret string) func(*http.Request) { return header("Authorization", "Bearer "+secret) }
@@ -103,7 +103,7 @@ func TestBadTokensAreNotMade(t *testing.T) {
 	} {
 		s.call(400, "POST /v1/tokens", body)
 	}
-	if got := decode[[]client.Token](t, s.call(200, "GET /v1/tokens", "")); len(got) != 1 || got[0].Secret != "" || !slices.Equal(got[0].Scopes, []string{"read"}) {
+	if got := decode[[]runs.Token](t, s.call(200, "GET /v1/tokens", "")); len(got) != 1 || got[0].Secret != "" || !slices.Equal(got[0].Scopes, []string{"read"}) {
 		t.Errorf("tokens: %+v", got)
 	}
 }
@@ -113,11 +113,11 @@ func TestAnswerScopeNeitherApprovesNorReads(t *testing.T) {
 	s := start(t)
 	clerk := as(s.newToken(`{"name": "clerk", "scopes": ["answer"]}`))
 	s.call(201, "POST /v1/runs", `{"plan": {"steps": [{"id": "a", "ask": "Ship?", "approval": true}]}}`)
-	approval := decode[[]client.Question](t, s.call(200, "GET /v1/questions", ""))[0]
+	approval := decode[[]runs.Question](t, s.call(200, "GET /v1/questions", ""))[0]
 	s.call(400, "POST /v1/questions/"+approval.ID+"/answer", `{"answer": true}`, clerk)
 
 	s.call(201, "POST /v1/runs", `{"plan": {"output": "private", "steps": [{"id": "a", "ask": "How many?"}]}}`)
-	question := decode[[]client.Question](t, s.call(200, "GET /v1/questions?run=@latest", ""))[0]
+	question := decode[[]runs.Question](t, s.call(200, "GET /v1/questions?run=@latest", ""))[0]
 	if got := s.call(200, "POST /v1/questions/"+question.ID+"/answer", `{"text": "1"}`, clerk).Body.String(); strings.Contains(got, "private") {
 		t.Errorf("a token that can't read was shown %s", got)
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 func TestALinkSignsInOnceAndWithoutAdmin(t *testing.T) {
@@ -60,11 +60,11 @@ func TestRowsSendOnlyWhatChanged(t *testing.T) {
 	s := start(t)
 	run := s.call(201, "POST /v1/runs", askingMany("many", 40)).Header().Get("Location")
 	var tags []string
-	fetch := func() (sent []client.Step) {
+	fetch := func() (sent []runs.Step) {
 		pages := decode[struct {
 			Pages []struct {
 				Tag   string
-				Steps []client.Step
+				Steps []runs.Step
 			}
 		}](t, s.call(200, "GET "+run+"/rows?have="+strings.Join(tags, "."), "")).Pages
 		tags = nil
@@ -77,7 +77,7 @@ func TestRowsSendOnlyWhatChanged(t *testing.T) {
 		t.Fatalf("it sent %d rows and then %d, want 40 and 0", first, second)
 	}
 	s.call(200, "POST "+run+"/cancel", `{"step": "s33"}`)
-	if sent := fetch(); len(sent) != 8 || sent[1].ID != "s33" || sent[1].Status != client.Cancelled {
+	if sent := fetch(); len(sent) != 8 || sent[1].ID != "s33" || sent[1].Status != runs.Cancelled {
 		t.Errorf("after one change it sent %+v", sent)
 	}
 }
@@ -122,7 +122,7 @@ func TestNumbersKeepTheirSpelling(t *testing.T) {
 	run := s.call(201, "POST /v1/runs", `{"plan": `+plan+`, "inputs": {"n": `+numbers+`}}`).Header().Get("Location")
 	has(1, "GET /v1/questions", "")
 	has(1, "GET "+run+"/definition?step=a", "")
-	question := decode[[]client.Question](t, s.call(200, "GET /v1/questions", ""))[0].ID
+	question := decode[[]runs.Question](t, s.call(200, "GET /v1/questions", ""))[0].ID
 	s.call(200, "POST /v1/questions/"+question+"/answer", `{"answer": `+numbers+`}`)
 	has(2, "GET "+run+"?wait=1m&steps=false", "")
 	has(2, "GET "+run+"/output", "")
@@ -139,7 +139,7 @@ func TestListFilters(t *testing.T) {
 		"search=NIGHT": {"nightly-2", "Nightly"}, "status=cancelled&limit=1": {"Nightly"}, "status=running&search=ly-2": {"nightly-2"}, "status=failed": nil,
 	} {
 		var got []string
-		for _, run := range decode[[]client.Run](t, s.call(200, "GET /v1/runs?"+query, "")) {
+		for _, run := range decode[[]runs.Run](t, s.call(200, "GET /v1/runs?"+query, "")) {
 			got = append(got, run.Name)
 		}
 		if !slices.Equal(got, want) {

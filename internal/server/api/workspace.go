@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/workspace"
+	"example.com/rostrum/runs"
 )
 
 // maxPatch is more than anyone reads in a page.
@@ -44,7 +44,7 @@ func (a *api) diff(r request, run string) error {
 	return r.respond(map[string]any{"patch": patch, "cut": cut}, nil)
 }
 
-func (a *api) patch(r request, work client.Commits) (string, error) {
+func (a *api) patch(r request, work runs.Commits) (string, error) {
 	select {
 	case a.diffs <- struct{}{}:
 		defer func() { <-a.diffs }()
@@ -71,7 +71,7 @@ func (a *api) patch(r request, work client.Commits) (string, error) {
 		return "", err
 	}
 	defer repo.Close()
-	heads := func(given []client.Head) (converted []bus.Head) {
+	heads := func(given []runs.Head) (converted []bus.Head) {
 		for _, head := range given {
 			converted = append(converted, bus.Head(head))
 		}

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strconv"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/memo"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
+	"example.com/rostrum/runs"
 )
 
 // apply folds one event into the run. It decides nothing and evaluates nothing,
@@ -35,19 +35,19 @@ func (r *Run) apply(e *ledger.Event) {
 	case ledger.CommitStored:
 		r.keepCommit(e)
 	case ledger.RunPaused:
-		r.status, r.reason = client.Paused, e.Data.Reason
+		r.status, r.reason = runs.Paused, e.Data.Reason
 	case ledger.RunResumed:
-		r.status, r.reason, r.local, r.reoffer = client.Running, "", e.Data.Local, true
+		r.status, r.reason, r.local, r.reoffer = runs.Running, "", e.Data.Local, true
 		r.epoch++
 		r.spending = Spending{cmp.Or(e.Data.Tokens, r.spending.Tokens), cmp.Or(e.Data.USD, r.spending.USD)}
 	case ledger.RunRestored:
 		r.restore()
 	case ledger.RunSucceeded:
-		r.end(client.Succeeded, e)
+		r.end(runs.Succeeded, e)
 	case ledger.RunFailed:
-		r.end(client.Failed, e)
+		r.end(runs.Failed, e)
 	case ledger.RunCancelled:
-		r.end(client.Cancelled, e)
+		r.end(runs.Cancelled, e)
 	case ledger.RunCancelRequested, ledger.RunSealed:
 	default:
 		panic(unknownEvent(e))
@@ -80,7 +80,7 @@ func (r *Run) begin(e *ledger.Event) {
 	if r.plan == nil {
 		r.plan = must(loadPlan(string(r.load(e.Data.Plan))))
 	}
-	r.status, r.created, r.inputs = client.Running, e.Time, e.Data.Inputs
+	r.status, r.created, r.inputs = runs.Running, e.Time, e.Data.Inputs
 	r.key, r.local, r.lineage = e.Data.Key, e.Data.Local, e.Data.Parent
 	if r.retryOf = e.Data.RetryOf; e.Data.Heads != nil {
 		must(0, json.Unmarshal(r.load(e.Data.Heads), &r.given))
@@ -105,7 +105,7 @@ func RequestDigest(storedPlan, inputs *ledger.Value) string {
 	return ledger.Digest([]byte(storedPlan.Digest() + inputs.Digest()))
 }
 
-func (r *Run) end(status client.Status, e *ledger.Event) {
+func (r *Run) end(status runs.Status, e *ledger.Event) {
 	if r.status.Ended() || r.unended > 0 {
 		panic(fmt.Errorf("%s, while the run is %s with %d steps to end", e.Type, r.status, r.unended))
 	}
@@ -129,9 +129,9 @@ func (w *row) wake() {
 	}
 }
 
-var endings = map[ledger.Type]client.Status{
-	ledger.StepSucceeded: client.Succeeded, ledger.StepFailed: client.Failed, ledger.StepSkipped: client.Skipped,
-	ledger.StepBlocked: client.Blocked, ledger.StepCancelled: client.Cancelled,
+var endings = map[ledger.Type]runs.Status{
+	ledger.StepSucceeded: runs.Succeeded, ledger.StepFailed: runs.Failed, ledger.StepSkipped: runs.Skipped,
+	ledger.StepBlocked: runs.Blocked, ledger.StepCancelled: runs.Cancelled,
 }
 
 func (r *Run) applyToTask(t *task, e *ledger.Event) {
@@ -291,15 +291,15 @@ func (w *row) startReviews() {
 	}
 }
 
-func (w *row) end(status client.Status, e *ledger.Event) {
-	if status == client.Succeeded && w.work.state == running {
+func (w *row) end(status runs.Status, e *ledger.Event) {
+	if status == runs.Succeeded && w.work.state == running {
 		w.work.become(idle) // its own report brought the output, so there is nothing to revoke
 	}
 	for _, t := range w.tasks() {
 		t.withdraw(false)
 		t.startAfresh()
 	}
-	if status == client.Succeeded {
+	if status == runs.Succeeded {
 		w.heads = w.work.made()
 	}
 	if w.redone = w.redone || !w.started.IsZero() && w.fan == nil || w.needRedone(); w.parent != nil {

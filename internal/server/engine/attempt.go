@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // claim grants an assignment to the first executor that asks, and again to the
@@ -24,7 +24,7 @@ func (d *decision) claim(from bus.Sender, c bus.Claim) bus.Grant {
 		return bus.Grant{}
 	}
 	repeated := t.holds(from, c)
-	open := t.state == queued && d.status == client.Running && c.Assignment.Attempt == t.attempts+1 && from.Role == t.role()
+	open := t.state == queued && d.status == runs.Running && c.Assignment.Attempt == t.attempts+1 && from.Role == t.role()
 	if !repeated && (!open || !d.maySpend()) {
 		return bus.Grant{}
 	}

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // runsPlan reports whether t is done by a child run, and not by an executor.
@@ -142,7 +142,7 @@ func (d *decision) spawn(t *task, e ledger.Event, p *plan.Plan, given map[string
 			return
 		}
 		child, err := d.engine.start(d.now, Submission{ID: id, Plan: p, Stored: p.Stored(), Inputs: inputs}, line, t)
-		if err == nil && d.status == client.Paused {
+		if err == nil && d.status == runs.Paused {
 			_ = d.engine.pauseTree(d.now, child, "", d.reason) // the batch reports a run that is set aside
 		}
 	}
@@ -186,7 +186,7 @@ func (t *task) awaitChild(e *ledger.Event) {
 // alone the parent's state is folded.
 func (t *task) childEnded(child *Run) ledger.Event {
 	e := t.event(ledger.ChildEnded)
-	e.Executor, e.Data = "", ledger.Data{Child: t.child, Outcome: string(client.Cancelled)}
+	e.Executor, e.Data = "", ledger.Data{Child: t.child, Outcome: string(runs.Cancelled)}
 	if child != nil {
 		total := child.tally()
 		e.Data.Outcome, e.Data.Usage, e.Data.Count = string(child.status), total.usage, total.steps
@@ -199,7 +199,7 @@ func (t *task) childEnded(child *Run) ledger.Event {
 // collect takes the result of the child that t waits for.
 func (d *decision) collect(t *task, child *Run) {
 	e := t.childEnded(child)
-	if d.hasWorkspace() && t.own() && (child.status == client.Succeeded || !t.runsPlan()) {
+	if d.hasWorkspace() && t.own() && (child.status == runs.Succeeded || !t.runsPlan()) {
 		d.adoptCommits(child)
 		e.Data.Heads = d.headsValue(slices.DeleteFunc(child.accepted(), func(h bus.Head) bool { return slices.Contains(child.given, h) }))
 	}
@@ -211,9 +211,9 @@ func (d *decision) collect(t *task, child *Run) {
 	d.emit(e)
 	var err error
 	switch child.status {
-	case client.Succeeded:
+	case runs.Succeeded:
 		err = d.accept(t, t.event(""), child.load(child.output))
-	case client.Cancelled:
+	case runs.Cancelled:
 		d.fail(t.row, fmt.Sprintf("child run %s was cancelled", child.id))
 	default:
 		err = fmt.Errorf("child run %s failed: %s", child.id, child.err)

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // Blobs holds the values that are too large for an event. A digest always means
@@ -211,7 +211,7 @@ func (e *Engine) Flush() Batch {
 		case r.broken != nil: // by a read, which has no batch to say so in
 			b.SetAside = append(b.SetAside, r.broken)
 			delete(e.queued, r)
-		case r.status == client.Running:
+		case r.status == runs.Running:
 			b.Offers = r.offers(b.Offers, e.cfg.Slots)
 		}
 	}

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // Fact is an event, with what an observer would otherwise need the run's state to know.
@@ -58,7 +58,7 @@ func (r *Run) applyObserved(e *ledger.Event) {
 			if t.state == running {
 				f.Attempts = append(f.Attempts, EndedAttempt{
 					Review: t.reviewID(), Role: t.role(), Executor: t.executor, Claim: t.claim, Consult: t.asker != nil,
-					Number: t.attempts, Round: t.row.round(), Began: t.began, Outcome: string(client.Cancelled), task: t,
+					Number: t.attempts, Round: t.row.round(), Began: t.began, Outcome: string(runs.Cancelled), task: t,
 				})
 			}
 		}
@@ -88,7 +88,7 @@ func forPerson(e *ledger.Event) bool {
 type Census struct {
 	// Running counts attempts by role, and Runs the unfinished runs by status.
 	Running map[string]int
-	Runs    map[client.Status]int
+	Runs    map[runs.Status]int
 	// Questions are those that wait for a person.
 	Questions     int
 	Notifications int
@@ -97,7 +97,7 @@ type Census struct {
 // Census costs what is running and open, whatever the size of the plans.
 func (e *Engine) Census() Census {
 	c := Census{
-		Running: map[string]int{}, Runs: map[client.Status]int{client.Running: 0, client.Paused: 0},
+		Running: map[string]int{}, Runs: map[runs.Status]int{runs.Running: 0, runs.Paused: 0},
 		Notifications: len(e.system.Notifications),
 	}
 	for _, t := range e.timers.heap { // every claim has a lease
@@ -108,7 +108,7 @@ func (e *Engine) Census() Census {
 	for _, r := range e.runs {
 		switch {
 		case r.broken != nil:
-			c.Runs[client.Paused]++
+			c.Runs[runs.Paused]++
 			continue
 		case !r.status.Ended():
 			c.Runs[r.status]++

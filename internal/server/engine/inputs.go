@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // Submission is a checked plan with its inputs.
@@ -196,15 +196,15 @@ func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 
 func (r *Run) cancelled(step string) bool {
 	if step == "" {
-		return r.status == client.Cancelled
+		return r.status == runs.Cancelled
 	}
 	w := r.row(step)
-	return w != nil && w.status == client.Cancelled
+	return w != nil && w.status == runs.Cancelled
 }
 
 // Paused reports whether the run's attempts should stop at their next checkpoint.
 func (e *Engine) Paused(run string) bool {
-	return e.runs[run] != nil && e.runs[run].status == client.Paused
+	return e.runs[run] != nil && e.runs[run].status == runs.Paused
 }
 
 // Pause starts no further attempt or model call in r and its descendants. It may be repeated.
@@ -216,7 +216,7 @@ func (e *Engine) Pause(now time.Time, r *Run, actor, reason string) error {
 }
 
 func (d *decision) pause(actor, reason string) {
-	if d.status == client.Running {
+	if d.status == runs.Running {
 		d.emit(ledger.Event{Type: ledger.RunPaused, Actor: actor, Data: ledger.Data{Reason: reason}})
 	}
 }

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/schema"
 	"example.com/rostrum/internal/base/typed"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/reviews"
+	"example.com/rostrum/runs"
 )
 
 // Why a question was asked, as the ledger has it. That decides what its answer does.
@@ -31,7 +31,7 @@ const maxNote = 64 << 10
 type question struct {
 	task   *task
 	number int
-	kind   client.QuestionKind
+	kind   runs.QuestionKind
 	reason string
 	text   *ledger.Value
 	asked  time.Time
@@ -52,14 +52,14 @@ func QuestionRun(id string) string {
 
 // candidate is the output that approving q accepts, if any.
 func (q *question) candidate() *ledger.Value {
-	if w := q.task.row; q.kind == client.KindApproval && q.reason != forApproval && w.stage == reviewing {
+	if w := q.task.row; q.kind == runs.KindApproval && q.reason != forApproval && w.stage == reviewing {
 		return w.judgement.candidate
 	}
 	return nil
 }
 
 func (q *question) schema() json.RawMessage {
-	if q.kind == client.KindQuestion && q.reason == byPlan {
+	if q.kind == runs.KindQuestion && q.reason == byPlan {
 		return q.task.row.def.Output.JSON()
 	}
 	return nil
@@ -78,9 +78,9 @@ func (d *decision) askAsPlanned(t *task) {
 }
 
 func (d *decision) ask(t *task, e ledger.Event, reason, text string) {
-	def, kind := t.row.def, client.KindApproval
+	def, kind := t.row.def, runs.KindApproval
 	if reason == byHandler || reason == byPlan && t.review == 0 && !def.Approval {
-		kind = client.KindQuestion
+		kind = runs.KindQuestion
 	}
 	e.Type = ledger.QuestionAsked
 	e.Data.Question, e.Data.Kind, e.Data.Reason, e.Data.Text = questionID(d.id, d.asked+1), string(kind), reason, d.text(text)
@@ -103,7 +103,7 @@ func (t *task) openQuestion(e *ledger.Event) {
 	t.become(asking)
 	t.due = e.Data.Due
 	t.question = &question{
-		task: t, number: r.asked, kind: client.QuestionKind(e.Data.Kind), reason: e.Data.Reason, text: e.Data.Text, asked: e.Time,
+		task: t, number: r.asked, kind: runs.QuestionKind(e.Data.Kind), reason: e.Data.Reason, text: e.Data.Text, asked: e.Time,
 	}
 	if r.questions == nil {
 		r.questions = map[int]*question{}
@@ -167,9 +167,9 @@ func (d *decision) reply(r Reply) error {
 	switch {
 	case err != nil:
 		return err
-	case q.kind == client.KindApproval && r.Approve == nil:
+	case q.kind == runs.KindApproval && r.Approve == nil:
 		return Refuse(ErrInvalid, "question %s is an approval: use approve or reject", r.Question)
-	case q.kind == client.KindQuestion && r.Approve != nil:
+	case q.kind == runs.KindQuestion && r.Approve != nil:
 		return Refuse(ErrInvalid, "question %s is not an approval: use answer", r.Question)
 	case len(r.Note) > maxNote:
 		return Refuse(ErrInvalid, "the note is longer than the limit of 64 KiB")

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // reconcile does all that the state allows without a further input.
@@ -62,7 +62,7 @@ func (e *Engine) carryOn() {
 }
 
 func (r *Run) admits() bool {
-	return r.status == client.Running && (r.parallel() == 0 || r.active < r.parallel())
+	return r.status == runs.Running && (r.parallel() == 0 || r.active < r.parallel())
 }
 
 func (d *decision) advance(t *task) {
@@ -108,8 +108,8 @@ func (d *decision) open(w *row) {
 	w.work.schedule()
 }
 
-var pastTense = map[client.Status]string{
-	client.Succeeded: "succeeded", client.Failed: "failed", client.Blocked: "was blocked", client.Cancelled: "was cancelled",
+var pastTense = map[runs.Status]string{
+	runs.Succeeded: "succeeded", runs.Failed: "failed", runs.Blocked: "was blocked", runs.Cancelled: "was cancelled",
 }
 
 func (w *row) lostNeed() *row {
@@ -263,7 +263,7 @@ func (d *decision) failFast() {
 func (r *Run) failure() ledger.Event {
 	w := r.culprit
 	cause := fmt.Sprintf("step %s %s", w.id, pastTense[w.status])
-	if w.status == client.Failed {
+	if w.status == runs.Failed {
 		cause += ": " + w.err
 	}
 	return runFailed(cause)

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // precedent is what became of a step or item in the run that this one retries.
@@ -173,7 +173,7 @@ func (l *Legacy) add(kind ledger.Type, data ledger.Data) {
 
 func (l *Legacy) addRow(w *row, barred bool) {
 	r := w.run
-	if w.started.IsZero() && w.status != client.Succeeded {
+	if w.started.IsZero() && w.status != runs.Succeeded {
 		// It never had its turn, so whatever the old run was left for it still holds, unless a need has run since.
 		if p := r.byID[w.id]; p != nil && !barred && !w.needRedone() {
 			l.add(ledger.RunInherited, ledger.Data{Name: p.id, Digest: p.fingerprint, Origin: p.origin, Output: p.output, Heads: p.heads, Since: p.since})
@@ -181,7 +181,7 @@ func (l *Legacy) addRow(w *row, barred bool) {
 		return
 	}
 	data := ledger.Data{Name: w.id, Digest: r.fingerprint(w), Origin: w.keyOrigin()}
-	if w.status == client.Succeeded && !barred {
+	if w.status == runs.Succeeded && !barred {
 		data.Output, data.Since = w.output, w.since
 		if heads := jsonv.Must(w.heads); len(w.heads) > 0 && len(heads) <= ledger.MaxInline {
 			data.Heads = ledger.NewValue(heads)

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/internal/testing/sim/randplan"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // simulation plays unreliable executors, a lossy queue and careless people. What
@@ -307,7 +307,7 @@ func (s *simulation) beatAndReclaim(a attempt) {
 }
 
 func (s *simulation) reply(q ledger.Event) {
-	reply, approval := engine.Reply{Question: q.Data.Question, Actor: "ann", Text: "this"}, q.Data.Kind == string(client.KindApproval)
+	reply, approval := engine.Reply{Question: q.Data.Question, Actor: "ann", Text: "this"}, q.Data.Kind == string(runs.KindApproval)
 	_, open := s.audits[q.Run].Questions[reply.Question]
 	if s.oneIn(8) {
 		approval, open = !approval, false

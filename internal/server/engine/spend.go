@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // Spending is the limits on a run's usage, with that of its descendants. Zero is none.
@@ -47,7 +47,7 @@ func (d *decision) maySpend() bool {
 
 // permit answers an attempt that is about to call a model.
 func (d *decision) permit(gate *bus.Gate) (reply bus.UpdateReply) {
-	if d.status == client.Paused { // as it is whenever a run above it is
+	if d.status == runs.Paused { // as it is whenever a run above it is
 		return bus.UpdateReply{Paused: true}
 	}
 	for r := d.Run; r != nil; r = r.parent() {
@@ -95,12 +95,12 @@ func (e *Engine) Resume(now time.Time, r *Run, actor string, raise Spending) err
 	}
 	top := r
 	for up := r.parent(); up != nil; up = up.parent() {
-		if up.status == client.Paused || up.local != e.local(up) {
+		if up.status == runs.Paused || up.local != e.local(up) {
 			top = up
 		}
 	}
 	limits := Spending{cmp.Or(raise.Tokens, r.spending.Tokens), cmp.Or(raise.USD, r.spending.USD)}
-	if reason := r.exhausted(limits); reason != "" && r.status == client.Paused {
+	if reason := r.exhausted(limits); reason != "" && r.status == runs.Paused {
 		return Refuse(ErrConflict, "the run would stop again at once: %s", reason)
 	}
 	for _, member := range e.Tree(top) {
@@ -109,7 +109,7 @@ func (e *Engine) Resume(now time.Time, r *Run, actor string, raise Spending) err
 			if member == r && limits != r.spending {
 				data.Tokens, data.USD = raise.Tokens, raise.USD
 			}
-			if d.status == client.Paused || d.local != data.Local || data.Tokens > 0 || data.USD > 0 {
+			if d.status == runs.Paused || d.local != data.Local || data.Tokens > 0 || data.USD > 0 {
 				d.emit(ledger.Event{Type: ledger.RunResumed, Actor: actor, Data: data})
 			}
 			return nil

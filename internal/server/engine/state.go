@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/dag"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
+	"example.com/rostrum/runs"
 )
 
 // Run is the state of one run. It is a fold of the run's own events: apply
@@ -28,7 +28,7 @@ type Run struct {
 	key, request string // digests: of the submit key, and of the plan with its inputs
 	local        string // the executor that shares a process with this run, if any
 
-	status         client.Status
+	status         runs.Status
 	reason, err    string // why it is paused, and why it failed
 	created, ended time.Time
 	output         *ledger.Value
@@ -89,7 +89,7 @@ type row struct {
 	parent *row // of an item
 
 	stage          stage
-	status         client.Status // once ended
+	status         runs.Status // once ended
 	err            string
 	started, ended time.Time
 	usage          ledger.Usage
@@ -161,7 +161,7 @@ func (w *row) tasks() []*task {
 
 // lost reports whether the row ended in a way that its dependents can't build on.
 func (w *row) lost() bool {
-	return w.stage == ended && w.status != client.Succeeded && w.status != client.Skipped
+	return w.stage == ended && w.status != runs.Succeeded && w.status != runs.Skipped
 }
 
 // each visits every step and item, in plan order.

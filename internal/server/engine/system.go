@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // system is the fold of the @system ledger. Its JSON goes in the journal's
@@ -26,7 +26,7 @@ type system struct {
 }
 
 type token struct {
-	client.Token
+	runs.Token
 	// Digest is all that is kept of the secret. That is random, so no slow hash is needed.
 	Digest string `json:"digest"`
 }
@@ -36,7 +36,7 @@ func (s *system) apply(e *ledger.Event, tip ledger.Tip) error {
 	case ledger.SystemTakeover:
 		s.Signer = d.PublicKey
 	case ledger.TokenCreated:
-		s.Tokens = append(s.Tokens, token{client.Token{Name: d.Name, Scopes: d.Scopes, Roles: d.Roles, Created: e.Time}, d.Digest})
+		s.Tokens = append(s.Tokens, token{runs.Token{Name: d.Name, Scopes: d.Scopes, Roles: d.Roles, Created: e.Time}, d.Digest})
 	case ledger.TokenRevoked:
 		s.Tokens = slices.DeleteFunc(s.Tokens, func(t token) bool { return t.Name == d.Name })
 	case ledger.SystemPruneStarted:
@@ -108,21 +108,21 @@ func (e *Engine) Signer() string { return e.system.Signer }
 func (e *Engine) Pruning() []ledger.Pruned { return slices.Clone(e.system.Pruning) }
 
 // Tokens lists the named tokens, in order of name.
-func (e *Engine) Tokens() []client.Token {
-	tokens := make([]client.Token, len(e.system.Tokens))
+func (e *Engine) Tokens() []runs.Token {
+	tokens := make([]runs.Token, len(e.system.Tokens))
 	for i, t := range e.system.Tokens {
 		tokens[i] = t.Token
 	}
-	slices.SortFunc(tokens, func(a, b client.Token) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(tokens, func(a, b runs.Token) int { return cmp.Compare(a.Name, b.Name) })
 	return tokens
 }
 
 // Token finds a token by the digest of its secret.
-func (e *Engine) Token(digest string) (client.Token, bool) {
+func (e *Engine) Token(digest string) (runs.Token, bool) {
 	for _, t := range e.system.Tokens {
 		if t.Digest == digest {
 			return t.Token, true
 		}
 	}
-	return client.Token{}, false
+	return runs.Token{}, false
 }

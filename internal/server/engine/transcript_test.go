@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // words builds a line of a transcript, leaving out what is empty.
@@ -93,7 +93,7 @@ func showEvent(e ledger.Event) string {
 	return w.String()
 }
 
-func showRun(run client.Run) []string {
+func showRun(run runs.Run) []string {
 	head := words{run.ID, string(run.Status)}
 	head.add("tokens=", run.Usage.InputTokens)
 	head.add("usd=", run.Usage.USD)
@@ -111,7 +111,7 @@ func showRun(run client.Run) []string {
 	return lines
 }
 
-func showQuestion(q client.Question) string {
+func showQuestion(q runs.Question) string {
 	w := words{q.ID, string(q.Kind), strings.TrimSuffix(q.Step+"/"+q.Review, "/"), strconv.Quote(q.Text)}
 	w.add("schema=", showRaw(q.Schema))
 	w.add("candidate=", showRaw(q.Candidate))

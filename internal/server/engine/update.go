@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // maxCheckpoints keeps a task small enough to be delivered.
@@ -57,7 +57,7 @@ func (d *decision) update(t *task, from bus.Sender, u bus.Update) (reply bus.Upd
 	if u.Gate != nil && u.Throttle <= 0 {
 		reply = d.permit(u.Gate)
 	}
-	reply.Yield = d.status == client.Paused
+	reply.Yield = d.status == runs.Paused
 	if messages := t.row.messages; u.Listen && t.own() {
 		for _, m := range messages[min(max(0, u.Heard), len(messages)):] {
 			reply.Messages = append(reply.Messages, d.loadText(m))

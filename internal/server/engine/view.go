@@ -9,9 +9,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // Run returns a run that is in memory, or nil.
@@ -28,7 +28,7 @@ func (e *Engine) Ready() map[string]int {
 	ready := map[string]int{}
 	for r := range e.queued {
 		for _, l := range r.lanes {
-			if r.status == client.Running {
+			if r.status == runs.Running {
 				ready[l.role] += l.len()
 			}
 		}
@@ -56,34 +56,34 @@ func (r *Run) summary() *ledger.Summary {
 }
 
 // Outline describes a run without its steps and output.
-func (r *Run) Outline() client.Run {
-	v := client.Run{ID: r.id, Status: r.status, Error: r.err, Reason: r.reason, Created: r.created, Ended: r.ended, RetryOf: r.retryOf}
-	v.Usage, v.Limits, v.Parent = r.tally().usage, client.Limits(r.spending), ParentOf(r.lineage)
+func (r *Run) Outline() runs.Run {
+	v := runs.Run{ID: r.id, Status: r.status, Error: r.err, Reason: r.reason, Created: r.created, Ended: r.ended, RetryOf: r.retryOf}
+	v.Usage, v.Limits, v.Parent = r.tally().usage, runs.Limits(r.spending), ParentOf(r.lineage)
 	if r.plan != nil {
 		v.Name = r.plan.Name
 	}
 	if r.broken != nil {
 		// Whatever it seems to have come to was never committed.
-		v.Status, v.Error, v.Reason, v.Ended = client.Paused, r.broken.Error(), r.broken.Error(), time.Time{}
+		v.Status, v.Error, v.Reason, v.Ended = runs.Paused, r.broken.Error(), r.broken.Error(), time.Time{}
 	}
 	return v
 }
 
 // ParentOf is nil for a root.
-func ParentOf(line *ledger.Lineage) *client.Parent {
+func ParentOf(line *ledger.Lineage) *runs.Parent {
 	if line == nil {
 		return nil
 	}
-	return &client.Parent{Run: line.Run, Step: line.Step, Root: line.Root}
+	return &runs.Parent{Run: line.Run, Step: line.Step, Root: line.Root}
 }
 
 // View describes a run, with its steps if they are wanted.
-func (e *Engine) View(r *Run, steps bool) client.Run {
+func (e *Engine) View(r *Run, steps bool) runs.Run {
 	v := r.Outline()
 	err := r.guard(func() error {
 		v.Output = r.load(r.output)
 		if steps {
-			v.Steps = make([]client.Step, 0, r.rows)
+			v.Steps = make([]runs.Step, 0, r.rows)
 			r.each(func(w *row) { v.Steps = append(v.Steps, e.viewRow(w)) })
 		}
 		return nil
@@ -94,8 +94,8 @@ func (e *Engine) View(r *Run, steps bool) client.Run {
 	return v
 }
 
-func (e *Engine) viewRow(w *row) client.Step {
-	v := client.Step{
+func (e *Engine) viewRow(w *row) runs.Step {
+	v := runs.Step{
 		ID: w.id, Role: w.def.Role, Status: w.status, Attempts: w.work.attempts, Executor: w.work.executor,
 		Error: w.err, Started: w.started, Ended: w.ended, Usage: w.usage, Children: slices.Clip(w.children),
 		Reused: w.reused, Commit: w.work.commit,
@@ -119,9 +119,9 @@ func (e *Engine) viewRow(w *row) client.Step {
 	}
 	switch w.stage {
 	case unready:
-		v.Status, v.WaitingFor = client.Pending, w.awaitedNeeds()
+		v.Status, v.WaitingFor = runs.Pending, w.awaitedNeeds()
 	case expanded:
-		v.Status, v.WaitingFor = client.Running, e.awaitedItems(w.fan)
+		v.Status, v.WaitingFor = runs.Running, e.awaitedItems(w.fan)
 	case ready, working:
 		v.Status, v.WaitingFor = e.viewTask(&w.work)
 	case reviewing:
@@ -135,7 +135,7 @@ func (e *Engine) viewRow(w *row) client.Step {
 				waits = append(waits, wait)
 			}
 		}
-		v.Status, v.WaitingFor = client.Reviewing, strings.Join(waits, "; ")
+		v.Status, v.WaitingFor = runs.Reviewing, strings.Join(waits, "; ")
 	}
 	return v
 }
@@ -164,7 +164,7 @@ func (r *Run) Output(step string) (output json.RawMessage, err error) {
 		if !status.Ended() {
 			return Refuse(ErrConflict, "%s has no output yet: it has not ended%s", what, hint)
 		}
-		if status != client.Succeeded && status != client.Skipped {
+		if status != runs.Succeeded && status != runs.Skipped {
 			return Refuse(ErrConflict, "%s has no output: it %s%s", what, pastTense[status], hint)
 		}
 		output = r.load(value)
@@ -190,7 +190,7 @@ func (r *Run) Candidate(step string) (output json.RawMessage, err error) {
 }
 
 // LiveLogs returns the ends of the logs of the running attempts of a step and its items.
-func (r *Run) LiveLogs(step string) (logs []client.Log, err error) {
+func (r *Run) LiveLogs(step string) (logs []runs.Log, err error) {
 	err = r.guard(func() error {
 		w, err := r.find(step)
 		if err != nil {
@@ -205,7 +205,7 @@ func (r *Run) LiveLogs(step string) (logs []client.Log, err error) {
 	return logs, err
 }
 
-func (w *row) liveLogs() (logs []client.Log) {
+func (w *row) liveLogs() (logs []runs.Log) {
 	for _, t := range w.tasks() {
 		if t.live != nil && len(t.live.text) > 0 {
 			// Half a character would change length in JSON, and so put a follower's offsets out.
@@ -213,7 +213,7 @@ func (w *row) liveLogs() (logs []client.Log) {
 			for len(text) > 0 && !utf8.RuneStart(text[0]) {
 				text = text[1:]
 			}
-			logs = append(logs, client.Log{
+			logs = append(logs, runs.Log{
 				Step: w.id, Review: t.reviewID(), Attempt: t.attempts, Executor: t.executor, Text: string(text),
 				Live: true, Offset: t.live.end - int64(len(text)), Consult: t.asker != nil,
 			})
@@ -223,9 +223,9 @@ func (w *row) liveLogs() (logs []client.Log) {
 }
 
 // Questions returns the open questions of the given runs, oldest first.
-func Questions(runs ...*Run) []client.Question {
-	views := []client.Question{}
-	for _, r := range runs {
+func Questions(of ...*Run) []runs.Question {
+	views := []runs.Question{}
+	for _, r := range of {
 		_ = r.guard(func() error { // a run that is set aside can take no answer
 			for _, number := range slices.Sorted(maps.Keys(r.questions)) {
 				if q := r.questions[number]; !q.withRole {
@@ -235,13 +235,13 @@ func Questions(runs ...*Run) []client.Question {
 			return nil
 		})
 	}
-	slices.SortStableFunc(views, func(a, b client.Question) int { return cmp.Or(a.Asked.Compare(b.Asked), cmp.Compare(a.Run, b.Run)) })
+	slices.SortStableFunc(views, func(a, b runs.Question) int { return cmp.Or(a.Asked.Compare(b.Asked), cmp.Compare(a.Run, b.Run)) })
 	return views
 }
 
-func (q *question) view() client.Question {
+func (q *question) view() runs.Question {
 	w := q.task.row
-	v := client.Question{
+	v := runs.Question{
 		ID: q.id(), Run: w.run.id, Step: w.id, Review: q.task.reviewID(), Kind: q.kind, Text: w.run.loadText(q.text),
 		Schema: q.schema(), Asked: q.asked, Expires: q.task.due,
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/client"
+	"example.com/rostrum/runs"
 )
 
 // awaitedItems counts the items. While none is running, a count alone would pass
@@ -48,11 +48,11 @@ func (w *row) awaitedNeeds() string {
 	return text
 }
 
-func (e *Engine) viewTask(t *task) (client.Status, string) {
-	r, status := t.row.run, client.Waiting
+func (e *Engine) viewTask(t *task) (runs.Status, string) {
+	r, status := t.row.run, runs.Waiting
 	switch t.state {
 	case running:
-		return client.Running, "executor " + t.executor
+		return runs.Running, "executor " + t.executor
 	case backingOff:
 		return status, "a retry at " + t.due.Format(time.RFC3339)
 	case delegating:
@@ -61,7 +61,7 @@ func (e *Engine) viewTask(t *task) (client.Status, string) {
 			wait += ": " + holdup
 		}
 		if t.runsPlan() {
-			return client.Running, wait
+			return runs.Running, wait
 		}
 		return status, wait
 	case asking:
@@ -71,14 +71,14 @@ func (e *Engine) viewTask(t *task) (client.Status, string) {
 		}
 		return status, string(t.question.kind) + " " + t.question.id()
 	case queued:
-		status = client.Queued
+		status = runs.Queued
 	default:
 		if t.attempts == 0 {
-			status = client.Pending
+			status = runs.Pending
 		}
 	}
 	switch {
-	case r.status == client.Paused:
+	case r.status == runs.Paused:
 		return status, "a resume: the run is paused"
 	case t.state != queued:
 		if r.admits() {
@@ -102,7 +102,7 @@ func (e *Engine) holdup(child *Run) string {
 		switch {
 		case r.broken != nil:
 			return r.broken.Error()
-		case r.status == client.Paused:
+		case r.status == runs.Paused:
 			return "run " + r.id + " is paused"
 		}
 		for _, number := range slices.Sorted(maps.Keys(r.questions)) {

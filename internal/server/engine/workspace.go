@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // workspace is a run's commits. The engine never looks inside one: it only says
@@ -169,7 +169,7 @@ func (r *Run) headsOf(steps []int) []bus.Head {
 }
 
 func (w *row) acceptedHeads() (heads []bus.Head) {
-	if w.status == client.Succeeded {
+	if w.status == runs.Succeeded {
 		heads = w.heads
 	}
 	for i := 0; w.fan != nil && i < len(w.fan.rows); i++ {
@@ -224,14 +224,14 @@ func (d *decision) headsValue(heads []bus.Head) *ledger.Value {
 }
 
 // Commits names the accepted work of a run, or the latest of one step.
-func (r *Run) Commits(step string) (work client.Commits, err error) {
+func (r *Run) Commits(step string) (work runs.Commits, err error) {
 	err = r.guard(func() error {
 		if r.plan.Workspace == nil && r.hasWorkspace() {
 			return Refuse(ErrConflict, "run %s is a child: its work is part of run %s", r.id, r.Root())
 		} else if r.plan.Workspace == nil {
 			return Refuse(ErrConflict, "run %s has no workspace, so it keeps no files", r.id)
 		}
-		work = client.Commits{Run: r.id, URL: r.plan.Workspace.URL, Ref: r.plan.Workspace.Ref, Base: r.base}
+		work = runs.Commits{Run: r.id, URL: r.plan.Workspace.URL, Ref: r.plan.Workspace.Ref, Base: r.base}
 		from, to := []bus.Head(nil), r.accepted()
 		if step != "" {
 			w, err := r.find(step)
@@ -251,10 +251,10 @@ func (r *Run) Commits(step string) (work client.Commits, err error) {
 	return work, err
 }
 
-func viewHeads(heads []bus.Head) []client.Head {
-	views := make([]client.Head, len(heads))
+func viewHeads(heads []bus.Head) []runs.Head {
+	views := make([]runs.Head, len(heads))
 	for i, h := range heads {
-		views[i] = client.Head(h)
+		views[i] = runs.Head(h)
 	}
 	return views
 }

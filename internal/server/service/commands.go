@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 var runID = regexp.MustCompile(`^[a-z2-7]{16}$`)
@@ -40,7 +40,7 @@ type Submission struct {
 
 // Submit returns once the run is on disk. If its key was used before with the
 // same plan and inputs, it returns that run, and created is false.
-func (s *Service) Submit(ctx context.Context, sub Submission) (run client.Run, created bool, err error) {
+func (s *Service) Submit(ctx context.Context, sub Submission) (run runs.Run, created bool, err error) {
 	if err := s.Err(); err != nil {
 		return run, false, err
 	}
@@ -112,17 +112,17 @@ func (s *Service) submittedBefore(ctx context.Context, next engine.Submission) (
 }
 
 // Cancel ends a run, or one step of it if step is not empty.
-func (s *Service) Cancel(ctx context.Context, id, step, actor string) (client.Run, error) {
+func (s *Service) Cancel(ctx context.Context, id, step, actor string) (runs.Run, error) {
 	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Cancel(now, r, step, actor) })
 }
 
 // Pause lets no further attempt or model call start in a run.
-func (s *Service) Pause(ctx context.Context, id, actor, reason string) (client.Run, error) {
+func (s *Service) Pause(ctx context.Context, id, actor, reason string) (runs.Run, error) {
 	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Pause(now, r, actor, reason) })
 }
 
 // Resume carries a run on.
-func (s *Service) Resume(ctx context.Context, id, actor string, raise client.ResumeOptions) (client.Run, error) {
+func (s *Service) Resume(ctx context.Context, id, actor string, raise runs.Limits) (runs.Run, error) {
 	return s.command(ctx, id, func(now time.Time, r *engine.Run) error {
 		if s.cfg.Only != "" && s.cfg.Only != r.Root() {
 			return engine.Refuse(engine.ErrConflict,
@@ -136,11 +136,11 @@ func (s *Service) Resume(ctx context.Context, id, actor string, raise client.Res
 }
 
 // Tell leaves a message for a step's agent.
-func (s *Service) Tell(ctx context.Context, id, step, text, actor string) (client.Run, error) {
+func (s *Service) Tell(ctx context.Context, id, step, text, actor string) (runs.Run, error) {
 	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Tell(now, r, step, text, actor) })
 }
 
-func (s *Service) command(ctx context.Context, id string, f func(time.Time, *engine.Run) error) (run client.Run, err error) {
+func (s *Service) command(ctx context.Context, id string, f func(time.Time, *engine.Run) error) (run runs.Run, err error) {
 	err = s.withRun(ctx, id, func(now time.Time, r *engine.Run) error {
 		err := f(now, r)
 		s.prove = true // an order that changes nothing here might under a later owner

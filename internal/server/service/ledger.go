@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // Lines returns the lines of a run's ledger that follow sequence after, exactly
@@ -46,8 +46,8 @@ func (s *Service) Blob(ctx context.Context, id, digest string) ([]byte, error) {
 var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Logs returns the log of each attempt at a step, its items and their reviews, oldest first.
-func (s *Service) Logs(ctx context.Context, id, step string) ([]client.Log, error) {
-	var live []client.Log
+func (s *Service) Logs(ctx context.Context, id, step string) ([]runs.Log, error) {
+	var live []runs.Log
 	err := s.withRun(ctx, id, func(_ time.Time, r *engine.Run) (err error) {
 		live, err = r.LiveLogs(step)
 		return err
@@ -59,7 +59,7 @@ func (s *Service) Logs(ctx context.Context, id, step string) ([]client.Log, erro
 	if err != nil {
 		return nil, err
 	}
-	logs, pick := []client.Log{}, EventFilter{Step: step, Items: true}.Picker()
+	logs, pick := []runs.Log{}, EventFilter{Step: step, Items: true}.Picker()
 	for _, line := range lines {
 		e, err := pick(line)
 		if err != nil {
@@ -72,8 +72,8 @@ func (s *Service) Logs(ctx context.Context, id, step string) ([]client.Log, erro
 		if err != nil {
 			return nil, err
 		}
-		logs = append(logs, client.Log{Step: e.Step, Review: e.Review, Consult: e.Consult, Attempt: e.Attempt, Executor: e.Executor, Text: jsonv.Text(text)})
-		live = slices.DeleteFunc(live, func(l client.Log) bool {
+		logs = append(logs, runs.Log{Step: e.Step, Review: e.Review, Consult: e.Consult, Attempt: e.Attempt, Executor: e.Executor, Text: jsonv.Text(text)})
+		live = slices.DeleteFunc(live, func(l runs.Log) bool {
 			return l.Step == e.Step && l.Review == e.Review && l.Consult == e.Consult && l.Attempt == e.Attempt
 		})
 	}

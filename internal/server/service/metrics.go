@@ -8,10 +8,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notify"
 	"example.com/rostrum/internal/telemetry"
+	"example.com/rostrum/runs"
 )
 
 // metrics count what one replica has committed, over all its terms. Each event
@@ -40,7 +40,7 @@ func newMetrics(owns func() bool) *metrics {
 	// A series that begins at 1 shows no increase, so these begin at 0.
 	for _, kind := range []string{"root", "child"} {
 		m.submitted.WithLabelValues(kind)
-		for _, outcome := range []client.Status{client.Succeeded, client.Failed, client.Cancelled} {
+		for _, outcome := range []runs.Status{runs.Succeeded, runs.Failed, runs.Cancelled} {
 			m.runs.WithLabelValues(kind, string(outcome))
 		}
 	}

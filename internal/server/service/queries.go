@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // Resolve turns @latest, or the prefix of a recent run's id, into an id.
@@ -23,17 +23,17 @@ func (s *Service) Resolve(ctx context.Context, ref string) (string, error) {
 	if ref == "@latest" {
 		recent, ref = 1, ""
 	}
-	runs, err := s.List(ctx, recent, "")
+	found, err := s.List(ctx, recent, "")
 	if err != nil {
 		return "", err
 	}
-	runs = slices.DeleteFunc(runs, func(r client.Run) bool { return !strings.HasPrefix(r.ID, ref) })
+	found = slices.DeleteFunc(found, func(r runs.Run) bool { return !strings.HasPrefix(r.ID, ref) })
 	switch {
-	case len(runs) == 1:
-		return runs[0].ID, nil
-	case len(runs) > 1:
+	case len(found) == 1:
+		return found[0].ID, nil
+	case len(found) > 1:
 		return "", engine.Refuse(engine.ErrInvalid, "%q starts the ids of %d runs, such as %s and %s: give more of it",
-			ref, len(runs), runs[0].ID, runs[1].ID)
+			ref, len(found), found[0].ID, found[1].ID)
 	case ref == "":
 		return "", s.unknown(ctx, "there are no runs yet; start one with `orchestrator run PLAN`")
 	}
@@ -41,10 +41,10 @@ func (s *Service) Resolve(ctx context.Context, ref string) (string, error) {
 }
 
 // Run describes a run.
-func (s *Service) Run(ctx context.Context, id string, steps bool) (run client.Run, err error) {
+func (s *Service) Run(ctx context.Context, id string, steps bool) (run runs.Run, err error) {
 	view := func(_ time.Time, r *engine.Run) error {
 		run = s.engine.View(r, steps)
-		if full := s.room(0); full != nil && run.Status == client.Running {
+		if full := s.room(0); full != nil && run.Status == runs.Running {
 			run.Reason = "no attempt can start: " + full.Error()
 		}
 		return nil
@@ -65,9 +65,9 @@ func (s *Service) Run(ctx context.Context, id string, steps bool) (run client.Ru
 	return run, err
 }
 
-func outline(s *ledger.Summary) client.Run {
-	return client.Run{
-		ID: s.Run, Name: s.Name, Status: client.Status(s.Status), Error: s.Error,
+func outline(s *ledger.Summary) runs.Run {
+	return runs.Run{
+		ID: s.Run, Name: s.Name, Status: runs.Status(s.Status), Error: s.Error,
 		Created: s.Created.UTC(), Ended: s.Ended.UTC(), Usage: s.Usage, Parent: engine.ParentOf(s.Parent), RetryOf: s.RetryOf,
 	}
 }
@@ -94,13 +94,13 @@ func (s *Service) watch(w watchers, id string) <-chan struct{} {
 }
 
 // List returns the newest runs, or those submitted before the run named by before.
-func (s *Service) List(ctx context.Context, limit int, before string) ([]client.Run, error) {
-	return s.Search(ctx, limit, before, func(client.Run) bool { return true })
+func (s *Service) List(ctx context.Context, limit int, before string) ([]runs.Run, error) {
+	return s.Search(ctx, limit, before, func(runs.Run) bool { return true })
 }
 
 // Search is List for the runs that keep accepts.
-func (s *Service) Search(ctx context.Context, limit int, before string, keep func(client.Run) bool) ([]client.Run, error) {
-	page := page{limit: limit, keep: keep, runs: []client.Run{}}
+func (s *Service) Search(ctx context.Context, limit int, before string, keep func(runs.Run) bool) ([]runs.Run, error) {
+	page := page{limit: limit, keep: keep, runs: []runs.Run{}}
 	if before != "" {
 		last, err := s.Run(ctx, before, false)
 		if err != nil {
@@ -129,15 +129,15 @@ func (s *Service) Search(ctx context.Context, limit int, before string, keep fun
 type page struct {
 	limit  int
 	before time.Time
-	keep   func(client.Run) bool
-	runs   []client.Run
+	keep   func(runs.Run) bool
+	runs   []runs.Run
 }
 
-func (p *page) add(run client.Run) {
+func (p *page) add(run runs.Run) {
 	if run.Parent != nil || !p.keep(run) || !p.before.IsZero() && !run.Created.Before(p.before) {
 		return
 	}
-	i, seen := slices.BinarySearchFunc(p.runs, run, func(a, b client.Run) int {
+	i, seen := slices.BinarySearchFunc(p.runs, run, func(a, b runs.Run) int {
 		if order := b.Created.Compare(a.Created); order != 0 {
 			return order
 		}
@@ -185,7 +185,7 @@ func (s *Service) Candidate(ctx context.Context, id, step string) (output json.R
 }
 
 // Questions returns the open questions of a run and its descendants, or of all if id is empty.
-func (s *Service) Questions(ctx context.Context, id string) (open []client.Question, err error) {
+func (s *Service) Questions(ctx context.Context, id string) (open []runs.Question, err error) {
 	if id == "" {
 		err = s.do(ctx, func(time.Time) error { open = engine.Questions(s.engine.Runs()...); return nil })
 	} else {
@@ -195,11 +195,11 @@ func (s *Service) Questions(ctx context.Context, id string) (open []client.Quest
 }
 
 // Executors lists the fleet.
-func (s *Service) Executors() ([]client.Executor, error) {
-	executors := []client.Executor{}
+func (s *Service) Executors() ([]runs.Executor, error) {
+	executors := []runs.Executor{}
 	_, err := s.decide(func(time.Time) error {
 		for _, e := range s.registry.Executors() {
-			executors = append(executors, client.Executor(e))
+			executors = append(executors, runs.Executor(e))
 		}
 		return nil
 	})

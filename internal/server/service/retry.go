@@ -6,13 +6,13 @@ import (
 	"maps"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/runs"
 )
 
 // Retry submits a run that reuses what it can of one that has ended. sub's plan
 // defaults to the old run's, and its inputs are laid over the old run's.
-func (s *Service) Retry(ctx context.Context, old, from string, sub Submission) (run client.Run, created bool, err error) {
+func (s *Service) Retry(ctx context.Context, old, from string, sub Submission) (run runs.Run, created bool, err error) {
 	err = s.withRun(ctx, old, func(_ time.Time, r *engine.Run) (err error) {
 		if sub.Plan == nil {
 			sub.Plan = r.Plan()

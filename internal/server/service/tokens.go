@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/roles"
+	"example.com/rostrum/runs"
 )
 
 // Admin is the ledger's name for whoever holds an orchestrator's own token.
@@ -21,10 +21,10 @@ const Admin = "admin"
 // maxTokens keeps the state that every mark carries small.
 const maxTokens = 1000
 
-var scopes = []string{client.ScopeRead, client.ScopeSubmit, client.ScopeAnswer, client.ScopeApprove, client.ScopeAdmin}
+var scopes = []string{runs.ScopeRead, runs.ScopeSubmit, runs.ScopeAnswer, runs.ScopeApprove, runs.ScopeAdmin}
 
 // CreateToken returns t with its secret, which can't be had again.
-func (s *Service) CreateToken(ctx context.Context, t client.Token, actor string) (client.Token, error) {
+func (s *Service) CreateToken(ctx context.Context, t runs.Token, actor string) (runs.Token, error) {
 	if err := s.checkToken(t); err != nil {
 		return t, engine.Refuse(engine.ErrInvalid, "%v", err)
 	}
@@ -49,7 +49,7 @@ func (s *Service) CreateToken(ctx context.Context, t client.Token, actor string)
 
 func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
-func (s *Service) checkToken(t client.Token) error {
+func (s *Service) checkToken(t runs.Token) error {
 	const mostRoles = 100
 	invalid := func(format string, args ...any) error { return engine.Refuse(engine.ErrInvalid, format, args...) }
 	switch {
@@ -78,7 +78,7 @@ func (s *Service) checkToken(t client.Token) error {
 }
 
 func (s *Service) hasToken(name string) bool {
-	return slices.ContainsFunc(s.engine.Tokens(), func(t client.Token) bool { return t.Name == name })
+	return slices.ContainsFunc(s.engine.Tokens(), func(t runs.Token) bool { return t.Name == name })
 }
 
 // RevokeToken ends a token, and any executor's connection that was made with it.
@@ -96,14 +96,14 @@ func (s *Service) RevokeToken(ctx context.Context, name, actor string) error {
 }
 
 // Tokens lists the named tokens, without their secrets.
-func (s *Service) Tokens(ctx context.Context) (tokens []client.Token, err error) {
+func (s *Service) Tokens(ctx context.Context) (tokens []runs.Token, err error) {
 	err = s.do(ctx, func(time.Time) error { tokens = s.engine.Tokens(); return nil })
 	return tokens, err
 }
 
 // Authenticate finds the token that has a secret. It waits for no commit: nobody
 // knows a secret before its commit, and to refuse one early does no harm.
-func (s *Service) Authenticate(secret string) (t client.Token, ok bool) {
+func (s *Service) Authenticate(secret string) (t runs.Token, ok bool) {
 	digest := ledger.Digest([]byte(secret))
 	s.mu.Lock()
 	defer s.mu.Unlock()

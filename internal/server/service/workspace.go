@@ -4,13 +4,13 @@ import (
 	"context"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // Commits names a run's accepted work, or one step's.
-func (s *Service) Commits(ctx context.Context, id, step string) (work client.Commits, err error) {
+func (s *Service) Commits(ctx context.Context, id, step string) (work runs.Commits, err error) {
 	err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) (err error) {
 		work, err = r.Commits(step)
 		return err

@@ -10,9 +10,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 func TestSubmitWatchAnswerRejectAndApprove(t *testing.T) {
@@ -74,7 +74,7 @@ output: {text: "${{ steps.greet.output }}", big: "${{ inputs.big }}"}`)
 func TestPauseResumeCancelAndRetry(t *testing.T) {
 	r, _, b := signedIn(t)
 	run := r.Submit(`{name: long, steps: [{id: first, role: echo}, {id: nap, needs: first, run: sleep 600}]}`)
-	r.AwaitStep(run, "nap", client.Running)
+	r.AwaitStep(run, "nap", runs.Running)
 	b.click("a", run)
 	b.click("button", "Pause")
 	b.runIs("paused")
@@ -83,7 +83,7 @@ func TestPauseResumeCancelAndRetry(t *testing.T) {
 	b.click(".summary button", "Cancel")
 	b.click("dialog button", "Cancel the run")
 	b.runIs("cancelled")
-	r.AwaitStep(run, "nap", client.Cancelled)
+	r.AwaitStep(run, "nap", runs.Cancelled)
 
 	b.click(".summary button", "Retry")
 	b.sees(".facts a", run)
@@ -227,7 +227,7 @@ func TestTenThousandStepsByKeyboard(t *testing.T) {
 func TestCriticalPath(t *testing.T) {
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: slow, ask: Now?}, {id: quick, role: echo}, {id: end, role: echo, needs: [slow, quick]}]`)
-	r.AwaitStep(run, "quick", client.Succeeded)
+	r.AwaitStep(run, "quick", runs.Succeeded)
 	b.visit("/runs/" + run + "?view=timeline&step=slow")
 	b.paste("[aria-label=Answer]", "Yes")
 	b.click("button", "Answer")

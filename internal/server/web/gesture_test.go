@@ -14,9 +14,9 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 const asleep = `steps: [{id: nap, run: sleep 600}]`
@@ -47,7 +47,7 @@ func recorded(r *rig.Rig, b *tab, run string, kind ledger.Type, n int) {
 func runsAre(r *rig.Rig, b *tab, n int) {
 	b.t.Helper()
 	b.until(`!document.querySelector("[aria-busy]")`)
-	if got := len(rig.JSON[[]client.Run](r.Do(0, "list", "--json"))); got != n {
+	if got := len(rig.JSON[[]runs.Run](r.Do(0, "list", "--json"))); got != n {
 		b.t.Fatalf("there are %d runs, want %d", got, n)
 	}
 }
@@ -251,26 +251,26 @@ func TestALostAnswerStartsNoSecondRun(t *testing.T) {
 	b := openTab(t, front.URL+"/#"+code)
 	b.sees("main", "No runs yet")
 
-	runs := 0
+	started := 0
 	// twice presses a button and loses the answer, then presses it again, and again after a reload.
 	twice := func(place, selector, label string, prepare func()) {
 		t.Helper()
-		runs++
+		started++
 		b.visit(place)
 		losing.Store(true)
 		prepare()
 		for range 2 {
 			b.click(selector, label)
 			b.sees("body", "may have started")
-			runsAre(r, b, runs)
+			runsAre(r, b, started)
 		}
 		losing.Store(false)
 		b.do(chromedp.Reload())
 		prepare()
 		b.click(selector, label)
-		b.sees(".name code", rig.JSON[client.Run](r.Do(0, "status", "@latest", "--json")).ID)
+		b.sees(".name code", rig.JSON[runs.Run](r.Do(0, "status", "@latest", "--json")).ID)
 		b.runIs("succeeded")
-		runsAre(r, b, runs)
+		runsAre(r, b, started)
 	}
 	twice("/new", "button", "Submit", func() {
 		b.paste("[name=plan]", `steps: [{id: a, role: echo}]`)
@@ -285,5 +285,5 @@ func TestALostAnswerStartsNoSecondRun(t *testing.T) {
 	b.until(`!document.querySelector(".facts a")`)
 	b.click(".summary button", "Retry")
 	b.sees(".facts", "Retry of")
-	runsAre(r, b, runs+1)
+	runsAre(r, b, started+1)
 }

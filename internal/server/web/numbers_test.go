@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // spellings are numbers that JavaScript would write otherwise, and one that it wouldn't.
@@ -71,7 +71,7 @@ func TestNumbersKeepTheirSpellingFromTheFormToTheDownload(t *testing.T) {
 func TestANumberAloneKeepsItsSpelling(t *testing.T) {
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: a, role: echo, for_each: ` + spellings + `, input: "${{ item }}"}]`)
-	r.AwaitStep(run, "a", client.Succeeded)
+	r.AwaitStep(run, "a", runs.Succeeded)
 	for i, number := range strings.Split(strings.Trim(spellings, "[]"), ",") {
 		b.visit(fmt.Sprintf("/runs/%s?tab=output&step=a[%d]", run, i))
 		b.until(`document.querySelector(".tab .verbatim")?.textContent === %s`, number)

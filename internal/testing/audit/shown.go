@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // TaskName turns the bus's name for a task into the ledger's.
@@ -27,7 +27,7 @@ func (a *Run) TaskName(id bus.TaskID) string {
 
 // CheckView compares what a user is shown with the ledger, and insists that
 // every unfinished step says what it waits for.
-func (a *Run) CheckView(view client.Run, questions []client.Question) error {
+func (a *Run) CheckView(view runs.Run, questions []runs.Question) error {
 	if view.Status.Ended() != a.Sealed || len(view.Steps) != len(a.Rows) {
 		return fmt.Errorf("it shows as %s, with %d of its %d steps", view.Status, len(view.Steps), len(a.Rows))
 	}

@@ -18,6 +18,7 @@ import (
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // auditor holds the ledgers against what the scripts logged and the clients were told.
@@ -167,7 +168,7 @@ func (a *auditor) checkRun(id string, s *submission) error {
 	return errors.Join(
 		rules.CheckView(*view, nil),
 		unless(reflect.DeepEqual(events, s.watched), "the client watched other events than the ledger has"),
-		unless(s.cancelled == (view.Status == client.Cancelled), "it is %s, and a cancel's acknowledgement is %t", view.Status, s.cancelled),
+		unless(s.cancelled == (view.Status == runs.Cancelled), "it is %s, and a cancel's acknowledgement is %t", view.Status, s.cancelled),
 		a.checkAnswers(events), a.checkResults(id, rules, events), a.checkEffects(id, rules, events), a.checkLosses(rules, events),
 	)
 }

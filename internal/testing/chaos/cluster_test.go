@@ -20,6 +20,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 // A tier is one of the three programs.
@@ -143,7 +144,7 @@ func (c *cluster) awaitIdle() {
 	}
 	c.Until("four idle executors", func() bool {
 		listed, err := c.apis[0].Executors(c.t.Context())
-		return err == nil && len(listed) == 4 && !slices.ContainsFunc(listed, func(e client.Executor) bool { return e.Busy > 0 })
+		return err == nil && len(listed) == 4 && !slices.ContainsFunc(listed, func(e runs.Executor) bool { return e.Busy > 0 })
 	})
 	c.Until("every script and its children to end", func() bool { return len(c.liveScripts()) == 0 })
 

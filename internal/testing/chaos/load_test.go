@@ -16,6 +16,7 @@ import (
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 const (
@@ -189,7 +190,7 @@ func (l *load) cancel(id string, s *submission) {
 
 func (l *load) answerAll(person int) {
 	for n := 0; pause.For(l.ctx, 250*time.Millisecond); {
-		var open []client.Question
+		var open []runs.Question
 		l.ok("list questions", l.insist(func(ctx context.Context, api *client.Client) (err error) {
 			open, err = api.Questions(ctx, "")
 			return err
@@ -202,12 +203,12 @@ func (l *load) answerAll(person int) {
 }
 
 // answer gives a reply that no other has, as the answer or as an approval's note.
-func (l *load) answer(q client.Question, reply string) {
+func (l *load) answer(q runs.Question, reply string) {
 	l.mu.Lock()
 	l.sent[reply] = q.ID
 	l.mu.Unlock()
 	err := l.insist(func(ctx context.Context, api *client.Client) error {
-		if q.Kind == client.KindApproval {
+		if q.Kind == runs.KindApproval {
 			return api.Approve(ctx, q.ID, reply)
 		}
 		return api.Answer(ctx, q.ID, reply)

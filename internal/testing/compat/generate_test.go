@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 var writeSample = flag.Bool("write-sample", false, "write the sample of this build's format, if there is none")
@@ -148,7 +148,7 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 
 	ids["failed"], ids["half-done"] = r.Submit(failedPlan), r.Submit(halfDonePlan)
 	r.Do(1, "watch", ids["failed"])
-	r.AwaitStep(ids["half-done"], "script", client.Running)
+	r.AwaitStep(ids["half-done"], "script", runs.Running)
 	r.Until("the agent's second call", func() bool { return len(model.Requests()) == 4 })
 	ids["child"] = r.Events(ids["finished"], ledger.ChildStarted)[0].Data.Child
 

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/embedded"
@@ -22,6 +21,7 @@ import (
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // newer is a record or a message of the next format, and byName how a refusal names that.
@@ -164,7 +164,7 @@ func TestRunOfANewerReleaseIsSetAside(t *testing.T) {
 			s.Serve().Await(name)
 			c := s.Client()
 			run := must(c.Run(t.Context(), e.Run))
-			if why := run.Error + run.Reason; run.Status != client.Paused || !strings.Contains(why, name) || !strings.Contains(why, "upgrade it") {
+			if why := run.Error + run.Reason; run.Status != runs.Paused || !strings.Contains(why, name) || !strings.Contains(why, "upgrade it") {
 				t.Errorf("the run is %s: %s", run.Status, why)
 			}
 			if _, err := c.Cancel(t.Context(), e.Run); !strings.Contains(fmt.Sprint(err), name) {
@@ -197,10 +197,10 @@ func TestNewerCheckpointPausesItsRun(t *testing.T) {
 	e.Type, e.Data = ledger.CheckpointSaved, ledger.Data{Count: e.Data.Count + 1, Checkpoint: ledger.NewValue([]byte(`[{"foresee":{}}]`))}
 	s.commit(e)
 	server := s.Serve("--lease", "1s")
-	s.AwaitStep(id, "agent", client.Queued)
+	s.AwaitStep(id, "agent", runs.Queued)
 	server.Kill()
 	s.Serve("--roles", "roles.yaml")
-	run := rig.JSON[client.Run](s.Do(4, "watch", id, "--json"))
+	run := rig.JSON[runs.Run](s.Do(4, "watch", id, "--json"))
 	if !strings.Contains(run.Reason, "checkpoint") || !strings.Contains(run.Reason, "upgrade the executor") {
 		t.Errorf("the run is paused because %s", run.Reason)
 	}

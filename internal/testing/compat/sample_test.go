@@ -11,12 +11,12 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 var currentSample = filepath.Join("testdata", fmt.Sprint("format-", pack.Version))
@@ -30,9 +30,9 @@ type manifest struct {
 }
 
 type storedRun struct {
-	ID     string        `json:"id"`
-	Status client.Status `json:"status"`
-	Events int           `json:"events"`
+	ID     string      `json:"id"`
+	Status runs.Status `json:"status"`
+	Events int         `json:"events"`
 	// Last is the digest of the last line, which through the chain stands for all.
 	Last string `json:"last"`
 }
@@ -111,8 +111,8 @@ func TestStoredExportVerifies(t *testing.T) {
 
 // wantListed opens the store with a plain command, before any server has.
 func (s *sample) wantListed() {
-	got, want := map[string]client.Status{}, map[string]client.Status{}
-	for _, run := range rig.JSON[[]client.Run](s.Do(0, "list", "--json")) {
+	got, want := map[string]runs.Status{}, map[string]runs.Status{}
+	for _, run := range rig.JSON[[]runs.Run](s.Do(0, "list", "--json")) {
 		got[run.ID] = run.Status
 	}
 	for name, run := range s.Runs {
@@ -130,8 +130,8 @@ func (s *sample) carryOn() {
 	// The short lease is only to lose the attempts that were running. A busy machine could miss it with live ones.
 	server := s.Serve("--lease", "1s")
 	s.wantWhole()
-	s.AwaitStep(s.id("half-done"), "script", client.Queued)
-	s.AwaitStep(s.id("half-done"), "agent", client.Queued)
+	s.AwaitStep(s.id("half-done"), "script", runs.Queued)
+	s.AwaitStep(s.id("half-done"), "agent", runs.Queued)
 	server.Signal(syscall.SIGTERM).Exits(0)
 
 	s.Serve("--roles", "roles.yaml")
@@ -148,7 +148,7 @@ func (s *sample) carryOn() {
 	s.wantWhole()
 
 	s.Do(0, "logs", s.id("failed"), "broken").Shows("not yet")
-	retry := rig.JSON[client.Run](s.Do(0, "retry", s.id("failed"), "--json")).ID
+	retry := rig.JSON[runs.Run](s.Do(0, "retry", s.id("failed"), "--json")).ID
 	s.wantOutput(retry, `"mended"`)
 	if slices.ContainsFunc(s.Events(retry, ledger.StepStarted), func(e ledger.Event) bool { return e.Step == "kept" }) {
 		s.t.Error("a retry did again a step that the stored run had finished")
@@ -184,7 +184,7 @@ func (s *sample) wantWhole() {
 
 func (s *sample) wantOutput(id, want string) {
 	s.t.Helper()
-	if got := must(json.Marshal(rig.JSON[client.Run](s.Do(0, "watch", id, "--json")).Output)); string(got) != want {
+	if got := must(json.Marshal(rig.JSON[runs.Run](s.Do(0, "watch", id, "--json")).Output)); string(got) != want {
 		s.t.Errorf("run %s gave %s, want %s", id, got, want)
 	}
 }

@@ -13,10 +13,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // The tasks of the backlog to which something happens. Every task writes a file in parts.
@@ -116,7 +116,7 @@ roles:
 	id := p.Submit(p.Do(0, "import", p.Write("tasks.json", backlogFile(t)),
 		"--role", "coder", "--test", "! grep -r TODO parts", "--review", "critic", "--workspace", "repo").Stdout())
 	p.Until("the model call that never ends", func() bool { return hung.Load() != 0 })
-	victim := p.AwaitStep(id, strconv.Itoa(killedTask), client.Running).Executor
+	victim := p.AwaitStep(id, strconv.Itoa(killedTask), runs.Running).Executor
 	executors[victim].Kill()
 	p.Do(0, "watch", id)
 	p.checkout(0, id, "--branch", "morning")
@@ -149,7 +149,7 @@ roles:
 	}
 	// A plain task takes two calls, and its review two.
 	extra := map[int]int{firstRival: 1, secondRival: 1, carelessTask: 2, joiningTask: 2, killedTask: 1}
-	run := rig.JSON[client.Run](p.Do(0, "status", id, "--json"))
+	run := rig.JSON[runs.Run](p.Do(0, "status", id, "--json"))
 	for i, step := range run.Steps {
 		want := 4 + extra[i+1]
 		if calls[step.ID] != want || math.Abs(step.Usage.USD-float64(want)*usdPerCall) > 1e-9 {

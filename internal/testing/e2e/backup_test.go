@@ -12,10 +12,10 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 const makesABlob = "steps: [{id: a, run: head -c 600000 /dev/urandom | base64}]"
@@ -164,7 +164,7 @@ func TestWhatMayHaveRunSinceABackupWaitsForAPerson(t *testing.T) {
 			}
 			r.Do(0, "restore", file)
 			server := r.Start(serve...).Await("msg=ready")
-			r.AwaitStep(id, "free", client.Succeeded)
+			r.AwaitStep(id, "free", runs.Succeeded)
 			server.Signal(syscall.SIGTERM).Exits(0)
 			r.Start(serve...).Await("msg=ready")
 			r.Do(0, "watch", r.Submit("steps: [{id: new, on_lost: fail, run: echo new >> log}]"))

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/modeltest"
+	"example.com/rostrum/runs"
 )
 
 func TestCapabilitiesFollowAnAgentToAnotherExecutor(t *testing.T) {
@@ -75,6 +75,6 @@ func TestReadyMadeRolesCanBePrintedAndUsed(t *testing.T) {
 
 	roles := r.Write("roles.yaml", r.Command("executor", "roles").Start().Exits(0).Stdout())
 	r.Command("executor", "check", "--roles", roles, "--role", "researcher").Start().Exits(0).Shows("web.allow lists no host")
-	run := rig.JSON[client.Run](r.Do(0, "run", plan, "--roles", roles, "--json"))
+	run := rig.JSON[runs.Run](r.Do(0, "run", plan, "--roles", roles, "--json"))
 	r.Do(0, "logs", run.ID, "a").Shows(`there is no tool "write_file"`)
 }

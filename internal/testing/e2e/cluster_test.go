@@ -18,6 +18,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 const echoPlan = "steps: [{id: only, role: echo}]"
@@ -78,15 +79,15 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 			t.Errorf("the metrics of %s:\n%s", p, metrics)
 		}
 	}
-	wantAfterWait := func(wait string, want client.Status) {
+	wantAfterWait := func(wait string, want runs.Status) {
 		t.Helper()
-		var got client.Run
+		var got runs.Run
 		_, body := fetchFrom(t, standby, "/v1/runs/"+run.ID+"?wait="+wait, "Authorization", "Bearer "+rig.AdminToken)
 		if mustNot(t, json.Unmarshal([]byte(body), &got)); got.Status != want {
 			t.Errorf("after ?wait=%s: %s", wait, body)
 		}
 	}
-	wantAfterWait("50ms", client.Running)
+	wantAfterWait("50ms", runs.Running)
 
 	// The run can't end before an event has come, so a standby that held them back would hang.
 	var last ledger.Type
@@ -94,7 +95,7 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 		mustNot(t, err)
 		if last = e.Type; last == ledger.RunSubmitted {
 			r.Command("executor", "--nats", url, "--role", "echo").Start()
-			wantAfterWait("30s", client.Succeeded)
+			wantAfterWait("30s", runs.Succeeded)
 		}
 	}
 	if last != ledger.RunSealed {
@@ -115,7 +116,7 @@ func TestStandbyGrantsNoMoreThanTheOwner(t *testing.T) {
 	r := rig.New(t)
 	owner, standby := ownerAndStandby(r, r.NATS(rig.SyncAlways).URL())
 	admin, ctx := standby.Client(rig.AdminToken), t.Context()
-	token, err := admin.CreateToken(ctx, client.Token{Name: "ci", Scopes: []string{client.ScopeRead, client.ScopeSubmit}})
+	token, err := admin.CreateToken(ctx, runs.Token{Name: "ci", Scopes: []string{runs.ScopeRead, runs.ScopeSubmit}})
 	mustNot(t, err)
 
 	want := func(status int, path, secret string) {

@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/optional"
+	"example.com/rostrum/runs"
 )
 
 // smallDisk is a file system of 32 MiB that holds a rig's data folder.
@@ -85,7 +85,7 @@ func TestNearlyFullDiskRefusesNewWorkAndTakesReports(t *testing.T) {
 
 	r.Do(3, "submit", r.Write("plan.yaml", "steps: []")).Says("the disk is full", "orchestrator prune")
 	r.Write("gate", "")
-	r.AwaitStep(live, "work", client.Succeeded)
+	r.AwaitStep(live, "work", runs.Succeeded)
 	r.Do(0, "prune", old).Prints(old + "\n")
 	r.Do(0, "status", live).Shows("next shell queued")
 
@@ -113,7 +113,7 @@ func TestServerOutlastsAFullDisk(t *testing.T) {
 			c := r.Client()
 			r.Until("the run to succeed", func() bool {
 				run, err := c.Outline(t.Context(), live)
-				return err == nil && run.Status == client.Succeeded
+				return err == nil && run.Status == runs.Succeeded
 			})
 			r.WantAttempts(live, "step.started work 1 worker", "step.succeeded work 1", "step.started next 1 worker", "step.succeeded next 1")
 			server.Kill()

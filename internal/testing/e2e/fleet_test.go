@@ -8,10 +8,10 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // gatedStep adds a line to the file starts, and runs until there is a file gate.
@@ -39,18 +39,18 @@ func TestStepsGoToTheExecutorsOfTheirRoles(t *testing.T) {
 	r.Serve()
 	early.Await("msg=serving")
 	id := r.Submit(greeting, "-i", "who=a")
-	r.AwaitStep(id, "greet", client.Succeeded)
+	r.AwaitStep(id, "greet", runs.Succeeded)
 	r.Do(0, "status", id).Shows("no executor serves role echo")
 
 	r.Executor("echoes", "--role", "echo")
-	run := rig.JSON[client.Run](r.Do(0, "watch", id, "--json"))
+	run := rig.JSON[runs.Run](r.Do(0, "watch", id, "--json"))
 	if run.Steps[0].Executor != "scripts" || run.Steps[1].Executor != "echoes" {
 		t.Errorf("steps = %+v", run.Steps)
 	}
 	r.Do(0, "executors").Shows("echoes echo 16", "scripts shell 3")
 	early.Signal(syscall.SIGTERM).Exits(0)
-	got := rig.JSON[[]client.Executor](r.Do(0, "executors", "--json"))
-	if want := []client.Executor{{Name: "echoes", Roles: []string{"echo"}, Slots: 16}}; !reflect.DeepEqual(got, want) {
+	got := rig.JSON[[]runs.Executor](r.Do(0, "executors", "--json"))
+	if want := []runs.Executor{{Name: "echoes", Roles: []string{"echo"}, Slots: 16}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("executors = %+v, want %+v", got, want)
 	}
 }
@@ -158,7 +158,7 @@ func TestLogsOfARunningStep(t *testing.T) {
 	r.Serve("--role", "shell", "--lease", "3s")
 	id := r.Submit(gated)
 	r.Until("a live log", func() bool {
-		return slices.ContainsFunc(rig.JSON[[]client.Log](r.Do(0, "logs", id, "work", "--json")), func(log client.Log) bool {
+		return slices.ContainsFunc(rig.JSON[[]runs.Log](r.Do(0, "logs", id, "work", "--json")), func(log runs.Log) bool {
 			return log.Live && log.Text == "at the gate\n"
 		})
 	})

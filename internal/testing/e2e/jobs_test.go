@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/home/keys"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 func TestInputsComeFromFiles(t *testing.T) {
@@ -38,7 +38,7 @@ func TestListFilters(t *testing.T) {
 	r.Serve()
 	ended, going := r.Submit("name: Nightly\nsteps: []"), r.Submit("name: sweep\n"+gated)
 	for want, flags := range map[string][]string{ended: {"--search", "night"}, going: {"--status", "running"}} {
-		if runs := rig.JSON[[]client.Run](r.Do(0, append([]string{"list", "--json"}, flags...)...)); len(runs) != 1 || runs[0].ID != want {
+		if runs := rig.JSON[[]runs.Run](r.Do(0, append([]string{"list", "--json"}, flags...)...)); len(runs) != 1 || runs[0].ID != want {
 			t.Errorf("%v lists %+v, want only %s", flags, runs, want)
 		}
 	}

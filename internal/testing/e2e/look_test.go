@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 const retriedAndReviewed = `
@@ -86,7 +86,7 @@ func TestCompletion(t *testing.T) {
 		t.Error("completion created the data folder")
 	}
 	r.Do(0, "run", r.Write("plan.yaml", retriedAndReviewed))
-	offers(rig.JSON[client.Run](r.Do(0, "status", "@latest", "--json")).ID, "watch", "")
+	offers(rig.JSON[runs.Run](r.Do(0, "status", "@latest", "--json")).ID, "watch", "")
 	offers("a ab end", "logs", "@latest", "")
 	offers("ab ab[0] ab[1]", "ledger", "@latest", "--step", "ab")
 	offers("admin local", "ledger", "@latest", "--actor", "")

@@ -13,9 +13,9 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/modeltest"
+	"example.com/rostrum/runs"
 )
 
 // awaitMetrics waits until a scrape, which must parse, has all of lines, and returns it.
@@ -57,7 +57,7 @@ steps:
   - {id: person, ask: "Well?"}
   - {id: idle, role: nobody}
 `)
-	r.AwaitStep(id, "nest", client.Succeeded)
+	r.AwaitStep(id, "nest", runs.Succeeded)
 	awaitMetrics(t, r, server.API(), "rostrum_owner 1", "rostrum_questions_open 1", "rostrum_executors 1",
 		`rostrum_tasks_ready{role="nobody"} 1`, `rostrum_tasks_running{role="shell"} 1`, `rostrum_slots{role="shell"} 3`,
 		`rostrum_attempts_total{outcome="failed",role="shell"} 1`, `rostrum_attempts_total{outcome="succeeded",role="shell"} 1`,

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 const spellings = `[3.10,10.0,1e400,1E3,-0,123456789012345678901234567890,0.12345678901234567890123]`
@@ -37,7 +37,7 @@ output: ${{ [inputs.flag, inputs.file, inputs.fallback, steps.items.output, step
 	}
 	r.Do(0, "answer", q.ID, spellings)
 	r.Do(0, "watch", id)
-	retry := rig.JSON[client.Run](r.Do(0, "retry", id, "--from", "child", "--json")).ID
+	retry := rig.JSON[runs.Run](r.Do(0, "retry", id, "--from", "child", "--json")).ID
 	r.Do(0, "watch", retry)
 	for _, id := range []string{id, retry} {
 		run, err := r.Client().Run(t.Context(), id)
@@ -46,7 +46,7 @@ output: ${{ [inputs.flag, inputs.file, inputs.fallback, steps.items.output, step
 		}
 		for from, got := range map[string]json.RawMessage{
 			"output":     []byte(r.Do(0, "output", id).Stdout()),
-			"status":     rig.JSON[client.Run](r.Do(0, "status", id, "--json")).Output,
+			"status":     rig.JSON[runs.Run](r.Do(0, "status", id, "--json")).Output,
 			"the client": run.Output,
 		} {
 			if strings.Join(strings.Fields(string(got)), "") != want {

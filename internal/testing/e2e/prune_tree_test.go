@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 func TestPruneTakesOnlyWholeFinishedTrees(t *testing.T) {
@@ -15,7 +15,7 @@ func TestPruneTakesOnlyWholeFinishedTrees(t *testing.T) {
 	const child = "{id: a, plan: {steps: [{id: b, plan: {steps: []}}]}}"
 	tree := func(steps string) (root, child string) {
 		root = r.Submit("steps: [" + steps + "]")
-		return root, rig.JSON[client.Run](r.Do(0, "status", root, "--json")).Steps[0].Children[0]
+		return root, rig.JSON[runs.Run](r.Do(0, "status", root, "--json")).Steps[0].Children[0]
 	}
 	named, namedChild := tree(child)
 	aged, agedChild := tree(child)

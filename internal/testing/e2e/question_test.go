@@ -4,9 +4,9 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 const questionThenApproval = `
@@ -28,8 +28,8 @@ func TestQuestionsAndApprovalsAreSettledOnceAndInKind(t *testing.T) {
 	r.Do(0, "answer", q.ID, "41")
 	r.Do(2, "answer", q.ID, "7")
 
-	open := rig.JSON[[]client.Question](r.Do(0, "questions", id, "--json"))
-	if len(open) != 1 || open[0].Kind != client.KindApproval || open[0].Text != "Ship 41?" || open[0].Run != id {
+	open := rig.JSON[[]runs.Question](r.Do(0, "questions", id, "--json"))
+	if len(open) != 1 || open[0].Kind != runs.KindApproval || open[0].Text != "Ship 41?" || open[0].Run != id {
 		t.Fatalf("questions = %+v", open)
 	}
 	r.Do(2, "answer", open[0].ID, "yes")

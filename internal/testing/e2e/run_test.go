@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/modeltest"
+	"example.com/rostrum/runs"
 )
 
 const greeting = `
@@ -41,8 +41,8 @@ func TestRunReadsStandardInputAndPrintsJSON(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t).Command("orchestrator", "run", "-", "-i", "who=you", "--json")
 	p.Cmd.Stdin = strings.NewReader(greeting)
-	run := rig.JSON[client.Run](p.Start().Exits(0))
-	if run.Name != "greeting" || run.Status != client.Succeeded || string(run.Output) != `"hello you x2"` || len(run.Steps) != 2 {
+	run := rig.JSON[runs.Run](p.Start().Exits(0))
+	if run.Name != "greeting" || run.Status != runs.Succeeded || string(run.Output) != `"hello you x2"` || len(run.Steps) != 2 {
 		t.Errorf("run = %+v", run)
 	}
 }
@@ -84,7 +84,7 @@ func TestPromptIsReworkedUntilItsReviewApproves(t *testing.T) {
 	))
 	r := rig.New(t)
 	maps.Copy(r.Env, model.Env())
-	run := rig.JSON[client.Run](r.Do(0, "run", "--json", r.Write("plan.yaml", `
+	run := rig.JSON[runs.Run](r.Do(0, "run", "--json", r.Write("plan.yaml", `
 steps:
   - {id: essay, prompt: Explain tides., reviews: [{id: critic, prompt: Check the physics.}]}
 output: ${{ steps.essay.output }}

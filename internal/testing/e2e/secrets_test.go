@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 func TestTheExecutorsSecretsAreNeverStored(t *testing.T) {
@@ -43,7 +43,7 @@ steps:
   - {id: tested, run: "true", reviews: [{id: r, run: 'printf "%s%08180d" "$GITHUB_TOKEN" 0; exit 1'}]}
   - {id: judged, run: "true", reviews: [{id: r, role: judge, prompt: Judge.}]}
 `)
-	r.AwaitStep(id, "live", client.Running)
+	r.AwaitStep(id, "live", runs.Running)
 	liveLog := func(want string) {
 		r.Until(want, func() bool { return strings.TrimSpace(r.Do(0, "logs", id, "live").Stdout()) == want })
 	}
@@ -58,7 +58,7 @@ steps:
 	}
 	r.Do(1, "watch", id)
 	for step, want := range map[string]string{"prints": "GITHUB_TOKEN", "result": "GITHUB_TOKEN", "listed": "DOOR_CODE", "cut": "[secret]", "tested": "[secret]", "judged": "saw [secret]"} {
-		if got := r.AwaitStep(id, step, client.Failed); !strings.Contains(got.Error, want) || got.Attempts > 1 {
+		if got := r.AwaitStep(id, step, runs.Failed); !strings.Contains(got.Error, want) || got.Attempts > 1 {
 			t.Errorf("%s: %d attempts, and %.100q", step, got.Attempts, got.Error)
 		}
 	}

@@ -4,8 +4,8 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 const gatedThenNext = gated + "  - {id: next, needs: work, run: echo next}\n"
@@ -42,8 +42,8 @@ func TestPauseLetsAttemptsEndAndStartsNone(t *testing.T) {
 	r.AwaitLines("starts", 1)
 	r.Do(0, "pause", id).Shows("is paused")
 	r.Write("gate", "")
-	r.AwaitStep(id, "work", client.Succeeded)
-	if run := rig.JSON[client.Run](r.Do(4, "watch", id, "--json")); run.Status != client.Paused || run.Steps[1].Attempts != 0 {
+	r.AwaitStep(id, "work", runs.Succeeded)
+	if run := rig.JSON[runs.Run](r.Do(4, "watch", id, "--json")); run.Status != runs.Paused || run.Steps[1].Attempts != 0 {
 		t.Errorf("run = %+v", run)
 	}
 	r.Do(0, "resume", id)

@@ -8,12 +8,12 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 func listed(r *rig.Rig, args ...string) (ids []string) {
-	for _, run := range rig.JSON[[]client.Run](r.Do(0, append([]string{"list", "--json"}, args...)...)) {
+	for _, run := range rig.JSON[[]runs.Run](r.Do(0, append([]string{"list", "--json"}, args...)...)) {
 		ids = append(ids, run.ID)
 	}
 	return ids
@@ -52,7 +52,7 @@ func TestSubmitKeyOutlivesTheServer(t *testing.T) {
 	r.Serve("--role", "shell,echo")
 
 	plan := r.Write("plan.yaml", greeting)
-	again := rig.JSON[client.Run](r.Do(0, "submit", plan, "--key", "k", "-i", "who=a", "--wait", "--json"))
+	again := rig.JSON[runs.Run](r.Do(0, "submit", plan, "--key", "k", "-i", "who=a", "--wait", "--json"))
 	if again.ID != id || string(again.Output) != `"hello a x2"` {
 		t.Errorf("run = %+v, want the outcome of %s", again, id)
 	}

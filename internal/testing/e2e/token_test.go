@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 func newToken(r *rig.Rig, args ...string) (secret string) {
@@ -118,7 +118,7 @@ func TestExecutorsTokenServesOnlyItsRolesUntilRevoked(t *testing.T) {
 		fleet, err := c.Executors(t.Context())
 		return err == nil && len(fleet) == 0
 	})
-	r.AwaitStep(r.Submit("steps: [{id: a, run: 'true'}]"), "a", client.Queued)
+	r.AwaitStep(r.Submit("steps: [{id: a, run: 'true'}]"), "a", runs.Queued)
 	far.Command("executor", "--role", "shell").Start().Exits(3).Says("the bus refuses these credentials")
 }
 

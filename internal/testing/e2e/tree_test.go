@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // joinFleet serves a role with a Go handler and one slot, until the test ends.
@@ -51,7 +51,7 @@ func TestOneSlotSufficesForDelegation(t *testing.T) {
 	if got := fmt.Sprint(rig.JSON[any](r.Do(0, "output", id, "--json"))); got != "[a [b c]]" {
 		t.Errorf("output = %s", got)
 	}
-	if runs := rig.JSON[[]client.Run](r.Do(0, "list", "--json")); len(runs) != 1 {
+	if runs := rig.JSON[[]runs.Run](r.Do(0, "list", "--json")); len(runs) != 1 {
 		t.Errorf("list has %d runs, and should leave children out", len(runs))
 	}
 }
@@ -121,7 +121,7 @@ steps:
 	if starts := r.Read("starts"); starts != "x\nx\n" {
 		t.Errorf("starts = %q, want two", starts)
 	}
-	run := rig.JSON[client.Run](r.Do(0, "resume", "@latest", "--tokens", "100", "--json"))
+	run := rig.JSON[runs.Run](r.Do(0, "resume", "@latest", "--tokens", "100", "--json"))
 	if run.Usage.InputTokens != 21 || run.Usage.OutputTokens != 9 || r.Read("starts") != "x\nx\nx\n" {
 		t.Errorf("run = %+v, after starts %q", run, r.Read("starts"))
 	}
@@ -162,7 +162,7 @@ func TestChildIsCreatedOnceThroughAKill(t *testing.T) {
 	if up := r.Events(child, ledger.RunSubmitted)[0].Data.Parent; up.Run != id || up.Step != "a" {
 		t.Errorf("the child's link = %+v", up)
 	}
-	if run := rig.JSON[client.Run](r.Do(0, "status", id, "--json")); !slices.Equal(run.Steps[0].Children, []string{child}) {
+	if run := rig.JSON[runs.Run](r.Do(0, "status", id, "--json")); !slices.Equal(run.Steps[0].Children, []string{child}) {
 		t.Errorf("steps = %+v", run.Steps)
 	}
 	r.WantAttempts(child, "step.started work 1 only", "step.succeeded work 1")

@@ -9,6 +9,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/runs"
 )
 
 func TestJournalIsTrimmedAndAKillLosesNothing(t *testing.T) {
@@ -30,7 +31,7 @@ func TestJournalIsTrimmedAndAKillLosesNothing(t *testing.T) {
 	// Each call is a commit of its own, and a trim is due after 4,096.
 	for range 2100 {
 		_, pauseErr := c.Pause(t.Context(), live)
-		if _, err := c.Resume(t.Context(), live, client.ResumeOptions{}); err != nil || pauseErr != nil {
+		if _, err := c.Resume(t.Context(), live, runs.Limits{}); err != nil || pauseErr != nil {
 			t.Fatal(pauseErr, err)
 		}
 	}

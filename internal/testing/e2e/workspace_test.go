@@ -9,12 +9,12 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // project is a rig with a repository in the folder repo. Scripts find the rig's own folder in $T.
@@ -105,7 +105,7 @@ func TestWorkspaceConflicts(t *testing.T) {
 	roles := p.Write("roles.yaml", `roles:
   mender: {command: [sh, -ec, 'grep -q "base (steps a, b)"; test $ROSTRUM_ATTEMPT = 1 || echo ab >base']}`)
 	plan := p.Write("plan.yaml", rivals+"  - {id: c, needs: [a, b], role: mender, prompt: Join, retries: 1, backoff: {initial: 1ms}}")
-	id := rig.JSON[client.Run](p.Do(0, "run", plan, "--roles", roles, "--json")).ID
+	id := rig.JSON[runs.Run](p.Do(0, "run", plan, "--roles", roles, "--json")).ID
 	if failed := p.Events(id, ledger.AttemptFailed); len(failed) != 1 || !strings.Contains(failed[0].Data.Error, "markers remain in base") {
 		t.Errorf("failures = %+v", failed)
 	}
@@ -125,7 +125,7 @@ func TestWorkspacePassesThroughItemsChildrenAndRetries(t *testing.T) {
 `)).Says("Step last failed")
 	p.Write("mended", "")
 	p.elsewhere()
-	id := rig.JSON[client.Run](p.Do(0, "retry", "@latest", "--json")).ID
+	id := rig.JSON[runs.Run](p.Do(0, "retry", "@latest", "--json")).ID
 	p.elsewhere()
 	p.checkout(0, id, "--branch", "result")
 	p.want("git show result:all | xargs", "1 2 3 y")
@@ -230,7 +230,7 @@ func TestRespellingTheWorkspaceKeepsWhatARetryReuses(t *testing.T) {
 	p.sh("echo uncommitted >draft")
 	const steps = "steps: [{id: a, run: echo a >a}]"
 	p.Do(0, "run", p.Write("plan.yaml", inRepo+steps))
-	run := rig.JSON[client.Run](p.Do(0, "retry", "@latest", "--json", "--plan", p.Write("plan.yaml", "workspace: {path: ./repo/}\n"+steps)))
+	run := rig.JSON[runs.Run](p.Do(0, "retry", "@latest", "--json", "--plan", p.Write("plan.yaml", "workspace: {path: ./repo/}\n"+steps)))
 	if !run.Steps[0].Reused {
 		t.Errorf("got %+v, want it reused", run.Steps[0])
 	}

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/testing/sim/randplan"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 const (
@@ -75,7 +75,7 @@ func (p *people) notice(q ledger.Event) {
 	w, id := p.w, q.Data.Question
 	for range pick(w, 1, 1, 2) {
 		reply := engine.Reply{Question: id, Actor: w.name("person"), Text: "this"}
-		if q.Data.Kind == string(client.KindApproval) {
+		if q.Data.Kind == string(runs.KindApproval) {
 			reply.Approve = new(!w.oneIn(4))
 		}
 		p.request(w.upTo(pick(w, time.Second, lease)), func(o *orchestrator, done func()) {

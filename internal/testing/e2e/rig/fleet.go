@@ -8,6 +8,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 const anyPort = "127.0.0.1:0"
@@ -42,13 +43,13 @@ func (r *Rig) Client() *client.Client {
 }
 
 // AwaitStep waits until a step has a status. The data folder must have an owner.
-func (r *Rig) AwaitStep(run, step string, status client.Status) (found client.Step) {
+func (r *Rig) AwaitStep(run, step string, status runs.Status) (found runs.Step) {
 	r.t.Helper()
 	c := r.Client()
 	r.Until(fmt.Sprintf("step %s to be %s", step, status), func() bool {
 		now, err := c.Run(r.t.Context(), run)
 		r.check(err)
-		i := slices.IndexFunc(now.Steps, func(s client.Step) bool { return s.ID == step && s.Status == status })
+		i := slices.IndexFunc(now.Steps, func(s runs.Step) bool { return s.ID == step && s.Status == status })
 		if i >= 0 {
 			found = now.Steps[i]
 		} else if now.Status.Ended() {
@@ -61,10 +62,10 @@ func (r *Rig) AwaitStep(run, step string, status client.Status) (found client.St
 
 // AwaitQuestion returns a run's oldest open question, once it has one. The data
 // folder must have an owner.
-func (r *Rig) AwaitQuestion(run string) client.Question {
+func (r *Rig) AwaitQuestion(run string) runs.Question {
 	r.t.Helper()
 	c := r.Client()
-	var open []client.Question
+	var open []runs.Question
 	r.Until("a question", func() bool {
 		var err error
 		open, err = c.Questions(r.t.Context(), run)

@@ -1,4 +1,6 @@
-package client
+// Package runs is what a run looks like from outside: the values that the API
+// serves and that package client returns.
+package runs
 
 import (
 	"encoding/json"

@@ -6,11 +6,12 @@ import (
 	"slices"
 
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // Blobs keeps large values, in chunks, under their run and digest. It is a plain
 // stream and not an object store, which would make a consumer for every read.
-type Blobs struct{ Stream ledger.Stream }
+type Blobs struct{ Stream store.Stream }
 
 func chunkKey(run, digest string, offset int) string {
 	return fmt.Sprintf("%s.%s.%d", run, digest, offset/pieceSize)
@@ -20,7 +21,7 @@ func chunkKey(run, digest string, offset int) string {
 func (b Blobs) Put(ctx context.Context, run, digest string, data []byte) error {
 	for offset := 0; offset < len(data); offset += pieceSize {
 		chunk := data[offset:min(offset+pieceSize, len(data))]
-		if err := b.Stream.AppendOnce(ctx, ledger.Record{Key: chunkKey(run, digest, offset), Data: chunk}); err != nil {
+		if err := b.Stream.AppendOnce(ctx, store.Record{Key: chunkKey(run, digest, offset), Data: chunk}); err != nil {
 			return err
 		}
 	}

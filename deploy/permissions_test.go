@@ -16,7 +16,7 @@ import (
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/e2e/rig"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 const (
@@ -64,17 +64,17 @@ func TestExecutorCredentials(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
 
-	store := c.as("store", c.secret("orchestrator")["NATS_PASSWORD"])
+	account := c.as("store", c.secret("orchestrator")["NATS_PASSWORD"])
 	dispatch := c.as("dispatcher", c.secret("orchestrator")["NATS_WORK_PASSWORD"])
 	echo := c.as("executor-echo", c.secret("executor-echo")["NATS_PASSWORD"])
 	var storage *streams.Storage
 	// A server can be ready before the leader has heard from it.
 	c.Until("the streams", func() bool {
-		storage, _ = streams.Open(ctx, store)
+		storage, _ = streams.Open(ctx, account)
 		return storage != nil
 	})
 	defer storage.Close()
-	kept := ledger.Record{Key: "kept", Data: []byte("x")}
+	kept := store.Record{Key: "kept", Data: []byte("x")}
 	check(t, errors.Join(storage.Journal.Append(ctx, kept), storage.Blobs.Stream.Append(ctx, kept)))
 	must(storage.Notebooks.Swap(ctx, "kept", 0, []byte("x")))
 	dispatcher := must(bus.DialDispatcher(dispatch))
@@ -90,7 +90,7 @@ func TestExecutorCredentials(t *testing.T) {
 	}
 	wantStorageIntact := func(t *testing.T) {
 		t.Helper()
-		js := must(jetstream.New(connect(t, store)))
+		js := must(jetstream.New(connect(t, account)))
 		for _, name := range []string{"JOURNAL", "BLOBS", "NOTEBOOKS"} {
 			stream, err := js.Stream(ctx, "ROSTRUM_default_"+name)
 			check(t, err)

@@ -80,3 +80,13 @@ func (c *Chain) Accept(line []byte) (*Event, error) {
 func (c *Chain) advance(e *Event, line []byte) {
 	*c = Chain{seq: e.Seq, hash: Digest(line), run: e.Run, time: e.Time, sealed: e.Type == RunSealed}
 }
+
+// Tip is where a live run's ledger ends.
+type Tip struct {
+	Run  string `json:"run"`
+	Seq  uint64 `json:"seq"`
+	Hash string `json:"hash"`
+}
+
+// ErrDamaged says that stored records have a hole in them, or can't be read by this build.
+var ErrDamaged = errors.New("the stored ledger is unreadable")

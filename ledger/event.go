@@ -1,5 +1,5 @@
 // Package ledger is the record of what happened: events, the hash chain and
-// seal that prove them, the budgets counted from them, and their storage.
+// seal that prove them, and the budgets counted from them.
 //
 // An event is encoded once, as a line of JSON. Those bytes are what is hashed,
 // stored and exported, so a ledger can be checked without this package.

@@ -16,3 +16,9 @@ const (
 	NotificationQueued  Type = "notification.queued"
 	NotificationSettled Type = "notification.settled"
 )
+
+// Pruned names an archived run that is to be removed, with the digest of its submit key.
+type Pruned struct {
+	Run string `json:"run"`
+	Key string `json:"key,omitempty"`
+}

@@ -17,7 +17,7 @@ import (
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/backup"
 	"example.com/rostrum/internal/server/node"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 )
 
@@ -167,7 +167,7 @@ func (a *app) restoreCommand() *cobra.Command {
 				place = string(folder)
 				contents, err = node.RestoreFolder(cmd.Context(), file, folder, log)
 			}
-			if errors.Is(err, ledger.ErrInUse) {
+			if errors.Is(err, store.ErrInUse) {
 				return cli.Refuse("%s: %w, and a restore overwrites nothing: use a new --data folder or --namespace", place, err)
 			}
 			if err != nil {

@@ -28,6 +28,7 @@ import (
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 const format = 1
@@ -63,13 +64,13 @@ type writer struct {
 }
 
 // Write writes a backup of a snapshot, and of the notebooks as they are now.
-func Write(ctx context.Context, out io.Writer, snapshot *ledger.Backup, from *streams.Storage) error {
+func Write(ctx context.Context, out io.Writer, snapshot *store.Backup, from *streams.Storage) error {
 	zipped, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
 	w := &writer{tar: tar.NewWriter(zipped), created: time.Now().UTC(), blobs: from.Blobs}
 	if err := w.file(headerFile, jsonv.Must(header{format, rand.Text(), w.created})); err != nil {
 		return err
 	}
-	err := snapshot.Each(ctx, func(run string, lines [][]byte, sum *ledger.Summary) error {
+	err := snapshot.Each(ctx, func(run string, lines [][]byte, sum *store.Summary) error {
 		err := w.run(ctx, run, lines, sum)
 		if damaged(err) { // one bad run must not cost the others their backup
 			w.contents.Damaged, err = append(w.contents.Damaged, run), nil
@@ -92,7 +93,7 @@ func damaged(err error) bool {
 	return errors.Is(err, ledger.ErrDamaged) && !errors.Is(err, pack.ErrNewer)
 }
 
-func (w *writer) run(ctx context.Context, run string, lines [][]byte, sum *ledger.Summary) error {
+func (w *writer) run(ctx context.Context, run string, lines [][]byte, sum *store.Summary) error {
 	proof, err := verify(run, lines, sum)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ledger.ErrDamaged, err)
@@ -118,7 +119,7 @@ func (w *writer) run(ctx context.Context, run string, lines [][]byte, sum *ledge
 	return w.file(folder+ledgerFile, append(bytes.Join(lines, []byte("\n")), '\n'))
 }
 
-func verify(run string, lines [][]byte, sum *ledger.Summary) (*ledger.Proof, error) {
+func verify(run string, lines [][]byte, sum *store.Summary) (*ledger.Proof, error) {
 	proof, err := ledger.Verify(lines)
 	switch {
 	case err != nil:

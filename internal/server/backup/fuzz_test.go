@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // archive packs a listing, in which each file is its name, a newline and its
@@ -64,7 +65,7 @@ func FuzzRead(f *testing.F) {
 				blobs[run+ledger.Digest(data)] = true
 				return nil
 			},
-			run: func(run string, lines [][]byte, sum *ledger.Summary) error {
+			run: func(run string, lines [][]byte, sum *store.Summary) error {
 				proof, err := ledger.Verify(lines)
 				if err != nil || proof.Run != run || sum != nil && proof.Signer == nil {
 					t.Fatalf("run %s is passed on with %+v, %v", run, proof, err)

@@ -18,6 +18,7 @@ import (
 	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // ErrBad says that a file is not a whole backup.
@@ -30,7 +31,7 @@ var ErrGivenUp = errors.New("the orchestrator gave it up")
 type sink struct {
 	begin func(header) error
 	blob  func(run, digest string, data []byte) error
-	run   func(run string, lines [][]byte, sum *ledger.Summary) error
+	run   func(run string, lines [][]byte, sum *store.Summary) error
 	notes func(name string, book notebook.Book) error
 }
 
@@ -39,7 +40,7 @@ func Check(in io.Reader) (Contents, error) {
 	return read(in, sink{
 		begin: func(header) error { return nil },
 		blob:  func(string, string, []byte) error { return nil },
-		run:   func(string, [][]byte, *ledger.Summary) error { return nil },
+		run:   func(string, [][]byte, *store.Summary) error { return nil },
 		notes: func(string, notebook.Book) error { return nil },
 	})
 }
@@ -47,20 +48,20 @@ func Check(in io.Reader) (Contents, error) {
 // Restore fills an unused store from a backup that has passed Check. It takes
 // effect all at once, at its end, and may be repeated if it is interrupted.
 func Restore(ctx context.Context, in io.Reader, to *streams.Storage, actor string) (Contents, error) {
-	store := ledger.NewStore(ledger.StoreConfig{
+	ledgers := store.New(store.Config{
 		Journal: to.Journal, History: to.History, Summaries: to.Summaries, Writer: rand.Text(),
 		Retry: func(_ context.Context, err error) error { return err },
 	})
-	var restoration *ledger.Restoration
+	var restoration *store.Restoration
 	var made time.Time
 	contents, err := read(in, sink{
 		begin: func(h header) (err error) {
 			made = h.Created
-			restoration, err = store.Restore(ctx, h.ID)
+			restoration, err = ledgers.Restore(ctx, h.ID)
 			return err
 		},
 		blob: func(run, digest string, data []byte) error { return to.Blobs.Put(ctx, run, digest, data) },
-		run: func(run string, lines [][]byte, sum *ledger.Summary) error {
+		run: func(run string, lines [][]byte, sum *store.Summary) error {
 			return restoration.Add(ctx, run, lines, sum)
 		},
 		notes: func(name string, book notebook.Book) error { return notebook.Restore(ctx, to.Notebooks, name, book) },
@@ -124,7 +125,7 @@ type reader struct {
 
 	// Of the run whose ledger comes next.
 	blobs   map[string]bool
-	summary *ledger.Summary
+	summary *store.Summary
 }
 
 func (r *reader) next() (name string, data []byte, err error) {

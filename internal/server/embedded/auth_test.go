@@ -17,7 +17,7 @@ import (
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/embedded"
 	"example.com/rostrum/internal/testing/bustest"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 const (
@@ -31,7 +31,7 @@ type site struct {
 	*testing.T
 	server     *embedded.Server
 	dispatcher *bus.Dispatcher
-	streams    map[string]ledger.Stream
+	streams    map[string]store.Stream
 
 	mu      sync.Mutex
 	callers []bus.Sender
@@ -58,11 +58,11 @@ func newSite(t *testing.T, shared bool) *site {
 		account = s.server.Dispatcher()
 	}
 	storage := bustest.Storage(t, account)
-	s.streams = map[string]ledger.Stream{
+	s.streams = map[string]store.Stream{
 		"journal": storage.Journal, "history": storage.History, "summaries": storage.Summaries, "blobs": storage.Blobs.Stream,
 	}
 	for _, stream := range s.streams {
-		s.must(stream.Append(t.Context(), ledger.Record{Key: "x", Data: []byte("kept")}))
+		s.must(stream.Append(t.Context(), store.Record{Key: "x", Data: []byte("kept")}))
 	}
 	s.dispatcher, err = bus.DialDispatcher(s.server.Dispatcher())
 	s.must(err)

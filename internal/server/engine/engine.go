@@ -17,6 +17,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
 )
 
@@ -50,12 +51,12 @@ type Config struct {
 // Batch is what the inputs since the last one led to.
 type Batch struct {
 	// Entries are to be committed as one group. Only then is the rest acted on.
-	Entries []ledger.Entry
+	Entries []store.Entry
 	Offers  []bus.Offer
 	// Revoked lists executors that hold an attempt which must stop.
 	Revoked []bus.Sender
 	// Ended lists the runs that the entries seal.
-	Ended []*ledger.Summary
+	Ended []*store.Summary
 	// State, if set, is a State of the engine that holds once the entries are committed.
 	State []byte
 	// SetAside has an error for each run that can't go on.
@@ -138,12 +139,12 @@ func (e *Engine) decideAlone(r *Run, now time.Time, in input) error {
 }
 
 // entry returns the batch's entry for the ledger that ends at chain.
-func (e *Engine) entry(id string, chain *ledger.Chain) *ledger.Entry {
+func (e *Engine) entry(id string, chain *ledger.Chain) *store.Entry {
 	i, ok := e.entries[id]
 	if !ok {
 		i = len(e.batch.Entries)
 		e.entries[id] = i
-		e.batch.Entries = append(e.batch.Entries, ledger.Entry{Run: id, First: chain.Seq() + 1})
+		e.batch.Entries = append(e.batch.Entries, store.Entry{Run: id, First: chain.Seq() + 1})
 	}
 	return &e.batch.Entries[i]
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // Interrupted is the reason for the pause of a local run whose process has stopped.
@@ -37,7 +38,7 @@ func (r *Run) replay(lines [][]byte) error {
 
 // CatchUp folds all that store has gained, and forgets the runs that have left
 // it. It is for an engine that has not yet taken over.
-func (e *Engine) CatchUp(ctx context.Context, store *ledger.Store) error {
+func (e *Engine) CatchUp(ctx context.Context, store *store.Store) error {
 	if err := store.CatchUp(ctx); err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (e *Engine) CatchUp(ctx context.Context, store *ledger.Store) error {
 	return nil
 }
 
-func (e *Engine) catchUpWith(ctx context.Context, store *ledger.Store, head ledger.Tip) error {
+func (e *Engine) catchUpWith(ctx context.Context, store *store.Store, head ledger.Tip) error {
 	r := e.follower(head.Run)
 	have := r.chain.Seq()
 	if head.Run == ledger.System {

@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/internal/testing/sim/randplan"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
 )
 
@@ -107,7 +108,7 @@ func (s *simulation) settle() []ledger.Event {
 	}
 	for _, id := range s.runs {
 		r, a := s.engine.Run(id), s.audits[id]
-		if a.Sealed && !slices.ContainsFunc(batch.Entries, func(e ledger.Entry) bool { return e.Run == id }) {
+		if a.Sealed && !slices.ContainsFunc(batch.Entries, func(e store.Entry) bool { return e.Run == id }) {
 			continue
 		}
 		view := s.engine.View(r, true)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
@@ -48,8 +49,8 @@ func (r *Run) Broken() error { return r.broken }
 // Request is the RequestDigest of a run that has a submit key.
 func (r *Run) Request() string { return r.request }
 
-func (r *Run) summary() *ledger.Summary {
-	return &ledger.Summary{
+func (r *Run) summary() *store.Summary {
+	return &store.Summary{
 		Run: r.id, Name: r.plan.Name, Status: string(r.status), Error: r.err, Created: r.created, Ended: r.ended,
 		Output: r.output, Usage: r.usage, Key: r.key, Request: r.request, Parent: r.lineage, Children: r.spawned, RetryOf: r.retryOf,
 	}

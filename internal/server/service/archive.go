@@ -9,6 +9,7 @@ import (
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // How far the journal grows between trims, and so the most that a start after a crash replays.
@@ -131,7 +132,7 @@ func (s *Service) withLive(ctx context.Context, id string, f func(now time.Time,
 }
 
 // summary is for a run that is not in memory, and so is archived or unknown.
-func (s *Service) summary(ctx context.Context, id string) (*ledger.Summary, error) {
+func (s *Service) summary(ctx context.Context, id string) (*store.Summary, error) {
 	if runID.MatchString(id) {
 		if summary, err := s.store.Summary(ctx, id); summary != nil || err != nil {
 			return summary, err

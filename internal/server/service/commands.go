@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
@@ -99,7 +100,7 @@ func (s *Service) submittedBefore(ctx context.Context, next engine.Submission) (
 		return nil
 	})
 	if err == nil && id == "" {
-		var summary *ledger.Summary
+		var summary *store.Summary
 		if summary, err = s.store.SummaryByKey(ctx, next.Key); summary == nil {
 			return "", err
 		}

@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/internal/server/backup"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // pruneBatch keeps the event that lists the runs well within a line's size.
@@ -85,7 +86,7 @@ func (s *Service) pick(ctx context.Context, p Pruning) (picked []ledger.Pruned, 
 	if err := s.archive(trimCommits, trimBytes); err != nil {
 		return nil, err
 	}
-	var roots []*ledger.Summary
+	var roots []*store.Summary
 	var cutoff time.Time // no descendant of a root ended after this
 	for _, id := range sortedSet(p.Runs) {
 		summary, err := s.summary(ctx, id)
@@ -99,8 +100,8 @@ func (s *Service) pick(ctx context.Context, p Pruning) (picked []ledger.Pruned, 
 	if len(p.Runs) == 0 {
 		cutoff = time.Now().Add(-p.OlderThan)
 	}
-	var children []*ledger.Summary
-	err = s.store.Oldest(ctx, func(summary *ledger.Summary) bool {
+	var children []*store.Summary
+	err = s.store.Oldest(ctx, func(summary *store.Summary) bool {
 		switch {
 		case summary.Ended.After(cutoff):
 			return false
@@ -120,7 +121,7 @@ func (s *Service) pick(ctx context.Context, p Pruning) (picked []ledger.Pruned, 
 // wholeTrees lists the roots, and then those children whose root is among them
 // or is gone. So a prune that is cut short leaves no root without its children,
 // and the next one takes the children that it left.
-func (s *Service) wholeTrees(ctx context.Context, roots, children []*ledger.Summary) (picked []ledger.Pruned, err error) {
+func (s *Service) wholeTrees(ctx context.Context, roots, children []*store.Summary) (picked []ledger.Pruned, err error) {
 	goes := map[string]bool{}
 	for _, root := range roots {
 		goes[root.Run], picked = true, append(picked, ledger.Pruned{Run: root.Run, Key: root.Key})

@@ -10,6 +10,7 @@ import (
 
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
@@ -65,7 +66,7 @@ func (s *Service) Run(ctx context.Context, id string, steps bool) (run runs.Run,
 	return run, err
 }
 
-func outline(s *ledger.Summary) runs.Run {
+func outline(s *store.Summary) runs.Run {
 	return runs.Run{
 		ID: s.Run, Name: s.Name, Status: runs.Status(s.Status), Error: s.Error,
 		Created: s.Created.UTC(), Ended: s.Ended.UTC(), Usage: s.Usage, Parent: engine.ParentOf(s.Parent), RetryOf: s.RetryOf,
@@ -118,7 +119,7 @@ func (s *Service) Search(ctx context.Context, limit int, before string, keep fun
 	if err != nil {
 		return nil, err
 	}
-	err = s.store.Recent(ctx, func(summary *ledger.Summary) bool {
+	err = s.store.Recent(ctx, func(summary *store.Summary) bool {
 		page.add(outline(summary))
 		return len(page.runs) < limit || !summary.Archived.Before(page.runs[limit-1].Created)
 	})

@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // An owner signals every beat, and a standby takes over after quietBeats without.
@@ -166,7 +167,7 @@ func (r *Replica) hear(b streams.Beacon) {
 		return
 	}
 	if s := r.route.Service; s != nil {
-		s.stop(ledger.ErrFenced) // a higher term is proof of that
+		s.stop(store.ErrFenced) // a higher term is proof of that
 	}
 	if b.Term > r.term {
 		r.cfg.Log.Info("standing by for another orchestrator", "term", b.Term)
@@ -185,7 +186,7 @@ func (r *Replica) hear(b streams.Beacon) {
 func (r *Replica) own(s *Service) {
 	r.mu.Lock()
 	if s.term < r.term {
-		s.stop(ledger.ErrFenced)
+		s.stop(store.ErrFenced)
 	} else {
 		r.term, r.trouble = s.term, nil
 		r.setRouteLocked(Route{Service: s})

@@ -22,6 +22,7 @@ import (
 	"example.com/rostrum/internal/server/notify"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/roles"
 )
 
@@ -63,7 +64,7 @@ type Config struct {
 // reason, its memory may be ahead of the journal and it answers nothing more.
 type Service struct {
 	cfg    Config
-	store  *ledger.Store
+	store  *store.Store
 	blobs  *blobCache
 	outbox *notify.Outbox // nil without cfg.Notify
 
@@ -97,8 +98,8 @@ type Service struct {
 	alarm     time.Time     // when the clock will next look
 	changes   watchers
 	ends      watchers
-	ended     []*ledger.Summary // committed, and waiting to be archived
-	finished  []*engine.Run     // a few archived runs, newest last
+	ended     []*store.Summary // committed, and waiting to be archived
+	finished  []*engine.Run    // a few archived runs, newest last
 }
 
 func newService(cfg Config) *Service {
@@ -110,7 +111,7 @@ func newService(cfg Config) *Service {
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.health.recover()
 	s.blobs = newBlobCache(s.ctx, cfg.Storage.Blobs, s.persist)
-	s.store = ledger.NewStore(ledger.StoreConfig{
+	s.store = store.New(store.Config{
 		Journal: cfg.Storage.Journal, History: cfg.Storage.History, Summaries: cfg.Storage.Summaries,
 		Writer: rand.Text(), Retry: s.stall,
 	})
@@ -213,7 +214,7 @@ func (s *Service) abandon(cause error) {
 func (s *Service) persist(op func() error) error {
 	for logged := false; ; logged = true {
 		err := op()
-		if err == nil || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, ledger.ErrFenced) {
+		if err == nil || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, store.ErrFenced) {
 			return err
 		}
 		if !logged && s.ctx.Err() == nil {

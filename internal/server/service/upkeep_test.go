@@ -14,12 +14,13 @@ import (
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 )
 
 // stuck is a stream from which nothing can be removed.
 type stuck struct {
-	ledger.Stream
+	store.Stream
 	tried func()
 }
 

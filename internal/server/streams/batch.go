@@ -8,7 +8,7 @@ import (
 	"github.com/synadia-io/orbit.go/jetstreamext"
 
 	"example.com/rostrum/internal/natsconn"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // An atomic batch costs about six syncs, whatever its size, and the server takes
@@ -17,7 +17,7 @@ const fewestInBatch, mostInBatch = 8, 1000
 
 // inBatches stores records with fewer syncs than one each. A batch is only a
 // saving: if it fails, for whatever reason, its records go through single.
-func (s *stream) inBatches(ctx context.Context, records []ledger.Record, header nats.Header, single func(ledger.Record) error) error {
+func (s *stream) inBatches(ctx context.Context, records []store.Record, header nats.Header, single func(store.Record) error) error {
 	for batch := range slices.Chunk(records, mostInBatch) {
 		if len(batch) >= fewestInBatch && s.batches && s.publishBatch(ctx, batch, header) == nil {
 			continue
@@ -31,7 +31,7 @@ func (s *stream) inBatches(ctx context.Context, records []ledger.Record, header 
 	return nil
 }
 
-func (s *stream) publishBatch(ctx context.Context, records []ledger.Record, header nats.Header) error {
+func (s *stream) publishBatch(ctx context.Context, records []store.Record, header nats.Header) error {
 	messages := make([]*nats.Msg, len(records))
 	for i, r := range records {
 		subject, err := s.subject(r.Key)

@@ -11,7 +11,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/testing/bustest"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 func must[T any](v T, err error) T {
@@ -27,20 +27,20 @@ func TestBatches(t *testing.T) {
 
 func testBatches(t *testing.T, cfg bus.Config) {
 	history := bustest.Storage(t, cfg).History
-	records := func(prefix, data string, n int) (list []ledger.Record) {
+	records := func(prefix, data string, n int) (list []store.Record) {
 		for i := range n {
-			list = append(list, ledger.Record{Key: fmt.Sprint(prefix, i), Data: []byte(data)})
+			list = append(list, store.Record{Key: fmt.Sprint(prefix, i), Data: []byte(data)})
 		}
 		return list
 	}
 	const n = 12
-	fresh, clashing, early := records("a", "new", n), records("b", "new", n), ledger.Record{Key: "b5", Data: []byte("old")}
-	for _, batch := range [][]ledger.Record{fresh, {early}, clashing, clashing} {
+	fresh, clashing, early := records("a", "new", n), records("b", "new", n), store.Record{Key: "b5", Data: []byte("old")}
+	for _, batch := range [][]store.Record{fresh, {early}, clashing, clashing} {
 		if err := history.AppendOnce(t.Context(), batch...); err != nil {
 			t.Fatal(err)
 		}
 	}
-	want := slices.Concat(fresh, []ledger.Record{early}, clashing[:5], clashing[6:])
+	want := slices.Concat(fresh, []store.Record{early}, clashing[:5], clashing[6:])
 	if last := must(history.Last(t.Context())); last != uint64(len(want)) {
 		t.Errorf("stored %d records, want %d", last, len(want))
 	}

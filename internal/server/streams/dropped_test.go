@@ -12,7 +12,7 @@ import (
 
 	"example.com/rostrum/internal/natsconn"
 	"example.com/rostrum/internal/testing/bustest"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // tripwire dials connections that, once it is armed, drop in place of sending the next message.
@@ -40,7 +40,7 @@ func TestADroppedConnectionIsNotCalledACancellation(t *testing.T) {
 	cfg.Options = []nats.Option{nats.SetCustomDialer(wire)}
 	history := bustest.Storage(t, cfg).History
 	for name, call := range map[string]func() error{
-		"Append": func() error { return history.Append(ctx, ledger.Record{Key: "a"}) },
+		"Append": func() error { return history.Append(ctx, store.Record{Key: "a"}) },
 		"Next":   func() error { _, _, err := history.Next(ctx, "a", 1); return err },
 		"Last":   func() error { _, err := history.Last(ctx); return err },
 		"Purge":  func() error { return history.Purge(ctx, 1) },

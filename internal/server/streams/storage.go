@@ -12,12 +12,12 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/natsconn"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // Storage is an orchestrator's connection to the account that executors can't enter.
 type Storage struct {
-	Journal, History, Summaries ledger.Stream
+	Journal, History, Summaries store.Stream
 	Blobs                       bus.Blobs
 	Notebooks                   Notebooks
 	// Risks says how the streams' settings could lose acknowledged work.
@@ -34,7 +34,7 @@ func Open(ctx context.Context, cfg bus.Config) (*Storage, error) {
 		return nil, err
 	}
 	s := &Storage{conn: c}
-	for name, into := range map[string]*ledger.Stream{
+	for name, into := range map[string]*store.Stream{
 		"JOURNAL": &s.Journal, "HISTORY": &s.History, "SUMMARIES": &s.Summaries, "BLOBS": &s.Blobs.Stream,
 	} {
 		prefix := c.NS.Subject(strings.ToLower(name), "")

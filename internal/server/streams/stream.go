@@ -11,10 +11,10 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/natsconn"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
-// stream is a ledger.Stream in JetStream.
+// stream is a store.Stream in JetStream.
 type stream struct {
 	conn         *natsconn.Conn
 	js           jetstream.Stream
@@ -55,15 +55,15 @@ func (s *stream) publish(ctx context.Context, key string, data []byte, opts ...j
 	return true, nil
 }
 
-func (s *stream) Append(ctx context.Context, records ...ledger.Record) error {
-	return s.inBatches(ctx, records, nil, func(r ledger.Record) error {
+func (s *stream) Append(ctx context.Context, records ...store.Record) error {
+	return s.inBatches(ctx, records, nil, func(r store.Record) error {
 		_, err := s.publish(ctx, r.Key, r.Data)
 		return err
 	})
 }
 
-func (s *stream) AppendOnce(ctx context.Context, records ...ledger.Record) error {
-	return s.inBatches(ctx, records, natsconn.IfAbsent, func(r ledger.Record) error {
+func (s *stream) AppendOnce(ctx context.Context, records ...store.Record) error {
+	return s.inBatches(ctx, records, natsconn.IfAbsent, func(r store.Record) error {
 		stored, err := s.publish(ctx, r.Key, r.Data, jetstream.WithExpectLastSequencePerSubject(0))
 		if stored || err != nil {
 			return err

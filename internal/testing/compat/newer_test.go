@@ -21,6 +21,7 @@ import (
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
 )
 
@@ -39,31 +40,31 @@ func (s *sample) inStore(use func(*streams.Storage)) {
 	use(storage)
 }
 
-func (s *sample) inLedgers(use func(*ledger.Store)) {
+func (s *sample) inLedgers(use func(*store.Store)) {
 	s.inStore(func(in *streams.Storage) {
-		store := ledger.NewStore(ledger.StoreConfig{Journal: in.Journal, History: in.History, Summaries: in.Summaries, Writer: "newer"})
-		check(store.CatchUp(s.t.Context()))
-		use(store)
+		ledgers := store.New(store.Config{Journal: in.Journal, History: in.History, Summaries: in.Summaries, Writer: "newer"})
+		check(ledgers.CatchUp(s.t.Context()))
+		use(ledgers)
 	})
 }
 
 // commit adds an event to a run, as a later release might, and returns the run's lines.
 func (s *sample) commit(e ledger.Event) (lines [][]byte) {
-	s.inLedgers(func(store *ledger.Store) {
+	s.inLedgers(func(ledgers *store.Store) {
 		var chain ledger.Chain
-		for _, line := range must(store.Lines(s.t.Context(), e.Run, 0)) {
+		for _, line := range must(ledgers.Lines(s.t.Context(), e.Run, 0)) {
 			must(chain.Accept(line))
 		}
 		e.Time = time.Now().UTC()
 		line := chain.Append(&e)
-		check(store.Commit(s.t.Context(), []ledger.Entry{{Run: e.Run, First: e.Seq, Lines: [][]byte{line}}}))
-		lines = must(store.Lines(s.t.Context(), e.Run, 0))
+		check(ledgers.Commit(s.t.Context(), []store.Entry{{Run: e.Run, First: e.Seq, Lines: [][]byte{line}}}))
+		lines = must(ledgers.Lines(s.t.Context(), e.Run, 0))
 	})
 	return lines
 }
 
 // wantLast checks that the newest record of a stream is still the one of the next format.
-func (s *sample) wantLast(stream ledger.Stream) {
+func (s *sample) wantLast(stream store.Stream) {
 	s.t.Helper()
 	_, data, err := stream.Next(s.t.Context(), "", must(stream.Last(s.t.Context())))
 	if err != nil || !bytes.Equal(data, newer) {
@@ -95,7 +96,7 @@ func TestNewerJournalRecordStopsTheStart(t *testing.T) {
 		if first, _, _ := in.Journal.Next(t.Context(), "", 1); first <= 1 {
 			t.Error("the sample's journal was never trimmed")
 		}
-		check(in.Journal.Append(t.Context(), ledger.Record{Key: "frames", Data: newer}))
+		check(in.Journal.Append(t.Context(), store.Record{Key: "frames", Data: newer}))
 	})
 	s.refusesToOpen("journal record", byName)
 	s.inStore(func(in *streams.Storage) { s.wantLast(in.Journal) })
@@ -106,7 +107,7 @@ func TestNewerSegmentIsRefusedForItsRunAlone(t *testing.T) {
 	id := s.id("finished")
 	s.inStore(func(in *streams.Storage) {
 		check(in.History.Remove(t.Context(), "run."+id, 0))
-		check(in.History.Append(t.Context(), ledger.Record{Key: "run." + id, Data: newer}))
+		check(in.History.Append(t.Context(), store.Record{Key: "run." + id, Data: newer}))
 	})
 	server := s.Serve()
 	s.Do(3, "status", id).Says(id, byName)
@@ -134,7 +135,7 @@ func TestNewerSummaryIsNeitherListedNorPruned(t *testing.T) {
 	const id = "aaaaaaaaaaaaaaaa"
 	s.Do(0, "list") // archives whatever had ended just before the kill
 	s.inStore(func(in *streams.Storage) {
-		check(in.Summaries.Append(t.Context(), ledger.Record{Key: id, Data: newer}))
+		check(in.Summaries.Append(t.Context(), store.Record{Key: id, Data: newer}))
 	})
 	server := s.Serve()
 	for _, command := range [][]string{{"list"}, {"status", id}, {"prune", id}} {
@@ -182,8 +183,8 @@ func TestNewerSystemEventStopsTheStart(t *testing.T) {
 	s := openSample(t, currentSample)
 	before := s.commit(ledger.Event{Run: ledger.System, Type: "token.expired"})
 	s.refusesToOpen("token.expired", "upgrade it")
-	s.inLedgers(func(store *ledger.Store) {
-		if !slices.EqualFunc(must(store.Lines(t.Context(), ledger.System, 0)), before, bytes.Equal) {
+	s.inLedgers(func(ledgers *store.Store) {
+		if !slices.EqualFunc(must(ledgers.Lines(t.Context(), ledger.System, 0)), before, bytes.Equal) {
 			t.Error("the ledger was changed")
 		}
 	})

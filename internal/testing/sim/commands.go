@@ -2,7 +2,7 @@ package sim
 
 import (
 	"example.com/rostrum/internal/server/engine"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // submit looks for the key in memory first: a run leaves that only once its key is stored.
@@ -57,7 +57,7 @@ func (o *orchestrator) command(id string, input func(*engine.Run) error, reply f
 }
 
 // readBack returns nil if the storage did not answer.
-func (o *orchestrator) readBack(summary *ledger.Summary) *engine.Run {
+func (o *orchestrator) readBack(summary *store.Summary) *engine.Run {
 	if summary == nil {
 		return nil
 	}

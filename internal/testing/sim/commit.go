@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 var errGaveUp = errors.New("gave up on an append")
@@ -154,6 +154,6 @@ func (o *orchestrator) persist(op func() error) bool {
 }
 
 // freshStore reads the streams directly, within the present step.
-func (w *world) freshStore() *ledger.Store {
-	return ledger.NewStore(ledger.StoreConfig{Journal: w.journal, History: w.history, Summaries: w.summaries})
+func (w *world) freshStore() *store.Store {
+	return store.New(store.Config{Journal: w.journal, History: w.history, Summaries: w.summaries})
 }

@@ -7,6 +7,7 @@ import (
 
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // settled reports whether the engine's memory ought to equal the journal.
@@ -16,7 +17,7 @@ func (o *orchestrator) settled() bool {
 }
 
 // checkCommit looks only at the runs that a commit touched, and now and then at everything.
-func (o *orchestrator) checkCommit(entries []ledger.Entry) {
+func (o *orchestrator) checkCommit(entries []store.Entry) {
 	w := o.w
 	for _, entry := range entries {
 		if entry.Run == ledger.System {

@@ -8,6 +8,7 @@ import (
 
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/roles"
 )
 
@@ -29,7 +30,7 @@ var ctx = context.Background()
 // a standby, then for one term the owner. Its name is its store's Writer.
 type orchestrator struct {
 	*process
-	store    *ledger.Store
+	store    *store.Store
 	engine   *engine.Engine
 	registry roles.Registry
 
@@ -45,7 +46,7 @@ type orchestrator struct {
 
 	state     []byte // the engine's, as last committed
 	archiving bool
-	ended     []*ledger.Summary
+	ended     []*store.Summary
 	trimAfter int // commits
 	trimmer   *coroutine
 
@@ -63,7 +64,7 @@ func (w *world) startOrchestrator() *orchestrator {
 		process: w.newProcess(w.name("o")), beaconAt: w.Elapsed - w.upTo(beaconQuiet), trimAfter: pick(w, 4, 12, 40),
 		submitting: map[string]bool{}, renewed: map[string]time.Time{},
 	}
-	o.store = ledger.NewStore(ledger.StoreConfig{
+	o.store = store.New(store.Config{
 		Journal: remote{o, w.journal}, History: remote{o, w.history}, Summaries: remote{o, w.summaries},
 		Writer: o.name, Retry: o.stall,
 	})
@@ -89,7 +90,7 @@ func (o *orchestrator) end() {
 // stepDown ends the term after a failure of the store, which only an injected fault may cause.
 func (o *orchestrator) stepDown(err error) {
 	o.w.log("%s steps down: %v", o.name, err)
-	fenced := errors.Is(err, ledger.ErrFenced)
+	fenced := errors.Is(err, store.ErrFenced)
 	if fenced {
 		o.w.note(Fenced, o.name)
 	}
@@ -126,7 +127,7 @@ func (o *orchestrator) tryTakeover() bool {
 		return false
 	}
 	err = o.store.Commit(ctx, nil)
-	w.require(err == nil || errors.Is(err, ledger.ErrFenced) || errors.Is(err, errGaveUp), "%s can't take over: %v", o.name, err)
+	w.require(err == nil || errors.Is(err, store.ErrFenced) || errors.Is(err, errGaveUp), "%s can't take over: %v", o.name, err)
 	o.rash, o.beaconAt = false, w.Elapsed
 	return err == nil
 }

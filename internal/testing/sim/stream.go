@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
-// stream is a ledger.Stream that answers at once and never fails.
+// stream is a store.Stream that answers at once and never fails.
 type stream struct {
 	records []record
 	last    uint64
@@ -33,14 +34,14 @@ func (s *stream) add(key string, data []byte) {
 	}
 }
 
-func (s *stream) Append(_ context.Context, records ...ledger.Record) error {
+func (s *stream) Append(_ context.Context, records ...store.Record) error {
 	for _, r := range records {
 		s.add(r.Key, r.Data)
 	}
 	return nil
 }
 
-func (s *stream) AppendOnce(ctx context.Context, records ...ledger.Record) error {
+func (s *stream) AppendOnce(ctx context.Context, records ...store.Record) error {
 	for _, r := range records {
 		if seq, _, _ := s.Next(ctx, r.Key, 1); seq == 0 {
 			s.add(r.Key, r.Data)
@@ -124,7 +125,7 @@ func (r remote) trip(writes bool, op func()) (err error) {
 }
 
 // each makes a trip for every record, so that a fault can come between any two.
-func (r remote) each(ctx context.Context, records []ledger.Record, add func(context.Context, ...ledger.Record) error) error {
+func (r remote) each(ctx context.Context, records []store.Record, add func(context.Context, ...store.Record) error) error {
 	for _, one := range records {
 		if err := r.trip(true, func() { _ = add(ctx, one) }); err != nil {
 			return err
@@ -133,11 +134,11 @@ func (r remote) each(ctx context.Context, records []ledger.Record, add func(cont
 	return nil
 }
 
-func (r remote) Append(ctx context.Context, records ...ledger.Record) error {
+func (r remote) Append(ctx context.Context, records ...store.Record) error {
 	return r.each(ctx, records, r.stream.Append)
 }
 
-func (r remote) AppendOnce(ctx context.Context, records ...ledger.Record) error {
+func (r remote) AppendOnce(ctx context.Context, records ...store.Record) error {
 	return r.each(ctx, records, r.stream.AppendOnce)
 }
 

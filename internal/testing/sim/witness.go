@@ -8,6 +8,7 @@ import (
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 )
 
@@ -94,7 +95,7 @@ func (v *witness) frame(seq uint64, record []byte) {
 		return
 	}
 	var group struct {
-		Entries []ledger.Entry `json:"entries"`
+		Entries []store.Entry `json:"entries"`
 	}
 	err = pack.Unmarshal(v.gathered, &group)
 	w.require(err == nil, "the group that ends at frame %d: %v", seq, err)

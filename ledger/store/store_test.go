@@ -1,7 +1,8 @@
-package ledger_test
+package store_test
 
 import (
 	"context"
+	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,11 +14,14 @@ import (
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
+
+var key = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 
 // faulty is a real journal whose appends a test can interfere with.
 type faulty struct {
-	ledger.Stream
+	store.Stream
 	appendAfter func(send func() (bool, error)) (bool, error)
 }
 
@@ -39,9 +43,9 @@ type site struct {
 	want    map[string][][]byte
 }
 
-func (s *site) open() (*ledger.Store, *faulty) {
+func (s *site) open() (*store.Store, *faulty) {
 	journal := &faulty{Stream: s.storage.Journal}
-	store := ledger.NewStore(ledger.StoreConfig{
+	ledgers := store.New(store.Config{
 		Journal: journal, History: s.storage.History, Summaries: s.storage.Summaries, Writer: rand.Text(),
 		Retry: func(_ context.Context, err error) error {
 			if errors.Is(err, errCrash) {
@@ -50,14 +54,14 @@ func (s *site) open() (*ledger.Store, *faulty) {
 			return nil
 		},
 	})
-	s.must(store.CatchUp(s.Context()))
-	return store, journal
+	s.must(ledgers.CatchUp(s.Context()))
+	return ledgers, journal
 }
 
-func (s *site) own() (*ledger.Store, *faulty) {
-	store, journal := s.open()
-	s.must(store.Commit(s.Context(), nil))
-	return store, journal
+func (s *site) own() (*store.Store, *faulty) {
+	ledgers, journal := s.open()
+	s.must(ledgers.Commit(s.Context(), nil))
+	return ledgers, journal
 }
 
 func (s *site) must(err error) {
@@ -68,19 +72,19 @@ func (s *site) must(err error) {
 }
 
 // write commits n lines of about the given size to a run, and seals it if n is 0.
-func (s *site) write(store *ledger.Store, run string, n, size int) error {
+func (s *site) write(ledgers *store.Store, run string, n, size int) error {
 	var chain ledger.Chain
 	if s.chains[run] != nil {
 		chain = *s.chains[run]
 	}
-	entry := ledger.Entry{Run: run, First: chain.Seq() + 1}
+	entry := store.Entry{Run: run, First: chain.Seq() + 1}
 	for range n {
 		entry.Lines = append(entry.Lines, chain.Append(&ledger.Event{Run: run, Data: ledger.Data{Note: strings.Repeat("x", size)}}))
 	}
 	if n == 0 {
 		entry.Lines = append(entry.Lines, chain.Seal(key))
 	}
-	err := store.Commit(s.Context(), []ledger.Entry{entry})
+	err := ledgers.Commit(s.Context(), []store.Entry{entry})
 	if err == nil {
 		s.chains[run], s.want[run] = &chain, append(s.want[run], entry.Lines...)
 	}
@@ -88,20 +92,20 @@ func (s *site) write(store *ledger.Store, run string, n, size int) error {
 }
 
 // check compares the given stores, and one that starts afresh, with what was acknowledged.
-func (s *site) check(stores ...*ledger.Store) {
+func (s *site) check(stores ...*store.Store) {
 	s.Helper()
 	fresh, _ := s.open()
-	for i, store := range append(stores, fresh) {
+	for i, ledgers := range append(stores, fresh) {
 		for run, want := range s.want {
 			for _, after := range []int{0, len(want) - 1} {
-				got, err := store.Lines(s.Context(), run, uint64(after))
+				got, err := ledgers.Lines(s.Context(), run, uint64(after))
 				if err != nil || !reflect.DeepEqual(got, want[after:]) {
 					s.Fatalf("store %d, run %s after %d: got %d lines, want %d (%v)", i, run, after, len(got), len(want)-after, err)
 				}
 			}
 		}
-		if !reflect.DeepEqual(store.Live(), fresh.Live()) {
-			s.Fatalf("store %d has live runs %v, but a fresh one %v", i, store.Live(), fresh.Live())
+		if !reflect.DeepEqual(ledgers.Live(), fresh.Live()) {
+			s.Fatalf("store %d has live runs %v, but a fresh one %v", i, ledgers.Live(), fresh.Live())
 		}
 	}
 }
@@ -131,8 +135,8 @@ func testFence(s *site) {
 	s.must(s.write(old, "a", 2, 10))
 	late, _ := s.open()
 	owner, _ := s.own()
-	for _, store := range []*ledger.Store{old, late} {
-		if err := s.write(store, "a", 1, 10); !errors.Is(err, ledger.ErrFenced) {
+	for _, ledgers := range []*store.Store{old, late} {
+		if err := s.write(ledgers, "a", 1, 10); !errors.Is(err, store.ErrFenced) {
 			s.Fatalf("got %v, want ErrFenced", err)
 		}
 	}
@@ -146,14 +150,14 @@ func testFenceAfterTrim(s *site) {
 	owner, _ := s.own()
 	s.must(s.write(owner, "a", 1, 10))
 	s.must(owner.Trim(s.Context(), nil))
-	if err := old.Commit(s.Context(), nil); !errors.Is(err, ledger.ErrFenced) {
+	if err := old.Commit(s.Context(), nil); !errors.Is(err, store.ErrFenced) {
 		s.Fatalf("got %v, want ErrFenced", err)
 	}
 	s.check(owner)
 }
 
 func testLostAcknowledgement(s *site) {
-	store, journal := s.own()
+	ledgers, journal := s.own()
 	sends := 0
 	journal.appendAfter = func(send func() (bool, error)) (bool, error) {
 		switch sends++; sends {
@@ -165,17 +169,17 @@ func testLostAcknowledgement(s *site) {
 		}
 		return send()
 	}
-	s.must(s.write(store, "a", 1, 10))
-	s.must(s.write(store, "a", 1, 10))
+	s.must(s.write(ledgers, "a", 1, 10))
+	s.must(s.write(ledgers, "a", 1, 10))
 	if last, _ := s.storage.Journal.Last(s.Context()); last != 3 {
 		s.Errorf("the journal has %d records, want the takeover and two commits", last)
 	}
-	s.check(store)
+	s.check(ledgers)
 }
 
 func testSplitGroup(s *site) {
-	store, journal := s.own()
-	s.must(s.write(store, "a", 30, 60_000))
+	ledgers, journal := s.own()
+	s.must(s.write(ledgers, "a", 30, 60_000))
 	follower, _ := s.open()
 	parts := 0
 	journal.appendAfter = func(send func() (bool, error)) (bool, error) {
@@ -184,7 +188,7 @@ func testSplitGroup(s *site) {
 		}
 		return send()
 	}
-	if err := s.write(store, "a", 30, 60_000); !errors.Is(err, errCrash) {
+	if err := s.write(ledgers, "a", 30, 60_000); !errors.Is(err, errCrash) {
 		s.Fatalf("got %v, want the crash", err)
 	}
 	s.must(follower.CatchUp(s.Context()))
@@ -246,7 +250,7 @@ func testArchive(s *site) {
 		s.must(s.write(owner, run, 2, 10))
 		s.must(owner.Trim(ctx, nil))
 		s.must(s.write(owner, run, 0, 0))
-		summary := &ledger.Summary{Run: run, Key: "key" + run, Created: time.Unix(1, 0)}
+		summary := &store.Summary{Run: run, Key: "key" + run, Created: time.Unix(1, 0)}
 		s.must(owner.Archive(ctx, summary))
 		// A crash before the next commit has it archived again.
 		owner, _ = s.own()
@@ -258,7 +262,7 @@ func testArchive(s *site) {
 	}
 	s.check(owner)
 	var listed string
-	s.must(owner.Recent(ctx, func(sum *ledger.Summary) bool { listed += sum.Run; return true }))
+	s.must(owner.Recent(ctx, func(sum *store.Summary) bool { listed += sum.Run; return true }))
 	byKey, err := owner.SummaryByKey(ctx, "keya")
 	if listed != "ba" || err != nil || byKey.Run != "a" {
 		s.Errorf("listed %q, and found %+v by its key (%v)", listed, byKey, err)
@@ -274,8 +278,8 @@ func testDamage(s *site) {
 	s.must(s.write(owner, "a", 1, 10))
 	for _, through := range []uint64{2, 3} {
 		s.must(s.storage.Journal.Purge(s.Context(), through))
-		store := ledger.NewStore(ledger.StoreConfig{Journal: s.storage.Journal})
-		if err := store.CatchUp(s.Context()); err == nil || !strings.Contains(err.Error(), "missing from the journal") {
+		ledgers := store.New(store.Config{Journal: s.storage.Journal})
+		if err := ledgers.CatchUp(s.Context()); err == nil || !strings.Contains(err.Error(), "missing from the journal") {
 			s.Errorf("without records 1 to %d: got %v", through, err)
 		}
 	}

@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/ledger"
 )
 
 // ErrFenced says that another writer has taken the journal over. Nothing more
@@ -14,7 +15,7 @@ import (
 var ErrFenced = errors.New("another orchestrator has taken over the journal")
 
 var (
-	errGap     = fmt.Errorf("%w: a record is missing from the journal", ErrDamaged)
+	errGap     = fmt.Errorf("%w: a record is missing from the journal", ledger.ErrDamaged)
 	errPending = errors.New("an earlier append is still in flight")
 )
 
@@ -70,7 +71,7 @@ func (j *journal) next(ctx context.Context) (*group, error) {
 		}
 		g, err := j.gather(data)
 		if err != nil {
-			return nil, fmt.Errorf("%w: journal record %d: %w", ErrDamaged, seq, err)
+			return nil, fmt.Errorf("%w: journal record %d: %w", ledger.ErrDamaged, seq, err)
 		}
 		j.last = seq
 		if g != nil {

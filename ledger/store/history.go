@@ -1,17 +1,14 @@
-package ledger
+package store
 
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/ledger"
 )
-
-// ErrDamaged says that stored records have a hole in them, or can't be read by this build.
-var ErrDamaged = errors.New("the stored ledger is unreadable")
 
 // segment is a record of HISTORY. Segments are never replaced, and may overlap
 // where a crash or an old owner wrote some lines twice.
@@ -53,7 +50,7 @@ func (s *Store) writeSegments(ctx context.Context, runs []string, tails map[stri
 // isSeal looks at the first "type" of a line, which precedes all users' text.
 func isSeal(line []byte) bool {
 	_, rest, _ := bytes.Cut(line, []byte(`"type":"`))
-	return bytes.HasPrefix(rest, []byte(RunSealed+`"`))
+	return bytes.HasPrefix(rest, []byte(ledger.RunSealed+`"`))
 }
 
 // readSegments returns a run's first count lines, or all of them if count is 0.
@@ -66,17 +63,17 @@ func (s *Store) readSegments(ctx context.Context, run string, count uint64) ([][
 		}
 		have := uint64(len(lines))
 		if seq == 0 && have < count {
-			return nil, fmt.Errorf("%w: run %s lacks events %d to %d", ErrDamaged, run, have+1, count)
+			return nil, fmt.Errorf("%w: run %s lacks events %d to %d", ledger.ErrDamaged, run, have+1, count)
 		}
 		if seq == 0 {
 			return lines, nil
 		}
 		var seg segment
 		if err := pack.Unmarshal(data, &seg); err != nil {
-			return nil, fmt.Errorf("%w: run %s: %w", ErrDamaged, run, err)
+			return nil, fmt.Errorf("%w: run %s: %w", ledger.ErrDamaged, run, err)
 		}
 		if seg.First == 0 || seg.First > have+1 {
-			return nil, fmt.Errorf("%w: run %s goes from event %d to %d", ErrDamaged, run, have, seg.First)
+			return nil, fmt.Errorf("%w: run %s goes from event %d to %d", ledger.ErrDamaged, run, have, seg.First)
 		}
 		lines = append(lines, seg.Lines[min(have+1-seg.First, uint64(len(seg.Lines))):]...)
 		if count > 0 && uint64(len(lines)) >= count {
@@ -99,11 +96,11 @@ type Summary struct {
 	Ended   time.Time `json:"ended"`
 	// Archived is when the run got in line for the archive. Every run before it in the
 	// stream was created earlier, which lets a listing stop reading.
-	Archived time.Time `json:"archived"`
-	Output   *Value    `json:"output,omitempty"`
-	Usage    Usage     `json:"usage"`
-	Parent   *Lineage  `json:"parent,omitempty"`
-	RetryOf  string    `json:"retry_of,omitempty"`
+	Archived time.Time       `json:"archived"`
+	Output   *ledger.Value   `json:"output,omitempty"`
+	Usage    ledger.Usage    `json:"usage"`
+	Parent   *ledger.Lineage `json:"parent,omitempty"`
+	RetryOf  string          `json:"retry_of,omitempty"`
 	// Children counts the runs that it started itself.
 	Children int `json:"children,omitempty"`
 	// Key is the digest of the run's submit key, and Request of its plan and inputs.

@@ -1,15 +1,11 @@
-package ledger
+package store
 
 import (
 	"context"
 	"math"
-)
 
-// Pruned names an archived run that is to be removed, with the digest of its submit key.
-type Pruned struct {
-	Run string `json:"run"`
-	Key string `json:"key,omitempty"`
-}
+	"example.com/rostrum/ledger"
+)
 
 // Oldest calls visit with each summary, first archived first, until it returns false.
 func (s *Store) Oldest(ctx context.Context, visit func(*Summary) bool) error {
@@ -32,7 +28,7 @@ func (s *Store) summariesThrough(ctx context.Context, last uint64, visit func(*S
 // Remove deletes an archived run: its summary first, so that nothing is listed
 // which is not whole. It may be repeated, even by an owner that was deposed
 // meanwhile. The run's archiving must have been noted by a commit.
-func (s *Store) Remove(ctx context.Context, p Pruned) error {
+func (s *Store) Remove(ctx context.Context, p ledger.Pruned) error {
 	if err := s.summaries.Remove(ctx, p.Run, 0); err != nil {
 		return err
 	}

@@ -1,10 +1,12 @@
-package ledger
+package store
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+
+	"example.com/rostrum/ledger"
 )
 
 // mark says that HISTORY holds every line committed up to a point, so that the
@@ -12,7 +14,7 @@ import (
 type mark struct {
 	Through uint64 `json:"through"`
 	// Tips are those of the runs that were live at Through.
-	Tips []Tip `json:"tips,omitempty"`
+	Tips []ledger.Tip `json:"tips,omitempty"`
 	// State is the owner's, of all that lies outside runs.
 	State []byte `json:"state,omitempty"`
 }

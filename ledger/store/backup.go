@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -8,12 +8,13 @@ import (
 	"math"
 
 	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/ledger"
 )
 
 // Backup is every run of a store at one commit.
 type Backup struct {
 	store     *Store
-	live      []Tip
+	live      []ledger.Tip
 	summaries uint64
 }
 
@@ -29,7 +30,7 @@ func (s *Store) Backup(ctx context.Context) (*Backup, error) {
 func (b *Backup) Each(ctx context.Context, visit func(run string, lines [][]byte, sum *Summary) error) error {
 	read := func(run string, count uint64, sum *Summary) error {
 		lines, err := b.store.Lines(ctx, run, 0)
-		if err != nil && (!errors.Is(err, ErrDamaged) || errors.Is(err, pack.ErrNewer)) {
+		if err != nil && (!errors.Is(err, ledger.ErrDamaged) || errors.Is(err, pack.ErrNewer)) {
 			return err
 		}
 		return visit(run, lines[:min(count, uint64(len(lines)))], sum)
@@ -57,10 +58,10 @@ const restoreKey = "restore"
 // Restoration fills an unused store. Until Finish, no start will read that store.
 type Restoration struct {
 	store *Store
-	tips  []Tip
+	tips  []ledger.Tip
 	// unfinished are those of the runs that have no seal.
-	unfinished []Tip
-	system     Chain
+	unfinished []ledger.Tip
+	system     ledger.Chain
 }
 
 // Restore begins to restore the backup with the given id, or begins again after an interruption.
@@ -88,8 +89,8 @@ func (r *Restoration) Add(ctx context.Context, run string, lines [][]byte, sum *
 	if sum != nil {
 		return r.store.archive(ctx, []*Summary{sum}, map[string]tail{run: t})
 	}
-	if r.tips = append(r.tips, t.tip(run)); run == System {
-		r.system = ChainAt(t.tip(run))
+	if r.tips = append(r.tips, t.tip(run)); run == ledger.System {
+		r.system = ledger.ChainAt(t.tip(run))
 	} else if !endsInSeal(lines) {
 		r.unfinished = append(r.unfinished, t.tip(run))
 	}
@@ -97,20 +98,20 @@ func (r *Restoration) Add(ctx context.Context, run string, lines [][]byte, sum *
 }
 
 func endsInSeal(lines [][]byte) bool {
-	var last Event
-	return json.Unmarshal(lines[len(lines)-1], &last) == nil && last.Type == RunSealed
+	var last ledger.Event
+	return json.Unmarshal(lines[len(lines)-1], &last) == nil && last.Type == ledger.RunSealed
 }
 
 // Finish makes all that was added take effect, with one commit that also puts e in
 // the System ledger, and a RunRestored with its time, actor and note in each unfinished run's.
-func (r *Restoration) Finish(ctx context.Context, e Event) error {
-	e.Run = System
-	entry := Entry{Run: System, First: r.system.Seq() + 1}
+func (r *Restoration) Finish(ctx context.Context, e ledger.Event) error {
+	e.Run = ledger.System
+	entry := Entry{Run: ledger.System, First: r.system.Seq() + 1}
 	entry.Lines = [][]byte{r.system.Append(&e)}
 	entries := []Entry{entry}
 	for _, tip := range r.unfinished {
-		chain := ChainAt(tip)
-		line := chain.Append(&Event{Time: e.Time, Run: tip.Run, Type: RunRestored, Actor: e.Actor, Data: Data{Note: e.Data.Note}})
+		chain := ledger.ChainAt(tip)
+		line := chain.Append(&ledger.Event{Time: e.Time, Run: tip.Run, Type: ledger.RunRestored, Actor: e.Actor, Data: ledger.Data{Note: e.Data.Note}})
 		entries = append(entries, Entry{Run: tip.Run, First: tip.Seq + 1, Lines: [][]byte{line}})
 	}
 	return r.store.journal.write(ctx, &group{Mark: &mark{Tips: r.tips}, Entries: entries})

@@ -1,4 +1,6 @@
-package ledger
+// Package store keeps ledgers on streams: a journal that one writer appends to, and
+// a history that finished runs move to.
+package store
 
 import (
 	"cmp"
@@ -8,10 +10,12 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"example.com/rostrum/ledger"
 )
 
-// StoreConfig says where a Store keeps its records. Every field is required.
-type StoreConfig struct {
+// Config says where a Store keeps its records. Every field is required.
+type Config struct {
 	// Journal takes every commit. History holds each run's lines once they have
 	// left the journal, and Summaries a record of each finished run.
 	Journal, History, Summaries Stream
@@ -48,8 +52,8 @@ type tail struct {
 
 func (t *tail) seq() uint64 { return t.base + uint64(len(t.lines)) }
 
-// NewStore returns a store that has read nothing yet.
-func NewStore(c StoreConfig) *Store {
+// New returns a store that has read nothing yet.
+func New(c Config) *Store {
 	return &Store{
 		history: c.History, summaries: c.Summaries, tails: map[string]*tail{},
 		journal: journal{stream: c.Journal, writer: c.Writer, retry: c.Retry},
@@ -111,7 +115,7 @@ func (s *Store) apply(g *group) error {
 func (s *Store) check(g *group) error {
 	for _, e := range g.Entries {
 		if t := cmp.Or(s.tails[e.Run], new(tail)); e.First != t.seq()+1 {
-			return fmt.Errorf("%w: run %s goes from event %d to %d", ErrDamaged, e.Run, t.seq(), e.First)
+			return fmt.Errorf("%w: run %s goes from event %d to %d", ledger.ErrDamaged, e.Run, t.seq(), e.First)
 		}
 	}
 	return nil
@@ -148,29 +152,22 @@ func (s *Store) Position() uint64 {
 	return s.boundary
 }
 
-// Tip is where a live run's ledger ends.
-type Tip struct {
-	Run  string `json:"run"`
-	Seq  uint64 `json:"seq"`
-	Hash string `json:"hash"`
-}
-
 // Live returns the tip of each run that is not yet archived, in order of id.
-func (s *Store) Live() []Tip {
+func (s *Store) Live() []ledger.Tip {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	tips := make([]Tip, 0, len(s.tails))
+	tips := make([]ledger.Tip, 0, len(s.tails))
 	for _, run := range slices.Sorted(maps.Keys(s.tails)) {
 		tips = append(tips, s.tails[run].tip(run))
 	}
 	return tips
 }
 
-func (t *tail) tip(run string) Tip {
+func (t *tail) tip(run string) ledger.Tip {
 	if len(t.lines) == 0 {
-		return Tip{run, t.base, t.baseHash}
+		return ledger.Tip{Run: run, Seq: t.base, Hash: t.baseHash}
 	}
-	return Tip{run, t.seq(), Digest(t.lines[len(t.lines)-1])}
+	return ledger.Tip{Run: run, Seq: t.seq(), Hash: ledger.Digest(t.lines[len(t.lines)-1])}
 }
 
 // tail returns a snapshot. It stays valid because lines are only ever appended.

@@ -1,4 +1,4 @@
-package ledger_test
+package store_test
 
 import (
 	"crypto/rand"
@@ -9,6 +9,7 @@ import (
 
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 func TestRemoveSnapshotAndRestore(t *testing.T) {
@@ -22,48 +23,48 @@ func TestRemoveSnapshotAndRestore(t *testing.T) {
 }
 
 // finish writes, seals and archives a run.
-func (s *site) finish(store *ledger.Store, run, key string) {
+func (s *site) finish(ledgers *store.Store, run, key string) {
 	s.Helper()
-	s.must(s.write(store, run, 2, 10))
-	s.must(s.write(store, run, 0, 0))
-	s.must(store.Archive(s.Context(), &ledger.Summary{Run: run, Key: key}))
-	s.must(store.Commit(s.Context(), nil))
+	s.must(s.write(ledgers, run, 2, 10))
+	s.must(s.write(ledgers, run, 0, 0))
+	s.must(ledgers.Archive(s.Context(), &store.Summary{Run: run, Key: key}))
+	s.must(ledgers.Commit(s.Context(), nil))
 }
 
-func (s *site) wantArchived(store *ledger.Store, keyHolder string, want ...string) {
+func (s *site) wantArchived(ledgers *store.Store, keyHolder string, want ...string) {
 	s.Helper()
 	var oldest, recent []string
-	s.must(store.Oldest(s.Context(), func(sum *ledger.Summary) bool { oldest = append(oldest, sum.Run); return true }))
-	s.must(store.Recent(s.Context(), func(sum *ledger.Summary) bool { recent = slices.Insert(recent, 0, sum.Run); return true }))
+	s.must(ledgers.Oldest(s.Context(), func(sum *store.Summary) bool { oldest = append(oldest, sum.Run); return true }))
+	s.must(ledgers.Recent(s.Context(), func(sum *store.Summary) bool { recent = slices.Insert(recent, 0, sum.Run); return true }))
 	if !slices.Equal(oldest, want) || !slices.Equal(recent, want) {
 		s.Errorf("archived: %v forwards and %v backwards, want %v", oldest, recent, want)
 	}
-	sum, err := store.SummaryByKey(s.Context(), "k")
+	sum, err := ledgers.SummaryByKey(s.Context(), "k")
 	if s.must(err); (sum == nil) != (keyHolder == "") || sum != nil && sum.Run != keyHolder {
 		s.Errorf("the key belongs to %+v, want %q", sum, keyHolder)
 	}
 }
 
 func testRemove(s *site) {
-	store, _ := s.own()
-	s.finish(store, "first", "")
-	s.finish(store, "a", "k")
-	s.finish(store, "ab", "")
-	s.must(s.write(store, "live", 2, 10))
+	ledgers, _ := s.own()
+	s.finish(ledgers, "first", "")
+	s.finish(ledgers, "a", "k")
+	s.finish(ledgers, "ab", "")
+	s.must(s.write(ledgers, "live", 2, 10))
 
 	gone := ledger.Pruned{Run: "a", Key: "k"}
-	s.must(store.Remove(s.Context(), gone))
+	s.must(ledgers.Remove(s.Context(), gone))
 	delete(s.want, "a")
-	s.wantArchived(store, "", "first", "ab")
-	if lines, err := store.Lines(s.Context(), "a", 0); len(lines) > 0 || err != nil {
+	s.wantArchived(ledgers, "", "first", "ab")
+	if lines, err := ledgers.Lines(s.Context(), "a", 0); len(lines) > 0 || err != nil {
 		s.Errorf("%d lines are left (%v)", len(lines), err)
 	}
 
 	// A deposed owner may repeat the removal after the key has gone to another run.
-	s.finish(store, "heir", "k")
-	s.must(store.Remove(s.Context(), gone))
-	s.wantArchived(store, "heir", "first", "ab", "heir")
-	s.check(store)
+	s.finish(ledgers, "heir", "k")
+	s.must(ledgers.Remove(s.Context(), gone))
+	s.wantArchived(ledgers, "heir", "first", "ab", "heir")
+	s.check(ledgers)
 }
 
 func testRestore(from, to *site) {
@@ -84,16 +85,16 @@ func testRestore(from, to *site) {
 	from.finish(source, "live", "")
 	from.finish(source, "later", "")
 
-	unread := func() *ledger.Store {
-		return ledger.NewStore(ledger.StoreConfig{
+	unread := func() *store.Store {
+		return store.New(store.Config{
 			Journal: to.storage.Journal, History: to.storage.History, Summaries: to.storage.Summaries, Writer: rand.Text(),
 		})
 	}
-	fill := func() *ledger.Restoration {
+	fill := func() *store.Restoration {
 		restoration, err := unread().Restore(ctx, "one")
 		to.must(err)
 		got := map[string][][]byte{}
-		to.must(snapshot.Each(ctx, func(run string, lines [][]byte, sum *ledger.Summary) error {
+		to.must(snapshot.Each(ctx, func(run string, lines [][]byte, sum *store.Summary) error {
 			got[run] = lines
 			return restoration.Add(ctx, run, lines, sum)
 		}))
@@ -106,12 +107,12 @@ func testRestore(from, to *site) {
 	if err := unread().CatchUp(ctx); !errors.Is(err, ledger.ErrDamaged) {
 		to.Errorf("a start from half a restore: got %v, want ErrDamaged", err)
 	}
-	if _, err := unread().Restore(ctx, "another"); !errors.Is(err, ledger.ErrInUse) {
+	if _, err := unread().Restore(ctx, "another"); !errors.Is(err, store.ErrInUse) {
 		to.Errorf("another backup on top: got %v, want ErrInUse", err)
 	}
 	to.must(fill().Finish(ctx, ledger.Event{Type: ledger.SystemRestored}))
 	to.want["live"] = append(to.want["live"], to.chains["live"].Append(&ledger.Event{Run: "live", Type: ledger.RunRestored}))
-	if _, err := unread().Restore(ctx, "one"); !errors.Is(err, ledger.ErrInUse) {
+	if _, err := unread().Restore(ctx, "one"); !errors.Is(err, store.ErrInUse) {
 		to.Errorf("a second restore: got %v, want ErrInUse", err)
 	}
 	owner, _ := to.own()

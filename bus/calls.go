@@ -1,95 +1,45 @@
 package bus
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"strings"
+	"time"
 
-	"github.com/nats-io/nats.go"
-
-	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/ledger"
 )
 
-// Calls answers the Worker methods of the same names, many at a time. A call
-// whose function is nil is refused. It is not an interface, so that it can grow.
-type Calls struct {
-	Claim     func(context.Context, Sender, ClaimBatch) (GrantBatch, error)
-	Report    func(context.Context, Sender, ReportBatch) (GrantBatch, error)
-	Heartbeat func(context.Context, Sender, Heartbeat) (Pulse, error)
-	Update    func(context.Context, Sender, Update) (UpdateReply, error)
-	Notes     func(ctx context.Context, from Sender, notebook string, call NoteCall) (NoteReply, error)
-	// Outdated, if set, hears of each call whose format is too new to read.
-	Outdated func(Sender, error)
+// ModelCall is a call to a model, as the ledger has it.
+type ModelCall struct {
+	Name  string       `json:"name"`
+	Usage ledger.Usage `json:"usage"`
 }
 
-// Serve answers calls, in the background, until ctx ends. From then on it
-// is silent, so as not to shout over the orchestrator that took its place.
-func (d *Dispatcher) Serve(ctx context.Context, calls Calls) error {
-	ns, partial := d.conn.NS, new(transfers)
-	prefix := ns.Subject(callToken, "")
-	err := d.conn.Subscribe(ctx, prefix+"*.*.*", func(m *nats.Msg) {
-		tokens := strings.Split(strings.TrimPrefix(m.Subject, prefix), ".")
-		from, op := Sender{Role: tokens[0], Executor: tokens[1]}, tokens[2]
-		// The caller chooses the reply subject, and must not borrow this
-		// connection's right to publish anywhere else.
-		if !strings.HasPrefix(m.Reply, ns.Subject(inboxToken, from.Role, "")) ||
-			!natsconn.IsName(from.Role) || !natsconn.IsName(from.Executor) {
-			return
-		}
-		go func() {
-			reply, err := partial.answer(m.Subject, m.Data, func(request []byte) ([]byte, error) {
-				return calls.route(ctx, from, op, request)
-			})
-			if errors.Is(err, pack.ErrNewer) {
-				if calls.Outdated != nil {
-					calls.Outdated(from, err)
-				}
-				err = fmt.Errorf("the orchestrator can't read this call: %w", err)
-			}
-			if err != nil {
-				reply = piece{Error: err.Error()}
-			}
-			if ctx.Err() == nil {
-				_ = m.Respond(pack.Marshal(reply))
-			}
-		}()
-	})
-	if err != nil {
-		return err
-	}
-	_ = d.conn.NC.Publish(ns.Subject(helloToken), nil) // it only saves executors a wait
-	return nil
+// ToolCall is a call to a tool, as the ledger has it.
+type ToolCall struct {
+	Name    string      `json:"name"`
+	Outcome ToolOutcome `json:"outcome"`
+	// Digest is the hex SHA-256 of its arguments and result.
+	Digest string `json:"digest"`
 }
 
-func (c *Calls) route(ctx context.Context, from Sender, op string, request []byte) ([]byte, error) {
-	switch {
-	case op == opClaim && c.Claim != nil:
-		return decoded(request, func(b ClaimBatch) (GrantBatch, error) { return c.Claim(ctx, from, b) })
-	case op == opReport && c.Report != nil:
-		return decoded(request, func(b ReportBatch) (GrantBatch, error) { return c.Report(ctx, from, b) })
-	case op == opUpdate && c.Update != nil:
-		return decoded(request, func(u Update) (UpdateReply, error) { return c.Update(ctx, from, u) })
-	case op == opHeartbeat && c.Heartbeat != nil:
-		return decoded(request, func(b Heartbeat) (Pulse, error) { return c.Heartbeat(ctx, from, b) })
-	case op == opNotes && c.Notes != nil:
-		// The subject has the notebook where other calls have the role.
-		return decoded(request, func(call NoteCall) (NoteReply, error) {
-			return c.Notes(ctx, Sender{Role: call.Role, Executor: from.Executor}, from.Role, call)
-		})
-	}
-	return nil, fmt.Errorf("unknown operation %.40q: upgrade the orchestrator", op)
-}
+// ToolOutcome is how a call to a tool ended.
+type ToolOutcome string
 
-func decoded[In, Out any](request []byte, handle func(In) (Out, error)) ([]byte, error) {
-	var in In
-	if err := pack.Unmarshal(request, &in); err != nil {
-		return nil, err
-	}
-	out, err := handle(in)
-	if err != nil {
-		return nil, err
-	}
-	return pack.Marshal(out), nil
+// The outcomes of a call to a tool.
+const (
+	ToolOK       ToolOutcome = "ok"
+	ToolError    ToolOutcome = "error"
+	ToolRefused  ToolOutcome = "refused"  // by the role's policy
+	ToolRejected ToolOutcome = "rejected" // by a person
+	ToolUnknown  ToolOutcome = "unknown"  // it started, and was interrupted
+)
+
+// Gate is a model, as far as the fleet must agree on it.
+type Gate struct {
+	// Key is the same wherever the same provider's limits apply. It must hold no secret.
+	Key string `json:"key"`
+	// Name is what people call the model.
+	Name string `json:"name"`
+	// Interval is the least time between the starts of two calls, if there is one.
+	Interval time.Duration `json:"interval,omitempty"`
+	// Priced says that the call's cost will be known. If not, it is refused under limits.usd.
+	Priced bool `json:"priced,omitempty"`
 }

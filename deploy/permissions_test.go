@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/e2e/rig"
@@ -27,18 +27,18 @@ const (
 )
 
 // as is the way in to the three servers for a user.
-func (c *cluster) as(user, password string) bus.Config {
+func (c *cluster) as(user, password string) natsbus.Config {
 	var urls []string
 	for i := range c.workloads["nats"].Spec.Replicas {
 		urls = append(urls, "tls://"+c.address(podName("nats", i), 4222))
 	}
-	return bus.Config{URL: strings.Join(urls, ","), Replicas: len(urls), Options: []nats.Option{
+	return natsbus.Config{URL: strings.Join(urls, ","), Replicas: len(urls), Options: []nats.Option{
 		nats.RootCAs(filepath.Join(c.secrets, "ca.crt")), nats.UserInfo(user, password),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}}
 }
 
-func connect(t *testing.T, cfg bus.Config) *nats.Conn {
+func connect(t *testing.T, cfg natsbus.Config) *nats.Conn {
 	t.Helper()
 	nc, err := nats.Connect(cfg.URL, cfg.Options...)
 	check(t, err)
@@ -77,7 +77,7 @@ func TestExecutorCredentials(t *testing.T) {
 	kept := store.Record{Key: "kept", Data: []byte("x")}
 	check(t, errors.Join(storage.Journal.Append(ctx, kept), storage.Blobs.Stream.Append(ctx, kept)))
 	must(storage.Notebooks.Swap(ctx, "kept", 0, []byte("x")))
-	dispatcher := must(bus.DialDispatcher(dispatch))
+	dispatcher := must(natsbus.DialDispatcher(dispatch))
 	defer dispatcher.Close()
 	bustest.Queue(t, dispatcher, "echo")
 	bustest.Queue(t, dispatcher, "shell")
@@ -101,7 +101,7 @@ func TestExecutorCredentials(t *testing.T) {
 	}
 
 	t.Run("are needed", func(t *testing.T) {
-		for _, cfg := range []bus.Config{c.as("", ""), c.as("store", c.secret("executor-echo")["NATS_PASSWORD"])} {
+		for _, cfg := range []natsbus.Config{c.as("", ""), c.as("store", c.secret("executor-echo")["NATS_PASSWORD"])} {
 			if nc, err := nats.Connect(cfg.URL, cfg.Options...); !errors.Is(err, nats.ErrAuthorization) {
 				nc.Close()
 				t.Errorf("connecting gave %v", err)

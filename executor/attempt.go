@@ -13,9 +13,11 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/natsbus"
 )
 
 // stopGrace is how long a handler has to return after its context ends. It
@@ -30,8 +32,8 @@ var (
 
 // attempt is a claim, from the drawing of its assignment to the acknowledgement of its report.
 type attempt struct {
-	claim    bus.Claim
-	delivery bus.Delivery
+	claim    wire.Claim
+	delivery natsbus.Delivery
 	drawn    time.Time // when its slot last drew from the queue
 	record   record
 	ctx      context.Context
@@ -43,13 +45,13 @@ type attempt struct {
 	logSent int64
 
 	span   trace.Span
-	report bus.Report
+	report wire.Report
 	next   *attempt // that its report claims
 }
 
 // run carries out a granted attempt and fills in its report. It returns false
 // if the attempt was revoked, and so has nothing to report.
-func (a *attempt) run(r *role, g bus.Grant) bool {
+func (a *attempt) run(r *role, g wire.Grant) bool {
 	a.record.secrets, a.record.masked.Mask = r.secrets.Values, r.secrets.Mask
 	if g.Timeout > 0 {
 		defer time.AfterFunc(g.Timeout, func() { a.stop(fmt.Errorf("timed out after %s", g.Timeout)) }).Stop()
@@ -61,7 +63,7 @@ func (a *attempt) run(r *role, g bus.Grant) bool {
 	output, files, err := a.call(r, g.Task)
 	a.stop(nil)
 
-	a.report = bus.Report{Claim: a.claim, Outcome: bus.Succeeded, Backoff: nextBackoff(g), Log: a.record.log(), Usage: a.record.used(), Files: files}
+	a.report = wire.Report{Claim: a.claim, Outcome: wire.Succeeded, Backoff: nextBackoff(g), Log: a.record.log(), Usage: a.record.used(), Files: files}
 	if err == nil && len(output) > jsonv.MaxBytes {
 		// The orchestrator would say the same, but only after all of it was sent.
 		if _, err = jsonv.Clean(output); err != nil {
@@ -87,15 +89,15 @@ func (a *attempt) watchIdle(limit time.Duration) {
 
 // call runs the handler. If the context ends first, its cause is the result,
 // even when the handler never returns.
-func (a *attempt) call(r *role, task *bus.Task) (json.RawMessage, bus.Files, error) {
+func (a *attempt) call(r *role, task *bus.Task) (json.RawMessage, wire.Files, error) {
 	if task.Script != "" && !r.scripts {
-		return nil, bus.Files{}, Permanent(fmt.Errorf("role %s doesn't take run scripts: only roles of the shell kind do", r.name))
+		return nil, wire.Files{}, Permanent(fmt.Errorf("role %s doesn't take run scripts: only roles of the shell kind do", r.name))
 	}
 	if a.ctx.Err() != nil {
-		return nil, bus.Files{}, context.Cause(a.ctx)
+		return nil, wire.Files{}, context.Cause(a.ctx)
 	}
 	var output json.RawMessage
-	var files bus.Files
+	var files wire.Files
 	err := errors.New("the handler ended its goroutine without returning")
 	returned := make(chan struct{})
 	go func() {
@@ -120,10 +122,10 @@ func (a *attempt) call(r *role, task *bus.Task) (json.RawMessage, bus.Files, err
 	case <-time.After(stopGrace):
 		_, _ = fmt.Fprintf(&a.record, "\nThe handler was still running %s after it was told to stop.\n", stopGrace)
 	}
-	return nil, bus.Files{}, context.Cause(a.ctx)
+	return nil, wire.Files{}, context.Cause(a.ctx)
 }
 
-func classify(r *bus.Report, err error) {
+func classify(r *wire.Report, err error) {
 	if errors.Is(err, pack.ErrNewer) {
 		err = pauseError(err.Error()) // a failure would discard checkpoints that a newer executor can use
 	}
@@ -132,10 +134,10 @@ func classify(r *bus.Report, err error) {
 		return
 	}
 	if errors.Is(err, errReleased) {
-		r.Outcome = bus.Released
+		r.Outcome = wire.Released
 		return
 	}
-	r.Outcome, r.Error = bus.Failed, err.Error()
+	r.Outcome, r.Error = wire.Failed, err.Error()
 	_, r.Permanent = errors.AsType[permanentError](err)
 	if later, ok := errors.AsType[retryAfterError](err); ok {
 		r.Backoff = later.delay
@@ -144,7 +146,7 @@ func classify(r *bus.Report, err error) {
 
 // nextBackoff is the delay that should follow a failure of this attempt. The
 // count of failures comes from the ledger, so it holds across executors.
-func nextBackoff(g bus.Grant) time.Duration {
+func nextBackoff(g wire.Grant) time.Duration {
 	b := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(g.BackoffInitial), backoff.WithMaxInterval(g.BackoffMax),
 		backoff.WithMultiplier(2), backoff.WithRandomizationFactor(0.25), backoff.WithMaxElapsedTime(0),

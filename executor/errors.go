@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 )
 
 // Permanent marks an error as one that another attempt would meet too. The
@@ -66,7 +67,7 @@ func (e retryAfterError) Unwrap() error { return e.error }
 // suspension is an end of an attempt that is neither success nor failure.
 type suspension interface {
 	error
-	describe(*bus.Report)
+	describe(*wire.Report)
 }
 
 type questionError struct {
@@ -76,15 +77,15 @@ type questionError struct {
 
 func (q questionError) Error() string { return "question: " + q.text }
 
-func (q questionError) describe(r *bus.Report) {
-	r.Outcome, r.Question, r.Approval = bus.Asked, q.text, q.approval
+func (q questionError) describe(r *wire.Report) {
+	r.Outcome, r.Question, r.Approval = wire.Asked, q.text, q.approval
 }
 
 type delegation []bus.Subtask
 
 func (d delegation) Error() string { return fmt.Sprintf("delegation of %d subtasks", len(d)) }
 
-func (d delegation) describe(r *bus.Report) { r.Outcome, r.Subtasks = bus.Delegated, d }
+func (d delegation) describe(r *wire.Report) { r.Outcome, r.Subtasks = wire.Delegated, d }
 
 // pauseError is empty if the attempt only steps aside: its run is paused already, or its executor is draining.
 type pauseError string
@@ -93,4 +94,4 @@ func (p pauseError) Error() string {
 	return "paused: " + cmp.Or(string(p), "it will carry on from its checkpoint")
 }
 
-func (p pauseError) describe(r *bus.Report) { r.Outcome, r.Error = bus.Suspended, string(p) }
+func (p pauseError) describe(r *wire.Report) { r.Outcome, r.Error = wire.Suspended, string(p) }

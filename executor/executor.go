@@ -23,9 +23,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/workspace"
 )
 
@@ -42,6 +46,8 @@ type Config struct {
 	// Bus says how to reach the bus. If it has no URL, the
 	// address and credentials are read from the data folder.
 	Bus bus.Config
+	// NATS carries credentials and TLS settings for the bus.
+	NATS []nats.Option
 	// DataDir is that folder. Default: as for the orchestrator, $ROSTRUM_DATA or the
 	// current directory's own.
 	DataDir string
@@ -70,7 +76,7 @@ func New(cfg Config) (*Executor, error) {
 		cfg.Name = fmt.Sprintf("%.50s-%d", unfitForName.ReplaceAllString(cmp.Or(host, "executor"), "-"), os.Getpid())
 	}
 	cfg.Slots, cfg.Drain, cfg.Logger = cmp.Or(cfg.Slots, 16), cmp.Or(cfg.Drain, 30*time.Second), cmp.Or(cfg.Logger, slog.Default())
-	if err := bus.CheckName("executor name", cfg.Name); err != nil {
+	if err := wire.CheckName("executor name", cfg.Name); err != nil {
 		return nil, err
 	}
 	if cfg.Slots < 1 {
@@ -117,17 +123,20 @@ func (e *Executor) Ready() bool {
 }
 
 // connect waits for a bus that isn't there yet, but not for one that refuses it.
-func (e *Executor) connect(ctx context.Context, role string) (*bus.Worker, error) {
+func (e *Executor) connect(ctx context.Context, role string) (*natsbus.Worker, error) {
 	for logged := false; ; logged = true {
-		cfg, err := e.cfg.Bus, error(nil)
+		cfg := natsbus.Config{
+			URL: e.cfg.Bus.URL, Namespace: natsbus.Namespace(e.cfg.Bus.Namespace), AllowCleartext: e.cfg.Bus.AllowCleartext, Options: e.cfg.NATS,
+		}
+		var err error
 		if cfg.URL == "" {
-			cfg, err = home.FindBus(e.cfg.DataDir, cfg)
+			cfg, err = natsbus.Find(e.cfg.DataDir, cfg)
 		}
-		var conn *bus.Worker
+		var conn *natsbus.Worker
 		if err == nil {
-			conn, err = bus.DialWorker(cfg, bus.Sender{Role: role, Executor: e.cfg.Name})
+			conn, err = natsbus.DialWorker(cfg, wire.Sender{Role: role, Executor: e.cfg.Name})
 		}
-		if !errors.Is(err, bus.ErrUnreachable) {
+		if !errors.Is(err, natsbus.ErrUnreachable) && !errors.Is(err, home.ErrNoOwner) {
 			return conn, err
 		}
 		if !logged {

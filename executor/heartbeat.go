@@ -6,8 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/natsbus"
 )
 
 // Bounds on the logs that one heartbeat carries. What doesn't fit goes with the next.
@@ -39,13 +40,13 @@ func (w *worker) heartbeatLoop() {
 	}
 }
 
-func (w *worker) heartbeat() (bus.Heartbeat, time.Duration) {
+func (w *worker) heartbeat() (wire.Heartbeat, time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	h := bus.Heartbeat{Instance: w.ex.instance, Slots: w.ex.cfg.Slots, RoleSlots: w.role.limit, Draining: w.ex.draining.Load()}
+	h := wire.Heartbeat{Instance: w.ex.instance, Slots: w.ex.cfg.Slots, RoleSlots: w.role.limit, Draining: w.ex.draining.Load()}
 	room := heartbeatLogBytes
 	for _, a := range w.attempts {
-		b := bus.Beat{Claim: a.claim, Pending: !a.granted, Status: a.record.currentStatus()}
+		b := wire.Beat{Claim: a.claim, Pending: !a.granted, Status: a.record.currentStatus()}
 		if room > 0 {
 			b.Log, b.LogEnd = a.record.since(a.logSent, beatLogBytes)
 			a.logSent, room = b.LogEnd, room-len(b.Log)
@@ -55,11 +56,11 @@ func (w *worker) heartbeat() (bus.Heartbeat, time.Duration) {
 	return h, w.interval
 }
 
-func (w *worker) hear(pulse bus.Pulse, err error) {
+func (w *worker) hear(pulse wire.Pulse, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err != nil {
-		refused, outdated := errors.Is(err, bus.ErrRefused), errors.Is(err, pack.ErrNewer)
+		refused, outdated := errors.Is(err, natsbus.ErrRefused), errors.Is(err, pack.ErrNewer)
 		switch {
 		case outdated && !w.outdated:
 			w.log.Error("no work will come until this executor is upgraded: the orchestrator's reply can't be read", "error", err)
@@ -102,5 +103,5 @@ func (w *worker) hear(pulse bus.Pulse, err error) {
 func (w *worker) signOff() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_, _ = w.conn.Heartbeat(ctx, bus.Heartbeat{Instance: w.ex.instance, Gone: true})
+	_, _ = w.conn.Heartbeat(ctx, wire.Heartbeat{Instance: w.ex.instance, Gone: true})
 }

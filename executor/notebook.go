@@ -8,7 +8,9 @@ import (
 	"fmt"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/natsbus"
 )
 
 // Notebook is a set of notes that the whole fleet shares, and that outlives runs.
@@ -46,9 +48,9 @@ func (n Notebook) call(ctx context.Context, change *bus.NoteChange) ([]bus.Note,
 	defer n.record.occupy()()
 	w, a := n.record.worker, n.record.attempt
 	for {
-		reply, err := w.conn.Notes(ctx, n.name, bus.NoteCall{Claim: a.claim, Change: change})
+		reply, err := w.conn.Notes(ctx, n.name, wire.NoteCall{Claim: a.claim, Change: change})
 		switch {
-		case errors.Is(err, bus.ErrRefused):
+		case errors.Is(err, natsbus.ErrRefused):
 			return nil, Permanent(fmt.Errorf("this executor's credentials don't reach notebook %s: they need that name among their roles (%w)", n.name, err))
 		case err != nil:
 			w.log.Debug("a call to a notebook failed", "notebook", n.name, "error", err)

@@ -6,12 +6,12 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/telemetry/probe"
 )
 
 // observe is a.run with a span, a line in the log and the meter around it.
-func (w *worker) observe(a *attempt, g bus.Grant) (reported bool) {
+func (w *worker) observe(a *attempt, g wire.Grant) (reported bool) {
 	t, meter, began := g.Task, probe.MeterOf(a.ctx), time.Now()
 	named := probe.Attempt{
 		Run: t.Run, Step: t.Step, Role: w.role.name, Executor: w.ex.cfg.Name,
@@ -32,13 +32,13 @@ func (w *worker) observe(a *attempt, g bus.Grant) (reported bool) {
 	if reported = a.run(w.role, g); reported {
 		outcome = string(a.report.Outcome)
 	}
-	if outcome == string(bus.Suspended) {
-		outcome = string(bus.Released) // as the ledger has it
+	if outcome == string(wire.Suspended) {
+		outcome = string(wire.Released) // as the ledger has it
 	}
 	took := time.Since(began)
 	meter.Used(named.Role, a.report.Usage)
 	meter.Ended(named.Role, outcome, took)
-	probe.End(a.span, outcome, outcome == string(bus.Failed))
+	probe.End(a.span, outcome, outcome == string(wire.Failed))
 	w.log.Info("attempt ended", append(fields, "outcome", outcome, "seconds", took.Round(time.Millisecond).Seconds())...)
 	return reported
 }
@@ -52,7 +52,7 @@ func (a *attempt) traced() context.Context {
 }
 
 // count meters the calls in an update that has been taken.
-func (w *worker) count(a *attempt, u bus.Update) {
+func (w *worker) count(a *attempt, u wire.Update) {
 	meter := probe.MeterOf(a.ctx)
 	if u.Model != nil {
 		meter.CalledModel(w.role.name, u.Model.Name)

@@ -3,7 +3,7 @@ package executor
 import (
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pause"
 )
 
@@ -28,7 +28,7 @@ func (w *worker) reportLoop() {
 		batch = batch[len(reply.Grants):]
 	}
 	untaken := len(batch)
-	w.relay(batch, make([]bus.Grant, untaken))
+	w.relay(batch, make([]wire.Grant, untaken))
 	w.handling.Wait()
 	for ; len(w.toReport) > 0; untaken++ {
 		w.finish(<-w.toReport)
@@ -40,23 +40,23 @@ func (w *worker) reportLoop() {
 
 // reports returns those of the first attempts, at least one. A report that is
 // sent again has the same Next, so that a grant is never left without its executor.
-func (w *worker) reports(batch []*attempt) bus.ReportBatch {
+func (w *worker) reports(batch []*attempt) wire.ReportBatch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	reports, now, draining := make([]bus.Report, 0, len(batch)), time.Now(), w.ex.draining.Load()
+	reports, now, draining := make([]wire.Report, 0, len(batch)), time.Now(), w.ex.draining.Load()
 	for size := 0; len(reports) < len(batch) && size < reportBatchBytes; {
 		a := batch[len(reports)]
 		if a.next == nil && !draining {
-			a.next = w.open(bus.Assignment{Task: bus.TaskID{Run: a.claim.Assignment.Task.Run}}, a.drawn)
+			a.next = w.open(wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}}, a.drawn)
 			a.report.Next, a.report.TurnOver = a.next.claim.Nonce, now.Sub(a.drawn) >= turn
 		}
 		reports, size = append(reports, a.report), size+len(a.report.Output)+len(a.report.Log)
 	}
-	return bus.ReportBatch{Reports: reports, Draining: draining}
+	return wire.ReportBatch{Reports: reports, Draining: draining}
 }
 
 // relay ends attempts that have been reported, and begins those that take their slots.
-func (w *worker) relay(reported []*attempt, grants []bus.Grant) {
+func (w *worker) relay(reported []*attempt, grants []wire.Grant) {
 	next, answers := make([]*attempt, 0, len(reported)), grants[:0]
 	for i, a := range reported {
 		if a.next != nil {

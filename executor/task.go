@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/workspace"
 	"example.com/rostrum/ledger"
@@ -81,7 +82,7 @@ const (
 // record gathers what an attempt produces besides its output.
 type record struct {
 	draining *atomic.Bool // the executor's
-	send     func(context.Context, bus.Update) (bus.UpdateReply, error)
+	send     func(context.Context, wire.Update) (wire.UpdateReply, error)
 	worker   *worker
 	attempt  *attempt
 

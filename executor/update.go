@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/pause"
 )
@@ -26,7 +27,7 @@ type Record struct {
 // Record returns once r is on disk, waiting out any outage of the orchestrator.
 // A handler should return its error, and do nothing more.
 func (t *Task[In]) Record(ctx context.Context, r Record) error {
-	update := bus.Update{Model: r.Model, Tool: r.Tool}
+	update := wire.Update{Model: r.Model, Tool: r.Tool}
 	if r.Checkpoint != nil {
 		var err error
 		if update.Checkpoint, err = jsonv.Marshal(r.Checkpoint); err != nil {
@@ -70,13 +71,13 @@ func (t *Task[In]) Yield() error {
 // Messages returns what people have told the step while it runs, oldest first,
 // less the number that the handler has heard already.
 func (t *Task[In]) Messages(ctx context.Context, heard int) ([]string, error) {
-	reply, err := t.update(ctx, bus.Update{Listen: true, Heard: heard})
+	reply, err := t.update(ctx, wire.Update{Listen: true, Heard: heard})
 	return reply.Messages, err
 }
 
-func (t *Task[In]) update(ctx context.Context, u bus.Update) (bus.UpdateReply, error) {
+func (t *Task[In]) update(ctx context.Context, u wire.Update) (wire.UpdateReply, error) {
 	if t.record == nil {
-		return bus.UpdateReply{}, nil
+		return wire.UpdateReply{}, nil
 	}
 	reply, err := t.record.send(ctx, u)
 	switch {
@@ -90,7 +91,7 @@ func (t *Task[In]) update(ctx context.Context, u bus.Update) (bus.UpdateReply, e
 }
 
 // update sends u until an orchestrator answers. The wait is not the handler's idleness.
-func (w *worker) update(ctx context.Context, a *attempt, u bus.Update) (bus.UpdateReply, error) {
+func (w *worker) update(ctx context.Context, a *attempt, u wire.Update) (wire.UpdateReply, error) {
 	u.Claim = a.claim
 	for {
 		_, _ = a.record.Write(nil)

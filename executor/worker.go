@@ -8,9 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/telemetry/probe"
 )
 
@@ -27,7 +28,7 @@ const (
 type worker struct {
 	ex   *Executor
 	role *role
-	conn *bus.Worker
+	conn *natsbus.Worker
 	log  *slog.Logger
 
 	// life outlasts Run's context by the drain.
@@ -46,7 +47,7 @@ type worker struct {
 	outdated bool                // or for the version of its reply
 }
 
-func newWorker(ex *Executor, r *role, conn *bus.Worker) *worker {
+func newWorker(ex *Executor, r *role, conn *natsbus.Worker) *worker {
 	return &worker{
 		ex: ex, role: r, conn: conn, log: ex.cfg.Logger.With("executor", ex.cfg.Name, "role", r.name),
 		registered: make(chan struct{}), attempts: map[string]*attempt{}, interval: retryPause,
@@ -78,7 +79,7 @@ func (w *worker) pullLoop(ctx context.Context) {
 	}
 	var warn sync.Once
 	for n := w.ex.slots.await(ctx, w.role); n > 0; n = w.ex.slots.await(ctx, w.role) {
-		if err := w.conn.Pull(ctx, n, func(d bus.Delivery) { w.admit(ctx, d) }); err != nil {
+		if err := w.conn.Pull(ctx, n, func(d natsbus.Delivery) { w.admit(ctx, d) }); err != nil {
 			if errors.Is(err, pack.ErrNewer) {
 				warn.Do(func() { w.log.Error("an assignment was left for another executor", "error", err) })
 			}
@@ -88,7 +89,7 @@ func (w *worker) pullLoop(ctx context.Context) {
 	}
 }
 
-func (w *worker) admit(ctx context.Context, d bus.Delivery) {
+func (w *worker) admit(ctx context.Context, d natsbus.Delivery) {
 	if ctx.Err() != nil || !w.ex.slots.take(w.role) {
 		d.Return() // another role has filled the slot since the pull began
 		return
@@ -101,10 +102,10 @@ func (w *worker) admit(ctx context.Context, d bus.Delivery) {
 }
 
 // open makes a claim that is yet to be granted. The caller holds w.mu.
-func (w *worker) open(on bus.Assignment, drawn time.Time) *attempt {
-	a := &attempt{claim: bus.Claim{Assignment: on, Nonce: rand.Text()[:16]}, drawn: drawn}
+func (w *worker) open(on wire.Assignment, drawn time.Time) *attempt {
+	a := &attempt{claim: wire.Claim{Assignment: on, Nonce: rand.Text()[:16]}, drawn: drawn}
 	a.record.draining = &w.ex.draining
-	a.record.send = func(ctx context.Context, u bus.Update) (bus.UpdateReply, error) { return w.update(ctx, a, u) }
+	a.record.send = func(ctx context.Context, u wire.Update) (wire.UpdateReply, error) { return w.update(ctx, a, u) }
 	a.record.worker, a.record.attempt = w, a
 	a.ctx, a.stop = context.WithCancelCause(context.WithoutCancel(w.life))
 	w.attempts[a.claim.Nonce] = a
@@ -116,11 +117,11 @@ func (w *worker) open(on bus.Assignment, drawn time.Time) *attempt {
 func (w *worker) claimLoop() {
 	var batch []*attempt
 	for w.gather(&batch, w.toClaim) {
-		claims := make([]bus.Claim, len(batch))
+		claims := make([]wire.Claim, len(batch))
 		for i, a := range batch {
 			claims[i] = a.claim
 		}
-		reply, err := w.conn.Claim(w.life, bus.ClaimBatch{Claims: claims})
+		reply, err := w.conn.Claim(w.life, wire.ClaimBatch{Claims: claims})
 		if err != nil {
 			w.log.Debug("claim failed", "error", err)
 			pause.For(w.life, retryPause)
@@ -136,7 +137,7 @@ func (w *worker) claimLoop() {
 	for _, a := range batch {
 		a.delivery.Return()
 	}
-	w.begin(batch, make([]bus.Grant, len(batch)))
+	w.begin(batch, make([]wire.Grant, len(batch)))
 }
 
 // gather adds to batch all that is waiting, and blocks only while batch is
@@ -156,7 +157,7 @@ func (w *worker) gather(batch *[]*attempt, from <-chan *attempt) bool {
 }
 
 // begin acts on the answers to claims.
-func (w *worker) begin(claimed []*attempt, grants []bus.Grant) {
+func (w *worker) begin(claimed []*attempt, grants []wire.Grant) {
 	var refused []*attempt
 	w.mu.Lock()
 	for i, a := range claimed {
@@ -165,7 +166,7 @@ func (w *worker) begin(claimed []*attempt, grants []bus.Grant) {
 			refused = append(refused, a)
 			continue
 		}
-		a.claim.Assignment, a.granted = bus.Assignment{Task: g.ID, Attempt: g.Task.Attempt}, true
+		a.claim.Assignment, a.granted = wire.Assignment{Task: g.ID, Attempt: g.Task.Attempt}, true
 		go func() {
 			defer w.handling.Done()
 			if w.observe(a, g) {

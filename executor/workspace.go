@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/workspace"
 )
 
@@ -30,7 +31,7 @@ func (t *Task[In]) Dir() string {
 
 // serve calls the handler, in a clone of its own if the run has a workspace. The
 // files are stored before it returns, or else the attempt has failed.
-func (r *role) serve(ctx context.Context, task *bus.Task, rec *record) (output json.RawMessage, files bus.Files, err error) {
+func (r *role) serve(ctx context.Context, task *bus.Task, rec *record) (output json.RawMessage, files wire.Files, err error) {
 	if task.Workspace == nil {
 		output, err = r.handle(ctx, task, rec)
 		return output, files, err
@@ -74,7 +75,7 @@ func (r *role) clone(ctx context.Context, task *bus.Task, rec *record) (*workspa
 		return nil, err
 	}
 	source := workspace.Source{Base: ws.Base, URL: ws.URL, Ref: ws.Ref, Fetch: func(ctx context.Context, commit string) ([]byte, error) {
-		reply, err := t.update(ctx, bus.Update{Fetch: commit})
+		reply, err := t.update(ctx, wire.Update{Fetch: commit})
 		return reply.Bundle, err
 	}}
 	if source.Base == "" {
@@ -82,22 +83,22 @@ func (r *role) clone(ctx context.Context, task *bus.Task, rec *record) (*workspa
 		if err != nil {
 			return nil, err
 		}
-		reply, err := t.update(ctx, bus.Update{Pin: commit})
+		reply, err := t.update(ctx, wire.Update{Pin: commit})
 		if err != nil {
 			return nil, err
 		}
 		source.Base = reply.Base
 	}
-	return cache.Clone(ctx, source, task, func(ctx context.Context, b bus.Bundle) error {
-		_, err := t.update(ctx, bus.Update{Store: &b})
+	return cache.Clone(ctx, source, task, func(ctx context.Context, b wire.Bundle) error {
+		_, err := t.update(ctx, wire.Update{Store: &b})
 		return err
 	})
 }
 
 // saveFiles stores the workspace that goes with a checkpoint, if one does.
-func (t *Task[In]) saveFiles(ctx context.Context) (bus.Files, error) {
+func (t *Task[In]) saveFiles(ctx context.Context) (wire.Files, error) {
 	if t.record.clone == nil || t.Workspace == nil || t.Workspace.Discard {
-		return bus.Files{}, nil
+		return wire.Files{}, nil
 	}
 	defer t.record.occupy()()
 	files, err := t.record.clone.Save(ctx)

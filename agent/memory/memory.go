@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/agent"
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/executor"
 )
 
@@ -33,7 +34,7 @@ const instructions = "You have a notebook that outlives this task and that other
 // New returns the capability with memory_write and memory_search.
 func New(c Config) (agent.Capability, error) {
 	if c.Notebook != "" {
-		if err := bus.CheckName("notebook", c.Notebook); err != nil {
+		if err := wire.CheckName("notebook", c.Notebook); err != nil {
 			return nil, err
 		}
 	}

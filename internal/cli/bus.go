@@ -10,7 +10,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/natsbus"
 )
 
 // Login is one account's credentials, in any of the ways that NATS has.
@@ -109,9 +112,9 @@ func (f *BusFlags) Trust() *tls.Config {
 }
 
 // Config is the way in to the account of the given login.
-func (f *BusFlags) Config(login *Login, allowCleartext bool) (bus.Config, error) {
-	cfg := bus.Config{URL: f.URL(), Namespace: bus.Namespace(f.namespace.get()), AllowCleartext: allowCleartext}
-	if err := bus.CheckName("namespace", cfg.Namespace.String()); err != nil {
+func (f *BusFlags) Config(login *Login, allowCleartext bool) (natsbus.Config, error) {
+	cfg := natsbus.Config{URL: f.URL(), Namespace: natsbus.Namespace(f.namespace.get()), AllowCleartext: allowCleartext}
+	if err := wire.CheckName("namespace", cfg.Namespace.String()); err != nil {
 		return cfg, Refuse("%w", err)
 	}
 	var err error
@@ -139,4 +142,10 @@ func (f *BusFlags) Config(login *Login, allowCleartext bool) (bus.Config, error)
 // AddCleartextFlag adds the flag that lets traffic leave the machine unencrypted.
 func AddCleartextFlag(flags *pflag.FlagSet, allow *bool) {
 	flags.BoolVar(allow, "allow-cleartext", false, "allow connections without TLS beyond loopback ($ROSTRUM_ALLOW_CLEARTEXT)")
+}
+
+// Join points an executor at an external bus.
+func Join(cfg *executor.Config, to natsbus.Config) {
+	cfg.Bus = bus.Config{URL: to.URL, Namespace: string(to.Namespace), AllowCleartext: to.AllowCleartext}
+	cfg.NATS = to.Options
 }

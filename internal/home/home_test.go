@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"example.com/rostrum/bus"
 )
 
 func must[T any](v T, err error) T {
@@ -58,7 +56,7 @@ func TestOwnerIsFoundUntilItLeaves(t *testing.T) {
 	if err := hold.Announce(want); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := FindBus(string(f), bus.Config{}); !errors.Is(err, bus.ErrUnreachable) {
+	if _, _, err := Find(string(f)); !errors.Is(err, ErrNoOwner) {
 		t.Errorf("with no owner, FindBus = %v", err)
 	}
 }

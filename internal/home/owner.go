@@ -5,16 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/http"
 	"os"
-	"strings"
-	"sync/atomic"
-	"time"
 
-	"github.com/nats-io/nats.go"
-
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/secure"
 )
@@ -34,7 +27,7 @@ type Owner struct {
 	// Certificate is the fingerprint of the one that its listeners use, if any.
 	Certificate string `json:"certificate,omitempty"`
 	// Namespace is set if the bus is external. Then Bus has no credentials.
-	Namespace bus.Namespace `json:"namespace,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // Announce leaves the owner's addresses in the folder.
@@ -64,7 +57,7 @@ func (o *Owner) HTTPClient() *http.Client {
 }
 
 // Find returns the owner of the folder named by dir, with its credentials. The
-// error is bus.ErrUnreachable while there is none.
+// error is ErrNoOwner while there is none.
 func Find(dir string) (*Owner, Credentials, error) {
 	f, err := Locate(dir)
 	if err != nil {
@@ -81,9 +74,12 @@ func Find(dir string) (*Owner, Credentials, error) {
 	return owner, creds, err
 }
 
+// ErrNoOwner says that no orchestrator has the folder now.
+var ErrNoOwner = errors.New("no orchestrator owns the data folder")
+
 type noOwner Folder
 
-func (noOwner) Unwrap() error { return bus.ErrUnreachable }
+func (noOwner) Unwrap() error { return ErrNoOwner }
 
 func (f noOwner) Error() string {
 	return fmt.Sprintf("no orchestrator owns %s: start one with `orchestrator serve`, or name one elsewhere", string(f))
@@ -93,40 +89,4 @@ func (f noOwner) Error() string {
 func UsesExternalBus(dir string) bool {
 	owner, _, err := Find(dir)
 	return err == nil && owner.Namespace != ""
-}
-
-// FindBus completes cfg with an executor's way to the bus of whoever owns the
-// folder named by dir, now or after a restart. cfg's own options take precedence.
-func FindBus(dir string, cfg bus.Config) (bus.Config, error) {
-	owner, creds, err := Find(dir)
-	if err != nil {
-		return cfg, err
-	}
-	if cfg.URL = owner.Bus; owner.Namespace != "" {
-		cfg.Namespace = owner.Namespace
-		return cfg, nil
-	}
-	d := &dialer{dir: dir}
-	options := []nats.Option{nats.UserInfo(ExecutorUser, creds.ExecutorPassword), nats.SetCustomDialer(d)}
-	if owner.Certificate != "" {
-		options = append(options, nats.Secure(secure.Pinned(func() string { return d.owner.Load().Certificate })))
-	}
-	// The owner chose whether to use TLS, and it is on this machine.
-	cfg.Options, cfg.AllowCleartext = append(options, cfg.Options...), true
-	return cfg, nil
-}
-
-// dialer looks the owner up each time, because the next may have another port and certificate.
-type dialer struct {
-	dir   string
-	owner atomic.Pointer[Owner]
-}
-
-func (d *dialer) Dial(network, _ string) (net.Conn, error) {
-	owner, _, err := Find(d.dir)
-	if err != nil {
-		return nil, &net.OpError{Op: "dial", Net: network, Err: err}
-	}
-	d.owner.Store(owner)
-	return net.DialTimeout(network, strings.TrimPrefix(owner.Bus, "nats://"), 2*time.Second)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 )
 
 // Clone is an attempt's files. Its methods are safe for concurrent use.
@@ -22,7 +23,7 @@ type Clone struct {
 	message   string
 	conflicts conflicts
 	origin    origin
-	store     func(context.Context, bus.Bundle) error
+	store     func(context.Context, wire.Bundle) error
 
 	mu    sync.Mutex
 	repo  *Repo // nil once closed
@@ -36,7 +37,7 @@ type Clone struct {
 }
 
 // Clone checks out the files that a task starts with. The task's commits are given to store.
-func (c Cache) Clone(ctx context.Context, source Source, task *bus.Task, store func(context.Context, bus.Bundle) error) (*Clone, error) {
+func (c Cache) Clone(ctx context.Context, source Source, task *bus.Task, store func(context.Context, wire.Bundle) error) (*Clone, error) {
 	for again := true; ; again = false {
 		r, err := c.Open(ctx, source)
 		if err != nil {
@@ -117,12 +118,12 @@ func (c *Clone) Notice() (notice string) {
 }
 
 // Save commits the files and stores the commit. It stores nothing if they are as last saved.
-func (c *Clone) Save(ctx context.Context) (bus.Files, error) { return c.save(ctx, false) }
+func (c *Clone) Save(ctx context.Context) (wire.Files, error) { return c.save(ctx, false) }
 
 // Finish is Save for an attempt that claims success. It fails if conflict markers remain.
-func (c *Clone) Finish(ctx context.Context) (bus.Files, error) { return c.save(ctx, true) }
+func (c *Clone) Finish(ctx context.Context) (wire.Files, error) { return c.save(ctx, true) }
 
-func (c *Clone) save(ctx context.Context, final bool) (files bus.Files, err error) {
+func (c *Clone) save(ctx context.Context, final bool) (files wire.Files, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if info, err := os.Lstat(c.dir); c.repo == nil || err != nil || !info.IsDir() {
@@ -147,7 +148,7 @@ func (c *Clone) save(ctx context.Context, final bool) (files bus.Files, err erro
 		return files, fmt.Errorf("save the workspace: %w", err)
 	}
 	c.staged = false
-	return bus.Files{Commit: c.head.id, Since: c.since}, nil
+	return wire.Files{Commit: c.head.id, Since: c.since}, nil
 }
 
 func (c *Clone) tree(ctx context.Context, final bool) (string, error) {
@@ -219,7 +220,7 @@ func (c *Clone) send(ctx context.Context, id string, needs []string) error {
 	if err != nil {
 		return err
 	}
-	return c.store(ctx, bus.Bundle{Commit: id, Data: data})
+	return c.store(ctx, wire.Bundle{Commit: id, Data: data})
 }
 
 // Close removes the files.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 )
 
 // sh runs a script in dir, and returns what it prints.
@@ -97,7 +98,7 @@ func (r *run) try(step, prompt string, ws bus.Workspace) (*Clone, error) {
 		cache = newCache(r.t)
 	}
 	task := &bus.Task{Run: "r1", Step: step, Round: 1, Prompt: prompt, Workspace: &ws}
-	return cache.Clone(r.t.Context(), r.source(), task, func(_ context.Context, b bus.Bundle) error {
+	return cache.Clone(r.t.Context(), r.source(), task, func(_ context.Context, b wire.Bundle) error {
 		r.bundles[b.Commit] = b.Data
 		return nil
 	})
@@ -243,13 +244,13 @@ func TestConflictsMustBeResolved(t *testing.T) {
 func TestCheckpointsAreSmallAndLeaveOneCommit(t *testing.T) {
 	r := runOf(t, repository)
 	c := r.clone("a", "", bus.Workspace{})
-	save := func(script string) bus.Files {
+	save := func(script string) wire.Files {
 		sh(t, c.Dir(), script)
 		files, err := c.Save(t.Context())
 		check(t, err)
 		return files
 	}
-	equal(t, "no change", save("true"), bus.Files{Commit: r.base, Since: r.base})
+	equal(t, "no change", save("true"), wire.Files{Commit: r.base, Since: r.base})
 	first := save("head -c 100000 /dev/urandom >large")
 	equal(t, "no further change", save("touch large"), first)
 	second := save("echo 1 >n")
@@ -260,7 +261,7 @@ func TestCheckpointsAreSmallAndLeaveOneCommit(t *testing.T) {
 	last := save("echo 2 >n")
 	equal(t, "result", r.look("cat n; wc -c <large; git log --format=%s", bus.Head{Commit: last.Commit}), "2\n100000\nStep a (run r1)\nBase")
 
-	c.store = func(context.Context, bus.Bundle) error { return errors.New("no room") }
+	c.store = func(context.Context, wire.Bundle) error { return errors.New("no room") }
 	sh(t, c.Dir(), "echo 3 >n")
 	for range 2 {
 		_, err := c.Finish(t.Context())

@@ -111,9 +111,11 @@ func (a *app) run(ctx context.Context) (err error) {
 	}
 	// NATS's variables may be set for some other purpose, and must not spoil the way to an embedded bus.
 	if a.bus.URL() != "" || a.bus.Flagged() || home.UsesExternalBus(a.data) {
-		if cfg.Bus, err = a.bus.Config(&a.bus.Login, a.allowCleartext); err != nil {
+		external, err := a.bus.Config(&a.bus.Login, a.allowCleartext)
+		if err != nil {
 			return err
 		}
+		cli.Join(&cfg, external)
 	}
 	ex, err := a.Executor(cfg)
 	if err != nil {

@@ -15,12 +15,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/secure"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/home/keys"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/telemetry"
@@ -46,7 +46,7 @@ func (f *storageFlags) add(flags *pflag.FlagSet) {
 }
 
 // config is nil if the embedded bus is meant.
-func (f *storageFlags) config(allowCleartext bool) (*bus.Config, error) {
+func (f *storageFlags) config(allowCleartext bool) (*natsbus.Config, error) {
 	switch {
 	case f.URL() == "" && (f.Flagged() || f.replicas > 1):
 		return nil, cli.Refuse("--replicas, --namespace and NATS's credentials are for an external bus: name one with --nats")
@@ -191,7 +191,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	if f.executor.RolesFile != "" || len(f.executor.Roles) > 0 {
 		cfg := executor.Config{DataDir: string(folder), Logger: f.Log}
 		if f.External != nil {
-			cfg.Bus = f.External.Work
+			cli.Join(&cfg, f.External.Work)
 		}
 		if ex, err = f.executor.Executor(cfg); err != nil {
 			return err

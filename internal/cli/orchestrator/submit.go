@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/server/service"
@@ -29,7 +29,7 @@ type job struct {
 
 // submission is the job as a local run submits it.
 func (j *job) submission(id string) service.Submission {
-	return service.Submission{ID: id, Plan: j.plan, Inputs: j.inputs, Snapshot: (*bus.Bundle)(j.snapshot), Actor: service.Admin}
+	return service.Submission{ID: id, Plan: j.plan, Inputs: j.inputs, Snapshot: (*wire.Bundle)(j.snapshot), Actor: service.Admin}
 }
 
 func readPlan(path string) (*job, error) {

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/textenc"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/runs"
@@ -57,7 +57,7 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case errors.Is(err, service.ErrFull):
 		return http.StatusInsufficientStorage
-	case errors.Is(err, service.ErrUnavailable), errors.Is(err, bus.ErrUnreachable):
+	case errors.Is(err, service.ErrUnavailable), errors.Is(err, natsbus.ErrUnreachable):
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError

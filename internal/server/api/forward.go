@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/service"
 )
 
@@ -63,7 +63,7 @@ func passing(err error, s *service.Service, r *http.Request) bool {
 	case <-s.Done():
 		return errors.Is(err, service.ErrUnavailable)
 	default:
-		return errors.Is(err, bus.ErrUnreachable) && r.Method == http.MethodGet && statusOf(err) == http.StatusServiceUnavailable && s.Err() == nil
+		return errors.Is(err, natsbus.ErrUnreachable) && r.Method == http.MethodGet && statusOf(err) == http.StatusServiceUnavailable && s.Err() == nil
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/runs"
 )
@@ -18,7 +18,7 @@ type submission struct {
 	Plan     json.RawMessage            `json:"plan"`
 	Inputs   map[string]json.RawMessage `json:"inputs"`
 	Key      string                     `json:"key"`
-	Snapshot *bus.Bundle                `json:"snapshot"`
+	Snapshot *wire.Bundle               `json:"snapshot"`
 }
 
 func (s submission) from(r request, needsPlan bool) (sub service.Submission, err error) {

@@ -23,7 +23,6 @@ import (
 	"io"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/server/streams"
@@ -59,7 +58,7 @@ type Contents struct {
 type writer struct {
 	tar      *tar.Writer
 	created  time.Time
-	blobs    bus.Blobs
+	blobs    streams.Blobs
 	contents Contents
 }
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/natsbus"
 )
 
 // The accounts, and the orchestrator's user in each. No token can have such a name.
@@ -49,7 +49,7 @@ func (g *gate) Check(c server.ClientAuthentication) bool {
 		return false
 	}
 	if roles != nil {
-		publish, subscribe := bus.Namespace("").ExecutorSubjects(roles...)
+		publish, subscribe := natsbus.Namespace("").ExecutorSubjects(roles...)
 		user.Permissions = &server.Permissions{
 			Publish: &server.SubjectPermission{Allow: publish}, Subscribe: &server.SubjectPermission{Allow: subscribe},
 		}

@@ -12,9 +12,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/embedded"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger/store"
@@ -30,11 +31,11 @@ const (
 type site struct {
 	*testing.T
 	server     *embedded.Server
-	dispatcher *bus.Dispatcher
+	dispatcher *natsbus.Dispatcher
 	streams    map[string]store.Stream
 
 	mu      sync.Mutex
-	callers []bus.Sender
+	callers []wire.Sender
 }
 
 // newSite puts the streams in the executors' account if shared is set.
@@ -64,10 +65,10 @@ func newSite(t *testing.T, shared bool) *site {
 	for _, stream := range s.streams {
 		s.must(stream.Append(t.Context(), store.Record{Key: "x", Data: []byte("kept")}))
 	}
-	s.dispatcher, err = bus.DialDispatcher(s.server.Dispatcher())
+	s.dispatcher, err = natsbus.DialDispatcher(s.server.Dispatcher())
 	s.must(err)
 	t.Cleanup(s.dispatcher.Close)
-	s.must(errors.Join(s.dispatcher.Serve(t.Context(), bus.Calls{Heartbeat: s.Heartbeat}), s.dispatcher.OpenQueue(t.Context(), "mine"), s.dispatcher.OpenQueue(t.Context(), "other")))
+	s.must(errors.Join(s.dispatcher.Serve(t.Context(), natsbus.Calls{Heartbeat: s.Heartbeat}), s.dispatcher.OpenQueue(t.Context(), "mine"), s.dispatcher.OpenQueue(t.Context(), "other")))
 	return s
 }
 
@@ -78,22 +79,22 @@ func (s *site) must(err error) {
 	}
 }
 
-func (*site) Claim(context.Context, bus.Sender, bus.ClaimBatch) (bus.GrantBatch, error) {
-	return bus.GrantBatch{}, nil
+func (*site) Claim(context.Context, wire.Sender, wire.ClaimBatch) (wire.GrantBatch, error) {
+	return wire.GrantBatch{}, nil
 }
 
-func (*site) Report(context.Context, bus.Sender, bus.ReportBatch) (bus.GrantBatch, error) {
-	return bus.GrantBatch{}, nil
+func (*site) Report(context.Context, wire.Sender, wire.ReportBatch) (wire.GrantBatch, error) {
+	return wire.GrantBatch{}, nil
 }
 
-func (s *site) Heartbeat(_ context.Context, from bus.Sender, _ bus.Heartbeat) (bus.Pulse, error) {
+func (s *site) Heartbeat(_ context.Context, from wire.Sender, _ wire.Heartbeat) (wire.Pulse, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.callers = append(s.callers, from)
-	return bus.Pulse{}, nil
+	return wire.Pulse{}, nil
 }
 
-var heartbeat = pack.Marshal(map[string]any{"data": pack.Marshal(bus.Heartbeat{})})
+var heartbeat = pack.Marshal(map[string]any{"data": pack.Marshal(wire.Heartbeat{})})
 
 func (s *site) connect(user string) *nats.Conn {
 	s.Helper()
@@ -173,7 +174,7 @@ func (s *site) misdirect(nc *nats.Conn, purge bool) {
 			reply = "$JS.API.STREAM.PURGE.ROSTRUM_default_" + strings.ToUpper(name)
 		}
 		for attempt := range 2 {
-			s.dispatcher.Publish([]bus.Offer{{Role: "mine", Assignment: bus.Assignment{Task: bus.TaskID{Run: name}, Attempt: attempt}}})
+			s.dispatcher.Publish([]wire.Offer{{Role: "mine", Assignment: wire.Assignment{Task: wire.TaskID{Run: name}, Attempt: attempt}}})
 		}
 		for subject, body := range map[string][]byte{
 			"$JS.API.CONSUMER.INFO." + work + ".mine":     nil,
@@ -224,7 +225,7 @@ func TestCredentialsForOneRoleReachNoOther(t *testing.T) {
 	s.must(err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if want := []bus.Sender{{Role: "mine", Executor: "box"}}; !slices.Equal(s.callers, want) {
+	if want := []wire.Sender{{Role: "mine", Executor: "box"}}; !slices.Equal(s.callers, want) {
 		t.Errorf("callers: got %v, want %v", s.callers, want)
 	}
 }

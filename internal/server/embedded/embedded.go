@@ -18,8 +18,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/natsbus"
 )
 
 const maxConnections = 16384
@@ -166,13 +166,13 @@ func faultOf(ns *server.Server) string {
 func (s *Server) Addr() string { return s.cfg.Listen }
 
 // Storage is the way in to the account that holds the ledger.
-func (s *Server) Storage() bus.Config { return s.as(storeUser) }
+func (s *Server) Storage() natsbus.Config { return s.as(storeUser) }
 
 // Dispatcher is the orchestrator's way in to the executors' account.
-func (s *Server) Dispatcher() bus.Config { return s.as(workUser) }
+func (s *Server) Dispatcher() natsbus.Config { return s.as(workUser) }
 
-func (s *Server) as(user string) bus.Config {
-	return bus.Config{Options: []nats.Option{nats.InProcessServer(s), nats.UserInfo(user, s.secret)}}
+func (s *Server) as(user string) natsbus.Config {
+	return natsbus.Config{Options: []nats.Option{nats.InProcessServer(s), nats.UserInfo(user, s.secret)}}
 }
 
 // InProcessConn connects to the server as it now is, after any restart.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -18,20 +18,20 @@ import (
 
 // claim grants an assignment to the first executor that asks, and again to the
 // same claim if it is repeated. Any other gets a grant with no task.
-func (d *decision) claim(from bus.Sender, c bus.Claim) bus.Grant {
+func (d *decision) claim(from wire.Sender, c wire.Claim) wire.Grant {
 	t := d.task(c.Assignment.Task)
 	if t == nil {
-		return bus.Grant{}
+		return wire.Grant{}
 	}
 	repeated := t.holds(from, c)
 	open := t.state == queued && d.status == runs.Running && c.Assignment.Attempt == t.attempts+1 && from.Role == t.role()
 	if !repeated && (!open || !d.maySpend()) {
-		return bus.Grant{}
+		return wire.Grant{}
 	}
 	g, err := d.grant(t, c.Assignment.Attempt)
 	if err != nil {
 		d.failTask(t, err.Error())
-		return bus.Grant{}
+		return wire.Grant{}
 	}
 	if open {
 		e := t.event(t.pick(ledger.StepStarted, ledger.ReviewStarted, ledger.ConsultStarted))
@@ -43,21 +43,21 @@ func (d *decision) claim(from bus.Sender, c bus.Claim) bus.Grant {
 }
 
 // relay is claim, for whichever task of the executor's role is next.
-func (d *decision) relay(from bus.Sender, r bus.Report, mayStart bool) bus.Grant {
+func (d *decision) relay(from wire.Sender, r wire.Report, mayStart bool) wire.Grant {
 	nonce := r.Next
 	if t := d.claims[holder{from.Executor, nonce}]; t != nil {
-		return d.claim(from, bus.Claim{Assignment: bus.Assignment{Task: t.id(), Attempt: t.attempts}, Nonce: nonce})
+		return d.claim(from, wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts}, Nonce: nonce})
 	}
 	if !mayStart {
-		return bus.Grant{}
+		return wire.Grant{}
 	}
 	l := d.lane(from.Role)
 	t := l.next(d.engine.cfg.Slots(from.Role))
 	// Taking a task that is on offer leaves a dead assignment in the queue, which only the end of a turn clears.
 	if t == nil || r.TurnOver && (t == l.offered.first || l.overdue() || d.othersWait(l)) {
-		return bus.Grant{}
+		return wire.Grant{}
 	}
-	g := d.claim(from, bus.Claim{Assignment: bus.Assignment{Task: t.id(), Attempt: t.attempts + 1}, Nonce: nonce})
+	g := d.claim(from, wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, Nonce: nonce})
 	l.mayHaveRoom = l.mayHaveRoom && g.Task == nil
 	return g
 }
@@ -70,29 +70,29 @@ func (d *decision) othersWait(l *lane) bool {
 
 // Result is a report that has been through Check.
 type Result struct {
-	bus.Report
+	wire.Report
 	// LogJSON is the log as a JSON string, or nil if it is empty.
 	LogJSON json.RawMessage
 }
 
 // Check does the work on a report that needs no state, and so no lock. A report
 // that is unfit in itself becomes the report of a failure.
-func Check(r bus.Report) Result {
+func Check(r wire.Report) Result {
 	var err error
 	switch r.Outcome {
-	case bus.Succeeded:
+	case wire.Succeeded:
 		if r.Output, err = jsonv.Clean(r.Output); err != nil {
 			err = fmt.Errorf("the output is %w", err)
 		}
-	case bus.Asked:
+	case wire.Asked:
 		if strings.TrimSpace(r.Question) == "" {
 			err = errors.New("the handler asked an empty question")
 		}
-	case bus.Delegated:
+	case wire.Delegated:
 		if len(r.Subtasks) == 0 {
 			err = errors.New("the handler delegated no subtasks")
 		}
-	case bus.Failed, bus.Released, bus.Suspended:
+	case wire.Failed, wire.Released, wire.Suspended:
 	default:
 		err = fmt.Errorf("unknown outcome %.40q: upgrade the orchestrator", r.Outcome)
 	}
@@ -100,9 +100,9 @@ func Check(r bus.Report) Result {
 		r.Usage, err = ledger.Usage{}, usageErr
 	}
 	if err != nil {
-		r.Outcome, r.Error, r.Permanent = bus.Failed, err.Error(), errors.Is(err, jsonv.ErrTooLarge)
+		r.Outcome, r.Error, r.Permanent = wire.Failed, err.Error(), errors.Is(err, jsonv.ErrTooLarge)
 	}
-	if r.Outcome != bus.Succeeded {
+	if r.Outcome != wire.Succeeded {
 		r.Output = nil
 	}
 	result := Result{Report: r}
@@ -120,7 +120,7 @@ const (
 
 // report ends the attempt that holds t's claim. A report from any other attempt
 // changes only the audit trail, and a repeat of one that was taken, nothing.
-func (d *decision) report(t *task, from bus.Sender, r Result) {
+func (d *decision) report(t *task, from wire.Sender, r Result) {
 	if !t.holds(from, r.Claim) {
 		if s := t.staleClaim(from, r.Claim); s != nil && !s.reported {
 			d.recordStale(t, s, ledger.Data{Kind: staleReport, Usage: r.Usage})
@@ -132,38 +132,38 @@ func (d *decision) report(t *task, from bus.Sender, r Result) {
 	if r.LogJSON != nil {
 		e.Data.Log = d.value(r.LogJSON)
 	}
-	if r.Outcome != bus.Failed {
+	if r.Outcome != wire.Failed {
 		err := d.noteFiles(t, &e, r.Files)
-		if r.Outcome == bus.Succeeded && d.hasWorkspace() && t.own() && r.Files.Commit == "" {
+		if r.Outcome == wire.Succeeded && d.hasWorkspace() && t.own() && r.Files.Commit == "" {
 			err = errors.New("its executor named no commit for the workspace")
 		}
 		if err != nil {
-			r.Outcome, r.Error = bus.Failed, err.Error()
+			r.Outcome, r.Error = wire.Failed, err.Error()
 		}
 	}
 	switch r.Outcome {
-	case bus.Succeeded:
+	case wire.Succeeded:
 		if err := d.accept(t, e, r.Output); err != nil {
 			e.Data.Output, r.Error = d.value(r.Output), err.Error()
 			d.attemptFailed(t, e, r)
 		}
-	case bus.Asked:
+	case wire.Asked:
 		d.handlerAsks(t, e, r)
-	case bus.Delegated:
+	case wire.Delegated:
 		d.delegate(t, e, r.Subtasks)
-	case bus.Suspended:
+	case wire.Suspended:
 		e.Type, e.Data.Reason = ledger.AttemptReleased, cmp.Or(r.Error, "it stopped at a checkpoint, for a pause or a drain")
 		if d.emit(e); r.Error != "" {
 			d.halt(fmt.Sprintf("step %s: %s", t.row.id, r.Error))
 		}
-	case bus.Released:
+	case wire.Released:
 		e.Type = ledger.AttemptReleased
 		d.emit(e)
 		// The attempt had begun, and may have had its effect.
 		if t.own() && t.row.def.OnLost != plan.Retry {
 			d.askToRepeat(t, "was stopped, because its executor was leaving")
 		}
-	case bus.Failed:
+	case wire.Failed:
 		d.attemptFailed(t, e, r)
 	}
 }
@@ -184,7 +184,7 @@ func (d *decision) handlerAsks(t *task, e ledger.Event, r Result) {
 	}
 }
 
-func (t *task) staleClaim(from bus.Sender, c bus.Claim) *superseded {
+func (t *task) staleClaim(from wire.Sender, c wire.Claim) *superseded {
 	if s := t.findSuperseded(c.Assignment.Attempt); s != nil && s.claim == c.Nonce && s.executor == from.Executor {
 		return s
 	}
@@ -250,7 +250,7 @@ const maxLiveLog = 32 << 10
 
 // hear takes in a heartbeat. Parts of the log may overlap, skip
 // ahead or arrive out of order.
-func (t *task) hear(b bus.Beat) {
+func (t *task) hear(b wire.Beat) {
 	if t.live == nil {
 		t.live = new(liveness)
 	}

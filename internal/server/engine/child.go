@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -230,7 +231,7 @@ func (d *decision) planFailed(t *task, cause string) {
 	for i := 0; i < t.retries.Spent && delay < bounds.Max; i++ {
 		delay *= 2
 	}
-	d.attemptFailed(t, t.event(""), Result{Report: bus.Report{Error: cause, Backoff: time.Duration(min(delay, bounds.Max))}})
+	d.attemptFailed(t, t.event(""), Result{Report: wire.Report{Error: cause, Backoff: time.Duration(min(delay, bounds.Max))}})
 }
 
 func (r *Run) results() []bus.Result {

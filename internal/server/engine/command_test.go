@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 )
@@ -18,16 +19,16 @@ import (
 // script plays the executors and the person of one case.
 type script struct {
 	*host
-	current string               // the run that commands are about
-	target  string               // the run of this command
-	offers  map[string]bus.Offer // the latest, by run and task
+	current string                // the run that commands are about
+	target  string                // the run of this command
+	offers  map[string]wire.Offer // the latest, by run and task
 	granted map[string][]attempt
 	keys    map[string]int // idempotency keys, numbered as they appear
 	results []string
 }
 
 func newScript(t *testing.T) *script {
-	return &script{host: newHost(t), offers: map[string]bus.Offer{}, granted: map[string][]attempt{}, keys: map[string]int{}}
+	return &script{host: newHost(t), offers: map[string]wire.Offer{}, granted: map[string][]attempt{}, keys: map[string]int{}}
 }
 
 func (s *script) say(format string, args ...any) {
@@ -103,9 +104,9 @@ func (s *script) showBatch() {
 	}
 }
 
-var outcomes = map[string]bus.Outcome{
-	"succeed": bus.Succeeded, "fail": bus.Failed, "ask": bus.Asked, "release": bus.Released, "garble": "garbled",
-	"delegate": bus.Delegated, "suspend": bus.Suspended,
+var outcomes = map[string]wire.Outcome{
+	"succeed": wire.Succeeded, "fail": wire.Failed, "ask": wire.Asked, "release": wire.Released, "garble": "garbled",
+	"delegate": wire.Delegated, "suspend": wire.Suspended,
 }
 
 // do carries out a command. A task is written a, a[0] or a/review, with #N for
@@ -138,10 +139,10 @@ func (s *script) do(c command) error {
 	case "beat": // TASK [end=OFFSET] [pending=true] [unnamed=true] [LOG]
 		a := s.attempt(c)
 		if c.options["unnamed"] != "" {
-			a.claim.Assignment = bus.Assignment{Task: bus.TaskID{Run: s.target}}
+			a.claim.Assignment = wire.Assignment{Task: wire.TaskID{Run: s.target}}
 		}
 		end, _ := strconv.ParseInt(c.options["end"], 10, 64)
-		valid, known := e.Beat(s.now, a.from, bus.Beat{Claim: a.claim, Log: []byte(c.text), LogEnd: end, Pending: c.options["pending"] != ""})
+		valid, known := e.Beat(s.now, a.from, wire.Beat{Claim: a.claim, Log: []byte(c.text), LogEnd: end, Pending: c.options["pending"] != ""})
 		s.say("valid=%t known=%t", valid, known)
 	case "advance": // DURATION
 		s.advance(s.duration(c.subject))
@@ -226,7 +227,7 @@ func (s *script) attempt(c command) attempt {
 	if number != "" {
 		offer.Assignment.Attempt, _ = strconv.Atoi(number)
 	}
-	a := attempt{bus.Sender{Role: offer.Role, Executor: "x1"}, bus.Claim{Assignment: offer.Assignment, Nonce: "n1"}}
+	a := attempt{wire.Sender{Role: offer.Role, Executor: "x1"}, wire.Claim{Assignment: offer.Assignment, Nonce: "n1"}}
 	if n, granted := offer.Assignment.Attempt, s.granted[s.target+name]; n <= len(granted) {
 		a = granted[n-1]
 	}
@@ -258,12 +259,12 @@ func (s *script) report(c command) {
 		s.claim(c)
 	}
 	a := s.attempt(c)
-	r := bus.Report{
+	r := wire.Report{
 		Claim: a.claim, Outcome: outcomes[c.verb], Output: json.RawMessage(c.text), Question: c.text, Error: c.text,
 		Permanent: c.options["permanent"] != "", Backoff: s.duration(cmp.Or(c.options["backoff"], "0s")), Log: c.options["log"],
 	}
 	r.Usage, r.Approval = c.usage(), c.options["approval"] != ""
-	if r.Outcome == bus.Delegated {
+	if r.Outcome == wire.Delegated {
 		if err := json.Unmarshal([]byte(c.text), &r.Subtasks); err != nil {
 			s.t.Fatal(err)
 		}
@@ -279,9 +280,9 @@ func (s *script) report(c command) {
 	}
 	s.showBatch()
 	s.say("grant %s#%d", s.taskName(next.ID), next.Task.Attempt)
-	a.claim = bus.Claim{Assignment: bus.Assignment{Task: next.ID, Attempt: next.Task.Attempt}, Nonce: r.Next}
+	a.claim = wire.Claim{Assignment: wire.Assignment{Task: next.ID, Attempt: next.Task.Attempt}, Nonce: r.Next}
 	if key := s.target + s.taskName(next.ID); s.ungranted(a) {
-		s.offers[key], s.granted[key] = bus.Offer{Role: a.from.Role, Assignment: a.claim.Assignment}, append(s.granted[key], a)
+		s.offers[key], s.granted[key] = wire.Offer{Role: a.from.Role, Assignment: a.claim.Assignment}, append(s.granted[key], a)
 	}
 }
 
@@ -301,7 +302,7 @@ func (s *script) update(c command) {
 		s.claim(c)
 	}
 	a := s.attempt(c)
-	u := bus.Update{Claim: a.claim, Listen: c.verb == "listen"}
+	u := wire.Update{Claim: a.claim, Listen: c.verb == "listen"}
 	u.Seq, _ = strconv.Atoi(c.options["seq"])
 	u.Heard, _ = strconv.Atoi(c.options["heard"])
 	if c.verb == "permit" {

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
@@ -52,9 +52,9 @@ type Config struct {
 type Batch struct {
 	// Entries are to be committed as one group. Only then is the rest acted on.
 	Entries []store.Entry
-	Offers  []bus.Offer
+	Offers  []wire.Offer
 	// Revoked lists executors that hold an attempt which must stop.
-	Revoked []bus.Sender
+	Revoked []wire.Sender
 	// Ended lists the runs that the entries seal.
 	Ended []*store.Summary
 	// State, if set, is a State of the engine that holds once the entries are committed.
@@ -216,7 +216,7 @@ func (e *Engine) Flush() Batch {
 			b.Offers = r.offers(b.Offers, e.cfg.Slots)
 		}
 	}
-	slices.SortFunc(b.Revoked, func(x, y bus.Sender) int {
+	slices.SortFunc(b.Revoked, func(x, y wire.Sender) int {
 		return cmp.Or(cmp.Compare(x.Role, y.Role), cmp.Compare(x.Executor, y.Executor))
 	})
 	b.Revoked = slices.Compact(b.Revoked)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
@@ -110,17 +111,17 @@ func (r *Run) inputDigest(w *row, task *bus.Task) string {
 }
 
 // grant describes the given attempt of t, in full.
-func (r *Run) grant(t *task, attempt int) (bus.Grant, error) {
+func (r *Run) grant(t *task, attempt int) (wire.Grant, error) {
 	task, err := r.evaluate(t)
 	if err != nil {
-		return bus.Grant{}, err
+		return wire.Grant{}, err
 	}
 	w := t.row
 	task.Run, task.Step, task.Attempt, task.Round = r.id, w.id, attempt, w.round()
 	task.Key, task.Workspace, task.Began = t.key(), r.workspaceFor(t), r.top().created
 	task.ForReview = t.forReview()
 	if task.Needs, err = r.needs(w); err != nil {
-		return bus.Grant{}, err
+		return wire.Grant{}, err
 	}
 	for _, a := range t.answers {
 		task.Answers = append(task.Answers, bus.Answer{Question: r.loadText(a.question), Answer: r.load(a.value), Approval: a.approval, Note: a.note})
@@ -135,7 +136,7 @@ func (r *Run) grant(t *task, attempt int) (bus.Grant, error) {
 	if j := w.judgement; j != nil && j.previous != nil {
 		task.Previous, task.Feedback = r.load(j.previous), w.feedback(j.feedback)
 	}
-	g := bus.Grant{
+	g := wire.Grant{
 		Task: task, ID: t.id(), Timeout: time.Duration(w.def.Timeout), IdleTimeout: time.Duration(w.def.IdleTimeout),
 		Failures:       t.retries.Spent,
 		BackoffInitial: time.Duration(w.def.Backoff.Initial), BackoffMax: time.Duration(w.def.Backoff.Max),

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/ledger"
@@ -190,7 +190,7 @@ func (h *host) views(e *engine.Engine) string {
 	return showJSON(all)
 }
 
-func (h *host) taskName(id bus.TaskID) string { return h.audits[id.Run].TaskName(id) }
+func (h *host) taskName(id wire.TaskID) string { return h.audits[id.Run].TaskName(id) }
 
 func (h *host) allEnded() bool {
 	return !slices.ContainsFunc(h.runs, func(id string) bool { return !h.audits[id].Sealed })
@@ -198,6 +198,6 @@ func (h *host) allEnded() bool {
 
 // attempt is a claim as its executor holds it.
 type attempt struct {
-	from  bus.Sender
-	claim bus.Claim
+	from  wire.Sender
+	claim wire.Claim
 }

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -20,7 +20,7 @@ type Submission struct {
 	// Key is the digest of the submit key, if any. No other run may have it.
 	Key, Actor string
 	// Snapshot is the folder of a workspace that is a path.
-	Snapshot *bus.Bundle
+	Snapshot *wire.Bundle
 	// Legacy is set for a retry.
 	Legacy *Legacy
 }
@@ -77,20 +77,20 @@ func (e *Engine) local(r *Run) string {
 }
 
 // Claim answers a claim. The grant has no task if the claim is refused.
-func (e *Engine) Claim(now time.Time, from bus.Sender, c bus.Claim) (g bus.Grant) {
+func (e *Engine) Claim(now time.Time, from wire.Sender, c wire.Claim) (g wire.Grant) {
 	r := e.runs[c.Assignment.Task.Run]
-	if r == nil || !e.cfg.Drives(r.Root()) || bus.CheckName("nonce", c.Nonce) != nil {
-		return bus.Grant{}
+	if r == nil || !e.cfg.Drives(r.Root()) || wire.CheckName("nonce", c.Nonce) != nil {
+		return wire.Grant{}
 	}
 	if e.decide(r, now, func(d *decision) error { g = d.claim(from, c); return nil }) != nil {
-		return bus.Grant{}
+		return wire.Grant{}
 	}
 	return g
 }
 
 // attempt finds the task of a claim that was once granted. If there is none, the
 // run may have ended long ago, or this engine may have been deposed.
-func (e *Engine) attempt(c bus.Claim) *task {
+func (e *Engine) attempt(c wire.Claim) *task {
 	r := e.runs[c.Assignment.Task.Run]
 	if r == nil || r.broken != nil {
 		return nil
@@ -102,14 +102,14 @@ func (e *Engine) attempt(c bus.Claim) *task {
 }
 
 // Holds reports whether c is a valid claim.
-func (e *Engine) Holds(from bus.Sender, c bus.Claim) bool {
+func (e *Engine) Holds(from wire.Sender, c wire.Claim) bool {
 	t := e.attempt(c)
 	return t != nil && t.holds(from, c)
 }
 
 // Report takes the result of an attempt. If the attempt is not known, the
 // executor may be told to drop it only after a commit has proved ownership.
-func (e *Engine) Report(now time.Time, from bus.Sender, r Result) (known bool) {
+func (e *Engine) Report(now time.Time, from wire.Sender, r Result) (known bool) {
 	t := e.attempt(r.Claim)
 	return t != nil && e.decide(t.row.run, now, func(d *decision) error { d.report(t, from, r); return nil }) == nil
 }
@@ -117,23 +117,23 @@ func (e *Engine) Report(now time.Time, from bus.Sender, r Result) (known bool) {
 // Relay answers a report's Next, in the batch that took the report. A repeat gets
 // the same grant as the first. mayStart must be false unless the report's claim
 // held until now: a late copy would start an attempt that no executor waits for.
-func (e *Engine) Relay(now time.Time, from bus.Sender, r bus.Report, mayStart bool) (g bus.Grant) {
+func (e *Engine) Relay(now time.Time, from wire.Sender, r wire.Report, mayStart bool) (g wire.Grant) {
 	t := e.attempt(r.Claim)
-	if t == nil || r.Next == "" || !e.cfg.Drives(t.row.run.Root()) || bus.CheckName("nonce", r.Next) != nil {
-		return bus.Grant{}
+	if t == nil || r.Next == "" || !e.cfg.Drives(t.row.run.Root()) || wire.CheckName("nonce", r.Next) != nil {
+		return wire.Grant{}
 	}
 	if e.decide(t.row.run, now, func(d *decision) error { g = d.relay(from, r, mayStart); return nil }) != nil {
-		return bus.Grant{}
+		return wire.Grant{}
 	}
 	return g
 }
 
 // Beat renews a claim if it is valid. If not, the attempt must stop; known is as for Report.
-func (e *Engine) Beat(now time.Time, from bus.Sender, b bus.Beat) (valid, known bool) {
+func (e *Engine) Beat(now time.Time, from wire.Sender, b wire.Beat) (valid, known bool) {
 	if r := e.runs[b.Claim.Assignment.Task.Run]; r != nil && b.Pending {
 		// The executor may not know yet what its report's Next was granted.
 		if t := r.claims[holder{from.Executor, b.Claim.Nonce}]; t != nil {
-			b.Claim.Assignment = bus.Assignment{Task: t.id(), Attempt: t.attempts}
+			b.Claim.Assignment = wire.Assignment{Task: t.id(), Attempt: t.attempts}
 		}
 	}
 	t := e.attempt(b.Claim)

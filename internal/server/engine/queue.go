@@ -1,6 +1,6 @@
 package engine
 
-import "example.com/rostrum/bus"
+import "example.com/rostrum/bus/wire"
 
 // list is a first-in, first-out line that a task can leave from anywhere in
 // constant time. A task is in at most one.
@@ -112,7 +112,7 @@ func (r *Run) lane(role string) *lane {
 }
 
 // offers fills each lane's window, and appends what must be published.
-func (r *Run) offers(offers []bus.Offer, slots func(role string) int) []bus.Offer {
+func (r *Run) offers(offers []wire.Offer, slots func(role string) int) []wire.Offer {
 	for _, l := range r.lanes {
 		published := l.offered.last
 		for size := l.window(slots(l.role)); l.offered.len < size && l.waiting.first() != nil; {
@@ -124,8 +124,8 @@ func (r *Run) offers(offers []bus.Offer, slots func(role string) int) []bus.Offe
 			t = published.link.next
 		}
 		for ; t != nil; t = t.link.next {
-			offers = append(offers, bus.Offer{
-				Role: l.role, Epoch: r.epoch, Assignment: bus.Assignment{Task: t.id(), Attempt: t.attempts + 1},
+			offers = append(offers, wire.Offer{
+				Role: l.role, Epoch: r.epoch, Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts + 1},
 			})
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -133,7 +133,7 @@ type Legacy struct {
 // Legacy gathers what a retry with plan p could reuse: nothing of the step
 // named by from, if any, nor of those that come after it.
 // snapshot is the folder of p's workspace, if one came with it.
-func (r *Run) Legacy(p *plan.Plan, snapshot *bus.Bundle, from string) (l *Legacy, err error) {
+func (r *Run) Legacy(p *plan.Plan, snapshot *wire.Bundle, from string) (l *Legacy, err error) {
 	err = r.guard(func() error {
 		switch {
 		case !r.status.Ended():
@@ -231,7 +231,7 @@ func (d *decision) bequeath(s Submission) {
 }
 
 // CheckSnapshot refuses one that doesn't go with the plan.
-func CheckSnapshot(p *plan.Plan, snapshot *bus.Bundle, inherited bool) error {
+func CheckSnapshot(p *plan.Plan, snapshot *wire.Bundle, inherited bool) error {
 	switch wanted := p.Workspace != nil && p.Workspace.Path != "" && !inherited; {
 	case wanted && snapshot == nil:
 		return Refuse(ErrInvalid, "the plan's workspace is a path, which the server never opens: submit it with the orchestrator command, or use a url")

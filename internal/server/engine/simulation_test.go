@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/internal/testing/sim/randplan"
@@ -25,7 +26,7 @@ type simulation struct {
 	*host
 	rand      *rand.Rand
 	faulty    bool
-	queue     []bus.Offer
+	queue     []wire.Offer
 	attempts  []attempt
 	grants    map[string]string // by nonce
 	questions []ledger.Event
@@ -177,7 +178,7 @@ func (s *simulation) restart() {
 	}
 }
 
-func (s *simulation) task(id bus.TaskID) *audit.Task { return s.audits[id.Run].Tasks[s.taskName(id)] }
+func (s *simulation) task(id wire.TaskID) *audit.Task { return s.audits[id.Run].Tasks[s.taskName(id)] }
 
 func (s *simulation) valid(a attempt) bool {
 	return s.task(a.claim.Assignment.Task).Claim == a.claim.Nonce
@@ -190,13 +191,13 @@ func (s *simulation) claim(i int) {
 	}
 	id := offer.Assignment.Task
 	a := attempt{
-		bus.Sender{Role: offer.Role, Executor: pick(s.rand, "x1", "x2")},
-		bus.Claim{Assignment: offer.Assignment, Nonce: fmt.Sprint("n", len(s.batches))},
+		wire.Sender{Role: offer.Role, Executor: pick(s.rand, "x1", "x2")},
+		wire.Claim{Assignment: offer.Assignment, Nonce: fmt.Sprint("n", len(s.batches))},
 	}
 	t, run := s.task(id), s.audits[id.Run]
 	open := t.Queued && !run.Paused && offer.Assignment.Attempt == t.Attempts+1
 	halts := open && s.audits.Reached(id.Run) != audit.Limit{}
-	grant, events := give(s, func(e *engine.Engine) bus.Grant { return e.Claim(s.now, a.from, a.claim) })
+	grant, events := give(s, func(e *engine.Engine) wire.Grant { return e.Claim(s.now, a.from, a.claim) })
 	if halts {
 		s.require(grant.Task == nil && run.Paused && s.audits[s.engine.Run(id.Run).Root()].Paused, "claim %v at a limit didn't pause its tree", a)
 		return
@@ -223,18 +224,18 @@ func (s *simulation) forge(a attempt) (_ attempt, valid bool) {
 	return a, false
 }
 
-func (s *simulation) result(a attempt) bus.Report {
-	r := bus.Report{
-		Claim: a.claim, Outcome: bus.Succeeded, Output: json.RawMessage(strconv.Quote(a.claim.Nonce)), Question: "Why?",
+func (s *simulation) result(a attempt) wire.Report {
+	r := wire.Report{
+		Claim: a.claim, Outcome: wire.Succeeded, Output: json.RawMessage(strconv.Quote(a.claim.Nonce)), Question: "Why?",
 		Backoff: time.Duration(s.rand.Int64N(int64(5 * time.Second))), Usage: ledger.Usage{InputTokens: 1, USD: 0.25},
 	}
 	switch {
 	case s.oneIn(3):
-		r.Outcome, r.Permanent = pick(s.rand, bus.Failed, bus.Failed, bus.Asked, bus.Released), s.oneIn(8)
+		r.Outcome, r.Permanent = pick(s.rand, wire.Failed, wire.Failed, wire.Asked, wire.Released), s.oneIn(8)
 	case s.oneIn(10):
-		r.Outcome, r.Subtasks = bus.Delegated, []bus.Subtask{{Role: "red", Prompt: "Help"}, {Role: pick(s.rand, "blue", "blue", "green")}}[:1+s.rand.IntN(2)]
+		r.Outcome, r.Subtasks = wire.Delegated, []bus.Subtask{{Role: "red", Prompt: "Help"}, {Role: pick(s.rand, "blue", "blue", "green")}}[:1+s.rand.IntN(2)]
 	case s.oneIn(12):
-		r.Outcome, r.Approval, r.Error = pick(s.rand, bus.Asked, bus.Asked, bus.Suspended), s.oneIn(2), "No credit"
+		r.Outcome, r.Approval, r.Error = pick(s.rand, wire.Asked, wire.Asked, wire.Suspended), s.oneIn(2), "No credit"
 	case s.oneIn(9):
 		r.Output = pick(s.rand, []byte("7"), []byte("{"))
 	case a.claim.Assignment.Task.Review > 0:
@@ -274,18 +275,18 @@ func within(events []ledger.Event, run string) []ledger.Event {
 func (s *simulation) update(a attempt) {
 	a, valid := s.forge(a)
 	id := a.claim.Assignment.Task
-	u := bus.Update{
+	u := wire.Update{
 		Claim: a.claim, Seq: s.task(id).Records + 1, Checkpoint: fmt.Append(nil, len(s.batches)),
 		Model: &bus.ModelCall{Name: "m", Usage: ledger.Usage{InputTokens: 1, OutputTokens: 1, USD: 0.5}},
 	}
-	send := func(e *engine.Engine) bus.UpdateReply { return e.Update(s.now, a.from, u) }
+	send := func(e *engine.Engine) wire.UpdateReply { return e.Update(s.now, a.from, u) }
 	reply, events := give(s, send)
 	s.require(reply.Revoked != valid && onlyStale(events) != valid, "record %v: valid is %t", a, valid)
 	if s.oneIn(3) {
 		_, events = give(s, send)
 		s.require(len(events) == 0, "the resend of record %v is not ignored", a)
 	}
-	u = bus.Update{Claim: a.claim, Gate: &bus.Gate{Priced: true}}
+	u = wire.Update{Claim: a.claim, Gate: &bus.Gate{Priced: true}}
 	withheld := valid && (s.audits[id.Run].Paused || s.audits.Reached(id.Run) != audit.Limit{})
 	reply, _ = give(s, send)
 	s.require(reply.Revoked != valid && reply.Paused == withheld && (!withheld || s.audits[id.Run].Paused), "permit %v: %+v", a, reply)
@@ -298,11 +299,11 @@ func onlyStale(events []ledger.Event) bool {
 func (s *simulation) beatAndReclaim(a attempt) {
 	a, valid := s.forge(a)
 	renewed, events := give(s, func(e *engine.Engine) bool {
-		renewed, _ := e.Beat(s.now, a.from, bus.Beat{Claim: a.claim})
+		renewed, _ := e.Beat(s.now, a.from, wire.Beat{Claim: a.claim})
 		return renewed
 	})
 	s.require(renewed == valid && onlyStale(events), "heartbeat %v: valid is %t", a, valid)
-	grant, events := give(s, func(e *engine.Engine) bus.Grant { return e.Claim(s.now, a.from, a.claim) })
+	grant, events := give(s, func(e *engine.Engine) wire.Grant { return e.Claim(s.now, a.from, a.claim) })
 	s.require(len(events) == 0 && (showJSON(grant) == s.grants[a.claim.Nonce]) == valid && (grant.Task != nil) == valid,
 		"repeated claim %v: valid is %t", a, valid)
 }

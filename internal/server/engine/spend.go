@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -46,9 +47,9 @@ func (d *decision) maySpend() bool {
 }
 
 // permit answers an attempt that is about to call a model.
-func (d *decision) permit(gate *bus.Gate) (reply bus.UpdateReply) {
+func (d *decision) permit(gate *bus.Gate) (reply wire.UpdateReply) {
 	if d.status == runs.Paused { // as it is whenever a run above it is
-		return bus.UpdateReply{Paused: true}
+		return wire.UpdateReply{Paused: true}
 	}
 	for r := d.Run; r != nil; r = r.parent() {
 		used := r.tally().usage
@@ -59,7 +60,7 @@ func (d *decision) permit(gate *bus.Gate) (reply bus.UpdateReply) {
 			reply.USDLeft = min(left, cmp.Or(reply.USDLeft, left))
 		}
 		if r.spending.USD > 0 && !gate.Priced {
-			return bus.UpdateReply{Refusal: fmt.Sprintf("model %.200s has no known price, so limits.usd could not hold: "+
+			return wire.UpdateReply{Refusal: fmt.Sprintf("model %.200s has no known price, so limits.usd could not hold: "+
 				"give it usd_per_mtok in the roles file, or use limits.tokens", gate.Name)}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/dag"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -59,7 +60,7 @@ type Run struct {
 
 	// What the engine has yet to act on.
 	touched  []*task
-	revoked  []bus.Sender
+	revoked  []wire.Sender
 	facts    []Fact
 	reoffer  bool
 	deadline timer
@@ -211,7 +212,7 @@ func (r *Run) row(id string) *row {
 }
 
 // task returns nil if there is no such task.
-func (r *Run) task(id bus.TaskID) *task {
+func (r *Run) task(id wire.TaskID) *task {
 	if id.Consult {
 		id.Consult = false
 		if asker := r.task(id); asker != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 )
@@ -78,8 +79,8 @@ type liveness struct {
 	end    int64
 }
 
-func (t *task) id() bus.TaskID {
-	return bus.TaskID{Run: t.row.run.id, Step: t.row.step, Item: t.row.item, Review: t.review, Consult: t.asker != nil}
+func (t *task) id() wire.TaskID {
+	return wire.TaskID{Run: t.row.run.id, Step: t.row.step, Item: t.row.item, Review: t.review, Consult: t.asker != nil}
 }
 
 // own reports whether the task is the work of the row itself.
@@ -122,9 +123,9 @@ func (t *task) ask() *plan.Template {
 }
 
 // holds reports whether c is the task's one valid claim.
-func (t *task) holds(from bus.Sender, c bus.Claim) bool {
+func (t *task) holds(from wire.Sender, c wire.Claim) bool {
 	return t.state == running && t.attempts == c.Assignment.Attempt && t.claim == c.Nonce &&
-		from == bus.Sender{Role: t.role(), Executor: t.executor}
+		from == wire.Sender{Role: t.role(), Executor: t.executor}
 }
 
 func (t *task) findSuperseded(attempt int) *superseded {
@@ -188,7 +189,7 @@ func (t *task) schedule() {
 func (t *task) withdraw(lost bool) {
 	if t.state == running {
 		t.superseded = append(t.superseded, superseded{attempt: t.attempts, claim: t.claim, executor: t.executor, lost: lost})
-		t.row.run.revoked = append(t.row.run.revoked, bus.Sender{Role: t.role(), Executor: t.executor})
+		t.row.run.revoked = append(t.row.run.revoked, wire.Sender{Role: t.role(), Executor: t.executor})
 	}
 	if t.state != idle {
 		t.become(idle)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
@@ -15,7 +15,7 @@ import (
 const maxCheckpoints = 256 << 20
 
 // CheckUpdate does the work on an update that needs no state, and so no lock.
-func CheckUpdate(u bus.Update) (_ bus.Update, err error) {
+func CheckUpdate(u wire.Update) (_ wire.Update, err error) {
 	if u.Checkpoint != nil {
 		if u.Checkpoint, err = jsonv.Clean(u.Checkpoint); err != nil {
 			return u, fmt.Errorf("the checkpoint is %w", err)
@@ -29,21 +29,21 @@ func CheckUpdate(u bus.Update) (_ bus.Update, err error) {
 
 // Update takes a running attempt's call, which has been through CheckUpdate. A
 // reply that revokes may be sent only after a commit has proved ownership.
-func (e *Engine) Update(now time.Time, from bus.Sender, u bus.Update) (reply bus.UpdateReply) {
+func (e *Engine) Update(now time.Time, from wire.Sender, u wire.Update) (reply wire.UpdateReply) {
 	t := e.attempt(u.Claim)
 	if t == nil || e.decide(t.row.run, now, func(d *decision) error { reply = d.update(t, from, u); return nil }) != nil {
-		return bus.UpdateReply{Revoked: true}
+		return wire.UpdateReply{Revoked: true}
 	}
 	return reply
 }
 
-func (d *decision) update(t *task, from bus.Sender, u bus.Update) (reply bus.UpdateReply) {
+func (d *decision) update(t *task, from wire.Sender, u wire.Update) (reply wire.UpdateReply) {
 	if !t.holds(from, u.Claim) {
 		// The call was paid for, so the audit trail should have it.
 		if s := t.staleClaim(from, u.Claim); s != nil && !s.reported && u.Model != nil {
 			d.recordStale(t, s, ledger.Data{Kind: staleReport, Usage: u.Model.Usage})
 		}
-		return bus.UpdateReply{Revoked: true}
+		return wire.UpdateReply{Revoked: true}
 	}
 	if reply = d.updateWorkspace(t, u); u.Seq > t.records {
 		if err := d.noteFiles(t, new(ledger.Event), u.Files); err != nil {
@@ -67,7 +67,7 @@ func (d *decision) update(t *task, from bus.Sender, u bus.Update) (reply bus.Upd
 }
 
 // record puts the checkpoint in the last event that the update makes.
-func (d *decision) record(t *task, u bus.Update) {
+func (d *decision) record(t *task, u wire.Update) {
 	var events []ledger.Event
 	add := func(kind ledger.Type, data ledger.Data) {
 		e := t.event(kind)

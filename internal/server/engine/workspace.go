@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
@@ -41,7 +42,7 @@ func (r *Run) keeper(commit string) *Run {
 
 func (r *Run) knows(commit string) bool { return r.keeper(commit) != nil || commit == r.top().base }
 
-func (d *decision) store(b bus.Bundle) {
+func (d *decision) store(b wire.Bundle) {
 	if d.keeper(b.Commit) == nil {
 		v := ledger.NewBlob(b.Data)
 		d.blobs.Hold(d.id, v, b.Data)
@@ -59,12 +60,12 @@ func (r *Run) keepCommit(e *ledger.Event) {
 // adoptCommits copies a child's, so that its parent's ledger is whole without it.
 func (d *decision) adoptCommits(child *Run) {
 	for _, commit := range child.stored {
-		d.store(bus.Bundle{Commit: commit, Data: child.load(child.bundles[commit])})
+		d.store(wire.Bundle{Commit: commit, Data: child.load(child.bundles[commit])})
 	}
 }
 
 // updateWorkspace does an update's part that concerns commits.
-func (d *decision) updateWorkspace(t *task, u bus.Update) (reply bus.UpdateReply) {
+func (d *decision) updateWorkspace(t *task, u wire.Update) (reply wire.UpdateReply) {
 	top := d.top()
 	switch {
 	case u.Pin == "" && u.Store == nil && u.Fetch == "":
@@ -94,7 +95,7 @@ func (d *decision) updateWorkspace(t *task, u bus.Update) (reply bus.UpdateReply
 
 // noteFiles puts in e where an attempt's workspace has got to. If a commit was
 // never stored, it says so instead.
-func (d *decision) noteFiles(t *task, e *ledger.Event, files bus.Files) error {
+func (d *decision) noteFiles(t *task, e *ledger.Event, files wire.Files) error {
 	if !d.hasWorkspace() || !t.own() || files.Commit == "" {
 		return nil
 	}

@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/embedded"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/server/streams"
@@ -18,7 +18,7 @@ import (
 // External is a NATS server or cluster that others may share.
 type External struct {
 	// Storage and Work are its two accounts, which may be one.
-	Storage, Work bus.Config
+	Storage, Work natsbus.Config
 	// Monitors are the URLs of its servers' monitoring ports, if they are known.
 	Monitors []string
 	// Trust is whom to trust for those, if not the system's authorities.
@@ -27,7 +27,7 @@ type External struct {
 	AssumeSync bool
 }
 
-func (n *Node) startEmbedded(hold *home.Hold, creds home.Credentials, cfg Config, svc *service.Config) (storage, work bus.Config, err error) {
+func (n *Node) startEmbedded(hold *home.Hold, creds home.Credentials, cfg Config, svc *service.Config) (storage, work natsbus.Config, err error) {
 	server, err := embedded.Start(embedded.Config{
 		Dir: hold.Streams(), Listen: cfg.BusListen, TLS: cfg.tls(), Log: cfg.Log, Room: hold.Room,
 		ExecutorPasswords: []string{creds.ExecutorPassword, cfg.ExecutorPassword}, Roles: n.rolesOf,
@@ -58,14 +58,14 @@ func (n *Node) rolesOf(name, password string) []string {
 }
 
 // openStorage waits for a bus that is not up yet, but not for one that refuses.
-func openStorage(ctx context.Context, cfg bus.Config, log *slog.Logger) (*streams.Storage, error) {
+func openStorage(ctx context.Context, cfg natsbus.Config, log *slog.Logger) (*streams.Storage, error) {
 	return patiently(ctx, log, func() (*streams.Storage, error) { return streams.Open(ctx, cfg) })
 }
 
 func patiently[T any](ctx context.Context, log *slog.Logger, connect func() (T, error)) (T, error) {
 	for said := ""; ; {
 		v, err := connect()
-		if !errors.Is(err, bus.ErrUnreachable) {
+		if !errors.Is(err, natsbus.ErrUnreachable) {
 			return v, err
 		}
 		if err.Error() != said && ctx.Err() == nil {

@@ -8,9 +8,8 @@ import (
 	"log/slog"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/pause"
-	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/internal/natsbus"
 )
 
 // inspector sees to it that an external bus keeps what it acknowledges: that its servers
@@ -18,16 +17,16 @@ import (
 type inspector struct {
 	*External
 	log           *slog.Logger
-	storage, work *natsconn.Conn
+	storage, work *natsbus.Conn
 	said          map[string]string // by warning, the cause last logged
 }
 
 // inspect returns once the bus is up and has passed for one that syncs. It writes nothing.
 func (n *Node) inspect(ctx context.Context, e *External, log *slog.Logger) (in *inspector, err error) {
 	in = &inspector{External: e, log: log, said: map[string]string{}}
-	dial := func(cfg bus.Config) (*natsconn.Conn, error) {
-		c, err := patiently(ctx, log, func() (*natsconn.Conn, error) {
-			return natsconn.Dial(natsconn.Config[bus.Namespace](cfg), "rostrum orchestrator inspector", natsconn.Namespace(cfg.Namespace).OwnerInbox(), func() {})
+	dial := func(cfg natsbus.Config) (*natsbus.Conn, error) {
+		c, err := patiently(ctx, log, func() (*natsbus.Conn, error) {
+			return natsbus.Dial(cfg, "rostrum orchestrator inspector", cfg.Namespace.OwnerInbox(), func() {})
 		})
 		if err == nil {
 			n.onClose(c.NC.Close)
@@ -69,12 +68,12 @@ func (n *Node) inspect(ctx context.Context, e *External, log *slog.Logger) (in *
 
 // formed fails while a cluster has no leader, until when it may not know its own servers.
 func (in *inspector) formed(ctx context.Context) error {
-	ctx, cancel := in.storage.Within(ctx, natsconn.Patience/2)
+	ctx, cancel := in.storage.Within(ctx, natsbus.Patience/2)
 	defer cancel()
 	_, err := in.storage.JS.AccountInfo(ctx)
-	passing := err != nil && natsconn.Passing(err)
+	passing := err != nil && natsbus.Passing(err)
 	if in.storage.Note(passing); passing {
-		return fmt.Errorf("%w: %w", bus.ErrUnreachable, natsconn.Why(ctx, err))
+		return fmt.Errorf("%w: %w", natsbus.ErrUnreachable, natsbus.Why(ctx, err))
 	}
 	return nil // opening the streams explains any refusal
 }

@@ -18,10 +18,10 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/secure"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/api"
 	"example.com/rostrum/internal/server/notify"
 	"example.com/rostrum/internal/server/service"
@@ -177,11 +177,11 @@ func (n *Node) startReplica(ctx context.Context, hold *home.Hold, creds home.Cre
 			return nil, err
 		}
 	}
-	var storage, work bus.Config
+	var storage, work natsbus.Config
 	var inspector *inspector
 	if svc.External {
 		storage, work = cfg.External.Storage, cfg.External.Work
-		n.Owner.Bus, n.Owner.Namespace = userInfo.ReplaceAllString(work.URL, "$1"), bus.Namespace(work.Namespace.String())
+		n.Owner.Bus, n.Owner.Namespace = userInfo.ReplaceAllString(work.URL, "$1"), work.Namespace.String()
 		if inspector, err = n.inspect(ctx, cfg.External, cfg.Log); err == nil {
 			svc.Storage, err = openStorage(ctx, storage, cfg.Log)
 		}
@@ -193,7 +193,7 @@ func (n *Node) startReplica(ctx context.Context, hold *home.Hold, creds home.Cre
 	}
 	n.onClose(svc.Storage.Close)
 	if !cfg.visit {
-		if svc.Dispatcher, err = patiently(ctx, cfg.Log, func() (*bus.Dispatcher, error) { return bus.DialDispatcher(work) }); err != nil {
+		if svc.Dispatcher, err = patiently(ctx, cfg.Log, func() (*natsbus.Dispatcher, error) { return natsbus.DialDispatcher(work) }); err != nil {
 			return nil, err
 		}
 		n.onClose(svc.Dispatcher.Close)

@@ -5,8 +5,8 @@ import (
 	"io"
 	"log/slog"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/backup"
 	"example.com/rostrum/internal/server/embedded"
 	"example.com/rostrum/internal/server/service"
@@ -29,7 +29,7 @@ func RestoreFolder(ctx context.Context, from io.Reader, folder home.Folder, log 
 }
 
 // Restore fills an unused namespace of a bus from a backup.
-func Restore(ctx context.Context, from io.Reader, to bus.Config, log *slog.Logger) (backup.Contents, error) {
+func Restore(ctx context.Context, from io.Reader, to natsbus.Config, log *slog.Logger) (backup.Contents, error) {
 	storage, err := openStorage(ctx, to, log)
 	if err != nil {
 		return backup.Contents{}, err

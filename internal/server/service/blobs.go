@@ -7,7 +7,7 @@ import (
 	"maps"
 	"sync"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 )
 
@@ -16,7 +16,7 @@ const blobCacheBytes = 256 << 20
 // blobCache is the engine's view of BLOBS. It is safe for concurrent use.
 type blobCache struct {
 	ctx     context.Context
-	blobs   bus.Blobs
+	blobs   streams.Blobs
 	persist func(func() error) error
 
 	mu      sync.Mutex
@@ -33,7 +33,7 @@ type blob struct {
 	data []byte
 }
 
-func newBlobCache(ctx context.Context, blobs bus.Blobs, persist func(func() error) error) *blobCache {
+func newBlobCache(ctx context.Context, blobs streams.Blobs, persist func(func() error) error) *blobCache {
 	return &blobCache{ctx: ctx, blobs: blobs, persist: persist, unsaved: map[blobKey]*blob{}, saved: map[blobKey]*list.Element{}}
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
@@ -33,7 +33,7 @@ type Submission struct {
 	// Steps asks for the steps in the answer.
 	Steps bool
 	// Snapshot is the folder of a workspace that is a path.
-	Snapshot *bus.Bundle
+	Snapshot *wire.Bundle
 
 	retryOf string
 	legacy  *engine.Legacy

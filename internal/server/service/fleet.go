@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/roles"
@@ -15,12 +16,12 @@ import (
 // fleet is the side of the service that executors call.
 type fleet struct{ *Service }
 
-func (s fleet) calls() bus.Calls {
-	return bus.Calls{Claim: s.Claim, Report: s.Report, Heartbeat: s.Heartbeat, Update: s.Update, Notes: s.Notes, Outdated: s.Outdated}
+func (s fleet) calls() natsbus.Calls {
+	return natsbus.Calls{Claim: s.Claim, Report: s.Report, Heartbeat: s.Heartbeat, Update: s.Update, Notes: s.Notes, Outdated: s.Outdated}
 }
 
 // Outdated logs a call from a newer executor, at most once a minute: it will keep calling.
-func (s fleet) Outdated(from bus.Sender, err error) {
+func (s fleet) Outdated(from wire.Sender, err error) {
 	if minute := time.Now().Unix() / 60; s.outdatedAt.Swap(minute) != minute {
 		s.cfg.Log.Error("an executor gets no work until this orchestrator is upgraded", "executor", from.Executor, "role", from.Role, "error", err)
 	}
@@ -30,12 +31,12 @@ func (s fleet) Outdated(from bus.Sender, err error) {
 const enough = 4 << 20
 
 // Claim leaves the claims that its reply has no room for to be asked again.
-func (s fleet) Claim(ctx context.Context, from bus.Sender, batch bus.ClaimBatch) (bus.GrantBatch, error) {
+func (s fleet) Claim(ctx context.Context, from wire.Sender, batch wire.ClaimBatch) (wire.GrantBatch, error) {
 	if err := s.room(0); err != nil {
-		return bus.GrantBatch{}, err
+		return wire.GrantBatch{}, err
 	}
 	claims := batch.Claims
-	grants := make([]bus.Grant, 0, len(claims))
+	grants := make([]wire.Grant, 0, len(claims))
 	err := s.do(ctx, func(now time.Time) error {
 		for size := 0; size < enough && len(grants) < len(claims); {
 			g := s.traced(s.engine.Claim(now, from, claims[len(grants)]))
@@ -45,19 +46,19 @@ func (s fleet) Claim(ctx context.Context, from bus.Sender, batch bus.ClaimBatch)
 		}
 		return nil
 	})
-	return bus.GrantBatch{Grants: grants}, err
+	return wire.GrantBatch{Grants: grants}, err
 }
 
-func (s fleet) Report(ctx context.Context, from bus.Sender, batch bus.ReportBatch) (bus.GrantBatch, error) {
+func (s fleet) Report(ctx context.Context, from wire.Sender, batch wire.ReportBatch) (wire.GrantBatch, error) {
 	reports := batch.Reports
 	results := make([]engine.Result, len(reports))
 	for i, report := range reports {
 		results[i] = engine.Check(report)
 		if err := s.storeAhead(ctx, from, report.Claim, results[i].Output, results[i].LogJSON); err != nil {
-			return bus.GrantBatch{}, err
+			return wire.GrantBatch{}, err
 		}
 	}
-	grants, open := make([]bus.Grant, len(reports)), !batch.Draining && s.room(0) == nil
+	grants, open := make([]wire.Grant, len(reports)), !batch.Draining && s.room(0) == nil
 	err := s.do(ctx, func(now time.Time) error {
 		held := make([]bool, len(results))
 		for i, result := range results {
@@ -73,18 +74,18 @@ func (s fleet) Report(ctx context.Context, from bus.Sender, batch bus.ReportBatc
 		}
 		return nil
 	})
-	return bus.GrantBatch{Grants: grants}, err
+	return wire.GrantBatch{Grants: grants}, err
 }
 
 // storeAhead stores an attempt's blobs, but only under a valid claim.
-func (s fleet) storeAhead(ctx context.Context, from bus.Sender, c bus.Claim, values ...json.RawMessage) error {
+func (s fleet) storeAhead(ctx context.Context, from wire.Sender, c wire.Claim, values ...json.RawMessage) error {
 	if !slices.ContainsFunc(values, func(v json.RawMessage) bool { return len(v) > ledger.MaxInline }) || !s.holds(from, c) {
 		return nil
 	}
 	return s.blobs.storeAhead(ctx, c.Assignment.Task.Run, values...)
 }
 
-func (s fleet) holds(from bus.Sender, c bus.Claim) bool {
+func (s fleet) holds(from wire.Sender, c wire.Claim) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.engine.Holds(from, c)
@@ -92,8 +93,8 @@ func (s fleet) holds(from bus.Sender, c bus.Claim) bool {
 
 // Heartbeat waits for no commit unless it revokes something, so leases are
 // renewed however slow the journal is.
-func (s fleet) Heartbeat(ctx context.Context, from bus.Sender, h bus.Heartbeat) (bus.Pulse, error) {
-	pulse := bus.Pulse{Interval: min(s.cfg.Lease/4, time.Second)}
+func (s fleet) Heartbeat(ctx context.Context, from wire.Sender, h wire.Heartbeat) (wire.Pulse, error) {
+	pulse := wire.Pulse{Interval: min(s.cfg.Lease/4, time.Second)}
 	_, err := s.decide(func(now time.Time) error {
 		for _, b := range h.Beats {
 			if valid, known := s.engine.Beat(now, from, b); !valid && !b.Pending {
@@ -114,7 +115,7 @@ func (s fleet) Heartbeat(ctx context.Context, from bus.Sender, h bus.Heartbeat) 
 	return pulse, err
 }
 
-func (s fleet) register(ctx context.Context, from bus.Sender, h bus.Heartbeat) error {
+func (s fleet) register(ctx context.Context, from wire.Sender, h wire.Heartbeat) error {
 	const mostSlots = 1 << 20
 	if _, open := s.queues.Load(from.Role); !open {
 		if err := s.cfg.Dispatcher.OpenQueue(ctx, from.Role); err != nil {
@@ -146,9 +147,9 @@ func (s fleet) register(ctx context.Context, from bus.Sender, h bus.Heartbeat) e
 	return err
 }
 
-func (s fleet) Update(ctx context.Context, from bus.Sender, u bus.Update) (reply bus.UpdateReply, err error) {
+func (s fleet) Update(ctx context.Context, from wire.Sender, u wire.Update) (reply wire.UpdateReply, err error) {
 	if u, err = engine.CheckUpdate(u); err != nil {
-		return bus.UpdateReply{Refusal: err.Error()}, nil
+		return wire.UpdateReply{Refusal: err.Error()}, nil
 	}
 	if err := s.storeAhead(ctx, from, u.Claim, u.Checkpoint); err != nil {
 		return reply, err

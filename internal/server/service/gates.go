@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 )
 
 // Bounds on what one executor can make the others wait for, and on the gates that are remembered.
@@ -24,7 +24,7 @@ type gate struct {
 
 // pass returns how long an attempt must wait. Turns are handed out in order of
 // asking, evenly spaced, so no window of time holds more calls than the rate.
-func (g *gates) pass(now time.Time, u bus.Update) time.Duration {
+func (g *gates) pass(now time.Time, u wire.Update) time.Duration {
 	if *g == nil {
 		*g = gates{}
 	}
@@ -46,7 +46,7 @@ func (g *gates) pass(now time.Time, u bus.Update) time.Duration {
 }
 
 // admit is pass for an attempt that may prefer no turn to one behind a closed gate.
-func (g *gates) admit(now time.Time, u bus.Update) (wait time.Duration, closed bool) {
+func (g *gates) admit(now time.Time, u wire.Update) (wait time.Duration, closed bool) {
 	if until := (*g)[u.Gate.Key].closed; u.IfOpen && u.Throttle <= 0 && until.After(now) {
 		return until.Sub(now), true
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 )
 
 func TestGatesHandOutTurns(t *testing.T) {
@@ -15,22 +16,22 @@ func TestGatesHandOutTurns(t *testing.T) {
 	for _, c := range []struct {
 		what string
 		at   time.Duration
-		u    bus.Update
+		u    wire.Update
 		wait time.Duration
 	}{
-		{"the first call", 0, bus.Update{Gate: paced}, 0},
-		{"the second", 0, bus.Update{Gate: paced}, s},
-		{"the third", 0, bus.Update{Gate: paced}, 2 * s},
-		{"another model", 0, bus.Update{Gate: free}, 0},
-		{"the second, at its turn", s, bus.Update{Gate: paced, Reserved: true}, 0},
-		{"a Retry-After", s, bus.Update{Gate: paced, Throttle: 9 * s}, 0},
-		{"a shorter one", s, bus.Update{Gate: paced, Throttle: s}, 0},
-		{"the third, whose turn is now closed", 2 * s, bus.Update{Gate: paced, Reserved: true}, 8 * s},
-		{"the fourth", 2 * s, bus.Update{Gate: paced}, 9 * s},
-		{"after a quiet time", 60 * s, bus.Update{Gate: paced}, 0},
-		{"which saved no turns up", 60 * s, bus.Update{Gate: paced}, s},
-		{"an absurd Retry-After", 60 * s, bus.Update{Gate: free, Throttle: 1 << 62}, 0},
-		{"which is cut", 60 * s, bus.Update{Gate: free}, time.Hour},
+		{"the first call", 0, wire.Update{Gate: paced}, 0},
+		{"the second", 0, wire.Update{Gate: paced}, s},
+		{"the third", 0, wire.Update{Gate: paced}, 2 * s},
+		{"another model", 0, wire.Update{Gate: free}, 0},
+		{"the second, at its turn", s, wire.Update{Gate: paced, Reserved: true}, 0},
+		{"a Retry-After", s, wire.Update{Gate: paced, Throttle: 9 * s}, 0},
+		{"a shorter one", s, wire.Update{Gate: paced, Throttle: s}, 0},
+		{"the third, whose turn is now closed", 2 * s, wire.Update{Gate: paced, Reserved: true}, 8 * s},
+		{"the fourth", 2 * s, wire.Update{Gate: paced}, 9 * s},
+		{"after a quiet time", 60 * s, wire.Update{Gate: paced}, 0},
+		{"which saved no turns up", 60 * s, wire.Update{Gate: paced}, s},
+		{"an absurd Retry-After", 60 * s, wire.Update{Gate: free, Throttle: 1 << 62}, 0},
+		{"which is cut", 60 * s, wire.Update{Gate: free}, time.Hour},
 	} {
 		if wait := g.pass(time.Unix(0, 0).Add(c.at), c.u); wait != c.wait {
 			t.Errorf("%s waits %s, want %s", c.what, wait, c.wait)
@@ -41,19 +42,19 @@ func TestGatesHandOutTurns(t *testing.T) {
 func TestOnlyIdleGatesAreForgotten(t *testing.T) {
 	var g gates
 	now, closed := time.Unix(0, 0), &bus.Gate{Key: "closed"}
-	g.pass(now, bus.Update{Gate: closed, Throttle: time.Minute})
+	g.pass(now, wire.Update{Gate: closed, Throttle: time.Minute})
 	for i := range 2 * mostGates {
-		g.pass(now.Add(time.Duration(i)), bus.Update{Gate: &bus.Gate{Key: fmt.Sprint(i)}})
+		g.pass(now.Add(time.Duration(i)), wire.Update{Gate: &bus.Gate{Key: fmt.Sprint(i)}})
 	}
-	if wait := g.pass(now, bus.Update{Gate: closed}); len(g) > mostGates+1 || wait != time.Minute {
+	if wait := g.pass(now, wire.Update{Gate: closed}); len(g) > mostGates+1 || wait != time.Minute {
 		t.Errorf("%d gates are kept, and the closed one has a wait of %s", len(g), wait)
 	}
 }
 
 func TestAskingAtAClosedGateTakesNoTurn(t *testing.T) {
 	var g gates
-	now, ask := time.Unix(0, 0), bus.Update{Gate: &bus.Gate{Key: "m", Interval: time.Second}, IfOpen: true}
-	g.admit(now, bus.Update{Gate: ask.Gate, Throttle: time.Minute})
+	now, ask := time.Unix(0, 0), wire.Update{Gate: &bus.Gate{Key: "m", Interval: time.Second}, IfOpen: true}
+	g.admit(now, wire.Update{Gate: ask.Gate, Throttle: time.Minute})
 	got := fmt.Sprintln(g.admit(now, ask))
 	for range 2 {
 		got += fmt.Sprintln(g.admit(now.Add(time.Minute), ask))

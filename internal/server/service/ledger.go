@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -36,7 +36,7 @@ func (s *Service) Lines(ctx context.Context, id string, after uint64) (lines [][
 // its digest. The cache would hide damage from whoever is verifying.
 func (s *Service) Blob(ctx context.Context, id, digest string) ([]byte, error) {
 	if hexDigest.MatchString(digest) {
-		if data, err := s.cfg.Storage.Blobs.Get(ctx, id, digest); !errors.Is(err, bus.ErrNoBlob) {
+		if data, err := s.cfg.Storage.Blobs.Get(ctx, id, digest); !errors.Is(err, streams.ErrNoBlob) {
 			return data, err
 		}
 	}

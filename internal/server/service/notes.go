@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/ledger"
 )
 
 // Notes reads or changes a notebook for an attempt that holds its claim. The bus
 // has checked that the executor's credentials reach that notebook.
-func (s fleet) Notes(ctx context.Context, from bus.Sender, name string, call bus.NoteCall) (reply bus.NoteReply, err error) {
+func (s fleet) Notes(ctx context.Context, from wire.Sender, name string, call wire.NoteCall) (reply wire.NoteReply, err error) {
 	err = s.do(ctx, func(time.Time) error {
 		reply.Revoked = !s.engine.Holds(from, call.Claim)
 		// A later owner may have granted this claim, or revoked it.
@@ -24,12 +25,12 @@ func (s fleet) Notes(ctx context.Context, from bus.Sender, name string, call bus
 	}
 	reply.Notes, err = s.notes(ctx, name, call)
 	if _, refused := errors.AsType[notebook.Refusal](err); refused || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, ErrFull) {
-		return bus.NoteReply{Refusal: err.Error()}, nil
+		return wire.NoteReply{Refusal: err.Error()}, nil
 	}
 	return reply, err
 }
 
-func (s fleet) notes(ctx context.Context, name string, call bus.NoteCall) ([]bus.Note, error) {
+func (s fleet) notes(ctx context.Context, name string, call wire.NoteCall) ([]bus.Note, error) {
 	if call.Change == nil {
 		book, err := notebook.Read(ctx, s.cfg.Storage.Notebooks, name)
 		return book.Notes, err

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/telemetry/probe"
 	"example.com/rostrum/ledger"
@@ -112,7 +112,7 @@ func withinRun(root, run string) context.Context {
 }
 
 // traced puts a grant's attempt in the trace of its run. The caller holds s.mu.
-func (s *Service) traced(g bus.Grant) bus.Grant {
+func (s *Service) traced(g wire.Grant) wire.Grant {
 	if g.Task != nil {
 		g.TraceParent = probe.TraceParent(withinRun(s.engine.Run(g.Task.Run).Root(), g.Task.Run))
 	}

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
@@ -271,7 +271,7 @@ func (r *Replica) Err() error {
 			return err
 		}
 	case !r.cfg.Storage.Up():
-		err = bus.ErrUnreachable
+		err = natsbus.ErrUnreachable
 	case r.route.Service != nil:
 		return r.route.Service.Err()
 	case err == nil && !r.hadOwner:

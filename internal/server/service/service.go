@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notify"
 	"example.com/rostrum/internal/server/streams"
@@ -38,7 +38,7 @@ var errClosed = errors.New("it is shutting down")
 type Config struct {
 	Storage *streams.Storage
 	// Dispatcher is nil for a service that only answers commands.
-	Dispatcher *bus.Dispatcher
+	Dispatcher *natsbus.Dispatcher
 	// Key seals ledgers.
 	Key   ed25519.PrivateKey
 	Lease time.Duration

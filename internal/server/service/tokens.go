@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
@@ -74,7 +74,7 @@ func (s *Service) checkToken(t runs.Token) error {
 			return err
 		}
 	}
-	return bus.CheckName("token name", t.Name)
+	return wire.CheckName("token name", t.Name)
 }
 
 func (s *Service) hasToken(name string) bool {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
@@ -29,9 +29,9 @@ func (s stuck) Remove(context.Context, string, uint64) error {
 	return errors.New("stuck")
 }
 
-func ownJournal(t *testing.T, cfg bus.Config, storage *streams.Storage) *service.Service {
+func ownJournal(t *testing.T, cfg natsbus.Config, storage *streams.Storage) *service.Service {
 	t.Helper()
-	dispatcher, err := bus.DialDispatcher(cfg)
+	dispatcher, err := natsbus.DialDispatcher(cfg)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/synadia-io/orbit.go/jetstreamext"
 
-	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/ledger/store"
 )
 
@@ -40,8 +40,8 @@ func (s *stream) publishBatch(ctx context.Context, records []store.Record, heade
 		}
 		messages[i] = &nats.Msg{Subject: subject, Header: header, Data: r.Data}
 	}
-	ctx, cancel := s.conn.Within(ctx, natsconn.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
 	defer cancel()
 	_, err := jetstreamext.PublishMsgBatch(ctx, s.conn.JS, messages)
-	return natsconn.Why(ctx, err)
+	return natsbus.Why(ctx, err)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger/store"
 )
@@ -25,7 +25,7 @@ func TestBatches(t *testing.T) {
 	bustest.Each(t, func(t *testing.T, b *bustest.Bus) { testBatches(t, b.Config()) })
 }
 
-func testBatches(t *testing.T, cfg bus.Config) {
+func testBatches(t *testing.T, cfg natsbus.Config) {
 	history := bustest.Storage(t, cfg).History
 	records := func(prefix, data string, n int) (list []store.Record) {
 		for i := range n {

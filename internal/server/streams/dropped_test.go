@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger/store"
 )
@@ -48,7 +48,7 @@ func TestADroppedConnectionIsNotCalledACancellation(t *testing.T) {
 	} {
 		bustest.Until(t, name+" works", func() bool { return call() == nil })
 		wire.armed.Store(true)
-		if err := call(); !errors.Is(err, natsconn.ErrRelinked) || errors.Is(err, context.Canceled) {
+		if err := call(); !errors.Is(err, natsbus.ErrRelinked) || errors.Is(err, context.Canceled) {
 			t.Errorf("%s: got %v, want the dropped connection named", name, err)
 		}
 	}

@@ -10,26 +10,25 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/ledger/store"
 )
 
 // Storage is an orchestrator's connection to the account that executors can't enter.
 type Storage struct {
 	Journal, History, Summaries store.Stream
-	Blobs                       bus.Blobs
+	Blobs                       Blobs
 	Notebooks                   Notebooks
 	// Risks says how the streams' settings could lose acknowledged work.
 	Risks []string
 
-	conn *natsconn.Conn
+	conn *natsbus.Conn
 }
 
 // Open connects, and creates the streams that are missing. None has a
 // limit on age or size: a run may wait a year for a person.
-func Open(ctx context.Context, cfg bus.Config) (*Storage, error) {
-	c, err := natsconn.Dial(natsconn.Config[bus.Namespace](cfg), "rostrum orchestrator storage", natsconn.Namespace(cfg.Namespace).OwnerInbox(), func() {})
+func Open(ctx context.Context, cfg natsbus.Config) (*Storage, error) {
+	c, err := natsbus.Dial(cfg, "rostrum orchestrator storage", cfg.Namespace.OwnerInbox(), func() {})
 	if err != nil {
 		return nil, err
 	}

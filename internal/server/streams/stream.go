@@ -9,14 +9,13 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/ledger/store"
 )
 
 // stream is a store.Stream in JetStream.
 type stream struct {
-	conn         *natsconn.Conn
+	conn         *natsbus.Conn
 	js           jetstream.Stream
 	name, prefix string
 	batches      bool // it takes atomic batches
@@ -30,8 +29,8 @@ func (s *stream) subject(key string) (string, error) {
 }
 
 func (s *stream) failed(ctx context.Context, verb string, err error) error {
-	if s.conn.Note(natsconn.Passing(err)); natsconn.Passing(err) {
-		return fmt.Errorf("%s %s: %w: %w", verb, s.name, bus.ErrUnreachable, natsconn.Why(ctx, err))
+	if s.conn.Note(natsbus.Passing(err)); natsbus.Passing(err) {
+		return fmt.Errorf("%s %s: %w: %w", verb, s.name, natsbus.ErrUnreachable, natsbus.Why(ctx, err))
 	}
 	return fmt.Errorf("%s %s: %w", verb, s.name, err)
 }
@@ -41,7 +40,7 @@ func (s *stream) publish(ctx context.Context, key string, data []byte, opts ...j
 	if err != nil {
 		return false, err
 	}
-	ctx, cancel := s.conn.Within(ctx, natsconn.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
 	defer cancel()
 	_, err = s.conn.JS.Publish(ctx, subject, data, opts...)
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
@@ -63,7 +62,7 @@ func (s *stream) Append(ctx context.Context, records ...store.Record) error {
 }
 
 func (s *stream) AppendOnce(ctx context.Context, records ...store.Record) error {
-	return s.inBatches(ctx, records, natsconn.IfAbsent, func(r store.Record) error {
+	return s.inBatches(ctx, records, natsbus.IfAbsent, func(r store.Record) error {
 		stored, err := s.publish(ctx, r.Key, r.Data, jetstream.WithExpectLastSequencePerSubject(0))
 		if stored || err != nil {
 			return err
@@ -93,7 +92,7 @@ func (s *stream) Next(ctx context.Context, key string, from uint64) (uint64, []b
 	if key == "" {
 		subject += ">"
 	}
-	ctx, cancel := s.conn.Within(ctx, natsconn.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
 	defer cancel()
 	msg, err := s.js.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -107,7 +106,7 @@ func (s *stream) Next(ctx context.Context, key string, from uint64) (uint64, []b
 }
 
 func (s *stream) Last(ctx context.Context) (uint64, error) {
-	ctx, cancel := s.conn.Within(ctx, natsconn.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
 	defer cancel()
 	// A handle of its own, because Info would race with other uses of s.js.
 	js, err := s.conn.JS.Stream(ctx, s.name)
@@ -121,9 +120,9 @@ func (s *stream) Purge(ctx context.Context, through uint64) error {
 	if through == 0 {
 		return nil
 	}
-	ctx, cancel := s.conn.Within(ctx, natsconn.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
 	defer cancel()
-	return natsconn.Why(ctx, s.js.Purge(ctx, jetstream.WithPurgeSequence(through+1)))
+	return natsbus.Why(ctx, s.js.Purge(ctx, jetstream.WithPurgeSequence(through+1)))
 }
 
 func (s *stream) Remove(ctx context.Context, key string, through uint64) error {
@@ -138,7 +137,7 @@ func (s *stream) Remove(ctx context.Context, key string, through uint64) error {
 	if through > 0 {
 		opts = append(opts, jetstream.WithPurgeSequence(through+1))
 	}
-	ctx, cancel := s.conn.Within(ctx, natsconn.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
 	defer cancel()
-	return natsconn.Why(ctx, s.js.Purge(ctx, opts...))
+	return natsbus.Why(ctx, s.js.Purge(ctx, opts...))
 }

@@ -11,8 +11,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/internal/natsbus"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 // standby can pass API calls to the owner with no address or certificate of its.
 // It is the net.Listener of the connections that others open to it.
 type Tunnel struct {
-	conn     *natsconn.Conn
+	conn     *natsbus.Conn
 	name     string
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -61,7 +62,7 @@ func (s *Storage) OpenTunnel(name string) (*Tunnel, error) {
 }
 
 func (t *Tunnel) receive(p packet) bool {
-	if natsconn.IsName(p.Opener) {
+	if wire.IsName(p.Opener) {
 		c := t.open(context.WithoutCancel(t.ctx), p.Opener, p.Conn)
 		select {
 		case t.accepted <- c:
@@ -98,7 +99,7 @@ func (t *Tunnel) open(ctx context.Context, peer, id string) net.Conn {
 			n, err := end.Read(buf)
 			wait := tunnelSendWait
 			if errors.Is(err, os.ErrDeadlineExceeded) {
-				err, wait = nil, natsconn.Patience
+				err, wait = nil, natsbus.Patience
 			}
 			if err != nil || t.send(ctx, peer, packet{Conn: id, Data: buf[:n]}, wait) != nil {
 				break
@@ -122,7 +123,7 @@ func (t *Tunnel) send(ctx context.Context, peer string, p packet, wait time.Dura
 	if err == nil && !taken {
 		return errTunnelClosed
 	}
-	return natsconn.Why(ctx, err)
+	return natsbus.Why(ctx, err)
 }
 
 // Dial connects to the replica named peer. The connection closes when ctx ends.

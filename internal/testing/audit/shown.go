@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
 
 // TaskName turns the bus's name for a task into the ledger's.
-func (a *Run) TaskName(id bus.TaskID) string {
+func (a *Run) TaskName(id wire.TaskID) string {
 	step := a.Plan.Steps[id.Step]
 	name := step.ID
 	if id.Item > 0 {

@@ -12,8 +12,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/streams"
 )
 
@@ -47,19 +46,19 @@ func Start(t testing.TB, n int) *Bus {
 }
 
 // Config is the way in to a namespace that nothing has used yet.
-func (b *Bus) Config() bus.Config {
-	return bus.Config{URL: strings.Join(b.urls, ","), Replicas: len(b.urls), Namespace: bus.Namespace(rand.Text()[:8])}
+func (b *Bus) Config() natsbus.Config {
+	return natsbus.Config{URL: strings.Join(b.urls, ","), Replicas: len(b.urls), Namespace: natsbus.Namespace(rand.Text()[:8])}
 }
 
 // Storage opens cfg's streams until the test ends.
-func Storage(t testing.TB, cfg bus.Config) *streams.Storage {
+func Storage(t testing.TB, cfg natsbus.Config) *streams.Storage {
 	t.Helper()
 	var s *streams.Storage
 	open := func() (err error) {
 		s, err = streams.Open(t.Context(), cfg)
 		return err
 	}
-	if err := Retry(open, func(err error) bool { return errors.Is(err, bus.ErrUnreachable) }); err != nil {
+	if err := Retry(open, func(err error) bool { return errors.Is(err, natsbus.ErrUnreachable) }); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Close)
@@ -67,9 +66,9 @@ func Storage(t testing.TB, cfg bus.Config) *streams.Storage {
 }
 
 // Queue opens a role's queue. Like an orchestrator, it asks again while a cluster elects.
-func Queue(t testing.TB, d *bus.Dispatcher, role string) {
+func Queue(t testing.TB, d *natsbus.Dispatcher, role string) {
 	t.Helper()
-	if err := Retry(func() error { return d.OpenQueue(t.Context(), role) }, natsconn.Passing); err != nil {
+	if err := Retry(func() error { return d.OpenQueue(t.Context(), role) }, natsbus.Passing); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -10,9 +10,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/embedded"
 	"example.com/rostrum/internal/testing/e2e/rig"
 )
@@ -27,7 +28,7 @@ func TestNewerExecutorIsRefusedAndLogged(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	server := r.Serve()
-	cfg := must(home.FindBus(r.Data, bus.Config{}))
+	cfg := must(natsbus.Find(r.Data, natsbus.Config{}))
 	nc := must(nats.Connect(cfg.URL, append(cfg.Options, nats.CustomInboxPrefix("rostrum.default.inbox.echo"))...))
 	defer nc.Close()
 	var reply envelope
@@ -49,13 +50,13 @@ func TestNewerOrchestratorIsLoggedAndKeepsItsAssignments(t *testing.T) {
 		Dir: t.TempDir(), Listen: "127.0.0.1:0", ExecutorPasswords: []string{"throwaway"}, Log: slog.New(slog.DiscardHandler),
 	}))
 	defer server.Stop()
-	dispatcher := must(bus.DialDispatcher(server.Dispatcher()))
+	dispatcher := must(natsbus.DialDispatcher(server.Dispatcher()))
 	defer dispatcher.Close()
 	check(dispatcher.OpenQueue(t.Context(), "echo"))
 	nc := must(nats.Connect("", server.Dispatcher().Options...))
 	defer nc.Close()
 	var reply atomic.Value
-	reply.Store(pack.Marshal(envelope{Data: pack.Marshal(bus.Pulse{Interval: 50 * time.Millisecond})}))
+	reply.Store(pack.Marshal(envelope{Data: pack.Marshal(wire.Pulse{Interval: 50 * time.Millisecond})}))
 	must(nc.Subscribe("rostrum.default.call.>", func(m *nats.Msg) { _ = m.Respond(reply.Load().([]byte)) }))
 	check(nc.Flush())
 	r.Env["NATS_USER"], r.Env["NATS_PASSWORD"] = home.ExecutorUser, "throwaway"

@@ -12,7 +12,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/modeltest"
 )
@@ -118,7 +120,7 @@ func TestAnExecutorsTokenReachesOnlyTheNotebooksThatItNames(t *testing.T) {
 func TestANotebookNeedsTwoPermissionsAndAClaim(t *testing.T) {
 	t.Parallel()
 	r := remembering(t)
-	publish, subscribe := bus.Namespace("").ExecutorSubjects("ann")
+	publish, subscribe := natsbus.Namespace("").ExecutorSubjects("ann")
 	url := configuredNATS(t, r, fmt.Sprintf(
 		"authorization {users: [{user: owner, password: a}, {user: ann, password: b, permissions: {publish: %s, subscribe: %s}}]}",
 		jsonv.Must(append(publish, "rostrum.default.call.team.*.notes")), jsonv.Must(append(subscribe, "rostrum.default.inbox.team.>"))))
@@ -129,12 +131,12 @@ func TestANotebookNeedsTwoPermissionsAndAClaim(t *testing.T) {
 	id := submitScript(r, "ann", `memory_write(name="port", content="7443")`)
 	r.Do(0, "watch", id)
 
-	w, err := bus.DialWorker(bus.Config{URL: url, Options: []nats.Option{nats.UserInfo("ann", "b")}}, bus.Sender{Role: "ann", Executor: "ann"})
+	w, err := natsbus.DialWorker(natsbus.Config{URL: url, Options: []nats.Option{nats.UserInfo("ann", "b")}}, wire.Sender{Role: "ann", Executor: "ann"})
 	mustNot(t, err)
 	defer w.Close()
-	unheld := bus.Claim{Assignment: bus.Assignment{Task: bus.TaskID{Run: id}, Attempt: 1}, Nonce: "none"}
+	unheld := wire.Claim{Assignment: wire.Assignment{Task: wire.TaskID{Run: id}, Attempt: 1}, Nonce: "none"}
 	for _, change := range []*bus.NoteChange{nil, {ID: "1", Name: "port", Content: "spoilt"}} {
-		if reply, err := w.Notes(t.Context(), "team", bus.NoteCall{Claim: unheld, Change: change}); err != nil || !reply.Revoked || reply.Notes != nil {
+		if reply, err := w.Notes(t.Context(), "team", wire.NoteCall{Claim: unheld, Change: change}); err != nil || !reply.Revoked || reply.Notes != nil {
 			t.Errorf("without a claim: %+v, %v", reply, err)
 		}
 	}

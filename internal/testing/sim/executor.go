@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/ledger"
 )
 
 // executor models a worker of one role.
 type executor struct {
 	*process
-	from      bus.Sender
+	from      wire.Sender
 	slots     int
 	attempts  []*attempt
 	draining  bool
@@ -22,14 +23,14 @@ type executor struct {
 
 // attempt holds a slot from its delivery to the acknowledgement of its report.
 type attempt struct {
-	claim   bus.Claim
+	claim   wire.Claim
 	granted bool
-	report  *bus.Report
+	report  *wire.Report
 	next    *attempt // that its report claims
 }
 
 func (w *world) startExecutor(name, role string) *executor {
-	x := &executor{process: w.newProcess(w.name(name + ".")), from: bus.Sender{Role: role, Executor: name}, slots: pick(w, 1, 2, 4)}
+	x := &executor{process: w.newProcess(w.name(name + ".")), from: wire.Sender{Role: role, Executor: name}, slots: pick(w, 1, 2, 4)}
 	if w.bulky {
 		x.slots = 8
 	}
@@ -63,22 +64,22 @@ func (x *executor) admit(delivery *queued) {
 		x.send(w.queue.process, func() { delivery.hiddenUntil = 0 })
 		return
 	}
-	a := &attempt{claim: bus.Claim{Assignment: delivery.Assignment, Nonce: w.name("n")}}
+	a := &attempt{claim: wire.Claim{Assignment: delivery.Assignment, Nonce: w.name("n")}}
 	x.attempts = append(x.attempts, a)
-	serve := func(o *orchestrator, reply func(bus.Grant)) { o.claim(x.from, a.claim, reply) }
-	insist(x.process, broadcast, serve, func(g bus.Grant) {
+	serve := func(o *orchestrator, reply func(wire.Grant)) { o.claim(x.from, a.claim, reply) }
+	insist(x.process, broadcast, serve, func(g wire.Grant) {
 		x.send(w.queue.process, func() { w.queue.acknowledge(delivery) })
 		x.begin(a, g)
 	})
 }
 
-func (x *executor) begin(a *attempt, g bus.Grant) {
+func (x *executor) begin(a *attempt, g wire.Grant) {
 	w := x.w
 	if a.granted = g.Task != nil; !a.granted {
 		x.finish(a)
 		return
 	}
-	a.claim.Assignment = bus.Assignment{Task: g.ID, Attempt: g.Task.Attempt}
+	a.claim.Assignment = wire.Assignment{Task: g.ID, Attempt: g.Task.Attempt}
 	takes := w.upTo(pick(w, 50*time.Millisecond, time.Second, 2*lease))
 	if w.bulky { // in step with the others, so that their reports share a commit
 		takes = lease - w.Elapsed%lease
@@ -93,9 +94,9 @@ func (x *executor) begin(a *attempt, g bus.Grant) {
 // turn is an agent's: it asks leave, calls a model and records that. Dollars come
 // in quarters, so that every order of adding them gives the same sum.
 func (x *executor) turn(a *attempt, seq int, takes time.Duration) {
-	x.update(a, bus.Update{Gate: &bus.Gate{Priced: true}}, func() {
+	x.update(a, wire.Update{Gate: &bus.Gate{Priced: true}}, func() {
 		call := &bus.ModelCall{Name: "m", Usage: ledger.Usage{InputTokens: 2, OutputTokens: 1, USD: 0.25}}
-		x.update(a, bus.Update{Seq: seq, Model: call, Checkpoint: fmt.Appendf(nil, `"%s.%d"`, a.claim.Nonce, seq)}, func() {
+		x.update(a, wire.Update{Seq: seq, Model: call, Checkpoint: fmt.Appendf(nil, `"%s.%d"`, a.claim.Nonce, seq)}, func() {
 			x.after(takes/2, func() {
 				if x.w.oneIn(2) {
 					x.turn(a, seq+1, takes)
@@ -107,19 +108,19 @@ func (x *executor) turn(a *attempt, seq int, takes time.Duration) {
 	})
 }
 
-func (x *executor) update(a *attempt, u bus.Update, next func()) {
+func (x *executor) update(a *attempt, u wire.Update, next func()) {
 	if a.report != nil || !slices.Contains(x.attempts, a) {
 		return
 	}
 	u.Claim = a.claim
-	serve := func(o *orchestrator, reply func(bus.UpdateReply)) { o.update(x.from, u, reply) }
-	insist(x.process, broadcast, serve, func(r bus.UpdateReply) {
+	serve := func(o *orchestrator, reply func(wire.UpdateReply)) { o.update(x.from, u, reply) }
+	insist(x.process, broadcast, serve, func(r wire.UpdateReply) {
 		switch {
 		case a.report != nil:
 		case r.Revoked:
 			x.finish(a)
 		case r.Paused:
-			x.conclude(a, bus.Report{Outcome: bus.Suspended, Log: a.claim.Nonce})
+			x.conclude(a, wire.Report{Outcome: wire.Suspended, Log: a.claim.Nonce})
 		default:
 			next()
 		}
@@ -128,19 +129,19 @@ func (x *executor) update(a *attempt, u bus.Update, next func()) {
 
 // outcome signs the output and the log with the nonce, so that the witness can
 // tell whose report the ledger took.
-func (x *executor) outcome(a *attempt) bus.Report {
+func (x *executor) outcome(a *attempt) wire.Report {
 	w, id, text := x.w, a.claim.Assignment.Task, a.claim.Nonce
 	if run := w.witness.runs[id.Run]; run.Plan.Name == bulkyName {
 		text += strings.Repeat("x", ledger.MaxInline-100)
 	}
-	r := bus.Report{Outcome: bus.Succeeded, Output: fmt.Appendf(nil, `"%s"`, text), Log: text, Backoff: w.upTo(3 * time.Second)}
+	r := wire.Report{Outcome: wire.Succeeded, Output: fmt.Appendf(nil, `"%s"`, text), Log: text, Backoff: w.upTo(3 * time.Second)}
 	switch {
 	case w.oneIn(7):
-		r.Outcome, r.Permanent, r.Question = pick(w, bus.Failed, bus.Failed, bus.Asked), w.oneIn(8), "Why?"
+		r.Outcome, r.Permanent, r.Question = pick(w, wire.Failed, wire.Failed, wire.Asked), w.oneIn(8), "Why?"
 	case w.oneIn(16):
-		r.Outcome, r.Subtasks = bus.Delegated, []bus.Subtask{{Role: "red", Prompt: "Help"}, {Role: "blue"}}[:1+w.rand.IntN(2)]
+		r.Outcome, r.Subtasks = wire.Delegated, []bus.Subtask{{Role: "red", Prompt: "Help"}, {Role: "blue"}}[:1+w.rand.IntN(2)]
 	case w.oneIn(30):
-		r.Outcome, r.Approval, r.Question = bus.Asked, w.oneIn(2), "May I?"
+		r.Outcome, r.Approval, r.Question = wire.Asked, w.oneIn(2), "May I?"
 	case id.Review > 0:
 		r.Output = fmt.Appendf(nil, `{"approved":%t,"findings":[{"text":%s}]}`, !w.oneIn(3), r.Output)
 	case w.oneIn(200):
@@ -149,11 +150,11 @@ func (x *executor) outcome(a *attempt) bus.Report {
 	return r
 }
 
-func (x *executor) conclude(a *attempt, r bus.Report) {
+func (x *executor) conclude(a *attempt, r wire.Report) {
 	if a.report == nil && slices.Contains(x.attempts, a) {
 		if r.Claim = a.claim; !x.draining && x.w.oneIn(2) {
 			r.Next, r.TurnOver = x.w.name("n"), x.w.oneIn(3)
-			a.next = &attempt{claim: bus.Claim{Assignment: bus.Assignment{Task: bus.TaskID{Run: a.claim.Assignment.Task.Run}}, Nonce: r.Next}}
+			a.next = &attempt{claim: wire.Claim{Assignment: wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}}, Nonce: r.Next}}
 		}
 		a.report, x.w.witness.claims[a.claim.Nonce].report = &r, &r
 		x.after(0, x.report)
@@ -163,7 +164,7 @@ func (x *executor) conclude(a *attempt, r bus.Report) {
 // report sends all that gathered while the call before was in flight.
 func (x *executor) report() {
 	var batch []*attempt
-	var reports []bus.Report
+	var reports []wire.Report
 	for _, a := range x.attempts {
 		if a.report != nil {
 			batch, reports = append(batch, a), append(reports, *a.report)
@@ -173,10 +174,10 @@ func (x *executor) report() {
 		return
 	}
 	x.reporting = true
-	serve := func(o *orchestrator, reply func([]bus.Grant)) {
-		o.report(x.from, bus.ReportBatch{Reports: reports, Draining: x.draining}, reply)
+	serve := func(o *orchestrator, reply func([]wire.Grant)) {
+		o.report(x.from, wire.ReportBatch{Reports: reports, Draining: x.draining}, reply)
 	}
-	insist(x.process, broadcast, serve, func(grants []bus.Grant) {
+	insist(x.process, broadcast, serve, func(grants []wire.Grant) {
 		x.reporting = false
 		for i, a := range batch {
 			if grants[i].Task != nil {
@@ -195,19 +196,19 @@ func (x *executor) finish(done ...*attempt) {
 }
 
 func (x *executor) heartbeat() {
-	h := bus.Heartbeat{Instance: x.name, RoleSlots: x.slots, Draining: x.draining}
+	h := wire.Heartbeat{Instance: x.name, RoleSlots: x.slots, Draining: x.draining}
 	for _, a := range x.attempts {
-		h.Beats = append(h.Beats, bus.Beat{Claim: a.claim, Pending: !a.granted})
+		h.Beats = append(h.Beats, wire.Beat{Claim: a.claim, Pending: !a.granted})
 		if a.next != nil {
-			h.Beats = append(h.Beats, bus.Beat{Claim: a.next.claim, Pending: true})
+			h.Beats = append(h.Beats, wire.Beat{Claim: a.next.claim, Pending: true})
 		}
 	}
 	x.sendHeartbeat(h)
 }
 
-func (x *executor) sendHeartbeat(h bus.Heartbeat) {
-	serve := func(o *orchestrator, reply func([]bus.Claim)) { o.heartbeat(x.from, h, reply) }
-	broadcast(x.process, serve, func(revoked []bus.Claim) {
+func (x *executor) sendHeartbeat(h wire.Heartbeat) {
+	serve := func(o *orchestrator, reply func([]wire.Claim)) { o.heartbeat(x.from, h, reply) }
+	broadcast(x.process, serve, func(revoked []wire.Claim) {
 		// An attempt whose handler has returned is past stopping.
 		x.attempts = slices.DeleteFunc(x.attempts, func(a *attempt) bool { return a.report == nil && slices.Contains(revoked, a.claim) })
 	})
@@ -219,12 +220,12 @@ func (x *executor) drain() {
 	x.after(500*time.Millisecond, func() {
 		for _, a := range x.attempts {
 			if a.granted {
-				x.conclude(a, bus.Report{Outcome: bus.Released, Log: a.claim.Nonce})
+				x.conclude(a, wire.Report{Outcome: wire.Released, Log: a.claim.Nonce})
 			}
 		}
 	})
 	x.after(2*time.Second, func() {
-		x.sendHeartbeat(bus.Heartbeat{Instance: x.name, Gone: true})
+		x.sendHeartbeat(wire.Heartbeat{Instance: x.name, Gone: true})
 		x.end()
 	})
 }

@@ -3,14 +3,14 @@ package sim
 import (
 	"reflect"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/roles"
 )
 
 // claim, report and heartbeat are the side of an owner that executors call.
 // Each checks its answer against the journal at the moment of giving it.
-func (o *orchestrator) claim(from bus.Sender, c bus.Claim, reply func(bus.Grant)) {
+func (o *orchestrator) claim(from wire.Sender, c wire.Claim, reply func(wire.Grant)) {
 	w := o.w
 	wasValid := w.witness.valid(c)
 	g := o.engine.Claim(w.now(), from, c)
@@ -29,7 +29,7 @@ func (o *orchestrator) claim(from bus.Sender, c bus.Claim, reply func(bus.Grant)
 	})
 }
 
-func (v *witness) checkGrant(c bus.Claim, g bus.Grant) {
+func (v *witness) checkGrant(c wire.Claim, g wire.Grant) {
 	w, started := v.w, v.claims[c.Nonce]
 	if !w.require(started != nil, "claim %s is granted, and is not in the ledger", c.Nonce) {
 		return
@@ -50,8 +50,8 @@ func (v *witness) checkGrant(c bus.Claim, g bus.Grant) {
 	}
 }
 
-func (o *orchestrator) report(from bus.Sender, batch bus.ReportBatch, reply func([]bus.Grant)) {
-	w, reports, grants := o.w, batch.Reports, make([]bus.Grant, len(batch.Reports))
+func (o *orchestrator) report(from wire.Sender, batch wire.ReportBatch, reply func([]wire.Grant)) {
+	w, reports, grants := o.w, batch.Reports, make([]wire.Grant, len(batch.Reports))
 	for i, r := range reports {
 		switch c := w.witness.claims[r.Claim.Nonce]; {
 		case c.taken:
@@ -74,7 +74,7 @@ func (o *orchestrator) report(from bus.Sender, batch bus.ReportBatch, reply func
 	o.answer(func() {
 		for i, r := range reports {
 			w.require(!w.witness.valid(r.Claim), "%s acknowledges report %s, which is not in the ledger", o.name, r.Claim.Nonce)
-			if next := (bus.Claim{Nonce: r.Next}); grants[i].Task != nil {
+			if next := (wire.Claim{Nonce: r.Next}); grants[i].Task != nil {
 				w.witness.checkGrant(next, grants[i])
 			} else if r.Next != "" {
 				w.require(!w.witness.valid(next), "%s refuses claim %s, which the ledger has granted", o.name, r.Next)
@@ -84,7 +84,7 @@ func (o *orchestrator) report(from bus.Sender, batch bus.ReportBatch, reply func
 	})
 }
 
-func (o *orchestrator) update(from bus.Sender, u bus.Update, reply func(bus.UpdateReply)) {
+func (o *orchestrator) update(from wire.Sender, u wire.Update, reply func(wire.UpdateReply)) {
 	w, v, run := o.w, o.w.witness, u.Claim.Assignment.Task.Run
 	task, reached := v.claims[u.Claim.Nonce].task, v.forest.Reached(run)
 	if v.valid(u.Claim) && u.Seq > 0 && u.Seq <= task.Records {
@@ -109,9 +109,9 @@ func (o *orchestrator) update(from bus.Sender, u bus.Update, reply func(bus.Upda
 	})
 }
 
-func (o *orchestrator) heartbeat(from bus.Sender, h bus.Heartbeat, reply func(revoked []bus.Claim)) {
+func (o *orchestrator) heartbeat(from wire.Sender, h wire.Heartbeat, reply func(revoked []wire.Claim)) {
 	w, now := o.w, o.w.now()
-	var revoked []bus.Claim
+	var revoked []wire.Claim
 	for _, b := range h.Beats {
 		if valid, known := o.engine.Beat(now, from, b); valid {
 			o.renewed[b.Claim.Nonce] = now

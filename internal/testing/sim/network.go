@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 )
 
 const (
@@ -95,11 +95,11 @@ type queue struct {
 }
 
 type queued struct {
-	bus.Offer
+	wire.Offer
 	hiddenUntil time.Duration
 }
 
-func (q *queue) publish(offer bus.Offer) {
+func (q *queue) publish(offer wire.Offer) {
 	if !slices.ContainsFunc(q.offers, func(held *queued) bool { return held.Offer == offer }) {
 		q.offers = append(q.offers, &queued{Offer: offer})
 		x := pick(q.w, q.w.executors...)

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"time"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/ledger"
@@ -50,9 +50,9 @@ type witnessed struct {
 type claimed struct {
 	nonce, owner string
 	task         *audit.Task
-	grant        bus.Grant
+	grant        wire.Grant
 	// report is what the executor really came to, and taken says that the ledger has it.
-	report *bus.Report
+	report *wire.Report
 	taken  bool
 }
 
@@ -63,7 +63,7 @@ func newWitness(w *world) *witness {
 	}
 }
 
-func (v *witness) valid(c bus.Claim) bool {
+func (v *witness) valid(c wire.Claim) bool {
 	started := v.claims[c.Nonce]
 	return started != nil && started.task.Claim == c.Nonce
 }
@@ -220,7 +220,7 @@ func (v *witness) checkLoss(c *claimed, e ledger.Event) {
 }
 
 // checkOffer insists that nothing is dispatched before its commit.
-func (v *witness) checkOffer(offer bus.Offer) {
+func (v *witness) checkOffer(offer wire.Offer) {
 	var t *audit.Task
 	if run := v.runs[offer.Assignment.Task.Run]; run != nil {
 		t = run.Tasks[run.TaskName(offer.Assignment.Task)]

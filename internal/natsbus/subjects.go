@@ -1,18 +1,4 @@
-package bus
-
-import (
-	"example.com/rostrum/internal/natsconn"
-)
-
-// Namespace keeps one installation's subjects and streams apart from others on
-// the same cluster. The zero value is the namespace "default".
-type Namespace string
-
-// CheckName refuses a name that can't stand in a subject. Besides such names,
-// subjects hold only generated ids and numbers, never users' text.
-func CheckName(what, name string) error { return natsconn.CheckName(what, name) }
-
-func (n Namespace) String() string { return natsconn.Namespace(n).String() }
+package natsbus
 
 // The first token of each subject in the executors' account.
 const (
@@ -25,8 +11,7 @@ const (
 
 // ExecutorSubjects lists all that an executor of the given roles must be allowed
 // to publish and subscribe to. The role "*" stands for any.
-func (n Namespace) ExecutorSubjects(roles ...string) (publish, subscribe []string) {
-	ns := natsconn.Namespace(n)
+func (ns Namespace) ExecutorSubjects(roles ...string) (publish, subscribe []string) {
 	work := ns.Stream(workStream)
 	subscribe = []string{ns.Subject(helloToken)}
 	for _, role := range roles {

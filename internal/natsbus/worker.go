@@ -1,4 +1,4 @@
-package bus
+package natsbus
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/natsconn"
 )
 
 // pullFor bounds how long an executor that has frozen keeps drawing assignments.
@@ -25,22 +25,22 @@ const pullFor = 3 * time.Second
 // may fail when an orchestrator starts to serve, even if that one has taken it.
 type Worker struct {
 	cfg      Config
-	conn     *natsconn.Conn
-	sender   Sender
+	conn     *Conn
+	sender   wire.Sender
 	nudges   chan struct{}
 	consumer jetstream.Consumer
 	timeouts atomic.Int64 // calls in a row that went unanswered
 }
 
 // DialWorker connects to the executors' account.
-func DialWorker(cfg Config, as Sender) (*Worker, error) {
-	if err := errors.Join(CheckName("role", as.Role), CheckName("executor name", as.Executor)); err != nil {
+func DialWorker(cfg Config, as wire.Sender) (*Worker, error) {
+	if err := errors.Join(wire.CheckName("role", as.Role), wire.CheckName("executor name", as.Executor)); err != nil {
 		return nil, err
 	}
 	w := &Worker{cfg: cfg, sender: as, nudges: make(chan struct{}, 1)}
-	ns := natsconn.Namespace(cfg.Namespace)
+	ns := cfg.Namespace
 	var err error
-	if w.conn, err = dial(cfg, "rostrum executor "+as.Executor, ns.Subject(inboxToken, as.Role), w.nudge); err != nil {
+	if w.conn, err = Dial(cfg, "rostrum executor "+as.Executor, ns.Subject(inboxToken, as.Role), w.nudge); err != nil {
 		return nil, err
 	}
 	_, nudgeErr := w.conn.NC.Subscribe(ns.Subject(nudgeToken, as.Role, as.Executor), func(*nats.Msg) { w.nudge() })
@@ -53,7 +53,7 @@ func DialWorker(cfg Config, as Sender) (*Worker, error) {
 		return nil, err
 	}
 	// A subscription is refused before the flush is answered. If that never is, calls will say why.
-	if _ = w.conn.NC.FlushTimeout(natsconn.Patience); errors.Is(w.conn.NC.LastError(), nats.ErrPermissionViolation) {
+	if _ = w.conn.NC.FlushTimeout(Patience); errors.Is(w.conn.NC.LastError(), nats.ErrPermissionViolation) {
 		defer w.Close()
 		return nil, fmt.Errorf("%w: they may not serve role %s in namespace %s (%w)", ErrRefused, as.Role, ns, w.conn.NC.LastError())
 	}
@@ -76,8 +76,8 @@ func (w *Worker) Nudges() <-chan struct{} { return w.nudges }
 
 // Claim returns the grants of the first claims, at least one; large tasks may
 // leave no room for the rest, which must be sent again.
-func (w *Worker) Claim(ctx context.Context, batch ClaimBatch) (GrantBatch, error) {
-	var reply GrantBatch
+func (w *Worker) Claim(ctx context.Context, batch wire.ClaimBatch) (wire.GrantBatch, error) {
+	var reply wire.GrantBatch
 	err := w.call(ctx, opClaim, batch, &reply)
 	if err == nil && (len(reply.Grants) == 0 || len(reply.Grants) > len(batch.Claims)) {
 		err = errors.New("the grants don't match the claims")
@@ -87,8 +87,8 @@ func (w *Worker) Claim(ctx context.Context, batch ClaimBatch) (GrantBatch, error
 
 // Report succeeds once every report is committed, or known to be stale. It
 // returns a grant for each, which has a task if the report's Next got one.
-func (w *Worker) Report(ctx context.Context, batch ReportBatch) (GrantBatch, error) {
-	var reply GrantBatch
+func (w *Worker) Report(ctx context.Context, batch wire.ReportBatch) (wire.GrantBatch, error) {
+	var reply wire.GrantBatch
 	err := w.call(ctx, opReport, batch, &reply)
 	if err == nil && len(reply.Grants) != len(batch.Reports) {
 		err = errors.New("the grants don't match the reports")
@@ -97,23 +97,23 @@ func (w *Worker) Report(ctx context.Context, batch ReportBatch) (GrantBatch, err
 }
 
 // Heartbeat registers the executor and renews its claims.
-func (w *Worker) Heartbeat(ctx context.Context, h Heartbeat) (Pulse, error) {
-	var p Pulse
+func (w *Worker) Heartbeat(ctx context.Context, h wire.Heartbeat) (wire.Pulse, error) {
+	var p wire.Pulse
 	err := w.call(ctx, opHeartbeat, h, &p)
 	w.conn.Note(err != nil)
 	return p, err
 }
 
 // Update passes on a running attempt's call.
-func (w *Worker) Update(ctx context.Context, u Update) (UpdateReply, error) {
-	var reply UpdateReply
+func (w *Worker) Update(ctx context.Context, u wire.Update) (wire.UpdateReply, error) {
+	var reply wire.UpdateReply
 	err := w.call(ctx, opUpdate, u, &reply)
 	return reply, err
 }
 
 func (w *Worker) call(ctx context.Context, op string, request, reply any) error {
 	subject := w.conn.NS.Subject(callToken, w.sender.Role, w.sender.Executor, op)
-	timeout, grants := natsconn.Patience, op == opClaim || op == opReport
+	timeout, grants := Patience, op == opClaim || op == opReport
 	if grants {
 		// Gathering a huge task can outlast any fixed wait.
 		timeout <<= min(w.timeouts.Load(), 4)
@@ -136,7 +136,7 @@ func (w *Worker) call(ctx context.Context, op string, request, reply any) error 
 // Delivery is an assignment drawn from the work queue. Until it is done with or
 // returned, or two seconds pass, no other executor gets it.
 type Delivery struct {
-	Assignment Assignment
+	Assignment wire.Assignment
 	msg        jetstream.Msg
 }
 
@@ -156,7 +156,7 @@ func (w *Worker) Pull(ctx context.Context, n int, deliver func(Delivery)) error 
 	if w.consumer == nil {
 		consumer, err := w.conn.JS.Consumer(wait, w.conn.NS.Stream(workStream), w.sender.Role)
 		if err != nil {
-			return natsconn.Why(wait, err)
+			return Why(wait, err)
 		}
 		w.consumer = consumer
 	}

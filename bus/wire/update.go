@@ -1,10 +1,10 @@
-package bus
+package wire
 
 import (
 	"encoding/json"
 	"time"
 
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/bus"
 )
 
 // Update is a call that an attempt makes while it runs.
@@ -14,8 +14,8 @@ type Update struct {
 	// Seq numbers the attempt's records from 1, so that one sent twice is taken once.
 	Seq        int             `json:"seq,omitempty"`
 	Checkpoint json.RawMessage `json:"checkpoint,omitempty"`
-	Model      *ModelCall      `json:"model,omitempty"`
-	Tool       *ToolCall       `json:"tool,omitempty"`
+	Model      *bus.ModelCall  `json:"model,omitempty"`
+	Tool       *bus.ToolCall   `json:"tool,omitempty"`
 	// Files goes with the checkpoint.
 	Files Files `json:"files"`
 
@@ -26,7 +26,7 @@ type Update struct {
 	Fetch string  `json:"fetch,omitempty"`
 
 	// Gate asks leave for a model call or, with Throttle, closes the gate for that long.
-	Gate     *Gate         `json:"gate,omitempty"`
+	Gate     *bus.Gate     `json:"gate,omitempty"`
 	Throttle time.Duration `json:"throttle,omitempty"`
 	// Reserved says that the attempt has waited for the turn that it was given.
 	Reserved bool `json:"reserved,omitempty"`
@@ -59,42 +59,4 @@ type UpdateReply struct {
 	Base string `json:"base,omitempty"`
 	// Bundle is nil if the run has no such commit.
 	Bundle []byte `json:"bundle,omitempty"`
-}
-
-// ModelCall is a call to a model, as the ledger has it.
-type ModelCall struct {
-	Name  string       `json:"name"`
-	Usage ledger.Usage `json:"usage"`
-}
-
-// ToolCall is a call to a tool, as the ledger has it.
-type ToolCall struct {
-	Name    string      `json:"name"`
-	Outcome ToolOutcome `json:"outcome"`
-	// Digest is the hex SHA-256 of its arguments and result.
-	Digest string `json:"digest"`
-}
-
-// ToolOutcome is how a call to a tool ended.
-type ToolOutcome string
-
-// The outcomes of a call to a tool.
-const (
-	ToolOK       ToolOutcome = "ok"
-	ToolError    ToolOutcome = "error"
-	ToolRefused  ToolOutcome = "refused"  // by the role's policy
-	ToolRejected ToolOutcome = "rejected" // by a person
-	ToolUnknown  ToolOutcome = "unknown"  // it started, and was interrupted
-)
-
-// Gate is a model, as far as the fleet must agree on it.
-type Gate struct {
-	// Key is the same wherever the same provider's limits apply. It must hold no secret.
-	Key string `json:"key"`
-	// Name is what people call the model.
-	Name string `json:"name"`
-	// Interval is the least time between the starts of two calls, if there is one.
-	Interval time.Duration `json:"interval,omitempty"`
-	// Priced says that the call's cost will be known. If not, it is refused under limits.usd.
-	Priced bool `json:"priced,omitempty"`
 }

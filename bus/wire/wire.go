@@ -1,9 +1,12 @@
-package bus
+// Package wire is the messages that executors and the orchestrator send each other.
+// Releases of one format can be mixed, so no field may change its name or meaning.
+package wire
 
 import (
 	"encoding/json"
 	"time"
 
+	"example.com/rostrum/bus"
 	"example.com/rostrum/ledger"
 )
 
@@ -35,7 +38,7 @@ type Claim struct {
 // Grant answers a claim.
 type Grant struct {
 	// Task is nil if the claim was refused.
-	Task *Task `json:"task,omitempty"`
+	Task *bus.Task `json:"task,omitempty"`
 	// ID names the task, for a claim that left the choice to the orchestrator.
 	ID          TaskID        `json:"id"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
@@ -68,8 +71,8 @@ type Report struct {
 	Output   json.RawMessage `json:"output,omitempty"`
 	Question string          `json:"question,omitempty"`
 	// Approval says that the question takes only an approval or a rejection.
-	Approval bool      `json:"approval,omitempty"`
-	Subtasks []Subtask `json:"subtasks,omitempty"`
+	Approval bool          `json:"approval,omitempty"`
+	Subtasks []bus.Subtask `json:"subtasks,omitempty"`
 	// Error is why it failed, or why its run must be paused.
 	Error     string `json:"error,omitempty"`
 	Permanent bool   `json:"permanent,omitempty"`
@@ -146,10 +149,11 @@ type Pulse struct {
 // call's subject, so credentials can restrict them.
 type Sender struct{ Role, Executor string }
 
-// The operations that executors call.
-const (
-	opClaim     = "claim"
-	opReport    = "report"
-	opUpdate    = "update"
-	opHeartbeat = "heartbeat"
-)
+// Offer is an assignment for the queue of a role.
+type Offer struct {
+	Role       string
+	Assignment Assignment
+	// Epoch changes when claims of the assignment have been refused for a time,
+	// so that a copy which is about to be dropped doesn't pass for this one.
+	Epoch int
+}

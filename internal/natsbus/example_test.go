@@ -1,14 +1,14 @@
-package bus_test
+package natsbus_test
 
 import (
 	"fmt"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/natsbus"
 )
 
 // These are the permissions to give a NATS user whose executors serve one role.
 func ExampleNamespace_ExecutorSubjects() {
-	publish, subscribe := bus.Namespace("prod").ExecutorSubjects("writer")
+	publish, subscribe := natsbus.Namespace("prod").ExecutorSubjects("writer")
 	for _, subject := range publish {
 		fmt.Println("publish", subject)
 	}

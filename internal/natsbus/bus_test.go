@@ -1,4 +1,4 @@
-package bus_test
+package natsbus_test
 
 import (
 	"bytes"
@@ -12,7 +12,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/natsconn"
+	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 )
@@ -24,8 +25,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func connect(t *testing.T, cfg bus.Config) (*bus.Dispatcher, *bus.Worker) {
-	d, w := must(bus.DialDispatcher(cfg)), must(bus.DialWorker(cfg, bus.Sender{Role: "r", Executor: "e"}))
+func connect(t *testing.T, cfg natsbus.Config) (*natsbus.Dispatcher, *natsbus.Worker) {
+	d, w := must(natsbus.DialDispatcher(cfg)), must(natsbus.DialWorker(cfg, wire.Sender{Role: "r", Executor: "e"}))
 	t.Cleanup(d.Close)
 	t.Cleanup(w.Close)
 	return d, w
@@ -39,7 +40,7 @@ func TestBus(t *testing.T) {
 	})
 }
 
-func testBlobs(t *testing.T, cfg bus.Config) {
+func testBlobs(t *testing.T, cfg natsbus.Config) {
 	blobs, data := bustest.Storage(t, cfg).Blobs, bytes.Repeat([]byte("12345"), 300_000)
 	v := ledger.NewValue(data)
 	for range 2 {
@@ -66,29 +67,29 @@ func TestAServerWithSmallMessagesIsRefused(t *testing.T) {
 	s.Start()
 	defer s.Shutdown()
 	bustest.Until(t, "the server listens", func() bool { return s.Addr() != nil })
-	_, err := bus.DialDispatcher(bus.Config{URL: s.ClientURL()})
-	if err == nil || errors.Is(err, bus.ErrUnreachable) || !strings.Contains(err.Error(), "max_payload") {
+	_, err := natsbus.DialDispatcher(natsbus.Config{URL: s.ClientURL()})
+	if err == nil || errors.Is(err, natsbus.ErrUnreachable) || !strings.Contains(err.Error(), "max_payload") {
 		t.Errorf("got %v, want a refusal that names max_payload", err)
 	}
 }
 
-func testQueue(t *testing.T, cfg bus.Config) {
+func testQueue(t *testing.T, cfg natsbus.Config) {
 	d, w := connect(t, cfg)
 	bustest.Queue(t, d, "r")
-	offer := func(role string, step int) bus.Offer {
-		return bus.Offer{Role: role, Assignment: bus.Assignment{Task: bus.TaskID{Run: "run", Step: step}, Attempt: 1}}
+	offer := func(role string, step int) wire.Offer {
+		return wire.Offer{Role: role, Assignment: wire.Assignment{Task: wire.TaskID{Run: "run", Step: step}, Attempt: 1}}
 	}
 	var steps []int
 	pull := func(n int) {
-		_ = w.Pull(t.Context(), n, func(d bus.Delivery) {
+		_ = w.Pull(t.Context(), n, func(d natsbus.Delivery) {
 			steps = append(steps, d.Assignment.Task.Step)
 			d.Done()
 		})
 	}
-	d.Publish([]bus.Offer{offer("r", 1), offer("r", 1), offer("other", 9), offer("r", 2)})
+	d.Publish([]wire.Offer{offer("r", 1), offer("r", 1), offer("other", 9), offer("r", 2)})
 	bustest.Until(t, "two assignments arrive", func() bool { pull(2 - len(steps)); return len(steps) == 2 })
 	bustest.Until(t, "one that has left the queue gets in again", func() bool {
-		d.Publish([]bus.Offer{offer("r", 1)})
+		d.Publish([]wire.Offer{offer("r", 1)})
 		pull(1)
 		return len(steps) == 3
 	})
@@ -98,18 +99,18 @@ func testQueue(t *testing.T, cfg bus.Config) {
 }
 
 // mirror grants each claim the output of the last report.
-func mirror() bus.Calls {
+func mirror() natsbus.Calls {
 	var output atomic.Value
-	return bus.Calls{
-		Report: func(_ context.Context, _ bus.Sender, batch bus.ReportBatch) (bus.GrantBatch, error) {
+	return natsbus.Calls{
+		Report: func(_ context.Context, _ wire.Sender, batch wire.ReportBatch) (wire.GrantBatch, error) {
 			output.Store([]byte(batch.Reports[0].Output))
-			return bus.GrantBatch{Grants: make([]bus.Grant, len(batch.Reports))}, nil
+			return wire.GrantBatch{Grants: make([]wire.Grant, len(batch.Reports))}, nil
 		},
-		Claim: func(_ context.Context, from bus.Sender, _ bus.ClaimBatch) (bus.GrantBatch, error) {
-			return bus.GrantBatch{Grants: []bus.Grant{{Task: &bus.Task{Role: from.Role, Step: from.Executor, Input: output.Load().([]byte)}}}}, nil
+		Claim: func(_ context.Context, from wire.Sender, _ wire.ClaimBatch) (wire.GrantBatch, error) {
+			return wire.GrantBatch{Grants: []wire.Grant{{Task: &bus.Task{Role: from.Role, Step: from.Executor, Input: output.Load().([]byte)}}}}, nil
 		},
-		Heartbeat: func(context.Context, bus.Sender, bus.Heartbeat) (bus.Pulse, error) {
-			return bus.Pulse{}, errors.New("no pulse")
+		Heartbeat: func(context.Context, wire.Sender, wire.Heartbeat) (wire.Pulse, error) {
+			return wire.Pulse{}, errors.New("no pulse")
 		},
 	}
 }
@@ -119,26 +120,26 @@ func answered[In, Out any](t *testing.T, call func(context.Context, In) (Out, er
 	err = bustest.Retry(func() (err error) {
 		out, err = call(t.Context(), in)
 		return err
-	}, func(err error) bool { return errors.Is(err, natsconn.ErrRelinked) })
+	}, func(err error) bool { return errors.Is(err, natsbus.ErrRelinked) })
 	return out, err
 }
 
-func testLargeCalls(t *testing.T, cfg bus.Config) {
+func testLargeCalls(t *testing.T, cfg natsbus.Config) {
 	d, w := connect(t, cfg)
 	if err := d.Serve(t.Context(), mirror()); err != nil {
 		t.Fatal(err)
 	}
 	// In a cluster, calls and replies are lost until the subscriptions have reached every server.
-	beat := func() error { _, err := w.Heartbeat(t.Context(), bus.Heartbeat{}); return err }
+	beat := func() error { _, err := w.Heartbeat(t.Context(), wire.Heartbeat{}); return err }
 	if err := bustest.Retry(beat, func(err error) bool { return err.Error() != "no pulse" }); err == nil || err.Error() != "no pulse" {
 		t.Errorf("a call that fails: got %v, want its handler's error", err)
 	}
-	if _, err := answered(t, w.Update, bus.Update{}); err == nil || !strings.Contains(err.Error(), "unknown operation") {
+	if _, err := answered(t, w.Update, wire.Update{}); err == nil || !strings.Contains(err.Error(), "unknown operation") {
 		t.Errorf("a call with no function: got %v, want a refusal", err)
 	}
 	output := []byte(strings.Repeat("0123456", 500_000))
-	must(answered(t, w.Report, bus.ReportBatch{Reports: []bus.Report{{Output: output}}}))
-	task := must(answered(t, w.Claim, bus.ClaimBatch{Claims: make([]bus.Claim, 1)})).Grants[0].Task
+	must(answered(t, w.Report, wire.ReportBatch{Reports: []wire.Report{{Output: output}}}))
+	task := must(answered(t, w.Claim, wire.ClaimBatch{Claims: make([]wire.Claim, 1)})).Grants[0].Task
 	if !bytes.Equal(task.Input, output) || task.Role != "r" || task.Step != "e" {
 		t.Errorf("got %d bytes, for %s and %s", len(task.Input), task.Role, task.Step)
 	}
@@ -146,31 +147,31 @@ func testLargeCalls(t *testing.T, cfg bus.Config) {
 
 func TestATakeoverEndsTheCallsUnderWay(t *testing.T) {
 	cfg := bustest.Start(t, 1).Config()
-	frozen, successor := must(bus.DialDispatcher(cfg)), must(bus.DialDispatcher(cfg))
+	frozen, successor := must(natsbus.DialDispatcher(cfg)), must(natsbus.DialDispatcher(cfg))
 	defer frozen.Close()
 	defer successor.Close()
-	err := frozen.Serve(t.Context(), bus.Calls{Update: func(ctx context.Context, _ bus.Sender, _ bus.Update) (bus.UpdateReply, error) {
-		if err := successor.Serve(ctx, bus.Calls{}); err != nil {
-			return bus.UpdateReply{}, err
+	err := frozen.Serve(t.Context(), natsbus.Calls{Update: func(ctx context.Context, _ wire.Sender, _ wire.Update) (wire.UpdateReply, error) {
+		if err := successor.Serve(ctx, natsbus.Calls{}); err != nil {
+			return wire.UpdateReply{}, err
 		}
 		<-ctx.Done()
-		return bus.UpdateReply{}, nil
+		return wire.UpdateReply{}, nil
 	}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	// Once this is answered, the first hello has gone by, with nobody to hear it.
 	bustest.Until(t, "the server has the subscription", func() bool { return frozen.Probe(t.Context()) })
-	w := must(bus.DialWorker(cfg, bus.Sender{Role: "r", Executor: "e"}))
+	w := must(natsbus.DialWorker(cfg, wire.Sender{Role: "r", Executor: "e"}))
 	defer w.Close()
-	if _, err := w.Update(t.Context(), bus.Update{}); !errors.Is(err, natsconn.ErrRelinked) {
+	if _, err := w.Update(t.Context(), wire.Update{}); !errors.Is(err, natsbus.ErrRelinked) {
 		t.Errorf("got %v, want the takeover named", err)
 	}
 }
 
 func TestNamesStayOneToken(t *testing.T) {
 	for _, name := range []string{"", "a.b", "*", ">", "a b", "a\n", strings.Repeat("a", 65)} {
-		if bus.CheckName("name", name) == nil {
+		if wire.CheckName("name", name) == nil {
 			t.Errorf("%q was let into a subject", name)
 		}
 	}

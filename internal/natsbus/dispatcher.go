@@ -1,4 +1,4 @@
-package bus
+package natsbus
 
 import (
 	"context"
@@ -9,18 +9,18 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/natsconn"
 )
 
 const workStream = "WORK"
 
 // Dispatcher is an orchestrator's connection to the executors' account.
-type Dispatcher struct{ conn *natsconn.Conn }
+type Dispatcher struct{ conn *Conn }
 
 // DialDispatcher connects to the executors' account.
 func DialDispatcher(cfg Config) (*Dispatcher, error) {
-	c, err := dial(cfg, "rostrum orchestrator", natsconn.Namespace(cfg.Namespace).OwnerInbox(), func() {})
+	c, err := Dial(cfg, "rostrum orchestrator", cfg.Namespace.OwnerInbox(), func() {})
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (d *Dispatcher) Link() (up bool, reconnects uint64) {
 // Probe reports whether this connection's server is in touch with its cluster.
 // If it stays out of touch, the connection moves to another.
 func (d *Dispatcher) Probe(ctx context.Context) bool {
-	ctx, cancel := d.conn.Within(ctx, natsconn.Patience/2)
+	ctx, cancel := d.conn.Within(ctx, Patience/2)
 	defer cancel()
 	_, err := d.conn.JS.AccountInfo(ctx)
 	d.conn.Note(err != nil)
@@ -57,7 +57,7 @@ func (d *Dispatcher) OpenQueue(ctx context.Context, role string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := d.conn.Within(ctx, natsconn.Patience)
+	ctx, cancel := d.conn.Within(ctx, Patience)
 	defer cancel()
 	if _, err = stream.Consumer(ctx, role); errors.Is(err, jetstream.ErrConsumerNotFound) {
 		_, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
@@ -66,32 +66,23 @@ func (d *Dispatcher) OpenQueue(ctx context.Context, role string) error {
 			MaxWaiting: 1 << 20, MaxAckPending: -1,
 		})
 	}
-	return natsconn.Why(ctx, err)
-}
-
-// Offer is an assignment for the queue of a role.
-type Offer struct {
-	Role       string
-	Assignment Assignment
-	// Epoch changes when claims of the assignment have been refused for a time,
-	// so that a copy which is about to be dropped doesn't pass for this one.
-	Epoch int
+	return Why(ctx, err)
 }
 
 // Publish queues each offer that is not queued already. It awaits no
 // acknowledgement, because an offer that stays unclaimed is published again.
-func (d *Dispatcher) Publish(offers []Offer) {
+func (d *Dispatcher) Publish(offers []wire.Offer) {
 	for _, o := range offers {
 		t := o.Assignment.Task
 		name := fmt.Sprintf("%d-%d-%d-%t-%d-%d", t.Step, t.Item, t.Review, t.Consult, o.Assignment.Attempt, o.Epoch)
 		// Unlike a message id, this header lets an offer in again once it has left the queue.
 		_ = d.conn.NC.PublishMsg(&nats.Msg{
-			Subject: d.conn.NS.Subject(workToken, o.Role, t.Run, name), Header: natsconn.IfAbsent, Data: pack.Marshal(o.Assignment),
+			Subject: d.conn.NS.Subject(workToken, o.Role, t.Run, name), Header: IfAbsent, Data: pack.Marshal(o.Assignment),
 		})
 	}
 }
 
 // Nudge asks an executor for a heartbeat now. If it is lost, the next one is soon due.
-func (d *Dispatcher) Nudge(to Sender) {
+func (d *Dispatcher) Nudge(to wire.Sender) {
 	_ = d.conn.NC.Publish(d.conn.NS.Subject(nudgeToken, to.Role, to.Executor), nil)
 }

@@ -1,4 +1,4 @@
-package bus
+package streams
 
 import (
 	"context"
@@ -13,14 +13,17 @@ import (
 // stream and not an object store, which would make a consumer for every read.
 type Blobs struct{ Stream store.Stream }
 
+// chunkSize is part of the stored format.
+const chunkSize = 512 << 10
+
 func chunkKey(run, digest string, offset int) string {
-	return fmt.Sprintf("%s.%s.%d", run, digest, offset/pieceSize)
+	return fmt.Sprintf("%s.%s.%d", run, digest, offset/chunkSize)
 }
 
 // Put stores data under its digest. Storing it again adds nothing.
 func (b Blobs) Put(ctx context.Context, run, digest string, data []byte) error {
-	for offset := 0; offset < len(data); offset += pieceSize {
-		chunk := data[offset:min(offset+pieceSize, len(data))]
+	for offset := 0; offset < len(data); offset += chunkSize {
+		chunk := data[offset:min(offset+chunkSize, len(data))]
 		if err := b.Stream.AppendOnce(ctx, store.Record{Key: chunkKey(run, digest, offset), Data: chunk}); err != nil {
 			return err
 		}
@@ -35,8 +38,8 @@ var ErrNoBlob = fmt.Errorf("%w: a blob is missing", ledger.ErrDamaged)
 // doesn't match its digest.
 func (b Blobs) Get(ctx context.Context, run, digest string) ([]byte, error) {
 	var chunks [][]byte
-	for len(chunks) == 0 || len(chunks[len(chunks)-1]) == pieceSize {
-		_, chunk, err := b.Stream.Next(ctx, chunkKey(run, digest, len(chunks)*pieceSize), 1)
+	for len(chunks) == 0 || len(chunks[len(chunks)-1]) == chunkSize {
+		_, chunk, err := b.Stream.Next(ctx, chunkKey(run, digest, len(chunks)*chunkSize), 1)
 		if err != nil {
 			return nil, err
 		}

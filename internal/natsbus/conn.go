@@ -1,6 +1,10 @@
-// Package natsconn is a connection to NATS that rides out outages, and the names
-// of an installation's subjects and streams. Packages bus and streams share it.
-package natsconn
+// Package natsbus carries the messages of package wire over NATS. Worker is an
+// executor's end, and Dispatcher an orchestrator's. Both ride out outages.
+//
+// Executors connect to the account that holds the work queue. They can't enter
+// the one that holds the ledger and blobs, because NATS doesn't check where a
+// reply subject leads.
+package natsbus
 
 import (
 	"context"
@@ -18,23 +22,29 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/secure"
 )
 
-// Config is bus.Config, which documents it and converts to it. N is the type of that one's Namespace.
-type Config[N ~string] struct {
-	URL            string
-	Namespace      N
-	Replicas       int
-	Options        []nats.Option
+// Config says how to reach one account of a bus.
+type Config struct {
+	// URL is one or more server addresses, separated by commas.
+	URL       string
+	Namespace Namespace
+	// Replicas is the number of copies of each stream that is created. The default is
+	// three, or one on each server if there are fewer.
+	Replicas int
+	// Options carry credentials and TLS settings.
+	Options []nats.Option
+	// AllowCleartext permits a connection without TLS to a server beyond loopback.
 	AllowCleartext bool
 }
 
-// These errors are public, and documented, in package bus.
-var (
-	ErrUnreachable = errors.New("the bus can't be reached")
-	ErrRefused     = errors.New("the bus refuses these credentials")
-)
+// ErrUnreachable says that the bus is not up yet, as against one that refuses.
+var ErrUnreachable = errors.New("the bus can't be reached")
+
+// ErrRefused says that the bus is up, but won't take the credentials or what was asked with them.
+var ErrRefused = errors.New("the bus refuses these credentials")
 
 // ErrRelinked is the cause of a request's end when Relink gives up on it.
 var ErrRelinked = errors.New("the connection dropped or an orchestrator took over before the reply came")
@@ -63,9 +73,9 @@ type Conn struct {
 }
 
 // Dial connects under a name that the server shows, and takes replies on subjects under inbox.
-func Dial[N ~string](cfg Config[N], name, inbox string, reconnected func()) (*Conn, error) {
-	ns := Namespace(cfg.Namespace)
-	if err := CheckName("namespace", ns.String()); err != nil {
+func Dial(cfg Config, name, inbox string, reconnected func()) (*Conn, error) {
+	ns := cfg.Namespace
+	if err := wire.CheckName("namespace", ns.String()); err != nil {
 		return nil, err
 	}
 	c := &Conn{NS: ns, Replicas: max(0, cfg.Replicas)}
@@ -147,7 +157,7 @@ func (c *Conn) Explain(err error) error {
 	return fmt.Errorf("%w: %w", ErrRefused, c.refusal)
 }
 
-func (cfg Config[N]) needsTLS() bool {
+func (cfg Config) needsTLS() bool {
 	for address := range strings.SplitSeq(cfg.URL, ",") {
 		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
 			address = "nats://" + address

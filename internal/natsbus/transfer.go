@@ -1,4 +1,4 @@
-package bus
+package natsbus
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/natsconn"
 )
 
 // A call or its reply may be far larger than a NATS message, and then travels
@@ -37,7 +36,7 @@ func pieceAt(transfer string, whole []byte, offset int) piece {
 }
 
 // roundTrip sends request to subject and returns the reply. Each piece waits for timeout.
-func roundTrip(ctx context.Context, c *natsconn.Conn, subject string, request []byte, timeout time.Duration) ([]byte, error) {
+func roundTrip(ctx context.Context, c *Conn, subject string, request []byte, timeout time.Duration) ([]byte, error) {
 	var transfer string
 	if len(request) > pieceSize {
 		transfer = rand.Text()
@@ -62,12 +61,12 @@ func roundTrip(ctx context.Context, c *natsconn.Conn, subject string, request []
 	return whole, nil
 }
 
-func exchange(ctx context.Context, c *natsconn.Conn, subject string, p piece, timeout time.Duration) (reply piece, err error) {
+func exchange(ctx context.Context, c *Conn, subject string, p piece, timeout time.Duration) (reply piece, err error) {
 	ctx, cancel := c.Within(ctx, timeout)
 	defer cancel()
 	msg, err := c.NC.RequestWithContext(ctx, subject, pack.Marshal(p))
 	if err != nil {
-		return reply, natsconn.Why(ctx, err)
+		return reply, Why(ctx, err)
 	}
 	if err = pack.Unmarshal(msg.Data, &reply); err == nil && reply.Error != "" {
 		err = errors.New(reply.Error)

@@ -28,13 +28,13 @@ type Submission struct {
 }
 
 // Submit returns once the run is on disk.
-func (c *Client) Submit(ctx context.Context, s Submission) (*runs.Run, error) {
+func (c *Client) Submit(ctx context.Context, s Submission) (*Run, error) {
 	text, err := textenc.Decode(s.Plan)
 	if err != nil {
 		return nil, fmt.Errorf("the plan: %w", err)
 	}
 	body := map[string]any{"plan": string(text), "inputs": s.Inputs, "key": s.Key, "snapshot": s.Snapshot}
-	return call[*runs.Run](ctx, c, http.MethodPost, "/v1/runs", nil, body)
+	return call[*Run](ctx, c, http.MethodPost, "/v1/runs", nil, body)
 }
 
 // RetryOptions says how a retry differs from the run that it retries.
@@ -50,7 +50,7 @@ type RetryOptions struct {
 
 // Retry starts a run that reuses every accepted step and item of one that has
 // ended, if its definition and inputs are unchanged.
-func (c *Client) Retry(ctx context.Context, run string, opts RetryOptions) (*runs.Run, error) {
+func (c *Client) Retry(ctx context.Context, run string, opts RetryOptions) (*Run, error) {
 	body := map[string]any{"from": opts.From, "key": opts.Key, "snapshot": opts.Snapshot}
 	if opts.Plan != nil {
 		text, err := textenc.Decode(opts.Plan)
@@ -59,26 +59,26 @@ func (c *Client) Retry(ctx context.Context, run string, opts RetryOptions) (*run
 		}
 		body["plan"] = string(text)
 	}
-	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/retry"), nil, body)
+	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/retry"), nil, body)
 }
 
 // Run returns a run with its steps.
-func (c *Client) Run(ctx context.Context, run string) (*runs.Run, error) {
-	return call[*runs.Run](ctx, c, http.MethodGet, runPath(run, ""), nil, nil)
+func (c *Client) Run(ctx context.Context, run string) (*Run, error) {
+	return call[*Run](ctx, c, http.MethodGet, runPath(run, ""), nil, nil)
 }
 
 // Outline returns a run without its steps, which is quick however many there are.
-func (c *Client) Outline(ctx context.Context, run string) (*runs.Run, error) {
-	return call[*runs.Run](ctx, c, http.MethodGet, runPath(run, ""), url.Values{"steps": {"false"}}, nil)
+func (c *Client) Outline(ctx context.Context, run string) (*Run, error) {
+	return call[*Run](ctx, c, http.MethodGet, runPath(run, ""), url.Values{"steps": {"false"}}, nil)
 }
 
 // Wait returns a run, with its steps, once it has ended. A run that failed is
 // not an error: look at its Status. A pause doesn't end the wait.
-func (c *Client) Wait(ctx context.Context, run string) (*runs.Run, error) {
+func (c *Client) Wait(ctx context.Context, run string) (*Run, error) {
 	for {
 		// The server answers at once for a run that it has set aside, and while it shuts down.
 		again := time.Now().Add(time.Second)
-		r, err := call[*runs.Run](ctx, c, http.MethodGet, runPath(run, ""), url.Values{"steps": {"false"}, "wait": {"30s"}}, nil)
+		r, err := call[*Run](ctx, c, http.MethodGet, runPath(run, ""), url.Values{"steps": {"false"}, "wait": {"30s"}}, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -102,12 +102,12 @@ type ListOptions struct {
 }
 
 // List returns runs, newest first, without their steps and outputs. Child runs are not listed.
-func (c *Client) List(ctx context.Context, opts ListOptions) ([]runs.Run, error) {
+func (c *Client) List(ctx context.Context, opts ListOptions) ([]Run, error) {
 	query := url.Values{"before": {opts.Before}, "status": {string(opts.Status)}, "search": {opts.Search}}
 	if opts.Limit != 0 {
 		query.Set("limit", strconv.Itoa(opts.Limit))
 	}
-	return call[[]runs.Run](ctx, c, http.MethodGet, "/v1/runs", query, nil)
+	return call[[]Run](ctx, c, http.MethodGet, "/v1/runs", query, nil)
 }
 
 // Output returns the output of a step or item, or of the run if step is empty.
@@ -126,23 +126,23 @@ func (c *Client) Logs(ctx context.Context, run, step string) ([]runs.Log, error)
 }
 
 // Cancel ends a run, and every step of it that has not ended.
-func (c *Client) Cancel(ctx context.Context, run string) (*runs.Run, error) {
-	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/cancel"), nil, nil)
+func (c *Client) Cancel(ctx context.Context, run string) (*Run, error) {
+	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/cancel"), nil, nil)
 }
 
 // CancelStep ends one step or item, which then counts as failed.
-func (c *Client) CancelStep(ctx context.Context, run, step string) (*runs.Run, error) {
-	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/cancel"), nil, map[string]string{"step": step})
+func (c *Client) CancelStep(ctx context.Context, run, step string) (*Run, error) {
+	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/cancel"), nil, map[string]string{"step": step})
 }
 
 // Pause stops a run's agents before their next call, lets its other attempts end, and starts no more.
-func (c *Client) Pause(ctx context.Context, run string) (*runs.Run, error) {
-	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/pause"), nil, nil)
+func (c *Client) Pause(ctx context.Context, run string) (*Run, error) {
+	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/pause"), nil, nil)
 }
 
 // Resume carries on a run that is paused. Any limit in raise replaces the run's, and counts from its start.
-func (c *Client) Resume(ctx context.Context, run string, raise runs.Limits) (*runs.Run, error) {
-	return call[*runs.Run](ctx, c, http.MethodPost, runPath(run, "/resume"), nil, raise)
+func (c *Client) Resume(ctx context.Context, run string, raise runs.Limits) (*Run, error) {
+	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/resume"), nil, raise)
 }
 
 // Tell puts a message into the next turn of a step's agent.

@@ -67,7 +67,8 @@ func (p *Plan) Index(id string) (int, bool) {
 // Step is one unit of work. It has at most one of Run, Prompt, Ask, Plan and
 // Generated. Templates, Plan and Output are nil when absent.
 type Step struct {
-	ID string
+	ID   string
+	Kind Kind
 	// Needs lists, once each, the steps whose outputs go into the task.
 	Needs []string
 	// Role is "" for an Ask, Plan or Generated step, and only then.
@@ -130,7 +131,8 @@ const (
 
 // Review judges each output of its step. It has at most one of Run, Prompt and Ask.
 type Review struct {
-	ID string
+	ID   string
+	Kind Kind
 	// Role is "" for an Ask review, and only then.
 	Role string
 	Run  string

@@ -58,6 +58,7 @@ func (p *parser) readFields(n *document.Node, s *Step, position int) {
 	w := p.readWork(n, position)
 	s.Role, s.Run, s.Env, s.Prompt, s.Ask = w.role, w.run, w.env, w.prompt, w.ask
 	s.Plan, s.Generated = p.readChild(n.Get("plan"), position)
+	s.Kind = workKind(s.Run, s.Ask, s.Plan != nil, s.Generated)
 	s.AllowRoles = p.readAllowRoles(n.Get("allow_roles"))
 	timeout := defaultTimeout
 	if s.hasChild() {
@@ -289,7 +290,7 @@ func (p *parser) readReview(n *document.Node, s *Step, position int) *Review {
 	id, _ := p.readID(n, "review")
 	w := p.readWork(n, position)
 	r := &Review{
-		ID: id, Role: w.role, Run: w.run, Env: w.env, Prompt: w.prompt, Ask: w.ask,
+		ID: id, Kind: workKind(w.run, w.ask, false, nil), Role: w.role, Run: w.run, Env: w.env, Prompt: w.prompt, Ask: w.ask,
 		Checklist: p.lines(n.Get("checklist"), "an entry of checklist"),
 		Retries:   p.Count(n.Get("retries"), "retries", 0, defaultReviewRetries),
 	}

@@ -199,13 +199,15 @@ func loadStep(from *storedStep, schemas map[string]*Schema) *Step {
 		MaxReworks: from.MaxReworks, Questions: from.Questions, Milestone: from.Milestone,
 		Generated: newTemplate(from.Generated), AllowRoles: from.AllowRoles,
 	}
+	s.Kind = workKind(s.Run, s.Ask, from.Plan != nil, s.Generated)
 	if len(from.Reviews) == 0 {
 		s.MaxReworks = defaultMaxReworks
 	}
 	for _, r := range from.Reviews {
+		ask := newTemplate(r.Ask)
 		s.Reviews = append(s.Reviews, &Review{
-			ID: r.ID, Role: r.Role, Run: r.Run, Env: mapValues(r.Env, newTemplate), Prompt: newTemplate(r.Prompt),
-			Ask: newTemplate(r.Ask), Checklist: r.Checklist, Needs: r.Needs, Retries: r.Retries, Timeout: r.Timeout,
+			ID: r.ID, Kind: workKind(r.Run, ask, false, nil), Role: r.Role, Run: r.Run, Env: mapValues(r.Env, newTemplate), Prompt: newTemplate(r.Prompt),
+			Ask: ask, Checklist: r.Checklist, Needs: r.Needs, Retries: r.Retries, Timeout: r.Timeout,
 		})
 	}
 	return s

@@ -44,6 +44,7 @@ type Run struct {
 	// Error says why the run failed, and Reason why it is paused or held up.
 	Error   string    `json:"error"`
 	Reason  string    `json:"reason,omitempty"`
+	Cause   Cause     `json:"cause,omitempty"`
 	Created time.Time `json:"created"`
 	Ended   time.Time `json:"ended,omitzero"`
 	// Output is null until the run has succeeded, and in a listing.
@@ -84,6 +85,7 @@ type Step struct {
 	Error    string `json:"error"`
 	// WaitingFor says what must happen next, for every step that has not ended.
 	WaitingFor string `json:"waiting_for"`
+	Wait       Wait   `json:"wait,omitzero"`
 	// Doing is what its running handler last said that it is doing.
 	Doing   string       `json:"doing,omitempty"`
 	Started time.Time    `json:"started,omitzero"`

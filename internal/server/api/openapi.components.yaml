@@ -42,6 +42,7 @@ components:
         status: *runStatus
         error: {type: string, description: Why it failed}
         reason: {type: string, description: Why it is paused or held up}
+        cause: {enum: [person, handler, tokens_limit, usd_limit, interrupted, set_aside, disk_full], description: "The same, for programs"}
         created: &time {type: string, format: date-time}
         ended: *time
         output: {description: "Null until it has succeeded, and in a listing"}
@@ -62,6 +63,13 @@ components:
         executor: *string
         error: *string
         waiting_for: {type: string, description: What must happen next}
+        wait:
+          type: object
+          description: The same, for programs. A step that waits for its reviews or a child run has the wait that holds those up
+          required: [kind]
+          properties:
+            kind: {enum: [needs, turn, slot, unserved, attempt, retry, items, child, person, resume]}
+            role: {type: string, description: Set with slot and unserved}
         doing: {type: string, description: What its handler last said that it is doing}
         started: *time
         ended: *time

@@ -35,7 +35,7 @@ func (r *Run) apply(e *ledger.Event) {
 	case ledger.CommitStored:
 		r.keepCommit(e)
 	case ledger.RunPaused:
-		r.status, r.reason = runs.Paused, e.Data.Reason
+		r.status, r.reason, r.cause = runs.Paused, e.Data.Reason, causeOf(e)
 	case ledger.RunResumed:
 		r.status, r.reason, r.local, r.reoffer = runs.Running, "", e.Data.Local, true
 		r.epoch++

@@ -20,15 +20,21 @@ type Spending struct {
 
 func tokens(u ledger.Usage) int64 { return u.InputTokens + u.OutputTokens }
 
+// The ends of the reasons for a pause at a limit. Stored ledgers have them, and causeOf reads them.
+const (
+	raiseTokens = " --tokens N`"
+	raiseUSD    = " --usd X`"
+)
+
 // exhausted says which of the given limits r has reached, with the flag that raises it.
 func (r *Run) exhausted(limit Spending) string {
 	const slack = 1e-9 // sums of prices round a little below the true figure
 	switch used := r.tally().usage; {
 	case limit.Tokens > 0 && tokens(used) >= limit.Tokens:
-		return fmt.Sprintf("%d tokens are used, and limits.tokens is %d; raise it with `orchestrator resume %s --tokens N`",
-			tokens(used), limit.Tokens, r.id)
+		return fmt.Sprintf("%d tokens are used, and limits.tokens is %d; raise it with `orchestrator resume %s",
+			tokens(used), limit.Tokens, r.id) + raiseTokens
 	case limit.USD > 0 && used.USD >= limit.USD-slack:
-		return fmt.Sprintf("$%.4f is spent, and limits.usd is %g; raise it with `orchestrator resume %s --usd X`", used.USD, limit.USD, r.id)
+		return fmt.Sprintf("$%.4f is spent, and limits.usd is %g; raise it with `orchestrator resume %s", used.USD, limit.USD, r.id) + raiseUSD
 	}
 	return ""
 }

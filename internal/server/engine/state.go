@@ -30,7 +30,8 @@ type Run struct {
 	local        string // the executor that shares a process with this run, if any
 
 	status         runs.Status
-	reason, err    string // why it is paused, and why it failed
+	reason, err    string     // why it is paused, and why it failed
+	cause          runs.Cause // of the pause
 	created, ended time.Time
 	output         *ledger.Value
 	usage          ledger.Usage

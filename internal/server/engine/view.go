@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -60,12 +59,16 @@ func (r *Run) summary() *store.Summary {
 func (r *Run) Outline() runs.Run {
 	v := runs.Run{ID: r.id, Status: r.status, Error: r.err, Reason: r.reason, Created: r.created, Ended: r.ended, RetryOf: r.retryOf}
 	v.Usage, v.Limits, v.Parent = r.tally().usage, runs.Limits(r.spending), ParentOf(r.lineage)
+	if r.status == runs.Paused {
+		v.Cause = r.cause
+	}
 	if r.plan != nil {
 		v.Name = r.plan.Name
 	}
 	if r.broken != nil {
 		// Whatever it seems to have come to was never committed.
 		v.Status, v.Error, v.Reason, v.Ended = runs.Paused, r.broken.Error(), r.broken.Error(), time.Time{}
+		v.Cause = runs.CauseSetAside
 	}
 	return v
 }
@@ -118,25 +121,9 @@ func (e *Engine) viewRow(w *row) runs.Step {
 			v.Doing = t.live.status
 		}
 	}
-	switch w.stage {
-	case unready:
-		v.Status, v.WaitingFor = runs.Pending, w.awaitedNeeds()
-	case expanded:
-		v.Status, v.WaitingFor = runs.Running, e.awaitedItems(w.fan)
-	case ready, working:
-		v.Status, v.WaitingFor = e.viewTask(&w.work)
-	case reviewing:
-		var waits []string
-		for _, t := range w.tasks() {
-			if _, wait := e.viewTask(t); t.asker != nil {
-				continue
-			} else if t.state != idle && t.review > 0 {
-				waits = append(waits, "review "+t.reviewID()+": "+wait)
-			} else if t.state != idle {
-				waits = append(waits, wait)
-			}
-		}
-		v.Status, v.WaitingFor = runs.Reviewing, strings.Join(waits, "; ")
+	if w.stage != ended {
+		wait := e.rowWait(w)
+		v.Status, v.WaitingFor, v.Wait = wait.status, wait.text, wait.Wait
 	}
 	return v
 }

@@ -7,38 +7,49 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
 
-// awaitedItems counts the items. While none is running, a count alone would pass
-// for progress, so it adds what the first that has not ended waits for.
-func (e *Engine) awaitedItems(f *fan) string {
-	text := fmt.Sprintf("its items: %d of %d have ended", f.settled, len(f.rows))
-	var first *row
-	for i := range f.rows {
-		if item := &f.rows[i]; item.work.state == running {
-			return text
-		} else if first == nil && item.stage != ended && item.stage != unready {
-			first = item
-		}
+// wait says what must happen next for a row or a task, in words and for programs.
+type wait struct {
+	runs.Wait
+	status runs.Status
+	text   string
+}
+
+func waitFor(kind runs.WaitKind, status runs.Status, text string) wait {
+	return wait{runs.Wait{Kind: kind}, status, text}
+}
+
+func unserved(role string, status runs.Status) wait {
+	return wait{runs.Wait{Kind: runs.WaitUnserved, Role: role}, status, "no executor serves role " + role}
+}
+
+// rowWait is for a row that has not ended.
+func (e *Engine) rowWait(w *row) wait {
+	switch {
+	case w.stage == unready && w.parent != nil:
+		return waitFor(runs.WaitTurn, runs.Pending, fmt.Sprintf("its turn: parallel is %d", w.def.Parallel))
+	case w.stage == unready:
+		return waitFor(runs.WaitNeeds, runs.Pending, w.awaitedNeeds())
+	case w.stage == expanded:
+		return waitFor(runs.WaitItems, runs.Running, e.awaitedItems(w.fan))
+	case w.stage == reviewing:
+		return e.roundWait(w)
 	}
-	if first == nil {
-		return text
-	}
-	return text + "; " + first.id + ": " + e.viewRow(first).WaitingFor
+	return e.taskWait(&w.work)
 }
 
 func (w *row) awaitedNeeds() string {
-	if w.parent != nil {
-		return fmt.Sprintf("its turn: parallel is %d", w.def.Parallel)
-	}
 	const named = 3
 	var ids []string
 	for _, i := range w.run.plan.Graph().Needs(w.step) {
 		if need := &w.run.steps[i]; need.stage != ended {
-			if ids = append(ids, need.id); len(ids) == named {
-				break
-			}
+			ids = append(ids, need.id)
+		}
+		if len(ids) == named {
+			break
 		}
 	}
 	text := "needs " + strings.Join(ids, ", ")
@@ -48,28 +59,64 @@ func (w *row) awaitedNeeds() string {
 	return text
 }
 
-func (e *Engine) viewTask(t *task) (runs.Status, string) {
+// awaitedItems counts the items. While none is running, a count alone would pass
+// for progress, so it adds what the first that has not ended waits for.
+func (e *Engine) awaitedItems(f *fan) string {
+	text := fmt.Sprintf("its items: %d of %d have ended", f.settled, len(f.rows))
+	var first *row
+	for i := range f.rows {
+		item := &f.rows[i]
+		if item.work.state == running {
+			return text
+		}
+		if first == nil && item.stage != ended && item.stage != unready {
+			first = item
+		}
+	}
+	if first == nil {
+		return text
+	}
+	return text + "; " + first.id + ": " + e.rowWait(first).text
+}
+
+// roundWait names the wait of each review. Its kind is that of the review which
+// most needs a person's attention.
+func (e *Engine) roundWait(w *row) wait {
+	rising := []runs.WaitKind{runs.WaitUnserved, runs.WaitPerson}
+	round := wait{status: runs.Reviewing}
+	var texts []string
+	for _, t := range w.tasks() {
+		if t.asker != nil || t.state == idle {
+			continue
+		}
+		one := e.taskWait(t)
+		if len(texts) == 0 || slices.Index(rising, one.Kind) > slices.Index(rising, round.Kind) {
+			round.Wait = one.Wait
+		}
+		if t.review > 0 {
+			one.text = "review " + t.reviewID() + ": " + one.text
+		}
+		texts = append(texts, one.text)
+	}
+	round.text = strings.Join(texts, "; ")
+	return round
+}
+
+func (e *Engine) taskWait(t *task) wait {
 	r, status := t.row.run, runs.Waiting
 	switch t.state {
 	case running:
-		return runs.Running, "executor " + t.executor
+		return waitFor(runs.WaitAttempt, runs.Running, "executor "+t.executor)
 	case backingOff:
-		return status, "a retry at " + t.due.Format(time.RFC3339)
+		return waitFor(runs.WaitRetry, status, "a retry at "+t.due.Format(time.RFC3339))
 	case delegating:
-		wait := "child run " + t.child
-		if holdup := e.holdup(e.runs[t.child]); holdup != "" {
-			wait += ": " + holdup
-		}
-		if t.runsPlan() {
-			return runs.Running, wait
-		}
-		return status, wait
+		return e.childWait(t)
 	case asking:
-		if t.question.withRole {
-			_, wait := e.viewTask(t.consult)
-			return status, fmt.Sprintf("role %s to answer question %s: %s", t.consult.role(), t.question.id(), wait)
+		if !t.question.withRole {
+			return waitFor(runs.WaitPerson, status, string(t.question.kind)+" "+t.question.id())
 		}
-		return status, string(t.question.kind) + " " + t.question.id()
+		consult := e.taskWait(t.consult)
+		return wait{consult.Wait, status, fmt.Sprintf("role %s to answer question %s: %s", t.consult.role(), t.question.id(), consult.text)}
 	case queued:
 		status = runs.Queued
 	default:
@@ -79,42 +126,72 @@ func (e *Engine) viewTask(t *task) (runs.Status, string) {
 	}
 	switch {
 	case r.status == runs.Paused:
-		return status, "a resume: the run is paused"
+		return waitFor(runs.WaitResume, status, "a resume: the run is paused")
+	case t.state != queued && r.admits():
+		return waitFor(runs.WaitTurn, status, "its assignment, in one of the next commits")
 	case t.state != queued:
-		if r.admits() {
-			return status, "its assignment, in one of the next commits"
-		}
-		return status, fmt.Sprintf("its turn: limits.parallel is %d", r.parallel())
+		return waitFor(runs.WaitTurn, status, fmt.Sprintf("its turn: limits.parallel is %d", r.parallel()))
 	case !e.cfg.Drives(r.Root()):
-		return status, "no executor serves role " + t.role() + ": no server is driving this run"
+		dormant := unserved(t.role(), status)
+		dormant.text += ": no server is driving this run"
+		return dormant
 	case e.cfg.Slots(t.role()) == 0:
-		return status, "no executor serves role " + t.role()
+		return unserved(t.role(), status)
 	}
-	return status, "a free slot for role " + t.role()
+	return wait{runs.Wait{Kind: runs.WaitSlot, Role: t.role()}, status, "a free slot for role " + t.role()}
+}
+
+func (e *Engine) childWait(t *task) wait {
+	child := waitFor(runs.WaitChild, runs.Waiting, "child run "+t.child)
+	if t.runsPlan() {
+		child.status = runs.Running
+	}
+	if holdup := e.holdup(e.runs[t.child]); holdup.Kind != "" {
+		child.Wait, child.text = holdup.Wait, child.text+": "+holdup.text
+	}
+	return child
 }
 
 // holdup says what, if anything, a person would have to do for a child to go on.
-func (e *Engine) holdup(child *Run) string {
+func (e *Engine) holdup(child *Run) wait {
 	if child == nil {
-		return ""
+		return wait{}
 	}
 	for _, r := range e.Tree(child) {
 		switch {
 		case r.broken != nil:
-			return r.broken.Error()
+			return waitFor(runs.WaitResume, "", r.broken.Error())
 		case r.status == runs.Paused:
-			return "run " + r.id + " is paused"
+			return waitFor(runs.WaitResume, "", "run "+r.id+" is paused")
 		}
 		for _, number := range slices.Sorted(maps.Keys(r.questions)) {
 			if q := r.questions[number]; !q.withRole {
-				return "a person's reply to " + q.id()
+				return waitFor(runs.WaitPerson, "", "a person's reply to "+q.id())
 			}
 		}
 		for _, l := range r.lanes {
 			if l.len() > 0 && e.cfg.Slots(l.role) == 0 {
-				return "no executor serves role " + l.role
+				return unserved(l.role, "")
 			}
 		}
 	}
-	return ""
+	return wait{}
+}
+
+// causeOf reads why a run was paused. The stored line has only a sentence, which this
+// package wrote unless there is an actor, so no client has to match words.
+func causeOf(paused *ledger.Event) runs.Cause {
+	switch reason := paused.Data.Reason; {
+	case reason == Interrupted:
+		return runs.CauseInterrupted
+	case paused.Actor != "":
+		return runs.CausePerson
+	case strings.HasPrefix(reason, "step "):
+		return runs.CauseHandler
+	case strings.HasSuffix(reason, raiseTokens):
+		return runs.CauseTokens
+	case strings.HasSuffix(reason, raiseUSD):
+		return runs.CauseUSD
+	}
+	return runs.CausePerson // a child that began under a person's pause has no actor of its own
 }

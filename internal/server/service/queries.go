@@ -46,7 +46,7 @@ func (s *Service) Run(ctx context.Context, id string, steps bool) (run runs.Run,
 	view := func(_ time.Time, r *engine.Run) error {
 		run = s.engine.View(r, steps)
 		if full := s.room(0); full != nil && run.Status == runs.Running {
-			run.Reason = "no attempt can start: " + full.Error()
+			run.Reason, run.Cause = "no attempt can start: "+full.Error(), runs.CauseDiskFull
 		}
 		return nil
 	}

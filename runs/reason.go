@@ -1,0 +1,43 @@
+package runs
+
+// Wait is why a step has not ended, for programs. Step.WaitingFor says it in words.
+// A step that waits for its reviews or for a child run has the wait that holds those up.
+type Wait struct {
+	Kind WaitKind `json:"kind"`
+	// Role is set with WaitSlot and WaitUnserved.
+	Role string `json:"role,omitempty"`
+}
+
+// WaitKind is what a step waits for.
+type WaitKind string
+
+// What a step may wait for.
+const (
+	WaitNeeds    WaitKind = "needs"    // other steps
+	WaitTurn     WaitKind = "turn"     // room under parallel or limits.parallel, or its assignment
+	WaitSlot     WaitKind = "slot"     // a free slot of an executor
+	WaitUnserved WaitKind = "unserved" // an executor of its role: there is none
+	WaitAttempt  WaitKind = "attempt"  // the attempt that is running
+	WaitRetry    WaitKind = "retry"    // the end of a backoff
+	WaitItems    WaitKind = "items"    // its items, whose own rows say more
+	WaitChild    WaitKind = "child"    // a child run that nothing holds up
+	WaitPerson   WaitKind = "person"   // an answer or an approval
+	WaitResume   WaitKind = "resume"   // a run that is paused or set aside
+)
+
+// Cause is why a run is paused or held up, for programs. Run.Reason says it in words.
+type Cause string
+
+// The causes.
+const (
+	CausePerson      Cause = "person"       // someone paused it
+	CauseHandler     Cause = "handler"      // a step's handler did
+	CauseTokens      Cause = "tokens_limit" // it, or another run of its tree, has reached limits.tokens
+	CauseUSD         Cause = "usd_limit"    // likewise for limits.usd
+	CauseInterrupted Cause = "interrupted"  // its local run stopped
+	CauseSetAside    Cause = "set_aside"    // it can't go on until the orchestrator restarts
+	CauseDiskFull    Cause = "disk_full"    // it is running, but no attempt can start
+)
+
+// Limit reports whether the run can go on only with a higher limit on spending.
+func (c Cause) Limit() bool { return c == CauseTokens || c == CauseUSD }

@@ -14,8 +14,8 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/base/pause"
 	"example.com/rostrum/internal/base/redact"
+	"example.com/rostrum/internal/base/sleep"
 )
 
 const (
@@ -99,7 +99,7 @@ func (s *Session) rest(ctx context.Context, t *tries) error {
 		s.fleet.SetStatus(s.secrets.hide(fmt.Sprintf("calling the model again: %v", t.last)))
 		defer s.showStatus()
 	}
-	for time.Now().Before(t.next) && pause.For(ctx, min(time.Until(t.next), 100*time.Millisecond)) {
+	for time.Now().Before(t.next) && sleep.For(ctx, min(time.Until(t.next), 100*time.Millisecond)) {
 		if err := s.fleet.Yield(); err != nil {
 			return err
 		}

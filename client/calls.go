@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/base/textenc"
 	"example.com/rostrum/runs"
 )
@@ -85,7 +85,7 @@ func (c *Client) Wait(ctx context.Context, run string) (*Run, error) {
 		if run = r.ID; r.Status.Ended() {
 			return c.Run(ctx, run)
 		}
-		pause.For(ctx, time.Until(again)) // the next call reports a cancellation
+		sleep.For(ctx, time.Until(again)) // the next call reports a cancellation
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/tlsconfig"
 	"example.com/rostrum/internal/home"
 )
 
@@ -61,11 +61,11 @@ func New(cfg Config) (*Client, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, fmt.Errorf("server %q is not a URL such as http://127.0.0.1:7420", cfg.Server)
 	}
-	if u.Scheme == "http" && secure.NeedsTLS(u.Hostname(), cfg.AllowCleartext) {
-		return nil, fmt.Errorf("server %s would get the token in clear text: use https, %s", cfg.Server, secure.CleartextHint)
+	if u.Scheme == "http" && tlsconfig.NeedsTLS(u.Hostname(), cfg.AllowCleartext) {
+		return nil, fmt.Errorf("server %s would get the token in clear text: use https, %s", cfg.Server, tlsconfig.CleartextHint)
 	}
 	if ca := cmp.Or(cfg.CA, os.Getenv("ROSTRUM_CA")); ca != "" && cfg.HTTPClient == nil {
-		trust, err := secure.Trusting(ca)
+		trust, err := tlsconfig.Trusting(ca)
 		if err != nil {
 			return nil, err
 		}

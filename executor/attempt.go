@@ -16,7 +16,7 @@ import (
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 )
 
@@ -80,7 +80,7 @@ func (a *attempt) run(r *role, g wire.Grant) bool {
 }
 
 func (a *attempt) watchIdle(limit time.Duration) {
-	for wait := limit; pause.For(a.ctx, wait); {
+	for wait := limit; sleep.For(a.ctx, wait); {
 		if wait = limit - a.record.idle(); wait <= 0 {
 			a.stop(fmt.Errorf("timed out: no output or progress for %s (idle_timeout)", limit))
 		}

@@ -27,7 +27,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/workspace"
@@ -142,7 +142,7 @@ func (e *Executor) connect(ctx context.Context, role string) (*natsbus.Worker, e
 		if !logged {
 			e.cfg.Logger.Info("waiting for the bus", "error", err)
 		}
-		if !pause.For(ctx, 100*time.Millisecond) {
+		if !sleep.For(ctx, 100*time.Millisecond) {
 			return nil, ctx.Err()
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 )
 
@@ -54,7 +54,7 @@ func (n Notebook) call(ctx context.Context, change *bus.NoteChange) ([]bus.Note,
 			return nil, Permanent(fmt.Errorf("this executor's credentials don't reach notebook %s: they need that name among their roles (%w)", n.name, err))
 		case err != nil:
 			w.log.Debug("a call to a notebook failed", "notebook", n.name, "error", err)
-			if !pause.For(ctx, retryPause) {
+			if !sleep.For(ctx, retryPause) {
 				return nil, context.Cause(ctx)
 			}
 		case reply.Revoked:

@@ -6,7 +6,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 )
 
 // Allowance is what a run may still spend. A field is zero if there is no such limit.
@@ -45,7 +45,7 @@ func (t *Task[In]) permit(ctx context.Context, update wire.Update) (Allowance, t
 		}
 		t.SetStatus("waiting for the rate limit of model " + update.Gate.Name)
 		for until := time.Now().Add(reply.Wait); time.Now().Before(until) && t.Yield() == nil; t.Progress() {
-			if !pause.For(ctx, min(time.Until(until), 100*time.Millisecond)) {
+			if !sleep.For(ctx, min(time.Until(until), 100*time.Millisecond)) {
 				return Allowance{}, 0, context.Cause(ctx)
 			}
 		}

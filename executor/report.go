@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus/wire"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 )
 
 const (
@@ -21,7 +21,7 @@ func (w *worker) reportLoop() {
 		reply, err := w.conn.Report(w.life, w.reports(batch))
 		if err != nil {
 			w.log.Debug("report failed", "error", err)
-			pause.For(w.life, retryPause)
+			sleep.For(w.life, retryPause)
 			continue
 		}
 		w.relay(batch[:len(reply.Grants)], reply.Grants)

@@ -10,7 +10,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 )
 
 // Record is what a running attempt puts in the ledger. Its parts are committed together.
@@ -106,7 +106,7 @@ func (w *worker) update(ctx context.Context, a *attempt, u wire.Update) (wire.Up
 			return reply, nil
 		}
 		w.log.Debug("update failed", "error", err)
-		if !pause.For(ctx, retryPause) {
+		if !sleep.For(ctx, retryPause) {
 			return reply, context.Cause(ctx)
 		}
 	}

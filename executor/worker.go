@@ -10,7 +10,7 @@ import (
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/telemetry/probe"
 )
@@ -84,7 +84,7 @@ func (w *worker) pullLoop(ctx context.Context) {
 				warn.Do(func() { w.log.Error("an assignment was left for another executor", "error", err) })
 			}
 			w.log.Debug("pull failed", "error", err)
-			pause.For(ctx, retryPause)
+			sleep.For(ctx, retryPause)
 		}
 	}
 }
@@ -124,7 +124,7 @@ func (w *worker) claimLoop() {
 		reply, err := w.conn.Claim(w.life, wire.ClaimBatch{Claims: claims})
 		if err != nil {
 			w.log.Debug("claim failed", "error", err)
-			pause.For(w.life, retryPause)
+			sleep.For(w.life, retryPause)
 			continue
 		}
 		answered := batch[:len(reply.Grants)]

@@ -20,7 +20,6 @@ import (
 
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/memo"
 )
 
 // expression is the inside of one ${{ }}, ready to evaluate. Of types it knows only
@@ -53,7 +52,7 @@ func (at site) compile(source string) (*expression, error) {
 }
 
 // sharedProgram takes a site's answers, a space, and the source.
-var sharedProgram = memo.Of(func(key string) (*expression, error) {
+var sharedProgram = cached(func(key string) (*expression, error) {
 	answers, source, _ := strings.Cut(key, " ")
 	tree, err := parseCEL(source)
 	if err != nil {

@@ -14,7 +14,6 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/schema"
 	"example.com/rostrum/internal/base/textenc"
-	"example.com/rostrum/internal/base/typed"
 )
 
 func (p *parser) readInputs(n *document.Node) {
@@ -140,7 +139,7 @@ func (p *Plan) ParseInput(name, text string) (json.RawMessage, error) {
 		return nil, p.unknownInput(name)
 	}
 	text = textenc.Pasted(text)
-	value, err := typed.Value(s.JSON(), text)
+	value, err := ParseValue(s.JSON(), text)
 	if err == nil {
 		return value, nil
 	}

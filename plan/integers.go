@@ -12,7 +12,6 @@ import (
 	"cel.dev/cel-go/common/types"
 
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/memo"
 )
 
 // Which operands are known to be integers before the run decides what / does.
@@ -73,7 +72,7 @@ type questions struct {
 	ofDivisions int
 }
 
-var sharedQuestions = memo.Of(func(source string) (*questions, error) {
+var sharedQuestions = cached(func(source string) (*questions, error) {
 	tree, err := parseCEL(source)
 	if err != nil {
 		return nil, err

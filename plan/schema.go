@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"example.com/rostrum/internal/base/document"
-	"example.com/rostrum/internal/base/memo"
 	"example.com/rostrum/internal/base/schema"
 )
 
@@ -24,11 +23,11 @@ type Schema struct {
 	keywords   any
 }
 
-var compileSchema = memo.Of(func(source string) (*schema.Schema, error) {
+var compileSchema = cached(func(source string) (*schema.Schema, error) {
 	return schema.Compile(json.RawMessage(source))
 })
 
-var decodeSchema = memo.Of(func(source string) (any, error) { return decodeJSON([]byte(source)) })
+var decodeSchema = cached(func(source string) (any, error) { return decodeJSON([]byte(source)) })
 
 // JSON returns the schema's text, or nil. Callers must not write to it.
 func (s *Schema) JSON() json.RawMessage {

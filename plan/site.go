@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/memo"
 )
 
 // site is where a template stands. The step is nil outside the scope of item.
@@ -109,7 +108,7 @@ func (d *declarations) itemOfList() integral {
 	return newIntegerSearch(outer.answer, d.effort).value(tree.Expr()).at(anyTurn)
 }
 
-var sharedTree = memo.Of(parseCEL)
+var sharedTree = cached(parseCEL)
 
 func (d *declarations) declared(schema *Schema) integral {
 	root := schema.decoded()

@@ -153,6 +153,11 @@ func Load(stored []byte) (*Plan, error) {
 	return p, nil
 }
 
+// LoadShared is Load, but the runs of one plan may get the same Plan, so nobody may change it.
+func LoadShared(stored []byte) (*Plan, error) { return loadCached(string(stored)) }
+
+var loadCached = cached(func(stored string) (*Plan, error) { return Load([]byte(stored)) })
+
 func loadPlan(from *storedPlan, schemas map[string]*Schema) (*Plan, error) {
 	var err error
 	p := &Plan{

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"example.com/rostrum/internal/base/document"
-	"example.com/rostrum/roles/readymade"
 )
 
 // extend returns an agent's keys together with those of the ready-made role that
@@ -16,9 +15,9 @@ func extend(r *document.Reader, n *document.Node) *document.Node {
 	if named.Unset() || named.Kind >= document.List {
 		return n
 	}
-	definition, ok := readymade.Definition(name)
+	definition, ok := readyMadeDefinition(name)
 	if !ok {
-		names := readymade.Names()
+		names := ReadyMadeNames()
 		r.Fault(named, "extends names %s, but the ready-made roles are %s%s", document.Quote(name), strings.Join(names, ", "), r.Suggest(name, names))
 		return n
 	}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"example.com/rostrum/roles"
-	"example.com/rostrum/roles/readymade"
 )
 
 func agentOf(t *testing.T, keys string) *roles.AgentSpec {
@@ -20,7 +19,7 @@ func agentOf(t *testing.T, keys string) *roles.AgentSpec {
 }
 
 func TestThePrintedRolesAreThoseThatAreExtended(t *testing.T) {
-	text, err := readymade.File(append(readymade.Names(), "coder"))
+	text, err := roles.ReadyMadeFile(append(roles.ReadyMadeNames(), "coder"))
 	if err != nil {
 		t.Fatal(err)
 	}

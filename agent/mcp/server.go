@@ -14,7 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/rostrum/internal/attempt/process"
-	"example.com/rostrum/internal/base/release"
+	"example.com/rostrum/internal/base/version"
 )
 
 const (
@@ -67,7 +67,7 @@ func (s *server) connect(ctx context.Context) error {
 	}
 	s.link = l
 	// No capabilities: a server gets no roots, no sampling and no questions.
-	client := sdk.NewClient(&sdk.Implementation{Name: "rostrum", Version: release.Version()}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
+	client := sdk.NewClient(&sdk.Implementation{Name: "rostrum", Version: version.String()}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	err = s.within(ctx, func(ctx context.Context) (err error) {
 		l.session, err = client.Connect(ctx, transport, nil)
 		return err

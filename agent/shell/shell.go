@@ -17,7 +17,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/attempt/sandbox"
-	"example.com/rostrum/internal/base/scrub"
+	"example.com/rostrum/internal/base/tempdir"
 )
 
 const (
@@ -113,14 +113,14 @@ func (c Config) kit(box *sandbox.Sandbox, task bus.Task, dir string, s session) 
 	}
 	if box != nil {
 		if t.program.Sandbox, err = box.Open(task, dir, temp); err != nil {
-			scrub.Remove(temp)
+			tempdir.Remove(temp)
 			return agent.Kit{}, executor.Permanent(err)
 		}
 		t.program.Env = t.program.Sandbox.Environment(t.program.Env)
 	}
 	return agent.Kit{
 		Tools: []agent.Tool{{Name: "shell", Description: t.describe(), Schema: json.RawMessage(schema), Run: t.run}},
-		Close: func() { t.program.Sandbox.Close(); scrub.Remove(temp) },
+		Close: func() { t.program.Sandbox.Close(); tempdir.Remove(temp) },
 	}, nil
 }
 

@@ -12,7 +12,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/tlsconfig"
 	"example.com/rostrum/internal/natsbus"
 )
 
@@ -107,7 +107,7 @@ func (f *BusFlags) Flagged() bool {
 
 // Trust is nil unless an authority is named.
 func (f *BusFlags) Trust() *tls.Config {
-	trust, _ := secure.Trusting(f.ca.get()) // Config reports a bad file
+	trust, _ := tlsconfig.Trusting(f.ca.get()) // Config reports a bad file
 	return trust
 }
 
@@ -122,7 +122,7 @@ func (f *BusFlags) Config(login *Login, allowCleartext bool) (natsbus.Config, er
 		return cfg, err
 	}
 	if ca := f.ca.get(); ca != "" {
-		if _, err := secure.Trusting(ca); err != nil {
+		if _, err := tlsconfig.Trusting(ca); err != nil {
 			return cfg, Refuse("--tlsca: %w", err)
 		}
 		cfg.Options = append(cfg.Options, nats.RootCAs(ca))

@@ -20,7 +20,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/base/release"
+	"example.com/rostrum/internal/base/version"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/telemetry"
 )
@@ -61,7 +61,7 @@ func Main(root *cobra.Command) int {
 	context.AfterFunc(ctx, stop)
 	defer telemetry.StartTraces("rostrum-" + root.Name())()
 
-	root.Version = release.Version()
+	root.Version = version.String()
 	root.SetVersionTemplate(fmt.Sprintf("{{.Name}} {{.Version}} (Rostrum, format %d)\n", pack.Version))
 	root.Flags().Bool("version", false, "print the version") // or cobra would take -v for good
 	if len(os.Args) == 2 && os.Args[1] == surfaceCommand {

@@ -13,7 +13,6 @@ import (
 	"example.com/rostrum/internal/handlers"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/roles"
-	"example.com/rostrum/roles/readymade"
 )
 
 // Roles are the built-in roles and those of a roles file, which take precedence.
@@ -64,7 +63,7 @@ func (r *Roles) Executor(cfg executor.Config, names []string) (*executor.Executo
 		}
 		for _, helper := range spec.Delegate {
 			if _, ok := r.Defined[helper]; !ok {
-				return nil, Refuse("role %s may delegate to role %s, which nothing here serves: define it in the roles file%s", names[i], helper, readymade.Hint(helper))
+				return nil, Refuse("role %s may delegate to role %s, which nothing here serves: define it in the roles file%s", names[i], helper, roles.ReadyMadeHint(helper))
 			}
 			if !slices.Contains(names, helper) {
 				names = append(names, helper)
@@ -84,7 +83,7 @@ func (r *Roles) choose(names []string) ([]string, error) {
 	}
 	for _, name := range names {
 		if _, ok := r.Defined[name]; !ok {
-			return nil, Refuse("there is no role %q: use one of %s, or define it in a file given with --roles%s", name, r.Names(), readymade.Hint(name))
+			return nil, Refuse("there is no role %q: use one of %s, or define it in a file given with --roles%s", name, r.Names(), roles.ReadyMadeHint(name))
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names))), nil

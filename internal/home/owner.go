@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/tlsconfig"
 )
 
 const ownerFile = "owner.json"
@@ -53,7 +53,7 @@ func (f Folder) readOwner() (*Owner, error) {
 
 // HTTPClient calls the owner's API directly, whatever proxy is set, and trusts its certificate alone.
 func (o *Owner) HTTPClient() *http.Client {
-	return &http.Client{Transport: &http.Transport{TLSClientConfig: secure.Pinned(func() string { return o.Certificate })}}
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: tlsconfig.Pinned(func() string { return o.Certificate })}}
 }
 
 // Find returns the owner of the folder named by dir, with its credentials. The

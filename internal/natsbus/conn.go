@@ -23,7 +23,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/rostrum/bus/wire"
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/tlsconfig"
 )
 
 // Config says how to reach one account of a bus.
@@ -107,7 +107,7 @@ func Dial(cfg Config, name, inbox string, reconnected func()) (*Conn, error) {
 	var err error
 	if c.NC, err = nats.Connect(cfg.URL, options...); err != nil {
 		if errors.Is(err, nats.ErrSecureConnWanted) {
-			return nil, fmt.Errorf("the bus doesn't offer TLS: give it a certificate, %s", secure.CleartextHint)
+			return nil, fmt.Errorf("the bus doesn't offer TLS: give it a certificate, %s", tlsconfig.CleartextHint)
 		}
 		if refused(err) {
 			return nil, fmt.Errorf("%w: %w", ErrRefused, err)
@@ -162,7 +162,7 @@ func (cfg Config) needsTLS() bool {
 		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
 			address = "nats://" + address
 		}
-		if u, err := url.Parse(address); err == nil && u.Host != "" && secure.NeedsTLS(u.Hostname(), cfg.AllowCleartext) {
+		if u, err := url.Parse(address); err == nil && u.Host != "" && tlsconfig.NeedsTLS(u.Hostname(), cfg.AllowCleartext) {
 			return true
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/tlsconfig"
 	"example.com/rostrum/internal/home"
 )
 
@@ -26,7 +26,7 @@ func Find(dir string, cfg Config) (Config, error) {
 	d := &dialer{dir: dir}
 	options := []nats.Option{nats.UserInfo(home.ExecutorUser, creds.ExecutorPassword), nats.SetCustomDialer(d)}
 	if owner.Certificate != "" {
-		options = append(options, nats.Secure(secure.Pinned(func() string { return d.owner.Load().Certificate })))
+		options = append(options, nats.Secure(tlsconfig.Pinned(func() string { return d.owner.Load().Certificate })))
 	}
 	// The owner chose whether to use TLS, and it is on this machine.
 	cfg.Options, cfg.AllowCleartext = append(options, cfg.Options...), true

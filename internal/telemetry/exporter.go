@@ -18,8 +18,8 @@ import (
 
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 
-	"example.com/rostrum/internal/base/pause"
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/sleep"
+	"example.com/rostrum/internal/base/tlsconfig"
 )
 
 // exporter speaks OTLP over HTTP. OpenTelemetry's own would bring all of gRPC with it.
@@ -106,7 +106,7 @@ func parseHeaders(list string) (http.Header, error) {
 func tlsFrom(setting func(string) string) (cfg *tls.Config, err error) {
 	cfg = new(tls.Config)
 	if file := setting("CERTIFICATE"); file != "" {
-		if cfg, err = secure.Trusting(file); err != nil {
+		if cfg, err = tlsconfig.Trusting(file); err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +140,7 @@ func (e *exporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) er
 		if err == nil {
 			return nil
 		}
-		if !again || !pause.For(ctx, max(wait, asked)) {
+		if !again || !sleep.For(ctx, max(wait, asked)) {
 			return fmt.Errorf("%d spans were not exported: %w", len(spans), err)
 		}
 	}

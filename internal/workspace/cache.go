@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
-	"example.com/rostrum/internal/base/scrub"
+	"example.com/rostrum/internal/base/sleep"
+	"example.com/rostrum/internal/base/tempdir"
 )
 
 // Cache is a folder that any number of processes share. Under stores, it has
@@ -103,7 +103,7 @@ func lock(ctx context.Context, dir string, how int) (*os.File, error) {
 		if f, err := tryLock(dir, how); !errors.Is(err, syscall.EWOULDBLOCK) {
 			return f, err
 		}
-		if !pause.For(ctx, 10*time.Millisecond) {
+		if !sleep.For(ctx, 10*time.Millisecond) {
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -130,7 +130,7 @@ func (c Cache) scratch(ctx context.Context) (*scratch, error) {
 }
 
 func (s *scratch) close() {
-	scrub.Remove(s.dir)
+	tempdir.Remove(s.dir)
 	s.held.Close()
 }
 

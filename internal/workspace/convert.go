@@ -18,7 +18,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"example.com/rostrum/internal/base/scrub"
+	"example.com/rostrum/internal/base/tempdir"
 )
 
 // version is a file as one of the run's commits has it.
@@ -375,7 +375,7 @@ func (c *converter) pass(ctx context.Context, files []*file, writer, reader git)
 
 func (c *converter) passGroup(ctx context.Context, rule string, placed map[string]*file, writer, reader git) error {
 	dir := filepath.Join(c.repo.scratch.dir, "convert")
-	defer scrub.Remove(dir)
+	defer tempdir.Remove(dir)
 	files, before := entries{}, entries{}
 	for name, f := range placed {
 		files[name] = entry{plainFile, f.id}

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/base/scrub"
+	"example.com/rostrum/internal/base/tempdir"
 )
 
 // enter notes the submodules of an index that are checked out, and what they hold.
@@ -217,7 +217,7 @@ func (c *Clone) changedIn(ctx context.Context, path, commit string) (file string
 	}
 	// Only the objects are borrowed from the attempt's repository, never its configuration.
 	own := filepath.Join(c.repo.scratch.dir, "submodule")
-	scrub.Remove(own)
+	tempdir.Remove(own)
 	g, err := ownGit(own, len(commit) == 64)
 	if err == nil {
 		// Its own attributes had their say when it was checked out. They can name no program here.

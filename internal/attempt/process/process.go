@@ -19,7 +19,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/scrub"
+	"example.com/rostrum/internal/base/tempdir"
 	"example.com/rostrum/internal/telemetry/probe"
 	"example.com/rostrum/ledger"
 )
@@ -105,7 +105,7 @@ func (r *Runner) attempt(ctx context.Context, t *Task, rec recorder) (json.RawMe
 	if err != nil {
 		return nil, fmt.Errorf("make a folder for $ROSTRUM_RESULT: %w", err)
 	}
-	defer scrub.Remove(scratch)
+	defer tempdir.Remove(scratch)
 	resultFile := filepath.Join(scratch, "result.json")
 	confined, inherited, err := r.confine(t, scratch, rec.Log())
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"example.com/rostrum/internal/attempt/egress"
-	"example.com/rostrum/internal/base/scrub"
+	"example.com/rostrum/internal/base/tempdir"
 )
 
 // proxyAddress is in each process's own network. Its port is above those that Linux hands out.
@@ -29,7 +29,7 @@ type Attempt struct {
 // Close removes the attempt's home folder. A nil Attempt has none.
 func (a *Attempt) Close() {
 	if a != nil {
-		scrub.Remove(a.home)
+		tempdir.Remove(a.home)
 	}
 }
 

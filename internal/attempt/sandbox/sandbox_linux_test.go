@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/base/scrub"
+	"example.com/rostrum/internal/base/tempdir"
 	"example.com/rostrum/internal/testing/optional"
 )
 
@@ -64,7 +64,7 @@ func confine(p Policy, role, dir, script string) (string, error) {
 		return "", err
 	}
 	scratch, _ := os.MkdirTemp("", "scratch")
-	defer scrub.Remove(scratch)
+	defer tempdir.Remove(scratch)
 	a, err := s.Open(bus.Task{Role: role}, dir, scratch)
 	if err != nil {
 		return "", err

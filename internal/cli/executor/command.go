@@ -17,7 +17,7 @@ import (
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/telemetry"
 	"example.com/rostrum/internal/telemetry/probe"
-	"example.com/rostrum/roles/readymade"
+	"example.com/rostrum/roles"
 )
 
 type app struct {
@@ -92,9 +92,9 @@ Use it as it is, edit it, or build on one of them with agent: {extends: NAME}.`,
 		Example: "  executor roles coder\n  executor roles >roles.yaml",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if len(names) == 0 {
-				names = readymade.Names()
+				names = roles.ReadyMadeNames()
 			}
-			file, err := readymade.File(names)
+			file, err := roles.ReadyMadeFile(names)
 			if err != nil {
 				return cli.Refuse("%w", err)
 			}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/runs"
 )
 
@@ -142,7 +142,7 @@ func (s *server) wait(ctx context.Context, a waitArguments) (any, error) {
 				return nil, err
 			}
 			if because == "" && time.Now().Before(deadline) {
-				pause.For(ctx, min(poll, time.Until(deadline))) // the next poll reports a cancellation
+				sleep.For(ctx, min(poll, time.Until(deadline))) // the next poll reports a cancellation
 				continue
 			}
 			v, err := describe(ctx, l, a.Run, nil, a.Ignore)

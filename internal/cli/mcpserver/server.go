@@ -14,8 +14,8 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/release"
 	"example.com/rostrum/internal/base/schema"
+	"example.com/rostrum/internal/base/version"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
@@ -72,7 +72,7 @@ type server struct {
 
 // Serve speaks MCP on in and out until in or ctx ends.
 func Serve(ctx context.Context, cfg Config, in io.ReadCloser, out io.WriteCloser) error {
-	self := &mcp.Implementation{Name: "rostrum", Title: "Rostrum", Version: release.Version()}
+	self := &mcp.Implementation{Name: "rostrum", Title: "Rostrum", Version: version.String()}
 	s := &server{cfg, mcp.NewServer(self, &mcp.ServerOptions{Instructions: instructions})}
 	s.addPlanTools(ctx)
 	s.addRunTools(ctx)

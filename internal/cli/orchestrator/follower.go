@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/tui"
 	"example.com/rostrum/ledger"
@@ -181,7 +181,7 @@ func (f *follower) say(line string) {
 func (f *follower) explainSilence(ctx context.Context, c *client.Client) {
 	const soonest, latest = 2 * time.Second, 30 * time.Second
 	var said map[string]bool
-	for wait, seq := soonest, f.seq.Load(); pause.For(ctx, wait); wait = min(2*wait, latest) {
+	for wait, seq := soonest, f.seq.Load(); sleep.For(ctx, wait); wait = min(2*wait, latest) {
 		if now := f.seq.Load(); now != seq || f.drawing() {
 			wait, seq = soonest/2, now
 			continue

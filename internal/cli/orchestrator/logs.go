@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/runs"
 )
@@ -103,7 +103,7 @@ func (a *app) followLogs(ctx context.Context, run, step string) error {
 		if unserved && !over {
 			return errors.New("no server is running, so the log can't be followed: the step has not ended")
 		}
-		if over || !pause.For(ctx, 400*time.Millisecond) {
+		if over || !sleep.For(ctx, 400*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

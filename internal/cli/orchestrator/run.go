@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/engine"
@@ -21,7 +21,6 @@ import (
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/roles"
-	"example.com/rostrum/roles/readymade"
 	"example.com/rostrum/runs"
 )
 
@@ -193,7 +192,7 @@ func (a *app) runLocally(ctx context.Context, id string, p *plan.Plan, flags cli
 	}
 	// A pause lets the attempts of child runs end too, and their events are not followed.
 	for err == nil && following.Err() == nil && n.Service().Busy(following, id) {
-		pause.For(following, 20*time.Millisecond)
+		sleep.For(following, 20*time.Millisecond)
 	}
 	if following.Err() != nil {
 		err = context.Cause(following)
@@ -252,7 +251,7 @@ func executorFor(p *plan.Plan, defined *cli.Roles, flags cli.ExecutorFlags, cfg 
 		switch role, ok := defined.Defined[u.role]; {
 		case !ok:
 			faults = append(faults, fmt.Sprintf("%s needs role %s, which nothing here serves: use one of %s, "+
-				"or define it in a file given with --roles%s", who, u.role, defined.Names(), readymade.Hint(u.role)))
+				"or define it in a file given with --roles%s", who, u.role, defined.Names(), roles.ReadyMadeHint(u.role)))
 		case u.script && role.Kind != roles.Shell:
 			faults = append(faults, fmt.Sprintf("%s has a run script, but role %s is not of the shell kind", who, u.role))
 		case !u.script && role.Kind == roles.Shell:

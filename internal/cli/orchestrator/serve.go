@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/tlsconfig"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/home/keys"
@@ -122,9 +122,9 @@ func (f *serveFlags) complete(ctx context.Context, allowCleartext bool) (err err
 		case address == "":
 		case err != nil:
 			return cli.Refuse("%s takes HOST:PORT, such as %s, not %q", flag, defaultListen, address)
-		case f.Certificate == nil && secure.NeedsTLS(host, allowCleartext):
+		case f.Certificate == nil && tlsconfig.NeedsTLS(host, allowCleartext):
 			return cli.Refuse("%s %s would take credentials in clear text from other machines: give --listen-cert and --listen-key, %s",
-				flag, address, secure.CleartextHint)
+				flag, address, tlsconfig.CleartextHint)
 		}
 	}
 	f.Listen = cmp.Or(f.Listen, ifFree(ctx, defaultListen))

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/node"
@@ -122,7 +122,7 @@ func attempt[T any](ctx context.Context, a *app, again func(error) bool, f func(
 		if deadline.IsZero() {
 			deadline = time.Now().Add(2 * time.Second)
 		}
-		if err == nil || !again(err) || time.Now().After(deadline) || !pause.For(ctx, 50*time.Millisecond) {
+		if err == nil || !again(err) || time.Now().After(deadline) || !sleep.For(ctx, 50*time.Millisecond) {
 			return v, explain(err)
 		}
 	}

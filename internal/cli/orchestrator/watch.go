@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/runs"
 )
@@ -71,7 +71,7 @@ func (a *app) watch(ctx context.Context, id string) error {
 // awaitServer returns when it is worth looking at the run again.
 func (a *app) awaitServer(ctx context.Context) {
 	folder, err := home.Locate(a.data)
-	for deadline := time.Now().Add(5 * time.Second); pause.For(ctx, 100*time.Millisecond) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(5 * time.Second); sleep.For(ctx, 100*time.Millisecond) && time.Now().Before(deadline); {
 		if err != nil || a.namedServer() != "" {
 			return
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -49,7 +49,7 @@ func (v *View) See(e *ledger.Event) {
 // so a large run is drawn less often and is not slowed by being watched.
 func (s *story) poll(ctx context.Context, c *client.Client, snapshots chan<- *snapshot) {
 	const soonest, latest = 100 * time.Millisecond, 5 * time.Second
-	for rest := soonest; pause.For(ctx, rest); {
+	for rest := soonest; sleep.For(ctx, rest); {
 		s.readPlan(ctx, c)
 		began := time.Now()
 		run, err := c.Run(ctx, s.run)

@@ -20,7 +20,7 @@ import (
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/redact"
-	"example.com/rostrum/internal/base/scrub"
+	"example.com/rostrum/internal/base/tempdir"
 	"example.com/rostrum/internal/handlers/prices"
 	"example.com/rostrum/roles"
 )
@@ -122,7 +122,7 @@ func (r *Runner) ask(ctx context.Context, t *process.Task, prompt string, schema
 	if err != nil {
 		return nil, fmt.Errorf("make a temporary folder: %w", err)
 	}
-	defer scrub.Remove(scratch)
+	defer tempdir.Remove(scratch)
 	p, budgeted := r.preset.withBudget(left.USD)
 	if p, err = p.withSchema(schema, scratch); err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/service"
 )
@@ -41,7 +41,7 @@ func (f *Front) route(w http.ResponseWriter, r *http.Request, as standing) error
 			deadline = time.Now().Add(ownerWait)
 		}
 		repeatable := r.Method == http.MethodGet || errors.Is(err, errUnsent)
-		if !repeatable || time.Now().After(deadline) || !pause.For(r.Context(), 100*time.Millisecond) {
+		if !repeatable || time.Now().After(deadline) || !sleep.For(r.Context(), 100*time.Millisecond) {
 			return problem(http.StatusServiceUnavailable, "the orchestrator is unavailable (%v); a change that was asked for may still take effect", err)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 )
 
@@ -141,7 +141,7 @@ func ready(ns *server.Server, log *logger) error {
 // watch restarts the server once there is room again. After a write has failed,
 // JetStream takes no other until then.
 func (s *Server) watch(ctx context.Context) {
-	for fault := ""; pause.For(ctx, time.Second); {
+	for fault := ""; sleep.For(ctx, time.Second); {
 		ns, before := s.ns.Load(), fault
 		// A stream that is being created reads as a fault too, but not for long.
 		if fault = faultOf(ns); fault == "" || fault != before || s.cfg.Room != nil && s.cfg.Room(0) != nil {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"example.com/rostrum/internal/base/memo"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
@@ -73,12 +72,9 @@ func (r *Run) subject(e *ledger.Event) *task {
 	return t
 }
 
-// loadPlan lets the runs of one plan share it.
-var loadPlan = memo.Of(func(stored string) (*plan.Plan, error) { return plan.Load([]byte(stored)) })
-
 func (r *Run) begin(e *ledger.Event) {
 	if r.plan == nil {
-		r.plan = must(loadPlan(string(r.load(e.Data.Plan))))
+		r.plan = must(plan.LoadShared(r.load(e.Data.Plan)))
 	}
 	r.status, r.created, r.inputs = runs.Running, e.Time, e.Data.Inputs
 	r.key, r.local, r.lineage = e.Data.Key, e.Data.Local, e.Data.Parent

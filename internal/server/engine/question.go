@@ -10,8 +10,8 @@ import (
 
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/schema"
-	"example.com/rostrum/internal/base/typed"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
 	"example.com/rostrum/runs"
 )
@@ -183,7 +183,7 @@ func (d *decision) reply(r Reply) error {
 // read gives the value of what a person typed. Where the question offers choices, a
 // bare word is one of them or a wrong choice, and never broken JSON.
 func (q *question) read(text string) (json.RawMessage, error) {
-	value, err := typed.Value(q.schema(), text)
+	value, err := plan.ParseValue(q.schema(), text)
 	if err != nil {
 		err = fmt.Errorf("it %w", err)
 	}

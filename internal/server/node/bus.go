@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/embedded"
@@ -72,7 +72,7 @@ func patiently[T any](ctx context.Context, log *slog.Logger, connect func() (T, 
 			log.Warn("waiting for NATS", "error", err)
 			said = err.Error()
 		}
-		if !pause.For(ctx, 250*time.Millisecond) {
+		if !sleep.For(ctx, 250*time.Millisecond) {
 			return v, ctx.Err()
 		}
 	}

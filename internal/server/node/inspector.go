@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 )
 
@@ -62,7 +62,7 @@ func (n *Node) inspect(ctx context.Context, e *External, log *slog.Logger) (in *
 			return nil, fmt.Errorf("%w: %w; give --nats-monitor the monitoring port of every server, or else %s", ErrUnsynced, doubt, AssumeHint)
 		}
 		in.warn("whether NATS syncs can't be seen", doubt)
-		pause.For(ctx, 500*time.Millisecond)
+		sleep.For(ctx, 500*time.Millisecond)
 	}
 }
 
@@ -91,7 +91,7 @@ func (in *inspector) raise(ctx context.Context) {
 // One that can't be seen by then is only warned of, or the loss of a monitor would stop all work.
 func (in *inspector) watch(ctx context.Context) error {
 	var raising raiseTimer
-	for pause.For(ctx, 3*time.Second) {
+	for sleep.For(ctx, 3*time.Second) {
 		seen, id := survey(ctx, in.Monitors, in.Trust), in.storage.NC.ConnectedServerId()
 		if err := refuseLax(seen.clusterOf(id)); err != nil {
 			return err

@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/tlsconfig"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/api"
@@ -159,7 +159,7 @@ func (n *Node) listen(ctx context.Context, cfg Config) (net.Listener, error) {
 		n.Owner.API = "http://" + address
 		return api.Bounded(plain), nil
 	}
-	n.Owner.API, n.Owner.Certificate = "https://"+address, secure.Fingerprint(cfg.Certificate.Certificate[0])
+	n.Owner.API, n.Owner.Certificate = "https://"+address, tlsconfig.Fingerprint(cfg.Certificate.Certificate[0])
 	return tls.NewListener(api.Bounded(plain), cfg.tls()), nil
 }
 

@@ -19,7 +19,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 )
@@ -87,7 +87,7 @@ func Write(ctx context.Context, to streams.Notebooks, name, run string, change b
 			return replaced, err
 		}
 		// On a cluster, the record that won may not be readable yet.
-		if !pause.For(ctx, 5*time.Millisecond) {
+		if !sleep.For(ctx, 5*time.Millisecond) {
 			return nil, ctx.Err()
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/tlsconfig"
 )
 
 const (
@@ -47,8 +47,8 @@ func NewEndpoint(address string, allowCleartext bool) (*Endpoint, error) {
 	switch {
 	case err != nil, u.Hostname() == "", u.Scheme != "http" && u.Scheme != "https":
 		return nil, errors.New("it takes an http or https URL")
-	case u.Scheme == "http" && secure.NeedsTLS(u.Hostname(), allowCleartext):
-		return nil, fmt.Errorf("questions would go to %s in clear text: use https, %s", u.Hostname(), secure.CleartextHint)
+	case u.Scheme == "http" && tlsconfig.NeedsTLS(u.Hostname(), allowCleartext):
+		return nil, fmt.Errorf("questions would go to %s in clear text: use https, %s", u.Hostname(), tlsconfig.CleartextHint)
 	}
 	return &Endpoint{url: address, client: &http.Client{
 		Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 )
 
 const (
@@ -161,7 +161,7 @@ func (o *Outbox) try(ctx context.Context, p *pending) {
 	o.mu.Lock()
 	p.sending, p.due = false, time.Now().Add(backoff(p.tries))
 	o.mu.Unlock()
-	pause.For(ctx, breather)
+	sleep.For(ctx, breather)
 }
 
 // hold puts off every message, since a receiver that is busy is so for all of them.

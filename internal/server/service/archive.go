@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
@@ -33,7 +33,7 @@ func (s *Service) archiveLoop() {
 			s.stop(err)
 			return
 		}
-		pause.For(s.ctx, archivePause)
+		sleep.For(s.ctx, archivePause)
 	}
 }
 

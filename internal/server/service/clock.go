@@ -3,7 +3,7 @@ package service
 import (
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 )
 
 // clockLoop fires the engine's timers. It also looks at short, regular
@@ -49,7 +49,7 @@ func (s *Service) clockLoop() {
 
 // probeLoop notices a NATS server that is up but cut off from the others, and so from the executors on them.
 func (s *Service) probeLoop() {
-	for pause.For(s.ctx, min(s.cfg.Lease/8, time.Second)) {
+	for sleep.For(s.ctx, min(s.cfg.Lease/8, time.Second)) {
 		s.cutOff.Store(!s.cfg.Dispatcher.Probe(s.ctx))
 	}
 }
@@ -57,7 +57,7 @@ func (s *Service) probeLoop() {
 // sweepLoop makes good whatever the work queue has lost, the queue itself included.
 func (s *Service) sweepLoop() {
 	const least, perOffer = 2 * time.Second, 200 * time.Microsecond
-	for offers := 0; pause.For(s.ctx, least+time.Duration(offers)*perOffer); {
+	for offers := 0; sleep.For(s.ctx, least+time.Duration(offers)*perOffer); {
 		var wanted []string
 		_, _ = s.decide(func(now time.Time) error {
 			for role, tasks := range s.engine.Ready() {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 )
 
 // jamAfter outlasts the election of a new NATS leader, which callers should just wait for.
@@ -71,7 +71,7 @@ func (s *Service) stall(ctx context.Context, err error) error {
 	if _, cause := s.health.jam(); cause != nil && s.term == 0 && !s.cfg.External {
 		return cause
 	}
-	if !pause.For(ctx, 50*time.Millisecond) {
+	if !sleep.For(ctx, 50*time.Millisecond) {
 		return context.Cause(ctx)
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/server/backup"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
@@ -24,7 +24,7 @@ func (s *Service) retainLoop() {
 		if _, err := s.prune(s.ctx, Pruning{OlderThan: retain}); err != nil && s.ctx.Err() == nil {
 			s.cfg.Log.Warn("old runs were not pruned", "error", err)
 		}
-		pause.For(s.ctx, min(max(retain/10, time.Second), time.Hour))
+		sleep.For(s.ctx, min(max(retain/10, time.Second), time.Hour))
 	}
 }
 

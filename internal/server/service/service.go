@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notify"
@@ -220,7 +220,7 @@ func (s *Service) persist(op func() error) error {
 		if !logged && s.ctx.Err() == nil {
 			s.cfg.Log.Warn("storage is not answering; still trying", "error", err)
 		}
-		if !pause.For(s.ctx, 100*time.Millisecond) {
+		if !sleep.For(s.ctx, 100*time.Millisecond) {
 			return s.Err()
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/base/pause"
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
@@ -76,7 +76,7 @@ func (l *load) finish() {
 	l.enough.Store(true)
 	for deadline := time.Now().Add(rig.Patience); l.submitting.Load() > 0 && time.Now().Before(deadline); {
 		l.checkAlive()
-		pause.For(l.ctx, 20*time.Millisecond)
+		sleep.For(l.ctx, 20*time.Millisecond)
 	}
 	stuck := l.submitting.Load()
 	l.stop()
@@ -105,7 +105,7 @@ func (l *load) insist(call func(context.Context, *client.Client) error) error {
 		if status := statusOf(err); err == nil || status != 0 && status != http.StatusServiceUnavailable {
 			return err
 		}
-		if !pause.For(l.ctx, 100*time.Millisecond) {
+		if !sleep.For(l.ctx, 100*time.Millisecond) {
 			return l.ctx.Err()
 		}
 	}
@@ -189,7 +189,7 @@ func (l *load) cancel(id string, s *submission) {
 }
 
 func (l *load) answerAll(person int) {
-	for n := 0; pause.For(l.ctx, 250*time.Millisecond); {
+	for n := 0; sleep.For(l.ctx, 250*time.Millisecond); {
 		var open []runs.Question
 		l.ok("list questions", l.insist(func(ctx context.Context, api *client.Client) (err error) {
 			open, err = api.Questions(ctx, "")

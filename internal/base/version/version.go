@@ -1,5 +1,5 @@
-// Package release says which build of Rostrum this is.
-package release
+// Package version says which build of Rostrum this is.
+package version
 
 import (
 	"runtime/debug"
@@ -9,9 +9,9 @@ import (
 // stamped is set by scripts/dist, through the linker.
 var stamped string
 
-// Version is the release's name, or else what the Go toolchain knows of this
+// String is the release's name, or else what the Go toolchain knows of this
 // module's version, or "devel".
-func Version() string {
+func String() string {
 	if stamped != "" {
 		return stamped
 	}

@@ -1,5 +1,5 @@
-// Package scrub removes folders that steps have worked in.
-package scrub
+// Package tempdir removes temporary folders, whatever programs have left in them.
+package tempdir
 
 import (
 	"io/fs"

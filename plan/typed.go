@@ -1,6 +1,4 @@
-// Package typed reads a value that a person typed or saved: an input or an answer.
-// It forgives more than is forgiven a script, and explains what it can't read.
-package typed
+package plan
 
 import (
 	"encoding/json"
@@ -14,31 +12,32 @@ import (
 	"example.com/rostrum/internal/base/schema"
 )
 
-// Value is schema.FromText, but a list or a map may have comments and final commas.
+// ParseValue reads a value that a person typed or saved, an input or an answer, as
+// text or as JSON, whichever its schema asks for. A list or a map may have comments and final commas.
 // The error is a sentence's predicate, to follow the name of what was being read.
-func Value(shape json.RawMessage, text string) (json.RawMessage, error) {
-	value, err := schema.FromText(shape, []byte(text))
+func ParseValue(valueSchema json.RawMessage, text string) (json.RawMessage, error) {
+	value, err := schema.FromText(valueSchema, []byte(text))
 	if err == nil {
 		return value, nil
 	}
-	if schema.IsText(shape) || errors.Is(err, jsonv.ErrTooLarge) || !utf8.ValidString(text) {
+	if schema.IsText(valueSchema) || errors.Is(err, jsonv.ErrTooLarge) || !utf8.ValidString(text) {
 		return nil, fmt.Errorf("is %w", err)
 	}
 	strict := document.StrictJSON(text)
-	if value, err = schema.FromText(shape, []byte(strict)); err == nil {
+	if value, err = schema.FromText(valueSchema, []byte(strict)); err == nil {
 		return value, nil
 	}
-	return nil, explain(shape, strict, err)
+	return nil, explainValue(valueSchema, strict, err)
 }
 
-var examples = map[string]string{
+var typeExamples = map[string]string{
 	"boolean": " (true or false)", "integer": " (such as 1000)", "number": " (such as 1000.5)",
 	"array": ` (such as ["a", "b"])`, "object": ` (such as {"a": 1})`,
 }
 
-func explain(shape json.RawMessage, text string, err error) error {
+func explainValue(valueSchema json.RawMessage, text string, err error) error {
 	var keywords map[string]json.RawMessage
-	_ = json.Unmarshal(shape, &keywords) // the schemas true and false have none
+	_ = json.Unmarshal(valueSchema, &keywords) // the schemas true and false have none
 	trimmed := strings.TrimSpace(text)
 	if choices := keywords["enum"]; choices != nil && strings.IndexAny(trimmed, `{["`) != 0 && !document.HasCurly(text) {
 		var words []string
@@ -48,9 +47,9 @@ func explain(shape json.RawMessage, text string, err error) error {
 	want, kind := "JSON", ""
 	if keywords["type"] != nil {
 		kind = jsonv.Text(keywords["type"])
-		want += " of type " + kind + examples[kind]
+		want += " of type " + kind + typeExamples[kind]
 	}
-	if line, column, found := faultAt(text); found && strings.Contains(trimmed, "\n") {
+	if line, column, found := syntaxErrorAt(text); found && strings.Contains(trimmed, "\n") {
 		return fmt.Errorf("takes %s, but at line %d, column %d it is %w", want, line, column, err)
 	}
 	if (kind == "array" || kind == "object") && !strings.Contains(text, `"`) {
@@ -59,7 +58,7 @@ func explain(shape json.RawMessage, text string, err error) error {
 	return fmt.Errorf("takes %s, but %s is %w", want, document.Quote(trimmed), err)
 }
 
-func faultAt(text string) (line, column int, found bool) {
+func syntaxErrorAt(text string) (line, column int, found bool) {
 	syntax, found := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage)))
 	if !found {
 		return 0, 0, false

@@ -1,5 +1,5 @@
-// Package pause is a sleep that a context can cut short.
-package pause
+// Package sleep is a sleep that a context can cut short.
+package sleep
 
 import (
 	"context"

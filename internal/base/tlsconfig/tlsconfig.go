@@ -1,5 +1,5 @@
-// Package secure decides when a connection must be encrypted, and whom it trusts.
-package secure
+// Package tlsconfig decides when a connection must be encrypted, and whom it trusts.
+package tlsconfig
 
 import (
 	"crypto/sha256"

@@ -1,11 +1,11 @@
-package secure_test
+package tlsconfig_test
 
 import (
 	"crypto/tls"
 	"crypto/x509"
 	"testing"
 
-	"example.com/rostrum/internal/base/secure"
+	"example.com/rostrum/internal/base/tlsconfig"
 )
 
 func TestOnlyLoopbackNeedsNoTLS(t *testing.T) {
@@ -14,17 +14,17 @@ func TestOnlyLoopbackNeedsNoTLS(t *testing.T) {
 		"127.0.0.1": false, "127.8.8.8": false, "::1": false, "LocalHost": false,
 		"": true, "0.0.0.0": true, "::": true, "192.0.2.1": true, "localhost.example": true, "127.0.0.1.example": true,
 	} {
-		if secure.NeedsTLS(host, false) != want || secure.NeedsTLS(host, true) {
+		if tlsconfig.NeedsTLS(host, false) != want || tlsconfig.NeedsTLS(host, true) {
 			t.Errorf("%q: want %v, and false once clear text is allowed", host, want)
 		}
 	}
-	if t.Setenv("ROSTRUM_ALLOW_CLEARTEXT", "1"); secure.NeedsTLS("192.0.2.1", false) {
+	if t.Setenv("ROSTRUM_ALLOW_CLEARTEXT", "1"); tlsconfig.NeedsTLS("192.0.2.1", false) {
 		t.Error("the variable is ignored")
 	}
 }
 
 func TestPinTrustsOneCertificate(t *testing.T) {
-	pin := secure.Pinned(func() string { return secure.Fingerprint([]byte("ours")) })
+	pin := tlsconfig.Pinned(func() string { return tlsconfig.Fingerprint([]byte("ours")) })
 	for der, want := range map[string]bool{"ours": true, "theirs": false} {
 		err := pin.VerifyConnection(tls.ConnectionState{PeerCertificates: []*x509.Certificate{{Raw: []byte(der)}}})
 		if (err == nil) != want {

@@ -1,4 +1,4 @@
-package typed_test
+package plan_test
 
 import (
 	"encoding/json"
@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/base/document"
-	"example.com/rostrum/internal/base/typed"
+	"example.com/rostrum/plan"
 )
 
 func TestCommentsAndFinalCommasChangeNothing(t *testing.T) {
@@ -15,11 +15,11 @@ func TestCommentsAndFinalCommasChangeNothing(t *testing.T) {
 		`{"b": [1,], "a": {"c": 2,},}`:              `{"b":[1],"a":{"c":2}}`,
 		`["a\",] // #", "\\",]`:                     `["a\",] // #","\\"]`,
 	} {
-		if got, err := typed.Value([]byte(`{}`), text); string(got) != want || err != nil {
+		if got, err := plan.ParseValue([]byte(`{}`), text); string(got) != want || err != nil {
 			t.Errorf("%q: got %s, %v", text, got, err)
 		}
 	}
-	if got, _ := typed.Value(nil, "[1,] # text"); string(got) != `"[1,] # text"` {
+	if got, _ := plan.ParseValue(nil, "[1,] # text"); string(got) != `"[1,] # text"` {
 		t.Errorf("text became %s", got)
 	}
 }
@@ -41,20 +41,20 @@ func TestWhatCannotBeReadIsExplained(t *testing.T) {
 		{`{"enum":["high"]}`, "“high”", "curly quotes"},
 		{`true`, "{", "takes JSON, but"},
 	} {
-		if got, err := typed.Value([]byte(tc.schema), tc.text); err == nil || !strings.Contains(err.Error(), tc.want) {
+		if got, err := plan.ParseValue([]byte(tc.schema), tc.text); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%q: got %s, %v; want %s", tc.text, got, err, tc.want)
 		}
 	}
 }
 
-func FuzzValue(f *testing.F) {
+func FuzzParseValue(f *testing.F) {
 	f.Add("{\"a\": [1, \"#,]\",], /* c */ \"b\": 2} // d")
 	f.Add(`["\\", "//", {"a": ",}"}]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		if strict := document.StrictJSON(text); len(strict) != len(text) || json.Valid([]byte(text)) && strict != text {
 			t.Errorf("became %q", strict)
 		}
-		if value, err := typed.Value([]byte(`{}`), text); err == nil && !json.Valid(value) {
+		if value, err := plan.ParseValue([]byte(`{}`), text); err == nil && !json.Valid(value) {
 			t.Errorf("read as %q", value)
 		}
 	})

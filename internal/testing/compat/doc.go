@@ -2,8 +2,9 @@
 // program written against a release keeps working, and data stored by a release
 // opens, whole, in every later one.
 //
-// testdata/records lists what programs may depend on, a line for each thing. After
-// adding to that, run
+// testdata/programs holds the Go programs of each release's manual and examples, which
+// must compile against today's code. testdata/records lists the commands, routes, keys
+// and events that users may depend on, a line for each. After adding one, run
 //
 //	go test ./internal/testing/compat -rewrite
 //

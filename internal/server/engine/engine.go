@@ -1,7 +1,7 @@
 // Package engine holds the rules of a run. It writes nothing, starts no goroutine
 // and reads no clock: inputs come in with the time, and what must be stored and
 // sent comes out as a Batch. The same inputs always give the same batches. It
-// reads only its Blobs, and in CatchUp the store that it follows.
+// reads only its Blobs.
 //
 // Memory runs ahead of storage. Whoever drives an Engine must commit a batch
 // before it acts on it or shows any answer given since the batch before, and
@@ -44,8 +44,8 @@ type Config struct {
 	// Local names the executor inside this process, if the runs that it drives
 	// are to stop when the process does.
 	Local string
-	// Observe fills each batch's Facts, and Notify its Notifications.
-	Observe, Notify bool
+	// Observe fills each batch's Facts.
+	Observe bool
 }
 
 // Batch is what the inputs since the last one led to.
@@ -57,25 +57,19 @@ type Batch struct {
 	Revoked []wire.Sender
 	// Ended lists the runs that the entries seal.
 	Ended []*store.Summary
-	// State, if set, is a State of the engine that holds once the entries are committed.
-	State []byte
 	// SetAside has an error for each run that can't go on.
 	SetAside []error
 	// Facts has one for each event of a run, but for those that assign or start a task.
 	Facts []Fact
-	// Notifications are those that the entries queue, and Dropped those that make room for them.
-	Notifications, Dropped []Notification
 }
 
 // Engine is every live run. It is not safe for concurrent use.
 type Engine struct {
-	cfg      Config
-	runs     map[string]*Run
-	keys     map[string]*Run // by the digest of their submit key
-	timers   timers
-	system   system
-	followed uint64    // the journal's position at the last CatchUp
-	latest   time.Time // the creation of the newest run
+	cfg    Config
+	runs   map[string]*Run
+	keys   map[string]*Run // by the digest of their submit key
+	timers timers
+	latest time.Time // the creation of the newest run
 
 	deciding int // decisions under way: one may cancel a child by another
 	deferred []func()
@@ -159,9 +153,6 @@ func (e *Engine) record(r *Run, events []*ledger.Event) {
 		e.batch.Ended = append(e.batch.Ended, r.summary())
 	}
 	e.batch.Facts, r.facts = append(e.batch.Facts, r.facts...), nil
-	for i := 0; e.cfg.Notify && i < len(events); i++ {
-		e.announce(r, events[i])
-	}
 }
 
 // track derives timers and offers from whatever has changed in a run.

@@ -90,15 +90,13 @@ type Census struct {
 	Running map[string]int
 	Runs    map[runs.Status]int
 	// Questions are those that wait for a person.
-	Questions     int
-	Notifications int
+	Questions int
 }
 
 // Census costs what is running and open, whatever the size of the plans.
 func (e *Engine) Census() Census {
 	c := Census{
 		Running: map[string]int{}, Runs: map[runs.Status]int{runs.Running: 0, runs.Paused: 0},
-		Notifications: len(e.system.Notifications),
 	}
 	for _, t := range e.timers.heap { // every claim has a lease
 		if t.task != nil && t.task.state == running && t.run.broken == nil {

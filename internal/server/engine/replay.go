@@ -1,15 +1,12 @@
 package engine
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/ledger/store"
 )
 
 // Interrupted is the reason for the pause of a local run whose process has stopped.
@@ -36,59 +33,17 @@ func (r *Run) replay(lines [][]byte) error {
 	})
 }
 
-// CatchUp folds all that store has gained, and forgets the runs that have left
-// it. It is for an engine that has not yet taken over.
-func (e *Engine) CatchUp(ctx context.Context, store *store.Store) error {
-	if err := store.CatchUp(ctx); err != nil {
-		return err
-	}
-	if e.followed == store.Position() {
-		return nil
-	}
-	if err := e.system.restore(store.State()); err != nil {
-		return err
-	}
-	live := map[string]bool{}
-	for _, head := range store.Live() {
-		live[head.Run] = true
-		if err := e.catchUpWith(ctx, store, head); err != nil {
-			return err
-		}
-	}
-	for id := range e.runs {
-		if !live[id] {
-			e.Forget(id)
-		}
-	}
-	e.followed = store.Position()
-	return nil
+// Followed returns how many of a run's lines have been folded, and whether it can take more.
+func (e *Engine) Followed(id string) (lines uint64, sound bool) {
+	r := e.follower(id)
+	return r.chain.Seq(), r.broken == nil
 }
 
-func (e *Engine) catchUpWith(ctx context.Context, store *store.Store, head ledger.Tip) error {
-	r := e.follower(head.Run)
-	have := r.chain.Seq()
-	if head.Run == ledger.System {
-		have = e.system.Tip.Seq
-	}
-	if have == head.Seq || r.broken != nil {
-		return nil
-	}
-	lines, err := store.Lines(ctx, head.Run, have)
-	if err == nil && ledger.Digest(lines[len(lines)-1]) != head.Hash {
-		err = fmt.Errorf("%w: the last line of %s was changed", ledger.ErrDamaged, head.Run)
-	}
-	switch {
-	case err == nil && head.Run == ledger.System:
-		return e.system.follow(lines)
-	case err == nil:
-		e.Follow(head.Run, lines)
-	case errors.Is(err, ledger.ErrDamaged) && head.Run != ledger.System:
-		_ = r.guard(func() error { panic(err) }) // TakeOver reports it
-		e.add(r)
-	default:
-		return err
-	}
-	return nil
+// SetAside takes the place of Follow for a run whose next lines can't be read.
+func (e *Engine) SetAside(id string, cause error) {
+	r := e.follower(id)
+	_ = r.guard(func() error { panic(cause) }) // TakeOver reports it
+	e.add(r)
 }
 
 // Follow folds a run's next committed lines. It is for an engine

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -246,4 +248,13 @@ func (q *question) view() runs.Question {
 		}
 	}
 	return v
+}
+
+// OpenQuestion returns the kind and text of a question, or nothing once it is closed.
+func (r *Run) OpenQuestion(id string) (kind, text string) {
+	number, _ := strconv.Atoi(strings.TrimPrefix(id, r.id+"-"))
+	if q := r.questions[number]; q != nil {
+		_ = r.guard(func() error { kind, text = string(q.kind), r.loadText(q.text); return nil })
+	}
+	return kind, text
 }

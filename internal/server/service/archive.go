@@ -41,7 +41,7 @@ func (s *Service) archive(commits, bytes int) error {
 	s.archiving.Lock()
 	defer s.archiving.Unlock()
 	s.mu.Lock()
-	ended, state, pruning := s.ended, s.state, len(s.engine.Pruning()) > 0
+	ended, state, pruning := s.ended, s.state, len(s.core.System.Pruning()) > 0
 	s.ended = nil
 	s.mu.Unlock()
 	if pruning {

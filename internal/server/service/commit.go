@@ -50,13 +50,13 @@ func (s *Service) decide(f func(now time.Time) error) (committed <-chan struct{}
 	if err = f(now); errors.Is(err, engine.ErrUnknown) || paused {
 		s.prove = true
 	}
-	if s.prove || s.engine.Stirred() {
+	if s.prove || s.core.HasReady() {
 		s.wakeCommitter.send()
 	}
 	if due := s.engine.Due(); !due.IsZero() && due.Before(s.alarm) {
 		s.wakeClock.send()
 	}
-	if s.prove || s.engine.Uncommitted() {
+	if s.prove || s.core.Uncommitted() {
 		return s.next, err
 	}
 	return s.inFlight, err
@@ -81,13 +81,13 @@ func (s *Service) commitLoop() {
 
 func (s *Service) commit() error {
 	s.mu.Lock()
-	batch := s.engine.Flush()
+	batch := s.core.Ready()
 	var done chan struct{}
 	if len(batch.Entries) > 0 || s.prove {
 		done = s.next
 		s.inFlight, s.next, s.prove = done, make(chan struct{}), false
 	}
-	if s.engine.Stirred() {
+	if s.core.HasReady() {
 		s.wakeCommitter.send()
 	}
 	s.mu.Unlock()
@@ -122,8 +122,8 @@ func (s *Service) commit() error {
 	if done != nil {
 		s.committed = time.Now()
 	}
-	if batch.State != nil {
-		s.state = batch.State
+	if batch.System.Snapshot != nil {
+		s.state = batch.System.Snapshot
 	}
 	for _, entry := range batch.Entries {
 		s.changes.notify(entry.Run)

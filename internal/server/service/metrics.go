@@ -10,6 +10,7 @@ import (
 
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notify"
+	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/internal/telemetry"
 	"example.com/rostrum/runs"
 )
@@ -44,7 +45,7 @@ func newMetrics(owns func() bool) *metrics {
 			m.runs.WithLabelValues(kind, string(outcome))
 		}
 	}
-	for _, outcome := range []string{notify.Delivered, notify.Failed, notify.Refused, notify.Expired, engine.Dropped} {
+	for _, outcome := range []string{notify.Delivered, notify.Failed, notify.Refused, notify.Expired, system.Dropped} {
 		m.webhooks.WithLabelValues(outcome)
 	}
 	return m
@@ -66,10 +67,11 @@ func (s *Service) Gauges() (prometheus.Gatherer, error) {
 		return nil, err
 	}
 	var census engine.Census
-	var executors int
+	var executors, notifications int
 	slots := map[string]int{}
 	_, err = s.decide(func(time.Time) error {
 		census, executors = s.engine.Census(), len(s.registry.Executors())
+		notifications = len(s.core.System.Notifications())
 		for role := range ready {
 			slots[role] = s.registry.Slots(role)
 		}
@@ -100,7 +102,7 @@ func (s *Service) Gauges() (prometheus.Gatherer, error) {
 	byRole("rostrum_slots", "Tasks of a role that the fleet can run at once.", slots)
 	single("rostrum_executors", "Executors that are registered.", executors)
 	single("rostrum_questions_open", "Questions that wait for a person.", census.Questions)
-	single("rostrum_webhooks_pending", "Notifications that are yet to be delivered.", census.Notifications)
+	single("rostrum_webhooks_pending", "Notifications that are yet to be delivered.", notifications)
 	live := telemetry.Gauge(r, "rostrum_runs_live", "Runs that have not ended, children included.", "status")
 	for status, count := range census.Runs {
 		live.WithLabelValues(string(status)).Set(float64(count))

@@ -9,6 +9,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notify"
+	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/ledger"
 )
 
@@ -19,11 +20,11 @@ func (s *Service) resumeNotifying() {
 		return
 	}
 	s.outbox = notify.NewOutbox(s.cfg.Notify)
-	s.post(s.engine.Notifications(), nil)
+	s.post(s.core.System.Notifications(), nil)
 }
 
 // post hands committed notifications to the outbox, and takes back those that were dropped.
-func (s *Service) post(queued, dropped []engine.Notification) {
+func (s *Service) post(queued, dropped []system.Notification) {
 	for _, n := range queued {
 		s.outbox.Add(notify.Message{
 			ID: n.ID, Created: n.Time, Body: func() ([]byte, error) { return s.webhook(n) },
@@ -32,14 +33,14 @@ func (s *Service) post(queued, dropped []engine.Notification) {
 	}
 	for _, n := range dropped {
 		s.outbox.Remove(n.ID)
-		s.cfg.metrics.webhooks.WithLabelValues(engine.Dropped).Inc()
+		s.cfg.metrics.webhooks.WithLabelValues(system.Dropped).Inc()
 	}
 	if len(dropped) > 0 {
 		s.cfg.Log.Warn("too many webhooks are waiting; the oldest were dropped", "dropped", len(dropped))
 	}
 }
 
-func (s *Service) tried(n engine.Notification, outcome string, tries int, err error) {
+func (s *Service) tried(n system.Notification, outcome string, tries int, err error) {
 	s.cfg.metrics.webhooks.WithLabelValues(outcome).Inc()
 	log := s.cfg.Log.With("run", n.Run, "webhook", n.ID, "type", n.Type, "tries", tries)
 	switch outcome {
@@ -54,7 +55,7 @@ func (s *Service) tried(n engine.Notification, outcome string, tries int, err er
 		log.Error("a webhook was given up", "outcome", outcome, "error", err)
 	}
 	// If this is never committed, the next owner sends it again.
-	_, _ = s.decide(func(now time.Time) error { s.engine.Settle(now, n.ID, outcome); return nil })
+	_, _ = s.decide(func(now time.Time) error { s.core.System.Settle(now, n.ID, outcome); return nil })
 }
 
 type webhookData struct {
@@ -72,11 +73,11 @@ type webhookData struct {
 
 // webhook returns a notification's body, with such details as its run still has.
 // It fails while they can't be read, because a delivered webhook is never put right.
-func (s *Service) webhook(n engine.Notification) ([]byte, error) {
+func (s *Service) webhook(n system.Notification) ([]byte, error) {
 	d := webhookData{Run: n.Run, Root: n.Root, Name: n.Name, Step: n.Step, Review: n.Review, Question: n.Question}
 	err := s.withLive(s.ctx, n.Run, func(_ time.Time, r *engine.Run) error {
 		switch n.Type {
-		case engine.QuestionOpened:
+		case system.QuestionOpened:
 			d.Kind, d.Text = r.OpenQuestion(n.Question)
 			d.Text = fmt.Sprintf("%.4000s", d.Text)
 		case string(ledger.RunPaused):

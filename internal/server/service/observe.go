@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/telemetry/probe"
 	"example.com/rostrum/ledger"
@@ -16,8 +17,8 @@ import (
 
 // observe counts, logs, traces and announces a batch that has been committed.
 // Nothing that a step, a model or a person wrote goes into a line or a span.
-func (s *Service) observe(batch *engine.Batch) {
-	s.post(batch.Notifications, batch.Dropped)
+func (s *Service) observe(batch *core.Ready) {
+	s.post(batch.System.Queued, batch.System.Dropped)
 	for i := range batch.Facts {
 		f := &batch.Facts[i]
 		// A child's own events have been counted, and no total has a stale report.

@@ -153,9 +153,9 @@ func (s *Service) remove(runs []ledger.Pruned, actor string) error {
 func (s *Service) removeLocked(runs []ledger.Pruned, actor string) error {
 	err := s.do(s.ctx, func(now time.Time) error {
 		if len(runs) > 0 {
-			s.engine.Record(now, ledger.Event{Type: ledger.SystemPruneStarted, Actor: actor, Data: ledger.Data{Runs: runs}})
+			s.core.System.Record(now, ledger.Event{Type: ledger.SystemPruneStarted, Actor: actor, Data: ledger.Data{Runs: runs}})
 		}
-		runs = s.engine.Pruning()
+		runs = s.core.System.Pruning()
 		return nil
 	})
 	if err != nil || len(runs) == 0 {
@@ -171,7 +171,7 @@ func (s *Service) removeLocked(runs []ledger.Pruned, actor string) error {
 	}
 	return s.do(s.ctx, func(now time.Time) error {
 		s.finished = nil
-		s.engine.Record(now, ledger.Event{Type: ledger.SystemPruned, Actor: actor, Data: ledger.Data{Count: len(runs)}})
+		s.core.System.Record(now, ledger.Event{Type: ledger.SystemPruned, Actor: actor, Data: ledger.Data{Count: len(runs)}})
 		return nil
 	})
 }

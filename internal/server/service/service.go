@@ -18,6 +18,7 @@ import (
 
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notify"
 	"example.com/rostrum/internal/server/streams"
@@ -86,6 +87,7 @@ type Service struct {
 	removing                               sync.Mutex // held, and first, by a prune or a backup
 
 	mu        sync.Mutex
+	core      *core.Core
 	engine    *engine.Engine
 	gates     gates
 	registry  roles.Registry
@@ -117,8 +119,9 @@ func newService(cfg Config) *Service {
 	})
 	s.engine = engine.New(engine.Config{
 		Lease: cfg.Lease, Key: cfg.Key, Blobs: s.blobs, Slots: s.registry.Slots, Drives: s.drives, Local: cfg.Local,
-		Observe: true, Notify: cfg.Notify != nil,
+		Observe: true,
 	})
+	s.core = &core.Core{Engine: s.engine, Notify: cfg.Notify != nil}
 	return s
 }
 
@@ -128,7 +131,7 @@ func (s *Service) drives(run string) bool {
 
 // follow brings the engine up to the journal's end.
 func (s *Service) follow() error {
-	if err := s.engine.CatchUp(s.ctx, s.store); err != nil {
+	if err := s.core.CatchUp(s.ctx, s.store); err != nil {
 		return fmt.Errorf("read the journal: %w", err)
 	}
 	return nil
@@ -143,7 +146,7 @@ func (s *Service) takeOver() error {
 	if s.health.recover(); err != nil {
 		return fmt.Errorf("take over the journal: %w", err)
 	}
-	s.term, s.state, s.looked = s.store.Position(), s.engine.State(), time.Now()
+	s.term, s.state, s.looked = s.store.Position(), s.core.System.Snapshot(), time.Now()
 	s.resumeNotifying()
 	s.engine.TakeOver(time.Now())
 	if s.cfg.Dispatcher != nil {
@@ -170,12 +173,12 @@ func (s *Service) takeOver() error {
 
 func (s *Service) recordTakeover() {
 	key := hex.EncodeToString(s.cfg.Key.Public().(ed25519.PublicKey))
-	if last := s.engine.Signer(); last != "" && last != key {
+	if last := s.core.System.Signer(); last != "" && last != key {
 		s.cfg.Log.Warn("this orchestrator seals with another key than the last; replicas should share one, with --signing-key",
 			"key", key, "last", last)
 	}
 	host, _ := os.Hostname()
-	s.engine.Record(time.Now(), ledger.Event{
+	s.core.System.Record(time.Now(), ledger.Event{
 		Type: ledger.SystemTakeover, Data: ledger.Data{Name: fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("HOSTNAME"), host), os.Getpid()), PublicKey: key},
 	})
 }

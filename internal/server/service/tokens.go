@@ -34,13 +34,13 @@ func (s *Service) CreateToken(ctx context.Context, t runs.Token, actor string) (
 		switch {
 		case s.hasToken(t.Name):
 			return engine.Refuse(engine.ErrConflict, "there is a token named %s: revoke it first, or choose another name", t.Name)
-		case len(s.engine.Tokens()) >= maxTokens:
+		case len(s.core.System.Tokens()) >= maxTokens:
 			return engine.Refuse(engine.ErrConflict, "there are %d tokens, which is the limit: revoke some", maxTokens)
 		}
-		s.engine.Record(now, ledger.Event{Type: ledger.TokenCreated, Actor: actor, Data: ledger.Data{
+		s.core.System.Record(now, ledger.Event{Type: ledger.TokenCreated, Actor: actor, Data: ledger.Data{
 			Name: t.Name, Scopes: sortedSet(t.Scopes), Roles: sortedSet(t.Roles), Digest: digest,
 		}})
-		t, _ = s.engine.Token(digest)
+		t, _ = s.core.System.Token(digest)
 		return nil
 	})
 	t.Secret = secret
@@ -78,7 +78,7 @@ func (s *Service) checkToken(t runs.Token) error {
 }
 
 func (s *Service) hasToken(name string) bool {
-	return slices.ContainsFunc(s.engine.Tokens(), func(t runs.Token) bool { return t.Name == name })
+	return slices.ContainsFunc(s.core.System.Tokens(), func(t runs.Token) bool { return t.Name == name })
 }
 
 // RevokeToken ends a token, and any executor's connection that was made with it.
@@ -87,7 +87,7 @@ func (s *Service) RevokeToken(ctx context.Context, name, actor string) error {
 		if !s.hasToken(name) {
 			return engine.Refuse(engine.ErrUnknown, "there is no token %.80q; `orchestrator token list` shows them", name)
 		}
-		s.engine.Record(now, ledger.Event{Type: ledger.TokenRevoked, Actor: actor, Data: ledger.Data{Name: name}})
+		s.core.System.Record(now, ledger.Event{Type: ledger.TokenRevoked, Actor: actor, Data: ledger.Data{Name: name}})
 		if s.cfg.Revoked != nil {
 			go s.cfg.Revoked(name)
 		}
@@ -97,7 +97,7 @@ func (s *Service) RevokeToken(ctx context.Context, name, actor string) error {
 
 // Tokens lists the named tokens, without their secrets.
 func (s *Service) Tokens(ctx context.Context) (tokens []runs.Token, err error) {
-	err = s.do(ctx, func(time.Time) error { tokens = s.engine.Tokens(); return nil })
+	err = s.do(ctx, func(time.Time) error { tokens = s.core.System.Tokens(); return nil })
 	return tokens, err
 }
 
@@ -107,5 +107,5 @@ func (s *Service) Authenticate(secret string) (t runs.Token, ok bool) {
 	digest := ledger.Digest([]byte(secret))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.engine.Token(digest)
+	return s.core.System.Token(digest)
 }

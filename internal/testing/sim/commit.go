@@ -16,7 +16,7 @@ func (o *orchestrator) answer(reply func()) {
 		o.w.Tally[DeposedAsked]++
 	}
 	switch o.stir(); {
-	case o.prove || o.engine.Uncommitted():
+	case o.prove || o.core.Uncommitted():
 		o.next = append(o.next, reply)
 	case o.appending:
 		o.inFlight = append(o.inFlight, reply)
@@ -30,12 +30,12 @@ func (o *orchestrator) stir() {
 	if due := o.engine.Due(); !due.IsZero() && due.Before(o.alarm) {
 		o.setAlarm(due)
 	}
-	if o.committing || !o.prove && !o.engine.Stirred() {
+	if o.committing || !o.prove && !o.core.HasReady() {
 		return
 	}
 	o.committing = true
 	o.spawn(func() {
-		for !o.dead && (o.prove || o.engine.Stirred()) {
+		for !o.dead && (o.prove || o.core.HasReady()) {
 			o.commit()
 		}
 		o.committing = false
@@ -44,7 +44,7 @@ func (o *orchestrator) stir() {
 
 // commit is the group commit: it takes all that was decided during the one before.
 func (o *orchestrator) commit() {
-	w, batch := o.w, o.engine.Flush()
+	w, batch := o.w, o.core.Ready()
 	w.require(len(batch.SetAside) == 0, "%s sets a run aside: %v", o.name, batch.SetAside)
 	if len(batch.Entries) > 0 || o.prove {
 		o.inFlight, o.next, o.prove, o.appending = o.next, nil, false, true
@@ -55,8 +55,8 @@ func (o *orchestrator) commit() {
 		}
 		replies := o.inFlight
 		o.inFlight, o.appending, o.stalled, o.committedAt = nil, false, false, w.Elapsed
-		if batch.State != nil {
-			o.state = batch.State
+		if batch.System.Snapshot != nil {
+			o.state = batch.System.Snapshot
 		}
 		o.checkCommit(batch.Entries)
 		for _, reply := range replies {

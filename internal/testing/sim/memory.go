@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
@@ -13,7 +14,7 @@ import (
 // settled reports whether the engine's memory ought to equal the journal.
 func (o *orchestrator) settled() bool {
 	due := o.engine.Due()
-	return !o.deposed() && !o.appending && !o.engine.Uncommitted() && (due.IsZero() || due.After(o.w.now()))
+	return !o.deposed() && !o.appending && !o.core.Uncommitted() && (due.IsZero() || due.After(o.w.now()))
 }
 
 // checkCommit looks only at the runs that a commit touched, and now and then at everything.
@@ -28,7 +29,7 @@ func (o *orchestrator) checkCommit(entries []store.Entry) {
 		if !w.require(stored, "%s is told of a commit to run %s that is not in the journal", o.name, entry.Run) {
 			return
 		}
-		if r := o.engine.Run(run.id); !o.deposed() && !o.engine.Uncommitted() {
+		if r := o.engine.Run(run.id); !o.deposed() && !o.core.Uncommitted() {
 			err := run.CheckView(o.engine.View(r, true), engine.Questions(r))
 			w.require(err == nil, "run %s on %s: %v", run.id, o.name, err)
 		}
@@ -46,14 +47,15 @@ func (o *orchestrator) compareWithReplay() {
 	}
 	w.note(ReplayCompared, o.name)
 	twin, store := o.newEngine(), w.freshStore()
-	if err := twin.CatchUp(ctx, store); !w.require(err == nil, "a replay fails: %v", err) {
+	twinCore := &core.Core{Engine: twin}
+	if err := twinCore.CatchUp(ctx, store); !w.require(err == nil, "a replay fails: %v", err) {
 		return
 	}
 	twin.TakeOver(w.now())
 	twin.Tick(w.now()) // the end of a backoff is no event
 	batch := twin.Flush()
 	w.require(len(batch.Entries)+len(batch.SetAside) == 0, "a replay finds more to decide than %s did: %v", o.name, batch.SetAside)
-	w.require(bytes.Equal(o.engine.State(), twin.State()), "%s has the state %s, and a replay %s", o.name, o.engine.State(), twin.State())
+	w.require(bytes.Equal(o.core.System.Snapshot(), twinCore.System.Snapshot()), "%s has the state %s, and a replay %s", o.name, o.core.System.Snapshot(), twinCore.System.Snapshot())
 	mine, its := o.store.Live(), store.Live()
 	for _, run := range w.witness.order {
 		if run.Sealed && (o.engine.Run(run.id) == nil || twin.Run(run.id) == nil) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
@@ -31,6 +32,7 @@ var ctx = context.Background()
 type orchestrator struct {
 	*process
 	store    *store.Store
+	core     *core.Core
 	engine   *engine.Engine
 	registry roles.Registry
 
@@ -69,6 +71,7 @@ func (w *world) startOrchestrator() *orchestrator {
 		Writer: o.name, Retry: o.stall,
 	})
 	o.engine = o.newEngine()
+	o.core = &core.Core{Engine: o.engine}
 	w.witness.writers[o.name] = o
 	o.spawn(o.standBy)
 	return o
@@ -107,10 +110,10 @@ func (o *orchestrator) standBy() {
 		w.sleep(w.upTo(time.Second))
 	}
 	now := w.now()
-	o.serving, o.stalled, o.committedAt, o.state = true, false, w.Elapsed, o.engine.State()
+	o.serving, o.stalled, o.committedAt, o.state = true, false, w.Elapsed, o.core.System.Snapshot()
 	o.term, o.tookAt, o.looked, o.heardSince = o.store.Position(), now, now, now
 	o.engine.TakeOver(now)
-	o.engine.Record(now, ledger.Event{Type: ledger.SystemTakeover, Data: ledger.Data{Name: o.name}})
+	o.core.System.Record(now, ledger.Event{Type: ledger.SystemTakeover, Data: ledger.Data{Name: o.name}})
 	o.tick()
 	o.answer(o.compareWithReplay)
 	o.beacon()
@@ -121,7 +124,7 @@ func (o *orchestrator) standBy() {
 // tryTakeover follows the journal, and takes it if its owner has gone quiet.
 func (o *orchestrator) tryTakeover() bool {
 	w := o.w
-	err := o.engine.CatchUp(ctx, o.store)
+	err := o.core.CatchUp(ctx, o.store)
 	w.require(err == nil || errors.Is(err, errTimeout), "%s can't follow the journal: %v", o.name, err)
 	if err != nil || !o.rash && w.Elapsed-o.beaconAt < beaconQuiet {
 		return false

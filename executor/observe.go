@@ -52,7 +52,7 @@ func (a *attempt) traced() context.Context {
 }
 
 // count meters the calls in an update that has been taken.
-func (w *worker) count(a *attempt, u wire.Update) {
+func (w *worker) count(a *attempt, u wire.Record) {
 	meter := probe.MeterOf(a.ctx)
 	if u.Model != nil {
 		meter.CalledModel(w.role.name, u.Model.Name)

@@ -20,7 +20,7 @@ type Allowance struct {
 // fleet. A handler should return its error, which at a limit or a pause frees the
 // slot until the run is resumed.
 func (t *Task[In]) Permit(ctx context.Context, gate bus.Gate) (Allowance, error) {
-	left, _, err := t.permit(ctx, wire.Update{Gate: &gate})
+	left, _, err := t.permit(ctx, wire.Permit{Gate: gate})
 	return left, err
 }
 
@@ -28,10 +28,10 @@ func (t *Task[In]) Permit(ctx context.Context, gate bus.Gate) (Allowance, error)
 // to free. While Throttle has the gate closed, it takes no turn, and returns how
 // long that will last: no call may start unless closedFor is zero.
 func (t *Task[In]) PermitIfOpen(ctx context.Context, gate bus.Gate) (left Allowance, closedFor time.Duration, err error) {
-	return t.permit(ctx, wire.Update{Gate: &gate, IfOpen: true})
+	return t.permit(ctx, wire.Permit{Gate: gate, IfOpen: true})
 }
 
-func (t *Task[In]) permit(ctx context.Context, update wire.Update) (Allowance, time.Duration, error) {
+func (t *Task[In]) permit(ctx context.Context, update wire.Permit) (Allowance, time.Duration, error) {
 	for ; ; update.Reserved = true {
 		if err := t.Yield(); err != nil {
 			return Allowance{}, 0, err
@@ -56,6 +56,6 @@ func (t *Task[In]) permit(ctx context.Context, update wire.Update) (Allowance, t
 // Throttle keeps the whole fleet from starting a call through gate for a time,
 // as a provider asks with Retry-After.
 func (t *Task[In]) Throttle(ctx context.Context, gate bus.Gate, d time.Duration) error {
-	_, err := t.update(ctx, wire.Update{Gate: &gate, Throttle: max(d, 1)})
+	_, err := t.update(ctx, wire.Throttle{Gate: gate, For: max(d, 1)})
 	return err
 }

@@ -82,7 +82,7 @@ const (
 // record gathers what an attempt produces besides its output.
 type record struct {
 	draining *atomic.Bool // the executor's
-	send     func(context.Context, wire.Update) (wire.UpdateReply, error)
+	send     func(context.Context, wire.Call) (wire.UpdateReply, error)
 	worker   *worker
 	attempt  *attempt
 

@@ -27,7 +27,7 @@ type Record struct {
 // Record returns once r is on disk, waiting out any outage of the orchestrator.
 // A handler should return its error, and do nothing more.
 func (t *Task[In]) Record(ctx context.Context, r Record) error {
-	update := wire.Update{Model: r.Model, Tool: r.Tool}
+	update := wire.Record{Model: r.Model, Tool: r.Tool}
 	if r.Checkpoint != nil {
 		var err error
 		if update.Checkpoint, err = jsonv.Marshal(r.Checkpoint); err != nil {
@@ -71,15 +71,15 @@ func (t *Task[In]) Yield() error {
 // Messages returns what people have told the step while it runs, oldest first,
 // less the number that the handler has heard already.
 func (t *Task[In]) Messages(ctx context.Context, heard int) ([]string, error) {
-	reply, err := t.update(ctx, wire.Update{Listen: true, Heard: heard})
+	reply, err := t.update(ctx, wire.Listen{Heard: heard})
 	return reply.Messages, err
 }
 
-func (t *Task[In]) update(ctx context.Context, u wire.Update) (wire.UpdateReply, error) {
+func (t *Task[In]) update(ctx context.Context, call wire.Call) (wire.UpdateReply, error) {
 	if t.record == nil {
 		return wire.UpdateReply{}, nil
 	}
-	reply, err := t.record.send(ctx, u)
+	reply, err := t.record.send(ctx, call)
 	switch {
 	case err != nil:
 	case reply.Refusal != "":
@@ -90,18 +90,19 @@ func (t *Task[In]) update(ctx context.Context, u wire.Update) (wire.UpdateReply,
 	return reply, err
 }
 
-// update sends u until an orchestrator answers. The wait is not the handler's idleness.
-func (w *worker) update(ctx context.Context, a *attempt, u wire.Update) (wire.UpdateReply, error) {
-	u.Claim = a.claim
+// update sends a call until an orchestrator answers. The wait is not the handler's idleness.
+func (w *worker) update(ctx context.Context, a *attempt, call wire.Call) (wire.UpdateReply, error) {
 	for {
 		_, _ = a.record.Write(nil)
-		reply, err := w.conn.Update(ctx, u)
+		reply, err := w.conn.Update(ctx, wire.Update{Claim: a.claim, Call: call})
 		if reply.Revoked {
 			a.stop(errRevoked)
 			return reply, errRevoked
 		}
 		if err == nil {
-			w.count(a, u)
+			if record, ok := call.(wire.Record); ok {
+				w.count(a, record)
+			}
 			a.paused.Store(reply.Yield)
 			return reply, nil
 		}

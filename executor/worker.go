@@ -105,7 +105,7 @@ func (w *worker) admit(ctx context.Context, d natsbus.Delivery) {
 func (w *worker) open(on wire.Assignment, drawn time.Time) *attempt {
 	a := &attempt{claim: wire.Claim{Assignment: on, Nonce: rand.Text()[:16]}, drawn: drawn}
 	a.record.draining = &w.ex.draining
-	a.record.send = func(ctx context.Context, u wire.Update) (wire.UpdateReply, error) { return w.update(ctx, a, u) }
+	a.record.send = func(ctx context.Context, call wire.Call) (wire.UpdateReply, error) { return w.update(ctx, a, call) }
 	a.record.worker, a.record.attempt = w, a
 	a.ctx, a.stop = context.WithCancelCause(context.WithoutCancel(w.life))
 	w.attempts[a.claim.Nonce] = a

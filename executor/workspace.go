@@ -75,7 +75,7 @@ func (r *role) clone(ctx context.Context, task *bus.Task, rec *record) (*workspa
 		return nil, err
 	}
 	source := workspace.Source{Base: ws.Base, URL: ws.URL, Ref: ws.Ref, Fetch: func(ctx context.Context, commit string) ([]byte, error) {
-		reply, err := t.update(ctx, wire.Update{Fetch: commit})
+		reply, err := t.update(ctx, wire.Fetch{Commit: commit})
 		return reply.Bundle, err
 	}}
 	if source.Base == "" {
@@ -83,14 +83,14 @@ func (r *role) clone(ctx context.Context, task *bus.Task, rec *record) (*workspa
 		if err != nil {
 			return nil, err
 		}
-		reply, err := t.update(ctx, wire.Update{Pin: commit})
+		reply, err := t.update(ctx, wire.Pin{Commit: commit})
 		if err != nil {
 			return nil, err
 		}
 		source.Base = reply.Base
 	}
 	return cache.Clone(ctx, source, task, func(ctx context.Context, b wire.Bundle) error {
-		_, err := t.update(ctx, wire.Update{Store: &b})
+		_, err := t.update(ctx, wire.Store{Bundle: b})
 		return err
 	})
 }

@@ -9,34 +9,58 @@ import (
 
 // Update is a call that an attempt makes while it runs.
 type Update struct {
-	Claim Claim `json:"claim"`
-
-	// Seq numbers the attempt's records from 1, so that one sent twice is taken once.
-	Seq        int             `json:"seq,omitempty"`
-	Checkpoint json.RawMessage `json:"checkpoint,omitempty"`
-	Model      *bus.ModelCall  `json:"model,omitempty"`
-	Tool       *bus.ToolCall   `json:"tool,omitempty"`
-	// Files goes with the checkpoint.
-	Files Files `json:"files"`
-
-	// Each of these goes in an update of its own. Pin proposes the base of a
-	// workspace's URL; Store keeps a commit; Fetch asks for the bundle of one.
-	Pin   string  `json:"pin,omitempty"`
-	Store *Bundle `json:"store,omitempty"`
-	Fetch string  `json:"fetch,omitempty"`
-
-	// Gate asks leave for a model call or, with Throttle, closes the gate for that long.
-	Gate     *bus.Gate     `json:"gate,omitempty"`
-	Throttle time.Duration `json:"throttle,omitempty"`
-	// Reserved says that the attempt has waited for the turn that it was given.
-	Reserved bool `json:"reserved,omitempty"`
-	// IfOpen asks for no turn at a gate that is closed, only to be told of it.
-	IfOpen bool `json:"if_open,omitempty"`
-
-	// Listen asks for the step's messages, less the first Heard.
-	Listen bool `json:"listen,omitempty"`
-	Heard  int  `json:"heard,omitempty"`
+	Claim Claim
+	Call  Call
 }
+
+// Call is a Record, Permit, Throttle, Listen, Pin, Store or Fetch.
+type Call interface{ isCall() }
+
+// Record puts its parts in the ledger together.
+type Record struct {
+	// Seq numbers the attempt's records from 1, so that one sent twice is taken once.
+	Seq        int
+	Checkpoint json.RawMessage
+	Model      *bus.ModelCall
+	Tool       *bus.ToolCall
+	// Files goes with the checkpoint.
+	Files Files
+}
+
+// Permit asks whether a model call may start.
+type Permit struct {
+	Gate bus.Gate
+	// Reserved says that the attempt has waited for the turn that it was given.
+	Reserved bool
+	// IfOpen asks for no turn at a gate that is closed, only to be told of it.
+	IfOpen bool
+}
+
+// Throttle closes a gate for a time, which must be above zero.
+type Throttle struct {
+	Gate bus.Gate
+	For  time.Duration
+}
+
+// Listen asks for the step's messages, less the first Heard.
+type Listen struct{ Heard int }
+
+// Pin proposes the base of a workspace that is a URL.
+type Pin struct{ Commit string }
+
+// Store keeps a commit.
+type Store struct{ Bundle Bundle }
+
+// Fetch asks for the bundle of a commit.
+type Fetch struct{ Commit string }
+
+func (Record) isCall()   {}
+func (Permit) isCall()   {}
+func (Throttle) isCall() {}
+func (Listen) isCall()   {}
+func (Pin) isCall()      {}
+func (Store) isCall()    {}
+func (Fetch) isCall()    {}
 
 // UpdateReply answers an Update.
 type UpdateReply struct {
@@ -44,19 +68,26 @@ type UpdateReply struct {
 	Revoked bool `json:"revoked,omitempty"`
 	// Refusal is why the update can never be taken.
 	Refusal string `json:"refusal,omitempty"`
-	// Paused refuses a model call: the run is paused, or has reached a limit on spending.
-	Paused bool `json:"paused,omitempty"`
+	Permission
 	// Yield says that the run is paused, so the attempt should stop at its next checkpoint.
 	Yield bool `json:"yield,omitempty"`
+
+	// Messages answers Listen.
+	Messages []string `json:"messages,omitempty"`
+	// Base answers Pin. It is the first that any attempt proposed.
+	Base string `json:"base,omitempty"`
+	// Bundle answers Fetch. It is nil if the run has no such commit.
+	Bundle []byte `json:"bundle,omitempty"`
+}
+
+// Permission answers Permit.
+type Permission struct {
+	// Paused refuses the call: the run is paused, or has reached a limit on spending.
+	Paused bool `json:"paused,omitempty"`
 	// Closed answers IfOpen: the attempt has no turn, and Wait is until the gate opens.
 	Closed bool `json:"closed,omitempty"`
 	// Wait is how long it is until the attempt's turn at the gate.
 	Wait       time.Duration `json:"wait,omitempty"`
 	TokensLeft int64         `json:"tokens_left,omitempty"`
 	USDLeft    float64       `json:"usd_left,omitempty"`
-	Messages   []string      `json:"messages,omitempty"`
-	// Base is the first that any attempt proposed.
-	Base string `json:"base,omitempty"`
-	// Bundle is nil if the run has no such commit.
-	Bundle []byte `json:"bundle,omitempty"`
 }

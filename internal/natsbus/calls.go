@@ -70,7 +70,7 @@ func (c *Calls) route(ctx context.Context, from wire.Sender, op string, request 
 	case op == opReport && c.Report != nil:
 		return decoded(request, func(b wire.ReportBatch) (wire.GrantBatch, error) { return c.Report(ctx, from, b) })
 	case op == opUpdate && c.Update != nil:
-		return decoded(request, func(u wire.Update) (wire.UpdateReply, error) { return c.Update(ctx, from, u) })
+		return decoded(request, func(p packedUpdate) (wire.UpdateReply, error) { return c.Update(ctx, from, p.unpack()) })
 	case op == opHeartbeat && c.Heartbeat != nil:
 		return decoded(request, func(b wire.Heartbeat) (wire.Pulse, error) { return c.Heartbeat(ctx, from, b) })
 	case op == opNotes && c.Notes != nil:

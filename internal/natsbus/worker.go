@@ -107,7 +107,7 @@ func (w *Worker) Heartbeat(ctx context.Context, h wire.Heartbeat) (wire.Pulse, e
 // Update passes on a running attempt's call.
 func (w *Worker) Update(ctx context.Context, u wire.Update) (wire.UpdateReply, error) {
 	var reply wire.UpdateReply
-	err := w.call(ctx, opUpdate, u, &reply)
+	err := w.call(ctx, opUpdate, packUpdate(u), &reply)
 	return reply, err
 }
 

@@ -302,27 +302,34 @@ func (s *script) update(c command) {
 		s.claim(c)
 	}
 	a := s.attempt(c)
-	u := wire.Update{Claim: a.claim, Listen: c.verb == "listen"}
-	u.Seq, _ = strconv.Atoi(c.options["seq"])
-	u.Heard, _ = strconv.Atoi(c.options["heard"])
-	if c.verb == "permit" {
-		u.Gate = &bus.Gate{Name: "m", Priced: c.options["unpriced"] == ""}
-	}
-	if c.usage() != (ledger.Usage{}) {
-		u.Model = &bus.ModelCall{Name: "m", Usage: c.usage()}
-	}
-	if name := c.options["tool"]; name != "" {
-		u.Tool = &bus.ToolCall{Name: name, Outcome: "ok"}
-	}
-	if c.text != "" {
-		u.Checkpoint = json.RawMessage(c.text)
-	}
-	u, err := engine.CheckUpdate(u)
+	u, err := engine.CheckUpdate(wire.Update{Claim: a.claim, Call: c.call()})
 	if err != nil {
 		s.say("unfit: %v", err)
 	} else if reply := showJSON(s.engine.Update(s.now, a.from, u)); reply != "{}" || c.verb != "record" {
 		s.say("reply %s", reply)
 	}
+}
+
+func (c command) call() wire.Call {
+	switch c.verb {
+	case "permit":
+		return wire.Permit{Gate: bus.Gate{Name: "m", Priced: c.options["unpriced"] == ""}}
+	case "listen":
+		heard, _ := strconv.Atoi(c.options["heard"])
+		return wire.Listen{Heard: heard}
+	}
+	var r wire.Record
+	r.Seq, _ = strconv.Atoi(c.options["seq"])
+	if c.usage() != (ledger.Usage{}) {
+		r.Model = &bus.ModelCall{Name: "m", Usage: c.usage()}
+	}
+	if name := c.options["tool"]; name != "" {
+		r.Tool = &bus.ToolCall{Name: name, Outcome: "ok"}
+	}
+	if c.text != "" {
+		r.Checkpoint = json.RawMessage(c.text)
+	}
+	return r
 }
 
 func (s *script) showTask(t *bus.Task) string {

@@ -275,10 +275,10 @@ func within(events []ledger.Event, run string) []ledger.Event {
 func (s *simulation) update(a attempt) {
 	a, valid := s.forge(a)
 	id := a.claim.Assignment.Task
-	u := wire.Update{
-		Claim: a.claim, Seq: s.task(id).Records + 1, Checkpoint: fmt.Append(nil, len(s.batches)),
+	u := wire.Update{Claim: a.claim, Call: wire.Record{
+		Seq: s.task(id).Records + 1, Checkpoint: fmt.Append(nil, len(s.batches)),
 		Model: &bus.ModelCall{Name: "m", Usage: ledger.Usage{InputTokens: 1, OutputTokens: 1, USD: 0.5}},
-	}
+	}}
 	send := func(e *engine.Engine) wire.UpdateReply { return e.Update(s.now, a.from, u) }
 	reply, events := give(s, send)
 	s.require(reply.Revoked != valid && onlyStale(events) != valid, "record %v: valid is %t", a, valid)
@@ -286,7 +286,7 @@ func (s *simulation) update(a attempt) {
 		_, events = give(s, send)
 		s.require(len(events) == 0, "the resend of record %v is not ignored", a)
 	}
-	u = wire.Update{Claim: a.claim, Gate: &bus.Gate{Priced: true}}
+	u.Call = wire.Permit{Gate: bus.Gate{Priced: true}}
 	withheld := valid && (s.audits[id.Run].Paused || s.audits.Reached(id.Run) != audit.Limit{})
 	reply, _ = give(s, send)
 	s.require(reply.Revoked != valid && reply.Paused == withheld && (!withheld || s.audits[id.Run].Paused), "permit %v: %+v", a, reply)

@@ -53,9 +53,9 @@ func (d *decision) maySpend() bool {
 }
 
 // permit answers an attempt that is about to call a model.
-func (d *decision) permit(gate *bus.Gate) (reply wire.UpdateReply) {
+func (d *decision) permit(gate bus.Gate) (reply wire.Permission, err error) {
 	if d.status == runs.Paused { // as it is whenever a run above it is
-		return wire.UpdateReply{Paused: true}
+		return wire.Permission{Paused: true}, nil
 	}
 	for r := d.Run; r != nil; r = r.parent() {
 		used := r.tally().usage
@@ -66,12 +66,12 @@ func (d *decision) permit(gate *bus.Gate) (reply wire.UpdateReply) {
 			reply.USDLeft = min(left, cmp.Or(reply.USDLeft, left))
 		}
 		if r.spending.USD > 0 && !gate.Priced {
-			return wire.UpdateReply{Refusal: fmt.Sprintf("model %.200s has no known price, so limits.usd could not hold: "+
-				"give it usd_per_mtok in the roles file, or use limits.tokens", gate.Name)}
+			return wire.Permission{}, fmt.Errorf("model %.200s has no known price, so limits.usd could not hold: "+
+				"give it usd_per_mtok in the roles file, or use limits.tokens", gate.Name)
 		}
 	}
 	reply.Paused = !d.maySpend()
-	return reply
+	return reply, nil
 }
 
 // roomFor checks that n more steps keep the run, and each one above it, within its limit.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -16,15 +17,19 @@ const maxCheckpoints = 256 << 20
 
 // CheckUpdate does the work on an update that needs no state, and so no lock.
 func CheckUpdate(u wire.Update) (_ wire.Update, err error) {
-	if u.Checkpoint != nil {
-		if u.Checkpoint, err = jsonv.Clean(u.Checkpoint); err != nil {
+	record, ok := u.Call.(wire.Record)
+	if !ok {
+		return u, nil
+	}
+	if record.Checkpoint != nil {
+		if record.Checkpoint, err = jsonv.Clean(record.Checkpoint); err != nil {
 			return u, fmt.Errorf("the checkpoint is %w", err)
 		}
 	}
-	if u.Model != nil {
-		err = u.Model.Usage.Check()
+	if record.Model != nil {
+		err = record.Model.Usage.Check()
 	}
-	return u, err
+	return wire.Update{Claim: u.Claim, Call: record}, err
 }
 
 // Update takes a running attempt's call, which has been through CheckUpdate. A
@@ -40,34 +45,62 @@ func (e *Engine) Update(now time.Time, from wire.Sender, u wire.Update) (reply w
 func (d *decision) update(t *task, from wire.Sender, u wire.Update) (reply wire.UpdateReply) {
 	if !t.holds(from, u.Claim) {
 		// The call was paid for, so the audit trail should have it.
-		if s := t.staleClaim(from, u.Claim); s != nil && !s.reported && u.Model != nil {
-			d.recordStale(t, s, ledger.Data{Kind: staleReport, Usage: u.Model.Usage})
+		record, _ := u.Call.(wire.Record)
+		if s := t.staleClaim(from, u.Claim); s != nil && !s.reported && record.Model != nil {
+			d.recordStale(t, s, ledger.Data{Kind: staleReport, Usage: record.Model.Usage})
 		}
 		return wire.UpdateReply{Revoked: true}
 	}
-	if reply = d.updateWorkspace(t, u); u.Seq > t.records {
-		if err := d.noteFiles(t, new(ledger.Event), u.Files); err != nil {
-			u.Checkpoint, reply.Refusal = nil, err.Error()
-		}
-		if t.checkpointBytes+len(u.Checkpoint) > maxCheckpoints {
-			u.Checkpoint, reply.Refusal = nil, "the step's checkpoints have passed the limit of 256 MiB"
-		}
-		d.record(t, u)
+	var err error
+	switch call := u.Call.(type) {
+	case wire.Record:
+		err = d.record(t, call)
+	case wire.Permit:
+		reply.Permission, err = d.permit(call.Gate)
+	case wire.Throttle: // gates belong to no run, so only the claim had to be checked
+	case wire.Listen:
+		reply.Messages = t.messages(call.Heard)
+	case wire.Pin:
+		reply.Base, err = d.pin(t, call.Commit)
+	case wire.Store:
+		err = d.storeChecked(call.Bundle)
+	case wire.Fetch:
+		reply.Bundle, err = d.fetch(call.Commit)
+	default:
+		err = errors.New("unknown update: upgrade the orchestrator")
 	}
-	if u.Gate != nil && u.Throttle <= 0 {
-		reply = d.permit(u.Gate)
+	if err != nil {
+		reply.Refusal = err.Error()
 	}
 	reply.Yield = d.status == runs.Paused
-	if messages := t.row.messages; u.Listen && t.own() {
-		for _, m := range messages[min(max(0, u.Heard), len(messages)):] {
-			reply.Messages = append(reply.Messages, d.loadText(m))
-		}
-	}
 	return reply
 }
 
-// record puts the checkpoint in the last event that the update makes.
-func (d *decision) record(t *task, u wire.Update) {
+// messages are what people have told the step, less the first that the attempt has heard. Reviews hear none.
+func (t *task) messages(heard int) (texts []string) {
+	if !t.own() {
+		return nil
+	}
+	all := t.row.messages
+	for _, m := range all[min(max(0, heard), len(all)):] {
+		texts = append(texts, t.row.run.loadText(m))
+	}
+	return texts
+}
+
+// record puts the checkpoint in the last event that it makes. If the checkpoint
+// is refused, the calls that came with it are recorded all the same.
+func (d *decision) record(t *task, u wire.Record) (refusal error) {
+	if u.Seq <= t.records {
+		return nil
+	}
+	refusal = d.noteFiles(t, new(ledger.Event), u.Files)
+	if t.checkpointBytes+len(u.Checkpoint) > maxCheckpoints {
+		refusal = errors.New("the step's checkpoints have passed the limit of 256 MiB")
+	}
+	if refusal != nil {
+		u.Checkpoint = nil
+	}
 	var events []ledger.Event
 	add := func(kind ledger.Type, data ledger.Data) {
 		e := t.event(kind)
@@ -91,6 +124,7 @@ func (d *decision) record(t *task, u wire.Update) {
 	for _, e := range events {
 		d.emit(e)
 	}
+	return refusal
 }
 
 func (t *task) noteRecord(e *ledger.Event) {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -64,33 +65,51 @@ func (d *decision) adoptCommits(child *Run) {
 	}
 }
 
-// updateWorkspace does an update's part that concerns commits.
-func (d *decision) updateWorkspace(t *task, u wire.Update) (reply wire.UpdateReply) {
+var (
+	errNoWorkspace = errors.New("the run has no workspace")
+	errBadCommit   = errors.New("a commit needs a whole git id, and a bundle that is not empty")
+)
+
+// pin returns the base of the whole tree of runs, which is commit unless there is one already.
+func (d *decision) pin(t *task, commit string) (base string, err error) {
 	top := d.top()
 	switch {
-	case u.Pin == "" && u.Store == nil && u.Fetch == "":
 	case !d.hasWorkspace():
-		reply.Refusal = "the run has no workspace"
-	case u.Pin != "" && !commitID.MatchString(u.Pin), u.Store != nil && (!commitID.MatchString(u.Store.Commit) || len(u.Store.Data) == 0):
-		reply.Refusal = "a commit needs a whole git id, and a bundle that is not empty"
-	case u.Pin != "":
-		pin := func(d *decision) error {
-			d.emit(ledger.Event{Type: ledger.WorkspacePinned, Executor: t.executor, Data: ledger.Data{Commit: u.Pin}})
-			return nil
-		}
-		if reply.Base = cmp.Or(top.base, u.Pin); top.base == "" && top == d.Run {
-			_ = pin(d)
-		} else if top.base == "" {
-			d.engine.later(func() { _ = d.engine.decide(top, d.now, pin) })
-		}
-	case u.Store != nil:
-		d.store(*u.Store)
-	default:
-		if keeper := d.keeper(u.Fetch); keeper != nil {
-			reply.Bundle = keeper.load(keeper.bundles[u.Fetch])
-		}
+		return "", errNoWorkspace
+	case !commitID.MatchString(commit):
+		return "", errBadCommit
+	case top.base != "":
+		return top.base, nil
 	}
-	return reply
+	pinned := ledger.Event{Type: ledger.WorkspacePinned, Executor: t.executor, Data: ledger.Data{Commit: commit}}
+	if top == d.Run {
+		d.emit(pinned)
+	} else {
+		d.engine.later(func() { _ = d.engine.decide(top, d.now, func(d *decision) error { d.emit(pinned); return nil }) })
+	}
+	return commit, nil
+}
+
+func (d *decision) storeChecked(b wire.Bundle) error {
+	switch {
+	case !d.hasWorkspace():
+		return errNoWorkspace
+	case !commitID.MatchString(b.Commit) || len(b.Data) == 0:
+		return errBadCommit
+	}
+	d.store(b)
+	return nil
+}
+
+// fetch returns nil if the tree of runs has no such commit.
+func (r *Run) fetch(commit string) ([]byte, error) {
+	if !r.hasWorkspace() {
+		return nil, errNoWorkspace
+	}
+	if keeper := r.keeper(commit); keeper != nil {
+		return keeper.load(keeper.bundles[commit]), nil
+	}
+	return nil, nil
 }
 
 // noteFiles puts in e where an attempt's workspace has got to. If a commit was

@@ -151,20 +151,33 @@ func (s fleet) Update(ctx context.Context, from wire.Sender, u wire.Update) (rep
 	if u, err = engine.CheckUpdate(u); err != nil {
 		return wire.UpdateReply{Refusal: err.Error()}, nil
 	}
-	if err := s.storeAhead(ctx, from, u.Claim, u.Checkpoint); err != nil {
-		return reply, err
-	}
-	if u.Store != nil && s.holds(from, u.Claim) {
-		if err := s.blobs.storeBundle(ctx, u.Claim.Assignment.Task.Run, u.Store.Data); err != nil {
-			return reply, err
+	switch call := u.Call.(type) {
+	case wire.Record:
+		err = s.storeAhead(ctx, from, u.Claim, call.Checkpoint)
+	case wire.Store:
+		if s.holds(from, u.Claim) {
+			err = s.blobs.storeBundle(ctx, u.Claim.Assignment.Task.Run, call.Bundle.Data)
 		}
+	}
+	if err != nil {
+		return reply, err
 	}
 	err = s.do(ctx, func(now time.Time) error {
 		reply = s.engine.Update(now, from, u)
-		// A deposed owner doesn't know what has been spent or paused since.
-		s.prove = s.prove || reply.Revoked || u.Gate != nil && s.cfg.External
-		if u.Gate != nil && !reply.Revoked && !reply.Paused && reply.Refusal == "" {
-			reply.Wait, reply.Closed = s.gates.admit(now, u)
+		if reply.Revoked {
+			s.prove = true
+			return nil
+		}
+		switch call := u.Call.(type) {
+		case wire.Throttle:
+			s.prove = s.prove || s.cfg.External
+			s.gates.throttle(now, call)
+		case wire.Permit:
+			// A deposed owner doesn't know what has been spent or paused since.
+			s.prove = s.prove || s.cfg.External
+			if !reply.Paused && reply.Refusal == "" {
+				reply.Wait, reply.Closed = s.gates.admit(now, call)
+			}
 		}
 		return nil
 	})

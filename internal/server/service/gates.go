@@ -15,42 +15,45 @@ const (
 
 // gates pace the whole fleet's calls to each model. They live only in memory:
 // after a takeover, a provider that still wants a pause says so again.
-type gates map[string]gate
+type gates map[string]*gate
 
 type gate struct {
 	turn   time.Time // the next that is free
 	closed time.Time // until
 }
 
-// pass returns how long an attempt must wait. Turns are handed out in order of
-// asking, evenly spaced, so no window of time holds more calls than the rate.
-func (g *gates) pass(now time.Time, u wire.Update) time.Duration {
+// find returns the gate that has the key, and forgets idle ones if there are too many.
+func (g *gates) find(now time.Time, key string) *gate {
 	if *g == nil {
 		*g = gates{}
 	}
 	if len(*g) > mostGates {
-		maps.DeleteFunc(*g, func(_ string, old gate) bool { return old.turn.Before(now) && old.closed.Before(now) })
+		maps.DeleteFunc(*g, func(_ string, old *gate) bool { return old.turn.Before(now) && old.closed.Before(now) })
 	}
-	at := (*g)[u.Gate.Key]
-	defer func() { (*g)[u.Gate.Key] = at }()
-	if u.Throttle > 0 {
-		at.closed = later(at.closed, now.Add(min(u.Throttle, longestGateWait)))
-		return 0
+	if (*g)[key] == nil {
+		(*g)[key] = new(gate)
 	}
-	if u.Reserved && !at.closed.After(now) {
-		return 0
-	}
-	turn := later(now, later(at.turn, at.closed))
-	at.turn = turn.Add(min(max(0, u.Gate.Interval), longestGateWait))
-	return turn.Sub(now)
+	return (*g)[key]
 }
 
-// admit is pass for an attempt that may prefer no turn to one behind a closed gate.
-func (g *gates) admit(now time.Time, u wire.Update) (wait time.Duration, closed bool) {
-	if until := (*g)[u.Gate.Key].closed; u.IfOpen && u.Throttle <= 0 && until.After(now) {
-		return until.Sub(now), true
+func (g *gates) throttle(now time.Time, t wire.Throttle) {
+	at := g.find(now, t.Gate.Key)
+	at.closed = later(at.closed, now.Add(min(t.For, longestGateWait)))
+}
+
+// admit returns how long an attempt must wait. Turns are handed out in order of
+// asking, evenly spaced, so no window of time holds more calls than the rate.
+func (g *gates) admit(now time.Time, p wire.Permit) (wait time.Duration, closed bool) {
+	at := g.find(now, p.Gate.Key)
+	switch closed := at.closed.After(now); {
+	case closed && p.IfOpen:
+		return at.closed.Sub(now), true
+	case !closed && p.Reserved:
+		return 0, false
 	}
-	return g.pass(now, u), false
+	turn := later(now, later(at.turn, at.closed))
+	at.turn = turn.Add(min(max(0, p.Gate.Interval), longestGateWait))
+	return turn.Sub(now), false
 }
 
 func later(a, b time.Time) time.Time {

@@ -94,9 +94,9 @@ func (x *executor) begin(a *attempt, g wire.Grant) {
 // turn is an agent's: it asks leave, calls a model and records that. Dollars come
 // in quarters, so that every order of adding them gives the same sum.
 func (x *executor) turn(a *attempt, seq int, takes time.Duration) {
-	x.update(a, wire.Update{Gate: &bus.Gate{Priced: true}}, func() {
+	x.update(a, wire.Permit{Gate: bus.Gate{Priced: true}}, func() {
 		call := &bus.ModelCall{Name: "m", Usage: ledger.Usage{InputTokens: 2, OutputTokens: 1, USD: 0.25}}
-		x.update(a, wire.Update{Seq: seq, Model: call, Checkpoint: fmt.Appendf(nil, `"%s.%d"`, a.claim.Nonce, seq)}, func() {
+		x.update(a, wire.Record{Seq: seq, Model: call, Checkpoint: fmt.Appendf(nil, `"%s.%d"`, a.claim.Nonce, seq)}, func() {
 			x.after(takes/2, func() {
 				if x.w.oneIn(2) {
 					x.turn(a, seq+1, takes)
@@ -108,11 +108,11 @@ func (x *executor) turn(a *attempt, seq int, takes time.Duration) {
 	})
 }
 
-func (x *executor) update(a *attempt, u wire.Update, next func()) {
+func (x *executor) update(a *attempt, call wire.Call, next func()) {
 	if a.report != nil || !slices.Contains(x.attempts, a) {
 		return
 	}
-	u.Claim = a.claim
+	u := wire.Update{Claim: a.claim, Call: call}
 	serve := func(o *orchestrator, reply func(wire.UpdateReply)) { o.update(x.from, u, reply) }
 	insist(x.process, broadcast, serve, func(r wire.UpdateReply) {
 		switch {

@@ -87,23 +87,24 @@ func (o *orchestrator) report(from wire.Sender, batch wire.ReportBatch, reply fu
 func (o *orchestrator) update(from wire.Sender, u wire.Update, reply func(wire.UpdateReply)) {
 	w, v, run := o.w, o.w.witness, u.Claim.Assignment.Task.Run
 	task, reached := v.claims[u.Claim.Nonce].task, v.forest.Reached(run)
-	if v.valid(u.Claim) && u.Seq > 0 && u.Seq <= task.Records {
+	record, isRecord := u.Call.(wire.Record)
+	if v.valid(u.Claim) && isRecord && record.Seq <= task.Records {
 		w.note(RecordRepeated, u.Claim.Nonce)
 	}
 	paused, toggles := v.runs[run].Paused, v.runs[run].toggles
 	r := o.engine.Update(w.now(), from, u)
-	o.prove = o.prove || r.Revoked || u.Gate != nil
+	o.prove = o.prove || r.Revoked || !isRecord
 	o.answer(func() {
 		switch {
 		case r.Revoked:
 			w.require(!v.valid(u.Claim), "%s revokes claim %s, which is valid", o.name, u.Claim.Nonce)
 		case r.Paused:
 			w.note(CallWithheld, run)
-		case u.Gate != nil:
+		case !isRecord:
 			w.require(reached.Run == "" || reached != v.forest.Reached(run), "%s permits a call in run %s at the limit %v", o.name, run, reached)
 			w.require(!paused || v.runs[run].toggles > toggles, "%s permits a call in run %s, which is paused", o.name, run)
 		default:
-			w.require(!v.valid(u.Claim) || task.Records >= u.Seq, "%s acknowledges a record of %s that is not in the ledger", o.name, u.Claim.Nonce)
+			w.require(!v.valid(u.Claim) || task.Records >= record.Seq, "%s acknowledges a record of %s that is not in the ledger", o.name, u.Claim.Nonce)
 		}
 		reply(r)
 	})

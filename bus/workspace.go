@@ -1,5 +1,7 @@
 package bus
 
+import "example.com/rostrum/runs"
+
 // Workspace says which files an attempt starts with. Commits are named by their
 // git ids; Update fetches and stores the bundles that hold them.
 type Workspace struct {
@@ -13,15 +15,9 @@ type Workspace struct {
 	// checkpoint, or the one that was rejected, or the one under review.
 	Own string `json:"own,omitempty"`
 	// Merge is what to merge into that, in order.
-	Merge []Head `json:"merge,omitempty"`
+	Merge []runs.Head `json:"merge,omitempty"`
 	// Since is the commit that the step's own work began from, if that is known.
 	Since string `json:"since,omitempty"`
 	// Discard says that the attempt's changes are dropped, as a review's are.
 	Discard bool `json:"discard,omitempty"`
-}
-
-// Head is the accepted commit of a step.
-type Head struct {
-	Step   string `json:"step"`
-	Commit string `json:"commit"`
 }

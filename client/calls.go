@@ -14,52 +14,36 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// Submission asks for a run.
-type Submission struct {
-	// Plan is YAML or JSON, as it would be in a file.
-	Plan []byte
-	// Inputs are encoded as JSON.
-	Inputs map[string]any
-	// Key makes Submit safe to repeat: the same key, plan and inputs return the
-	// same run, and the key with anything else is refused.
-	Key string
-	// Snapshot is needed for a workspace that is a path.
-	Snapshot *runs.Snapshot
+// Submit returns once the run is on disk.
+func (c *Client) Submit(ctx context.Context, s Submission) (_ *Run, err error) {
+	if s.Plan, err = asUTF8(s.Plan); err != nil {
+		return nil, err
+	}
+	return call[*Run](ctx, c, http.MethodPost, "/v1/runs", nil, s)
 }
 
-// Submit returns once the run is on disk.
-func (c *Client) Submit(ctx context.Context, s Submission) (*Run, error) {
-	text, err := textenc.Decode(s.Plan)
+// Retry starts a run that reuses every accepted step and item of one that has ended, if its
+// definition and inputs are unchanged. The step named by from, if any, is done again even so,
+// with all that comes after it. changes may be empty.
+func (c *Client) Retry(ctx context.Context, run, from string, changes Submission) (_ *Run, err error) {
+	if changes.Plan, err = asUTF8(changes.Plan); err != nil {
+		return nil, err
+	}
+	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/retry"), nil, struct {
+		Submission
+		From string `json:"from"`
+	}{changes, from})
+}
+
+func asUTF8(plan []byte) ([]byte, error) {
+	if plan == nil {
+		return nil, nil
+	}
+	text, err := textenc.Decode(plan)
 	if err != nil {
 		return nil, fmt.Errorf("the plan: %w", err)
 	}
-	body := map[string]any{"plan": string(text), "inputs": s.Inputs, "key": s.Key, "snapshot": s.Snapshot}
-	return call[*Run](ctx, c, http.MethodPost, "/v1/runs", nil, body)
-}
-
-// RetryOptions says how a retry differs from the run that it retries.
-type RetryOptions struct {
-	// From is a step to do again even if it succeeded, with all that comes after it.
-	From string
-	// Plan, if set, is an edited plan. Snapshot is used only if that names another workspace.
-	Plan     []byte
-	Snapshot *runs.Snapshot
-	// Key is as for Submit.
-	Key string
-}
-
-// Retry starts a run that reuses every accepted step and item of one that has
-// ended, if its definition and inputs are unchanged.
-func (c *Client) Retry(ctx context.Context, run string, opts RetryOptions) (*Run, error) {
-	body := map[string]any{"from": opts.From, "key": opts.Key, "snapshot": opts.Snapshot}
-	if opts.Plan != nil {
-		text, err := textenc.Decode(opts.Plan)
-		if err != nil {
-			return nil, fmt.Errorf("the plan: %w", err)
-		}
-		body["plan"] = string(text)
-	}
-	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/retry"), nil, body)
+	return text, nil
 }
 
 // Run returns a run with its steps.

@@ -20,6 +20,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/tlsconfig"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/runs"
 )
 
 // Config says which orchestrator to call. The zero value finds it as commands
@@ -75,25 +76,10 @@ func New(cfg Config) (*Client, error) {
 	return &Client{strings.TrimRight(cfg.Server, "/"), token, cmp.Or(cfg.HTTPClient, http.DefaultClient)}, nil
 }
 
-// Error is an RFC 9457 problem. Match it by Status: 400 for a request that is
-// wrong, 403 for a scope that the token lacks, 404 for something unknown, 409 for one that comes too early or too
-// late, and 503 for one that is worth repeating.
-type Error struct {
-	Status int    `json:"status"`
-	Title  string `json:"title"`
-	Detail string `json:"detail"`
-	// Faults are those of a bad plan.
-	Faults []Fault `json:"faults,omitempty"`
-}
-
-func (e *Error) Error() string { return e.Detail }
-
-// Fault is something wrong at one place in a plan.
-type Fault struct {
-	Line    int    `json:"line"`
-	Column  int    `json:"column"`
-	Message string `json:"message"`
-}
+// Error is a refusal by the server. Match it by Status: 400 for a request that is wrong,
+// 403 for a scope that the token lacks, 404 for something unknown, 409 for a request that
+// comes too early or too late, and 503 for one that is worth repeating.
+type Error = runs.Problem
 
 func runPath(run, rest string) string { return "/v1/runs/" + segment(run) + rest }
 

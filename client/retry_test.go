@@ -46,12 +46,12 @@ func openWorkshop(t *testing.T, broken ...string) *workshop {
 }
 
 // retry checks that exactly the given steps run, with the listed inputs still broken.
-func (w *workshop) retry(old *runs.Run, opts client.RetryOptions, ran string, broken ...string) *runs.Run {
+func (w *workshop) retry(old *runs.Run, opts change, ran string, broken ...string) *runs.Run {
 	w.t.Helper()
 	w.mu.Lock()
 	w.ran, w.broken = nil, broken
 	w.mu.Unlock()
-	run, err := w.Client.Retry(w.t.Context(), old.ID, opts)
+	run, err := w.Client.Retry(w.t.Context(), old.ID, opts.from, client.Submission{Plan: opts.plan})
 	if err == nil {
 		run, err = w.Client.Wait(w.t.Context(), run.ID)
 	}
@@ -77,8 +77,8 @@ func TestRetryRedoesOnlyWhatFailedUnderTheSameKeys(t *testing.T) {
 	w := openWorkshop(t, "b", "c")
 	old := w.Run(fanOut("[a, b, c]", "Sum up"), nil)
 	before, _ := w.Client.Ledger(t.Context(), old.ID)
-	second := w.retry(old, client.RetryOptions{}, "each[1] each[2]", "c")
-	third := w.retry(second, client.RetryOptions{}, "each[2] report")
+	second := w.retry(old, change{}, "each[1] each[2]", "c")
+	third := w.retry(second, change{}, "each[2] report")
 	if keys := w.keys["each[2]"]; string(third.Output) != `["a","b","c"]` || len(keys) != 3 || len(slices.Compact(keys)) != 1 {
 		t.Errorf("got output %s, with keys %v", third.Output, keys)
 	}
@@ -93,7 +93,7 @@ func TestRetryRedoesOnlyWhatFailedUnderTheSameKeys(t *testing.T) {
 func TestEditingAReportAfterAWideFanOutCostsOneTask(t *testing.T) {
 	w := openWorkshop(t)
 	const items = `"${{ lists.range(500) }}"`
-	w.retry(w.Run(fanOut(items, "Sum up"), nil), client.RetryOptions{Plan: []byte(fanOut(items, "Be brief"))}, "report")
+	w.retry(w.Run(fanOut(items, "Sum up"), nil), change{plan: []byte(fanOut(items, "Be brief"))}, "report")
 	if keys := w.keys["report"]; keys[0] == keys[1] {
 		t.Error("an edited step kept its idempotency key")
 	}
@@ -101,7 +101,7 @@ func TestEditingAReportAfterAWideFanOutCostsOneTask(t *testing.T) {
 
 func TestRetryFollowsItemsThatMove(t *testing.T) {
 	w := openWorkshop(t)
-	run := w.retry(w.Run(fanOut("[a, b]", "x"), nil), client.RetryOptions{Plan: []byte(fanOut("[new, a, b]", "x"))}, "each[0] report")
+	run := w.retry(w.Run(fanOut("[a, b]", "x"), nil), change{plan: []byte(fanOut("[new, a, b]", "x"))}, "each[0] report")
 	if string(run.Output) != `["new","a","b"]` {
 		t.Errorf("got %s", run.Output)
 	}
@@ -115,10 +115,10 @@ func TestRetryRedoesWhatNeedsAStepThatRanAgain(t *testing.T) {
   - {id: c, role: w, input: "${{ steps.b.output }}"}
   - {id: d, role: w}`
 	old := w.Run(fmt.Sprintf(plan, "one", 0), nil)
-	w.retry(old, client.RetryOptions{Plan: fmt.Appendf(nil, plan, "one", 5)}, "")
-	w.retry(old, client.RetryOptions{Plan: fmt.Appendf(nil, plan, "two", 0)}, "a b")
-	w.retry(old, client.RetryOptions{From: "b"}, "b c")
-	if _, err := w.Client.Retry(t.Context(), old.ID, client.RetryOptions{From: "z"}); err == nil || !strings.Contains(err.Error(), `no step "z"`) {
+	w.retry(old, change{plan: fmt.Appendf(nil, plan, "one", 5)}, "")
+	w.retry(old, change{plan: fmt.Appendf(nil, plan, "two", 0)}, "a b")
+	w.retry(old, change{from: "b"}, "b c")
+	if _, err := w.Client.Retry(t.Context(), old.ID, "z", client.Submission{}); err == nil || !strings.Contains(err.Error(), `no step "z"`) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -127,7 +127,7 @@ func TestARetryOutlivesTheRunItReuses(t *testing.T) {
 	w := openWorkshop(t)
 	ctx, large := t.Context(), strings.Repeat("x", 2*ledger.MaxInline)
 	old := w.Run(`steps: [{id: a, role: w, input: "${{ inputs.v }}"}]`+"\ninputs: {v: {type: string}}", map[string]any{"v": large})
-	run := w.retry(old, client.RetryOptions{}, "")
+	run := w.retry(old, change{}, "")
 	if _, err := w.Client.Prune(ctx, client.PruneOptions{Runs: []string{old.ID}}); err != nil {
 		t.Fatal(err)
 	}
@@ -140,7 +140,7 @@ func TestOnlyARunThatHasEndedIsRetried(t *testing.T) {
 	w := openWorkshop(t)
 	run, err := w.Client.Submit(t.Context(), client.Submission{Plan: []byte("steps: [{id: a, ask: Well}]")})
 	if err == nil {
-		_, err = w.Client.Retry(t.Context(), run.ID, client.RetryOptions{})
+		_, err = w.Client.Retry(t.Context(), run.ID, "", client.Submission{})
 	}
 	if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Status != 409 {
 		t.Errorf("got %v, want a 409", err)
@@ -153,7 +153,7 @@ func TestRetryCleansUpAgainAfterAStepThatRanAgain(t *testing.T) {
   - {id: provision, role: w, input: up}
   - {id: test, role: w, needs: provision}
   - {id: teardown, role: w, needs: test, always: true}`, nil)
-	w.retry(old, client.RetryOptions{}, "provision teardown", "up")
+	w.retry(old, change{}, "provision teardown", "up")
 }
 
 func TestASecondRetryRemembersThatANeedRanAgain(t *testing.T) {
@@ -163,6 +163,12 @@ func TestASecondRetryRemembersThatANeedRanAgain(t *testing.T) {
   - {id: gate, role: w, input: %s}
   - {id: seed, role: w, needs: migrate, if: "${{ steps.gate.status == 'succeeded' }}"}`
 	first := w.Run(fmt.Sprintf(plan, "one", "open"), nil)
-	second := w.retry(first, client.RetryOptions{Plan: fmt.Appendf(nil, plan, "two", "shut")}, "gate migrate", "shut")
-	w.retry(second, client.RetryOptions{}, "gate seed")
+	second := w.retry(first, change{plan: fmt.Appendf(nil, plan, "two", "shut")}, "gate migrate", "shut")
+	w.retry(second, change{}, "gate seed")
+}
+
+// change is how a retry differs from the old run.
+type change struct {
+	from string
+	plan []byte
 }

@@ -2,9 +2,13 @@ package client
 
 import "example.com/rostrum/runs"
 
-// Run is what most calls return. It and its statuses are named here so that a
-// program which submits a run and waits for it imports only this package.
-type Run = runs.Run
+// These are named here so that a program which submits a run and waits for it imports only this package.
+type (
+	// Submission asks for a run.
+	Submission = runs.Submission
+	// Run is what most calls return.
+	Run = runs.Run
+)
 
 // The statuses of a run.
 const (

@@ -10,6 +10,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/workspace"
+	"example.com/rostrum/runs"
 )
 
 // Clones lets the role work on runs whose workspace is a URL that matches one of
@@ -89,7 +90,7 @@ func (r *role) clone(ctx context.Context, task *bus.Task, rec *record) (*workspa
 		}
 		source.Base = reply.Base
 	}
-	return cache.Clone(ctx, source, task, func(ctx context.Context, b wire.Bundle) error {
+	return cache.Clone(ctx, source, task, func(ctx context.Context, b runs.Bundle) error {
 		_, err := t.update(ctx, wire.Store{Bundle: b})
 		return err
 	})

@@ -1,7 +1,8 @@
 package runs
 
-// Snapshot is the folder of a plan's workspace, as a commit in a git bundle.
-type Snapshot struct {
+// Bundle is a git bundle of a commit, with the objects that the run's other commits
+// lack. Only executors and clients open one: the orchestrator just keeps it.
+type Bundle struct {
 	Commit string `json:"commit"`
 	Data   []byte `json:"data"`
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/runs"
 )
 
 // Update is a call that an attempt makes while it runs.
@@ -49,7 +50,7 @@ type Listen struct{ Heard int }
 type Pin struct{ Commit string }
 
 // Store keeps a commit.
-type Store struct{ Bundle Bundle }
+type Store struct{ Bundle runs.Bundle }
 
 // Fetch asks for the bundle of a commit.
 type Fetch struct{ Commit string }

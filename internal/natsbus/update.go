@@ -6,6 +6,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/runs"
 )
 
 // packedUpdate is a wire.Update as format 1 has it on the bus. It has no tag: the
@@ -18,7 +19,7 @@ type packedUpdate struct {
 	Tool       *bus.ToolCall   `json:"tool,omitempty"`
 	Files      wire.Files      `json:"files"`
 	Pin        string          `json:"pin,omitempty"`
-	Store      *wire.Bundle    `json:"store,omitempty"`
+	Store      *runs.Bundle    `json:"store,omitempty"`
 	Fetch      string          `json:"fetch,omitempty"`
 	Gate       *bus.Gate       `json:"gate,omitempty"`
 	Throttle   time.Duration   `json:"throttle,omitempty"`

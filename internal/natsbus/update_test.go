@@ -10,6 +10,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/runs"
 )
 
 // The names are those that the last release's executors send, and its orchestrators answer with.
@@ -21,7 +22,7 @@ func TestEachCallKeepsItsFieldsOnTheBus(t *testing.T) {
 		"claim files gate throttle":             wire.Throttle{Gate: gate, For: 1},
 		"claim files heard listen":              wire.Listen{Heard: 2},
 		"claim files pin":                       wire.Pin{Commit: "c"},
-		"claim files store":                     wire.Store{Bundle: wire.Bundle{Commit: "c"}},
+		"claim files store":                     wire.Store{Bundle: runs.Bundle{Commit: "c"}},
 		"claim fetch files":                     wire.Fetch{Commit: "c"},
 	} {
 		sent := wire.Update{Claim: wire.Claim{Nonce: "n"}, Call: call}

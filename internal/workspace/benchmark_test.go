@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/runs"
 )
 
 // largeRepository has 10,000 files of about 2 kB, in 100 folders.
@@ -40,7 +41,7 @@ func BenchmarkStart(b *testing.B) {
 	for b.Loop() {
 		var c *Clone
 		timed(&start, func() (err error) {
-			c, err = r.try("a", "", bus.Workspace{Merge: []bus.Head{change}})
+			c, err = r.try("a", "", bus.Workspace{Merge: []runs.Head{change}})
 			return err
 		})
 		target := filepath.Join(b.TempDir(), "clone")
@@ -65,7 +66,7 @@ func BenchmarkStart(b *testing.B) {
 func BenchmarkJoin(b *testing.B) {
 	r := runOf(b, repository)
 	r.cache = newCache(b)
-	var heads []bus.Head
+	var heads []runs.Head
 	for i := range 300 {
 		heads = append(heads, r.step(fmt.Sprintf("each[%d]", i), fmt.Sprint("touch f", i)))
 	}

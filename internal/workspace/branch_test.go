@@ -10,6 +10,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/testing/optional"
+	"example.com/rostrum/runs"
 )
 
 const (
@@ -40,7 +41,7 @@ func usersFolder(t *testing.T, script string) string {
 }
 
 // branch makes the branch "result", and returns the notes.
-func (r *run) branch(dir string, heads ...bus.Head) (string, error) {
+func (r *run) branch(dir string, heads ...runs.Head) (string, error) {
 	r.t.Helper()
 	repo, err := newCache(r.t).Open(r.t.Context(), r.source())
 	check(r.t, err)
@@ -54,7 +55,7 @@ func (r *run) branch(dir string, heads ...bus.Head) (string, error) {
 	return strings.Join(notes, "\n"), err
 }
 
-func (r *run) mustBranch(dir string, heads ...bus.Head) string {
+func (r *run) mustBranch(dir string, heads ...runs.Head) string {
 	r.t.Helper()
 	notes, err := r.branch(dir, heads...)
 	check(r.t, err)
@@ -165,11 +166,11 @@ func TestNoCommitHasASecretInClear(t *testing.T) {
 	r := startRun(t, dir)
 	early := r.step("early", "echo hidden >early.key; echo hidden a >>edited.vault")
 	rules := r.step("rules", "echo '*.key filter=cipher' >.gitattributes; echo hidden b >>edited.vault")
-	c := r.clone("join", "Join", bus.Workspace{Merge: []bus.Head{early, rules}})
+	c := r.clone("join", "Join", bus.Workspace{Merge: []runs.Head{early, rules}})
 	sh(t, c.Dir(), "echo hidden ab >edited.vault")
 	joined, err := c.Finish(t.Context())
 	check(t, err)
-	notes := r.mustBranch(dir, bus.Head{Commit: joined.Commit})
+	notes := r.mustBranch(dir, runs.Head{Commit: joined.Commit})
 	equal(t, "notes", notes, "These files went through their filter, though the branch's .gitattributes doesn't name it: edited.vault")
 	equal(t, "secrets in clear", sh(t, dir, inClear), "0")
 	equal(t, "changed", sh(t, dir, allChanged), ".gitattributes early.key edited.vault")
@@ -305,7 +306,7 @@ func TestABranchTakesNoProcessForEachFileOrCommit(t *testing.T) {
 	dir := usersFolder(t, repository+"git config core.autocrlf true")
 	r := startRun(t, dir)
 	r.cache = newCache(t)
-	heads := []bus.Head{r.step("first", `printf 'a\r\n' >first`)}
+	heads := []runs.Head{r.step("first", `printf 'a\r\n' >first`)}
 	for i := range 4 {
 		heads = append(heads, r.step(fmt.Sprint(i), fmt.Sprintf(`for i in $(seq 20); do printf '%d\r\n' >f%[1]d-$i; done`, i), heads[i]))
 	}
@@ -317,7 +318,7 @@ func TestABranchTakesNoProcessForEachFileOrCommit(t *testing.T) {
 	bin := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(bin, "git"), fmt.Appendf(nil, "#!/bin/sh\necho >>%s/calls\nexec %s \"$@\"\n", bin, program), 0o700))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	calls := func(head bus.Head) string {
+	calls := func(head runs.Head) string {
 		_, _, err := repo.Branch(t.Context(), head.Commit, dir, "to-"+head.Step)
 		check(t, err)
 		return sh(t, bin, "wc -l <calls; rm calls")

@@ -14,6 +14,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/runs"
 )
 
 // Clone is an attempt's files. Its methods are safe for concurrent use.
@@ -23,7 +24,7 @@ type Clone struct {
 	message   string
 	conflicts conflicts
 	origin    origin
-	store     func(context.Context, wire.Bundle) error
+	store     func(context.Context, runs.Bundle) error
 
 	mu    sync.Mutex
 	repo  *Repo // nil once closed
@@ -37,7 +38,7 @@ type Clone struct {
 }
 
 // Clone checks out the files that a task starts with. The task's commits are given to store.
-func (c Cache) Clone(ctx context.Context, source Source, task *bus.Task, store func(context.Context, wire.Bundle) error) (*Clone, error) {
+func (c Cache) Clone(ctx context.Context, source Source, task *bus.Task, store func(context.Context, runs.Bundle) error) (*Clone, error) {
 	for again := true; ; again = false {
 		r, err := c.Open(ctx, source)
 		if err != nil {
@@ -66,7 +67,7 @@ func (c *Clone) begin(ctx context.Context, task *bus.Task) (err error) {
 	r, ws := c.repo, task.Workspace
 	heads := ws.Merge
 	if ws.Own != "" {
-		heads = slices.Concat([]bus.Head{{Step: task.Step, Commit: ws.Own}}, heads)
+		heads = slices.Concat([]runs.Head{{Step: task.Step, Commit: ws.Own}}, heads)
 	}
 	if task.Prompt != "" && task.Review == nil {
 		c.resolver = fmt.Sprintf("%s/%s/%d", task.Run, task.Step, task.Round)
@@ -220,7 +221,7 @@ func (c *Clone) send(ctx context.Context, id string, needs []string) error {
 	if err != nil {
 		return err
 	}
-	return c.store(ctx, wire.Bundle{Commit: id, Data: data})
+	return c.store(ctx, runs.Bundle{Commit: id, Data: data})
 }
 
 // Close removes the files.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/runs"
 )
 
 // join returns the one commit that stands for heads, or for the base if there
@@ -18,9 +18,9 @@ import (
 //
 // A conflict is refused, unless resolver names someone to leave it to. Then the
 // commit has markers, and its message says where and for whom.
-func (r *Repo) join(ctx context.Context, heads []bus.Head, resolver string) (c commit, merged bool, err error) {
+func (r *Repo) join(ctx context.Context, heads []runs.Head, resolver string) (c commit, merged bool, err error) {
 	if len(heads) == 0 {
-		heads = []bus.Head{{Commit: r.source.Base}}
+		heads = []runs.Head{{Commit: r.source.Base}}
 	}
 	if err = r.obtain(ctx, heads); err == nil {
 		heads, err = r.reduce(ctx, heads)
@@ -47,7 +47,7 @@ func (r *Repo) join(ctx context.Context, heads []bus.Head, resolver string) (c c
 	return c, true, err
 }
 
-func commitsOf(heads []bus.Head) []string {
+func commitsOf(heads []runs.Head) []string {
 	ids := make([]string, len(heads))
 	for i, h := range heads {
 		ids[i] = h.Commit
@@ -55,7 +55,7 @@ func commitsOf(heads []bus.Head) []string {
 	return ids
 }
 
-func stepsOf(heads []bus.Head) (steps []string) {
+func stepsOf(heads []runs.Head) (steps []string) {
 	for _, h := range heads {
 		steps = append(steps, h.Step)
 	}
@@ -63,7 +63,7 @@ func stepsOf(heads []bus.Head) (steps []string) {
 }
 
 // reduce drops the heads that others already contain, and keeps the order.
-func (r *Repo) reduce(ctx context.Context, heads []bus.Head) ([]bus.Head, error) {
+func (r *Repo) reduce(ctx context.Context, heads []runs.Head) ([]runs.Head, error) {
 	if len(heads) == 1 {
 		return heads, nil
 	}
@@ -72,7 +72,7 @@ func (r *Repo) reduce(ctx context.Context, heads []bus.Head) ([]bus.Head, error)
 	for id := range strings.FieldsSeq(out) {
 		wanted[id] = true
 	}
-	return slices.DeleteFunc(slices.Clone(heads), func(h bus.Head) bool {
+	return slices.DeleteFunc(slices.Clone(heads), func(h runs.Head) bool {
 		keep := wanted[h.Commit]
 		delete(wanted, h.Commit)
 		return !keep
@@ -83,7 +83,7 @@ func (r *Repo) reduce(ctx context.Context, heads []bus.Head) ([]bus.Head, error)
 // heads alone, so that steps with the same needs share it on any machine.
 type merge struct {
 	*Repo
-	heads     []bus.Head
+	heads     []runs.Head
 	resolver  string
 	conflicts conflicts
 
@@ -153,7 +153,7 @@ func (m *merge) blame(ctx context.Context, i int, files []string) (err error) {
 		}
 	}
 	for _, file := range files {
-		others := slices.DeleteFunc(slices.Clone(m.heads[:i]), func(h bus.Head) bool { return !slices.Contains(m.changes[h.Commit], file) })
+		others := slices.DeleteFunc(slices.Clone(m.heads[:i]), func(h runs.Head) bool { return !slices.Contains(m.changes[h.Commit], file) })
 		if len(others) == 0 { // a rename, or a file in the way of a folder
 			others = m.heads[:i]
 		}

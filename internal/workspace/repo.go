@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/runs"
 )
 
 // Source is where a run's commits come from.
@@ -151,7 +151,7 @@ func (r *Repo) confirm(ctx context.Context, id string) error {
 }
 
 // obtain fetches the commits that the store lacks, each after those that its bundle needs.
-func (r *Repo) obtain(ctx context.Context, heads []bus.Head) error {
+func (r *Repo) obtain(ctx context.Context, heads []runs.Head) error {
 	var stack []string
 	for _, h := range heads {
 		if stack = append(stack, h.Commit); !commitID.MatchString(h.Commit) {

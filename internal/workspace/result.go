@@ -6,23 +6,23 @@ import (
 	"io/fs"
 	"os"
 
-	"example.com/rostrum/bus"
+	"example.com/rostrum/runs"
 )
 
 // Join returns the commit that merges heads, and refuses a conflict.
-func (r *Repo) Join(ctx context.Context, heads []bus.Head) (string, error) {
+func (r *Repo) Join(ctx context.Context, heads []runs.Head) (string, error) {
 	c, _, err := r.join(ctx, heads, "")
 	return c.id, err
 }
 
 // Diff returns the patch from one set of heads to another, or its summary.
 // Conflicts on either side show as markers.
-func (r *Repo) Diff(ctx context.Context, from, to []bus.Head, stat bool) (string, error) {
+func (r *Repo) Diff(ctx context.Context, from, to []runs.Head, stat bool) (string, error) {
 	args := []string{"diff-tree", "-r", "-M", "--patch"}
 	if stat {
 		args = []string{"diff-tree", "-r", "-M", "--stat=100", "--summary"}
 	}
-	for _, heads := range [][]bus.Head{from, to} {
+	for _, heads := range [][]runs.Head{from, to} {
 		c, _, err := r.join(ctx, heads, "diff")
 		if err != nil {
 			return "", err

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/runs"
 )
 
 // plainTime dates the snapshot of a folder with no commit, so that the same
@@ -40,7 +40,7 @@ type folder struct {
 
 // Snapshot bundles dir as it is, less ignored files and the folders in private.
 // It writes nothing in dir or its repository, runs no filter, and leaves out the history.
-func (c Cache) Snapshot(ctx context.Context, dir string, private ...string) (*wire.Bundle, error) {
+func (c Cache) Snapshot(ctx context.Context, dir string, private ...string) (*runs.Bundle, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, refuse("the workspace %s is not a folder", dir)
 	}
@@ -174,7 +174,7 @@ func (f *folder) stage(ctx context.Context, g git, private []string) (*stage, er
 }
 
 // bundle packs the commits that origin describes.
-func (f *folder) bundle(ctx context.Context, g git, s *stage) (*wire.Bundle, error) {
+func (f *folder) bundle(ctx context.Context, g git, s *stage) (*runs.Bundle, error) {
 	if _, err := s.update(ctx); err != nil {
 		return nil, fmt.Errorf("read the workspace: %w", err)
 	}
@@ -226,5 +226,5 @@ func (f *folder) bundle(ctx context.Context, g git, s *stage) (*wire.Bundle, err
 		}
 	}
 	data, err := g.encode(ctx, bundle{commit: last.id, shallow: f.head})
-	return &wire.Bundle{Commit: last.id, Data: data}, err
+	return &runs.Bundle{Commit: last.id, Data: data}, err
 }

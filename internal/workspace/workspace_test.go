@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/runs"
 )
 
 // sh runs a script in dir, and returns what it prints.
@@ -98,7 +99,7 @@ func (r *run) try(step, prompt string, ws bus.Workspace) (*Clone, error) {
 		cache = newCache(r.t)
 	}
 	task := &bus.Task{Run: "r1", Step: step, Round: 1, Prompt: prompt, Workspace: &ws}
-	return cache.Clone(r.t.Context(), r.source(), task, func(_ context.Context, b wire.Bundle) error {
+	return cache.Clone(r.t.Context(), r.source(), task, func(_ context.Context, b runs.Bundle) error {
 		r.bundles[b.Commit] = b.Data
 		return nil
 	})
@@ -112,17 +113,17 @@ func (r *run) clone(step, prompt string, ws bus.Workspace) *Clone {
 	return c
 }
 
-func (r *run) step(step, script string, needs ...bus.Head) bus.Head {
+func (r *run) step(step, script string, needs ...runs.Head) runs.Head {
 	r.t.Helper()
 	c := r.clone(step, "", bus.Workspace{Merge: needs})
 	defer c.Close()
 	sh(r.t, c.Dir(), script)
 	files, err := c.Finish(r.t.Context())
 	check(r.t, err)
-	return bus.Head{Step: step, Commit: files.Commit}
+	return runs.Head{Step: step, Commit: files.Commit}
 }
 
-func (r *run) look(script string, heads ...bus.Head) string {
+func (r *run) look(script string, heads ...runs.Head) string {
 	r.t.Helper()
 	return sh(r.t, r.clone("look", "", bus.Workspace{Merge: heads}).Dir(), script)
 }
@@ -181,7 +182,7 @@ func TestEveryKindOfChangeIsCarried(t *testing.T) {
 		`+listing)
 	files, err := c.Finish(t.Context())
 	check(t, err)
-	equal(t, "files", r.look(listing, bus.Head{Commit: files.Commit}), want)
+	equal(t, "files", r.look(listing, runs.Head{Commit: files.Commit}), want)
 }
 
 func TestNoConfigurationIsObeyed(t *testing.T) {
@@ -207,7 +208,7 @@ func TestMergesAreTheSameEverywhere(t *testing.T) {
 	r := runOf(t, repository)
 	r.cache = newCache(t)
 	first := r.step("first", "touch first")
-	heads := []bus.Head{first}
+	heads := []runs.Head{first}
 	for i := range 30 {
 		heads = append(heads, r.step(fmt.Sprintf("each[%d]", i), fmt.Sprint("touch f", i), first))
 	}
@@ -221,7 +222,7 @@ func TestMergesAreTheSameEverywhere(t *testing.T) {
 
 func TestConflictsMustBeResolved(t *testing.T) {
 	r := runOf(t, "echo '<<<<<<< an example' >base")
-	heads := []bus.Head{r.step("a", "echo a >>base"), r.step("idle", "touch other"), r.step("b", "echo b >>base")}
+	heads := []runs.Head{r.step("a", "echo a >>base"), r.step("idle", "touch other"), r.step("b", "echo b >>base")}
 	_, err := r.try("c", "", bus.Workspace{Merge: heads})
 	says(t, err, true, "base (steps a, b)")
 
@@ -238,7 +239,7 @@ func TestConflictsMustBeResolved(t *testing.T) {
 	sh(t, resumed.Dir(), "printf '<<<<<<< an example\na\nb\n' >base")
 	done, err := resumed.Finish(t.Context())
 	check(t, err)
-	equal(t, "the next step's notice", r.clone("d", "Go", bus.Workspace{Merge: []bus.Head{{Commit: done.Commit}}}).Notice(), "")
+	equal(t, "the next step's notice", r.clone("d", "Go", bus.Workspace{Merge: []runs.Head{{Commit: done.Commit}}}).Notice(), "")
 }
 
 func TestCheckpointsAreSmallAndLeaveOneCommit(t *testing.T) {
@@ -259,9 +260,9 @@ func TestCheckpointsAreSmallAndLeaveOneCommit(t *testing.T) {
 	}
 	c = r.clone("a", "", bus.Workspace{Own: second.Commit, Since: second.Since})
 	last := save("echo 2 >n")
-	equal(t, "result", r.look("cat n; wc -c <large; git log --format=%s", bus.Head{Commit: last.Commit}), "2\n100000\nStep a (run r1)\nBase")
+	equal(t, "result", r.look("cat n; wc -c <large; git log --format=%s", runs.Head{Commit: last.Commit}), "2\n100000\nStep a (run r1)\nBase")
 
-	c.store = func(context.Context, wire.Bundle) error { return errors.New("no room") }
+	c.store = func(context.Context, runs.Bundle) error { return errors.New("no room") }
 	sh(t, c.Dir(), "echo 3 >n")
 	for range 2 {
 		_, err := c.Finish(t.Context())

@@ -12,11 +12,11 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli/draft"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // submitDescription is enough for most plans, and short enough for clients that cut long descriptions.
@@ -122,10 +122,7 @@ func (s *server) submit(ctx context.Context, a planArguments) (any, error) {
 		return nil, err
 	}
 	// With a key it can be sent again, if the server goes away before it answers.
-	submission := client.Submission{Plan: source, Inputs: map[string]any{}, Key: cmp.Or(a.Key, rand.Text())}
-	for name, value := range a.Inputs {
-		submission.Inputs[name] = value
-	}
+	submission := runs.Submission{Plan: source, Inputs: runs.InputsOf(a.Inputs), Key: cmp.Or(a.Key, rand.Text())}
 	if submission.Snapshot, err = s.Snapshot(ctx, p.Workspace); err != nil {
 		return nil, err
 	}

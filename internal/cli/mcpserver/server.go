@@ -51,7 +51,7 @@ type Config struct {
 	// took. After a failure it may call use again if that is repeatable.
 	Reach func(ctx context.Context, repeatable bool, use func(Link) error) error
 	// Snapshot bundles the folder of a plan's workspace, if that is one.
-	Snapshot func(context.Context, *plan.Workspace) (*runs.Snapshot, error)
+	Snapshot func(context.Context, *plan.Workspace) (*runs.Bundle, error)
 }
 
 const (

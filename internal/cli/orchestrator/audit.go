@@ -73,20 +73,20 @@ unless it is filtered. Given the FILE of an export, it tells that, and checks no
 			if err := filter.checkNames(events); err != nil {
 				return err
 			}
-			if filter.given() && !slices.ContainsFunc(events, filter.keeps) {
+			if filter.given() && !slices.ContainsFunc(events, filter.Matches) {
 				note("No event matches. Leave the filters out to see the run's steps, types and actors.")
 				return nil
 			}
 			out := bufio.NewWriter(os.Stdout)
 			if !a.json {
-				tellStory(out, events, filter.keeps)
+				tellStory(out, events, filter.Matches)
 				return out.Flush()
 			}
 			if filter.given() {
 				note("A filtered export can't be verified: the chain needs every line.")
 			}
 			for i, line := range lines {
-				if !filter.given() || filter.keeps(events[i]) {
+				if !filter.given() || filter.Matches(events[i]) {
 					fmt.Fprintf(out, "%s\n", line)
 				}
 			}

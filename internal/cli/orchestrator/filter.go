@@ -17,49 +17,44 @@ import (
 
 // eventFilter keeps the events that match every flag given, by any of its values.
 type eventFilter struct {
-	steps, types, actors []string
-	since, until         string
-	from, to             time.Time
+	ledger.Filter
+	types        []string
+	since, until string
 }
 
 func (f *eventFilter) add(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&f.steps, "step", nil, "only the events of `STEP`, its items and its reviews; repeatable")
+	flags.StringSliceVar(&f.Steps, "step", nil, "only the events of `STEP`, its items and its reviews; repeatable")
 	flags.StringSliceVar(&f.types, "type", nil, "only the events of `TYPE`, such as step.failed, or of a family, such as review; repeatable")
-	flags.StringSliceVar(&f.actors, "actor", nil, "only what the token or executor `NAME` did; repeatable")
+	flags.StringSliceVar(&f.Actors, "actor", nil, "only what the token or executor `NAME` did; repeatable")
 	flags.StringVar(&f.since, "since", "", "only the events from `TIME` on: 10m (ago), 14:05 (today), 2030-01-31, or RFC 3339")
 	flags.StringVar(&f.until, "until", "", "only the events up to `TIME`")
 }
 
 func (f *eventFilter) given() bool {
-	return len(f.steps)+len(f.types)+len(f.actors) > 0 || f.since != "" || f.until != ""
+	return len(f.Steps)+len(f.types)+len(f.Actors) > 0 || f.since != "" || f.until != ""
 }
 
-// check must come before keeps.
+// check must come before Matches.
 func (f *eventFilter) check(now time.Time) (err error) {
-	if f.from, err = parseMoment("since", f.since, now); err != nil {
+	if f.Since, err = parseMoment("since", f.since, now); err != nil {
 		return err
 	}
-	if f.to, err = parseMoment("until", f.until, now); err != nil {
+	if f.Until, err = parseMoment("until", f.until, now); err != nil {
 		return err
 	}
-	if f.until != "" && f.to.Before(f.from) {
+	if f.until != "" && f.Until.Before(f.Since) {
 		return cli.Refuse("--until %s is earlier than --since %s", f.until, f.since)
+	}
+	f.Items = true
+	f.Executors = f.Actors
+	for _, wanted := range f.types {
+		f.Types = append(f.Types, strings.TrimRight(wanted, ".*")+".")
 	}
 	return nil
 }
 
-func (f *eventFilter) keeps(e *ledger.Event) bool {
-	among := func(wanted []string, matches func(string) bool) bool {
-		return len(wanted) == 0 || slices.ContainsFunc(wanted, matches)
-	}
-	return among(f.steps, func(step string) bool { return e.Step == step || strings.HasPrefix(e.Step, step+"[") }) &&
-		among(f.types, func(kind string) bool { return ofType(string(e.Type), kind) }) &&
-		among(f.actors, func(name string) bool { return e.Actor == name || e.Executor == name }) &&
-		!e.Time.Before(f.from) && (f.until == "" || !e.Time.After(f.to))
-}
-
 func (f *eventFilter) kept(events []*ledger.Event) []*ledger.Event {
-	return slices.DeleteFunc(slices.Clone(events), func(e *ledger.Event) bool { return !f.keeps(e) })
+	return slices.DeleteFunc(slices.Clone(events), func(e *ledger.Event) bool { return !f.Matches(e) })
 }
 
 // ofType reports whether a type is the one wanted, or of that family.
@@ -93,8 +88,8 @@ func (f *eventFilter) checkNames(events []*ledger.Event) error {
 			}
 		}
 	}
-	doubt("step", f.steps, steps)
-	doubt("actor", f.actors, actors)
+	doubt("step", f.Steps, steps)
+	doubt("actor", f.Actors, actors)
 	return nil
 }
 

@@ -25,7 +25,7 @@ Each call finds the server as any other command does.`,
 			if isTerminal(os.Stdin) {
 				note("Waiting for an MCP client on standard input. This command is for an assistant to start; Ctrl-D ends it.")
 			}
-			snapshot := func(ctx context.Context, w *plan.Workspace) (*runs.Snapshot, error) {
+			snapshot := func(ctx context.Context, w *plan.Workspace) (*runs.Bundle, error) {
 				return a.takeSnapshot(ctx, "<stdin>", w) // with no file, a path starts from the current directory
 			}
 			return mcpserver.Serve(cmd.Context(), mcpserver.Config{Reach: a.reach, Snapshot: snapshot}, os.Stdin, os.Stdout)

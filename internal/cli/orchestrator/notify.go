@@ -4,15 +4,14 @@ import (
 	"os"
 
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/server/notify"
 )
 
 // readNotify checks --notify, and gives it the secret from the environment if there is one.
-func (f *serveFlags) readNotify(allowCleartext bool) (err error) {
+func (f *serveFlags) readNotify(allowCleartext bool) error {
 	if f.notify == "" {
 		return nil
 	}
-	if f.Notify, err = notify.NewEndpoint(f.notify, allowCleartext); err != nil {
+	if err := f.NotifyAt(f.notify, allowCleartext); err != nil {
 		return cli.Refuse("--notify: %w", err)
 	}
 	secret := os.Getenv("ROSTRUM_NOTIFY_SECRET")

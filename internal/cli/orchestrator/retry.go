@@ -8,9 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
@@ -36,7 +35,7 @@ With no server, the new run is done here, as with "orchestrator run".`,
 			if _, err := a.owner(cmd); err != nil {
 				return err
 			}
-			opts := client.RetryOptions{From: from, Plan: j.source, Snapshot: j.snapshot, Key: rand.Text()}
+			changes := j.submission(rand.Text())
 			var p *plan.Plan // set if the retry is to be done here
 			run, err := fetch(ctx, a, func(s *session) (*runs.Run, error) {
 				old, err := s.Outline(ctx, args[0])
@@ -44,9 +43,9 @@ With no server, the new run is done here, as with "orchestrator run".`,
 					return nil, err
 				}
 				if args[0] = old.ID; s.visit == nil {
-					return s.Retry(ctx, old.ID, opts)
+					return s.Retry(ctx, old.ID, from, changes)
 				}
-				p, err = s.visit.Service().Plan(ctx, old.ID)
+				p, err = s.visit.Plan(ctx, old.ID)
 				return old, err
 			})
 			switch {
@@ -56,10 +55,8 @@ With no server, the new run is done here, as with "orchestrator run".`,
 				if err := a.insistOnRoles(cmd, rootOf(run)); err != nil {
 					return err
 				}
-				id := service.NewRunID()
-				return a.runLocally(ctx, id, cmp.Or(j.plan, p), flags, func(svc *service.Service) error {
-					_, _, err := svc.Retry(ctx, run.ID, from, j.submission(id))
-					return err
+				return a.runLocally(ctx, runs.NewID(), cmp.Or(j.plan, p), flags, func(n *node.Node) error {
+					return n.Retry(ctx, run.ID, from, j.submission(""), j.plan)
 				})
 			case wait:
 				return a.watch(ctx, run.ID)

@@ -16,9 +16,7 @@ import (
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/node"
-	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/roles"
 	"example.com/rostrum/runs"
@@ -51,11 +49,7 @@ named, the plan is submitted to that and followed.`,
 			if owner != nil && owner.Run == "" {
 				return a.submit(ctx, j, "", true)
 			}
-			id := service.NewRunID()
-			return a.runLocally(ctx, id, j.plan, flags, func(svc *service.Service) error {
-				_, _, err := svc.Submit(ctx, j.submission(id))
-				return err
-			})
+			return a.runLocally(ctx, runs.NewID(), j.plan, flags, func(n *node.Node) error { return n.Submit(ctx, j.submission(""), j.plan) })
 		},
 	}
 	inputs.add(cmd.Flags())
@@ -87,7 +81,7 @@ func (a *app) resumeCommand() *cobra.Command {
 					return nil, err
 				}
 				if s.visit != nil && !run.Status.Ended() {
-					p, err = s.visit.Service().Plan(ctx, rootOf(run))
+					p, err = s.visit.Plan(ctx, rootOf(run))
 					return run, err
 				}
 				if _, err := s.Resume(ctx, run.ID, raise); err != nil {
@@ -106,10 +100,7 @@ func (a *app) resumeCommand() *cobra.Command {
 			if err := a.insistOnRoles(cmd, rootOf(run)); err != nil {
 				return err
 			}
-			return a.runLocally(ctx, rootOf(run), p, flags, func(svc *service.Service) error {
-				_, err := svc.Resume(ctx, run.ID, service.Admin, raise)
-				return err
-			})
+			return a.runLocally(ctx, rootOf(run), p, flags, func(n *node.Node) error { return n.Resume(ctx, run.ID, raise) })
 		},
 	}
 	flags.AddLocal(cmd.Flags())
@@ -149,7 +140,7 @@ func (a *app) owner(cmd *cobra.Command) (*home.Owner, error) {
 
 // runLocally takes the data folder, calls begin, and does the run's work until
 // it ends, is paused or is interrupted.
-func (a *app) runLocally(ctx context.Context, id string, p *plan.Plan, flags cli.ExecutorFlags, begin func(*service.Service) error) error {
+func (a *app) runLocally(ctx context.Context, id string, p *plan.Plan, flags cli.ExecutorFlags, begin func(*node.Node) error) error {
 	f := newFollower(id, true)
 	folder, err := home.Locate(a.data)
 	if err != nil {
@@ -183,7 +174,7 @@ func (a *app) runLocally(ctx context.Context, id string, p *plan.Plan, flags cli
 		}
 	}()
 
-	refusal := begin(n.Service())
+	refusal := begin(n)
 	if err = refusal; err == nil {
 		err = noteOverrides(folder, id, flags.RolesFile, defined)
 	}
@@ -191,7 +182,7 @@ func (a *app) runLocally(ctx context.Context, id string, p *plan.Plan, flags cli
 		err = f.follow(following, n.Client)
 	}
 	// A pause lets the attempts of child runs end too, and their events are not followed.
-	for err == nil && following.Err() == nil && n.Service().Busy(following, id) {
+	for err == nil && following.Err() == nil && n.Busy(following) {
 		sleep.For(following, 20*time.Millisecond)
 	}
 	if following.Err() != nil {
@@ -200,11 +191,11 @@ func (a *app) runLocally(ctx context.Context, id string, p *plan.Plan, flags cli
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	if err != nil {
-		_, _ = n.Service().Pause(closing, id, service.Admin, engine.Interrupted) // otherwise the next start does it
+		n.Interrupt(closing)
 	}
 	stopWork()
 	<-stopped
-	if errors.Is(refusal, engine.ErrConflict) || errors.Is(refusal, engine.ErrInvalid) {
+	if node.Refused(refusal) {
 		return cli.Refuse("%w", refusal)
 	}
 	if err != nil && ctx.Err() == nil {

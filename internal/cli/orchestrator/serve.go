@@ -22,7 +22,6 @@ import (
 	"example.com/rostrum/internal/home/keys"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/node"
-	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/telemetry"
 	"example.com/rostrum/internal/telemetry/probe"
 )
@@ -92,7 +91,7 @@ With --nats, several may run: one writes, and the others pass requests on to it 
 	flags.StringVar(&f.BusListen, "bus-listen", "", "the embedded bus's `ADDR` (default "+defaultBusListen+", or likewise)")
 	flags.StringVar(&f.cert, "listen-cert", "", "the certificate `FILE` with which both use TLS")
 	flags.StringVar(&f.key, "listen-key", "", "its private key's `FILE`")
-	flags.DurationVar(&f.Lease, "lease", service.DefaultLease, "how long an executor may be silent before its attempts are lost")
+	flags.DurationVar(&f.Lease, "lease", node.DefaultLease, "how long an executor may be silent before its attempts are lost")
 	flags.Var((*age)(&f.Retain), "retain", "remove runs this long after they end, such as 30d (default: never)")
 	flags.StringVar(&f.signingKey, "signing-key", "", "seal ledgers with the key in `FILE`, from keygen (default: the data folder's)")
 	flags.StringVar(&f.notify, "notify", "", "send signed webhooks to `URL` when a question opens, or a run pauses or ends")

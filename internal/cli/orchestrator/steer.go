@@ -11,7 +11,6 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/runs"
 )
 
@@ -134,7 +133,7 @@ func (a *app) reply(ctx context.Context, question, done string, send func(*sessi
 		}
 		unserved = true
 		// The session's own token may be allowed to reply and not to read.
-		return s.visit.Client.Outline(ctx, engine.QuestionRun(question))
+		return s.visit.Client.Outline(ctx, runs.QuestionRun(question))
 	})
 	if err != nil {
 		return err

@@ -10,10 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/bus/wire"
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
-	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
@@ -24,12 +21,11 @@ type job struct {
 	plan   *plan.Plan
 	inputs map[string]json.RawMessage
 	// snapshot is the folder of its workspace, if that is a path.
-	snapshot *runs.Snapshot
+	snapshot *runs.Bundle
 }
 
-// submission is the job as a local run submits it.
-func (j *job) submission(id string) service.Submission {
-	return service.Submission{ID: id, Plan: j.plan, Inputs: j.inputs, Snapshot: (*wire.Bundle)(j.snapshot), Actor: service.Admin}
+func (j *job) submission(key string) runs.Submission {
+	return runs.Submission{Plan: j.source, Inputs: runs.InputsOf(j.inputs), Key: key, Snapshot: j.snapshot}
 }
 
 func readPlan(path string) (*job, error) {
@@ -101,10 +97,7 @@ func (a *app) submitCommand() *cobra.Command {
 
 func (a *app) submit(ctx context.Context, j *job, key string, wait bool) error {
 	// With a key it can be sent again, if the server goes away before it answers.
-	submission := client.Submission{Plan: j.source, Inputs: map[string]any{}, Key: cmp.Or(key, rand.Text()), Snapshot: j.snapshot}
-	for name, value := range j.inputs {
-		submission.Inputs[name] = value
-	}
+	submission := j.submission(cmp.Or(key, rand.Text()))
 	unserved := false
 	run, err := fetch(ctx, a, func(s *session) (*runs.Run, error) {
 		unserved = s.visit != nil

@@ -15,7 +15,6 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/server/backup"
 	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
@@ -91,12 +90,12 @@ it. FILE appears only once all of it has been verified.`,
 			defer os.Remove(file.Name())
 			defer file.Close()
 			if _, err := order(ctx, a, func(s *session) (any, error) { return nil, s.Backup(ctx, file) }); err != nil {
-				if _, why := checkBackup(file); errors.Is(why, backup.ErrGivenUp) {
+				if _, why := node.CheckBackup(file); errors.Is(why, node.ErrBackupGivenUp) {
 					return why
 				}
 				return err
 			}
-			contents, err := checkBackup(file)
+			contents, err := node.CheckBackup(file)
 			if err == nil {
 				err = file.Sync()
 			}
@@ -111,19 +110,7 @@ it. FILE appears only once all of it has been verified.`,
 	}
 }
 
-// checkBackup leaves the file at its start.
-func checkBackup(file *os.File) (backup.Contents, error) {
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return backup.Contents{}, fmt.Errorf("%w: it must be a file, which can be read twice", backup.ErrBad)
-	}
-	contents, err := backup.Check(file)
-	if err == nil {
-		_, err = file.Seek(0, io.SeekStart)
-	}
-	return contents, err
-}
-
-func (a *app) showContents(c backup.Contents, format, place string) error {
+func (a *app) showContents(c node.Backup, format, place string) error {
 	held := plural(c.Runs, "run")
 	if c.Notebooks > 0 {
 		held += " and " + plural(c.Notebooks, "notebook")
@@ -154,10 +141,10 @@ func (a *app) restoreCommand() *cobra.Command {
 				return cli.Refuse("%w", err)
 			}
 			defer file.Close()
-			if _, err := checkBackup(file); err != nil {
+			if _, err := node.CheckBackup(file); err != nil {
 				return cli.Refuse("%s: %w", args[0], err)
 			}
-			var contents backup.Contents
+			var contents node.Backup
 			var folder home.Folder
 			var place string
 			if log := cli.Logger(slog.LevelWarn); external != nil {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/home"
@@ -22,7 +21,7 @@ import (
 )
 
 // takeSnapshot bundles the folder that a plan's workspace names, if it does.
-func (a *app) takeSnapshot(ctx context.Context, planFile string, w *plan.Workspace) (*runs.Snapshot, error) {
+func (a *app) takeSnapshot(ctx context.Context, planFile string, w *plan.Workspace) (*runs.Bundle, error) {
 	if w == nil || w.Path == "" {
 		return nil, nil
 	}
@@ -45,7 +44,7 @@ func (a *app) takeSnapshot(ctx context.Context, planFile string, w *plan.Workspa
 		return nil, err
 	}
 	b, err := cache.Snapshot(ctx, dir, private...)
-	return (*runs.Snapshot)(b), refusal(err)
+	return b, refusal(err)
 }
 
 func (a *app) cache() (workspace.Cache, error) {
@@ -93,14 +92,6 @@ func withCommits[T any](ctx context.Context, a *app, run, step string, use func(
 	return result, refusal(err)
 }
 
-func busHeads(heads []runs.Head) []bus.Head {
-	converted := make([]bus.Head, len(heads))
-	for i, h := range heads {
-		converted[i] = bus.Head(h)
-	}
-	return converted
-}
-
 // checkedOut is what checkout has made.
 type checkedOut struct {
 	Run    string `json:"run"`
@@ -125,7 +116,7 @@ and untracked files that no step changed stay out. With --dir, write the files i
 			ctx := cmd.Context()
 			made, err := withCommits(ctx, a, args[0], "", func(repo *workspace.Repo, work *runs.Commits) (made checkedOut, err error) {
 				made = checkedOut{Run: work.Run, Branch: branch, Dir: dir}
-				if made.Commit, err = repo.Join(ctx, busHeads(work.To)); err != nil {
+				if made.Commit, err = repo.Join(ctx, work.To); err != nil {
 					return made, err
 				}
 				if dir != "" {
@@ -166,12 +157,12 @@ func (a *app) diffCommand() *cobra.Command {
 			ctx, step := cmd.Context(), append(args, "")[1]
 			text, err := withCommits(ctx, a, args[0], step, func(repo *workspace.Repo, work *runs.Commits) (string, error) {
 				if step == "" {
-					_, err := repo.Join(ctx, busHeads(work.To))
+					_, err := repo.Join(ctx, work.To)
 					if _, conflict := errors.AsType[workspace.Refusal](err); conflict {
 						note("There is no one result to check out: %v", err)
 					}
 				}
-				return repo.Diff(ctx, busHeads(work.From), busHeads(work.To), stat)
+				return repo.Diff(ctx, work.From, work.To, stat)
 			})
 			if err != nil {
 				return err

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/textenc"
 	"example.com/rostrum/internal/natsbus"
@@ -26,8 +25,8 @@ import (
 // gains inside a JSON string.
 const maxBody = jsonv.MaxBytes * 3 / 2
 
-func problem(status int, format string, args ...any) *client.Error {
-	return &client.Error{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
+func problem(status int, format string, args ...any) *runs.Problem {
+	return &runs.Problem{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
 }
 
 // keepPrivate keeps an answer out of caches, and a browser from taking it for a page.
@@ -37,7 +36,7 @@ func keepPrivate(w http.ResponseWriter) {
 }
 
 func writeProblem(w http.ResponseWriter, err error) {
-	p, ok := errors.AsType[*client.Error](err)
+	p, ok := errors.AsType[*runs.Problem](err)
 	if !ok {
 		p = problem(statusOf(err), "%v", err)
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/ledger"
 )
 
@@ -26,7 +25,14 @@ func (a *api) history(r request, run string) error {
 	if before > 0 {
 		lines = lines[:min(before-1, uint64(total))]
 	}
-	pick := service.EventFilter{Step: q.Get("step"), Actor: q.Get("actor"), Types: strings.Split(q.Get("type"), ",")}.Picker()
+	filter := ledger.Filter{Types: strings.Split(q.Get("type"), ",")}
+	if step := q.Get("step"); step != "" {
+		filter.Steps = []string{step}
+	}
+	if actor := q.Get("actor"); actor != "" {
+		filter.Actors = []string{actor}
+	}
+	pick := filter.Picker()
 	events, earlier := []*ledger.Event{}, false
 	for _, line := range slices.Backward(lines) {
 		e, err := pick(line)

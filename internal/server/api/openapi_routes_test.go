@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -64,7 +63,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 	}](t).Components.Schemas
 	for name, value := range map[string]any{
 		"Run": runs.Run{}, "Step": runs.Step{}, "Question": runs.Question{}, "Log": runs.Log{}, "Executor": runs.Executor{},
-		"Token": runs.Token{}, "Commits": runs.Commits{}, "Problem": client.Error{}, "Submission": submission{},
+		"Token": runs.Token{}, "Commits": runs.Commits{}, "Problem": runs.Problem{}, "Submission": runs.Submission{},
 		"Event": ledger.Event{}, "Usage": ledger.Usage{}, "Budget": ledger.Budget{},
 	} {
 		var want []string

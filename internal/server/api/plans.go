@@ -6,18 +6,14 @@ import (
 	"net/http"
 	"strings"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
-// parsePlan takes a plan as an object, or as a string of YAML or JSON.
-func parsePlan(source json.RawMessage) (*plan.Plan, error) {
-	if len(source) == 0 {
+func parsePlan(source runs.Source) (*plan.Plan, error) {
+	if source == nil {
 		return nil, problem(http.StatusBadRequest, `the body needs a "plan": an object, or the text of one`)
-	}
-	if source[0] == '"' {
-		source = []byte(jsonv.Text(source))
 	}
 	if len(source) > plan.MaxBytes {
 		return nil, problem(http.StatusRequestEntityTooLarge, "the plan is %v", jsonv.ErrTooLarge)
@@ -27,7 +23,7 @@ func parsePlan(source json.RawMessage) (*plan.Plan, error) {
 		const listed = 200
 		refusal := problem(http.StatusBadRequest, "%v", err)
 		for _, f := range faults[:min(len(faults), listed)] {
-			refusal.Faults = append(refusal.Faults, client.Fault{Line: f.Line, Column: f.Column, Message: f.Message})
+			refusal.Faults = append(refusal.Faults, runs.Fault{Line: f.Line, Column: f.Column, Message: f.Message})
 		}
 		return nil, refusal
 	}
@@ -88,7 +84,7 @@ func (a *api) definition(r request, run string) error {
 // that a submission takes. It starts nothing.
 func (a *api) preview(r request) error {
 	var body struct {
-		Plan  json.RawMessage   `json:"plan"`
+		Plan  runs.Source       `json:"plan"`
 		Texts map[string]string `json:"texts"`
 	}
 	if err := r.decode(&body); err != nil {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/runs"
 )
 
 func (a *api) questions(r request) error {
@@ -50,5 +51,5 @@ func (a *api) reply(r request, reply engine.Reply) error {
 	if err := r.svc.Reply(r.Context(), reply); err != nil {
 		return err
 	}
-	return r.respond(r.svc.Run(r.Context(), engine.QuestionRun(reply.Question), false))
+	return r.respond(r.svc.Run(r.Context(), runs.QuestionRun(reply.Question), false))
 }

@@ -2,48 +2,33 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
-	"example.com/rostrum/bus/wire"
-	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/runs"
 )
 
-// submission is what a new run and a retry have in common.
-type submission struct {
-	Plan     json.RawMessage            `json:"plan"`
-	Inputs   map[string]json.RawMessage `json:"inputs"`
-	Key      string                     `json:"key"`
-	Snapshot *wire.Bundle               `json:"snapshot"`
-}
-
-func (s submission) from(r request, needsPlan bool) (sub service.Submission, err error) {
-	sub = service.Submission{Inputs: s.Inputs, Key: s.Key, Snapshot: s.Snapshot, Actor: r.actor}
-	if sub.Steps, err = r.wantsSteps(); err == nil && (needsPlan || s.Plan != nil) {
-		sub.Plan, err = parsePlan(s.Plan)
-	}
-	return sub, err
-}
-
 func (a *api) submit(r request) error {
-	var body submission
-	if err := r.decode(&body); err != nil {
+	sub := engine.Submission{Actor: r.actor}
+	if err := r.decode(&sub.Submission); err != nil {
 		return err
 	}
-	sub, err := body.from(r, true)
+	steps, err := r.wantsSteps()
 	if err != nil {
 		return err
 	}
-	return r.submitted(r.svc.Submit(r.Context(), sub))
+	if sub.Parsed, err = parsePlan(sub.Plan); err != nil {
+		return err
+	}
+	return r.submitted(r.svc.Submit(r.Context(), sub, steps))
 }
 
 func (a *api) retry(r request, run string) error {
 	var body struct {
-		submission
+		runs.Submission
 		From string `json:"from"`
 	}
 	if err := r.decode(&body); err != nil {
@@ -53,11 +38,17 @@ func (a *api) retry(r request, run string) error {
 	if !r.reads && body.Plan != nil {
 		return problem(http.StatusForbidden, "token %s lacks the scope %s, which a retry with another plan needs", r.actor, runs.ScopeRead)
 	}
-	sub, err := body.from(r, false)
+	steps, err := r.wantsSteps()
 	if err != nil {
 		return err
 	}
-	return r.submitted(r.svc.Retry(r.Context(), run, body.From, sub))
+	sub := engine.Submission{Submission: body.Submission, Actor: r.actor}
+	if sub.Plan != nil {
+		if sub.Parsed, err = parsePlan(sub.Plan); err != nil {
+			return err
+		}
+	}
+	return r.submitted(r.svc.Retry(r.Context(), run, body.From, sub, steps))
 }
 
 func (r request) submitted(run runs.Run, created bool, err error) error {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/workspace"
 	"example.com/rostrum/runs"
@@ -71,11 +70,5 @@ func (a *api) patch(r request, work runs.Commits) (string, error) {
 		return "", err
 	}
 	defer repo.Close()
-	heads := func(given []runs.Head) (converted []bus.Head) {
-		for _, head := range given {
-			converted = append(converted, bus.Head(head))
-		}
-		return converted
-	}
-	return repo.Diff(r.Context(), heads(work.From), heads(work.To), false)
+	return repo.Diff(r.Context(), work.From, work.To, false)
 }

@@ -142,7 +142,7 @@ func (d *decision) spawn(t *task, e ledger.Event, p *plan.Plan, given map[string
 		if d.broken != nil {
 			return
 		}
-		child, err := d.engine.start(d.now, Submission{ID: id, Plan: p, Stored: p.Stored(), Inputs: inputs}, line, t)
+		child, err := d.engine.start(d.now, Submission{ID: id, Parsed: p, Stored: p.Stored(), Bound: inputs}, line, t)
 		if err == nil && d.status == runs.Paused {
 			_ = d.engine.pauseTree(d.now, child, "", d.reason) // the batch reports a run that is set aside
 		}
@@ -202,7 +202,7 @@ func (d *decision) collect(t *task, child *Run) {
 	e := t.childEnded(child)
 	if d.hasWorkspace() && t.own() && (child.status == runs.Succeeded || !t.runsPlan()) {
 		d.adoptCommits(child)
-		e.Data.Heads = d.headsValue(slices.DeleteFunc(child.accepted(), func(h bus.Head) bool { return slices.Contains(child.given, h) }))
+		e.Data.Heads = d.headsValue(slices.DeleteFunc(child.accepted(), func(h runs.Head) bool { return slices.Contains(child.given, h) }))
 	}
 	if !t.runsPlan() {
 		e.Data.Results = d.value(jsonv.Must(child.results()))

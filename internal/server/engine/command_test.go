@@ -14,6 +14,7 @@ import (
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // script plays the executors and the person of one case.
@@ -47,8 +48,8 @@ func (s *script) run(c command) []string {
 	if run, subject, ok := strings.Cut(c.subject, ":"); ok {
 		s.target, c.subject = run, subject
 	}
-	if (c.verb == "answer" || c.verb == "approve") && s.audits[engine.QuestionRun(c.subject)] != nil {
-		s.target = engine.QuestionRun(c.subject)
+	if (c.verb == "answer" || c.verb == "approve") && s.audits[runs.QuestionRun(c.subject)] != nil {
+		s.target = runs.QuestionRun(c.subject)
 	}
 	if err := s.do(c); err != nil {
 		kind := "error"

@@ -100,7 +100,7 @@ func (h *host) submit(source string) string {
 	h.roots++
 	id := fmt.Sprint("r", h.roots)
 	h.runs, h.audits[id] = append(h.runs, id), audit.New(p)
-	if _, err := h.engine.Submit(h.now, engine.Submission{ID: id, Plan: p, Stored: p.Stored(), Inputs: inputs}); err != nil {
+	if _, err := h.engine.Submit(h.now, engine.Submission{ID: id, Parsed: p, Stored: p.Stored(), Bound: inputs}); err != nil {
 		h.t.Fatal(err)
 	}
 	return id

@@ -10,17 +10,16 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// Submission is a checked plan with its inputs.
+// Submission is a request for a run, with what the orchestrator works out from it.
 type Submission struct {
+	runs.Submission
 	// ID must be new, and fit for a subject.
-	ID   string
-	Plan *plan.Plan
-	// Stored is the plan's stored form, and Inputs the result of binding.
-	Stored, Inputs json.RawMessage
-	// Key is the digest of the submit key, if any. No other run may have it.
-	Key, Actor string
-	// Snapshot is the folder of a workspace that is a path.
-	Snapshot *wire.Bundle
+	ID, Actor string
+	Parsed    *plan.Plan
+	// Stored is the plan's stored form, and Bound the inputs with their defaults.
+	Stored, Bound json.RawMessage
+	// KeyDigest stands for the key in the ledger. No other run may have it.
+	KeyDigest string
 	// Legacy is set for a retry.
 	Legacy *Legacy
 }
@@ -33,13 +32,13 @@ func (e *Engine) start(now time.Time, s Submission, line *ledger.Lineage, waiter
 	if now = now.Truncate(time.Microsecond); line == nil && !now.After(e.latest) {
 		now = e.latest.Add(time.Microsecond)
 	}
-	r := &Run{id: s.ID, blobs: e.cfg.Blobs, plan: s.Plan, family: family{lineage: line, waiter: waiter}}
+	r := &Run{id: s.ID, blobs: e.cfg.Blobs, plan: s.Parsed, family: family{lineage: line, waiter: waiter}}
 	err := e.decide(r, now, func(d *decision) error {
 		data := ledger.Data{
-			Name: s.Plan.Name, Key: s.Key, Local: e.local(r), Parent: line, Plan: d.value(s.Stored), Inputs: d.value(s.Inputs),
+			Name: s.Parsed.Name, Key: s.KeyDigest, Local: e.local(r), Parent: line, Plan: d.value(s.Stored), Inputs: d.value(s.Bound),
 		}
 		if s.Legacy != nil {
-			data.RetryOf = s.Legacy.run
+			data.RetryOf = s.Legacy.Run
 		}
 		if line != nil && line.Workspace {
 			data.Heads = d.headsValue(waiter.row.current())

@@ -44,12 +44,6 @@ func questionID(run string, number int) string { return run + "-" + strconv.Itoa
 
 func (q *question) id() string { return questionID(q.task.row.run.id, q.number) }
 
-// QuestionRun returns the id of the run that a question would belong to.
-func QuestionRun(id string) string {
-	run, _, _ := strings.Cut(id, "-")
-	return run
-}
-
 // candidate is the output that approving q accepts, if any.
 func (q *question) candidate() *ledger.Value {
 	if w := q.task.row; q.kind == runs.KindApproval && q.reason != forApproval && w.stage == reviewing {

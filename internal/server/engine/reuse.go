@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -121,7 +120,8 @@ func (w *row) keyOrigin() string { return cmp.Or(w.origin, w.run.id+" "+w.id) }
 
 // Legacy is what a run that has ended leaves to its retry.
 type Legacy struct {
-	run    string
+	// Run is the old run.
+	Run    string
 	events []ledger.Event
 	// Inputs are the old run's. Blobs must be copied from it before the retry is submitted.
 	Inputs map[string]json.RawMessage
@@ -133,7 +133,7 @@ type Legacy struct {
 // Legacy gathers what a retry with plan p could reuse: nothing of the step
 // named by from, if any, nor of those that come after it.
 // snapshot is the folder of p's workspace, if one came with it.
-func (r *Run) Legacy(p *plan.Plan, snapshot *wire.Bundle, from string) (l *Legacy, err error) {
+func (r *Run) Legacy(p *plan.Plan, snapshot *runs.Bundle, from string) (l *Legacy, err error) {
 	err = r.guard(func() error {
 		switch {
 		case !r.status.Ended():
@@ -145,7 +145,7 @@ func (r *Run) Legacy(p *plan.Plan, snapshot *wire.Bundle, from string) (l *Legac
 		if err != nil {
 			return err
 		}
-		l = &Legacy{run: r.id}
+		l = &Legacy{Run: r.id}
 		must(0, json.Unmarshal(r.load(r.inputs), &l.Inputs))
 		// A path may be spelt another way, and still hold the same files.
 		sameFiles := snapshot != nil && snapshot.Commit == r.base
@@ -231,7 +231,7 @@ func (d *decision) bequeath(s Submission) {
 }
 
 // CheckSnapshot refuses one that doesn't go with the plan.
-func CheckSnapshot(p *plan.Plan, snapshot *wire.Bundle, inherited bool) error {
+func CheckSnapshot(p *plan.Plan, snapshot *runs.Bundle, inherited bool) error {
 	switch wanted := p.Workspace != nil && p.Workspace.Path != "" && !inherited; {
 	case wanted && snapshot == nil:
 		return Refuse(ErrInvalid, "the plan's workspace is a path, which the server never opens: submit it with the orchestrator command, or use a url")

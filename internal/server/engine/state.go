@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/dag"
 	"example.com/rostrum/ledger"
@@ -104,10 +103,10 @@ type row struct {
 	fan       *fan            // once expanded
 	judgement *judgement      // from the first output, if the step has reviews
 
-	heads    []bus.Head // once accepted: its commit, and its children's
-	since    string     // the commit that its own work began from
-	proposed []bus.Head // with its latest output, and so what a rework starts from
-	origin   string     // of its idempotency keys, if that is an earlier run
+	heads    []runs.Head // once accepted: its commit, and its children's
+	since    string      // the commit that its own work began from
+	proposed []runs.Head // with its latest output, and so what a rework starts from
+	origin   string      // of its idempotency keys, if that is an earlier run
 	// In a retry, a row that succeeds was reused or else redone. A step is redone if any item is.
 	reused, redone bool
 	// inDoubt says that it may have run since the backup, and no person has yet let it start.

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // toleratedLosses is how often a task may lose its executor and start again.
@@ -44,9 +44,9 @@ type task struct {
 	superseded      []superseded
 	child           string // while delegating
 	delegations     []*ledger.Value
-	records         int        // that the latest attempt has made
-	commit          string     // that its next attempt carries on from, if any
-	merge           []bus.Head // what its children have made since
+	records         int         // that the latest attempt has made
+	commit          string      // that its next attempt carries on from, if any
+	merge           []runs.Head // what its children have made since
 	checkpoints     []*ledger.Value
 	checkpointBytes int
 

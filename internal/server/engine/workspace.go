@@ -21,7 +21,7 @@ import (
 type workspace struct {
 	base string
 	// given is what a child run's first steps start from.
-	given   []bus.Head
+	given   []runs.Head
 	bundles map[string]*ledger.Value // by commit
 	stored  []string                 // their commits, oldest first
 }
@@ -43,7 +43,7 @@ func (r *Run) keeper(commit string) *Run {
 
 func (r *Run) knows(commit string) bool { return r.keeper(commit) != nil || commit == r.top().base }
 
-func (d *decision) store(b wire.Bundle) {
+func (d *decision) store(b runs.Bundle) {
 	if d.keeper(b.Commit) == nil {
 		v := ledger.NewBlob(b.Data)
 		d.blobs.Hold(d.id, v, b.Data)
@@ -61,7 +61,7 @@ func (r *Run) keepCommit(e *ledger.Event) {
 // adoptCommits copies a child's, so that its parent's ledger is whole without it.
 func (d *decision) adoptCommits(child *Run) {
 	for _, commit := range child.stored {
-		d.store(wire.Bundle{Commit: commit, Data: child.load(child.bundles[commit])})
+		d.store(runs.Bundle{Commit: commit, Data: child.load(child.bundles[commit])})
 	}
 }
 
@@ -90,7 +90,7 @@ func (d *decision) pin(t *task, commit string) (base string, err error) {
 	return commit, nil
 }
 
-func (d *decision) storeChecked(b wire.Bundle) error {
+func (d *decision) storeChecked(b runs.Bundle) error {
 	switch {
 	case !d.hasWorkspace():
 		return errNoWorkspace
@@ -132,7 +132,7 @@ func (t *task) followFiles(e *ledger.Event) {
 		t.commit, t.merge, w.since = e.Data.Commit, nil, cmp.Or(e.Data.Since, w.since)
 	}
 	if e.Data.Heads != nil {
-		var heads []bus.Head
+		var heads []runs.Head
 		must(0, json.Unmarshal(w.run.load(e.Data.Heads), &heads))
 		t.merge = append(t.merge, heads...)
 	}
@@ -151,18 +151,18 @@ func (t *task) revertFiles() {
 }
 
 // made is what a task has to show: its own commit, and its children's.
-func (t *task) made() []bus.Head {
+func (t *task) made() []runs.Head {
 	if t.commit == "" {
 		return t.merge
 	}
-	return append([]bus.Head{{Step: t.row.id, Commit: t.commit}}, t.merge...)
+	return append([]runs.Head{{Step: t.row.id, Commit: t.commit}}, t.merge...)
 }
 
 // headsOf returns the latest accepted commits that the given steps stand for, in
 // plan order. One that has none, such as a question or a step that was skipped
 // or failed, stands for those of its needs.
-func (r *Run) headsOf(steps []int) []bus.Head {
-	found, seen, toStart := map[int][]bus.Head{}, map[int]bool{}, len(steps) == 0
+func (r *Run) headsOf(steps []int) []runs.Head {
+	found, seen, toStart := map[int][]runs.Head{}, map[int]bool{}, len(steps) == 0
 	for steps = slices.Clone(steps); len(steps) > 0; steps = steps[1:] {
 		i := steps[0]
 		if seen[i] {
@@ -173,7 +173,7 @@ func (r *Run) headsOf(steps []int) []bus.Head {
 			steps, toStart = append(steps, needs...), toStart || len(needs) == 0
 		}
 	}
-	var heads []bus.Head
+	var heads []runs.Head
 	if toStart {
 		heads = slices.Clone(r.given)
 	}
@@ -181,14 +181,14 @@ func (r *Run) headsOf(steps []int) []bus.Head {
 		heads = append(heads, found[i]...)
 	}
 	once := map[string]bool{}
-	return slices.DeleteFunc(heads, func(h bus.Head) bool {
+	return slices.DeleteFunc(heads, func(h runs.Head) bool {
 		again := once[h.Commit]
 		once[h.Commit] = true
 		return again
 	})
 }
 
-func (w *row) acceptedHeads() (heads []bus.Head) {
+func (w *row) acceptedHeads() (heads []runs.Head) {
 	if w.status == runs.Succeeded {
 		heads = w.heads
 	}
@@ -199,10 +199,10 @@ func (w *row) acceptedHeads() (heads []bus.Head) {
 }
 
 // starts is what a row's first attempt merges.
-func (w *row) starts() []bus.Head { return w.run.headsOf(w.run.plan.Graph().Needs(w.step)) }
+func (w *row) starts() []runs.Head { return w.run.headsOf(w.run.plan.Graph().Needs(w.step)) }
 
 // accepted is all of the run's work that has been.
-func (r *Run) accepted() []bus.Head {
+func (r *Run) accepted() []runs.Head {
 	var last []int
 	for i := range r.steps {
 		if len(r.plan.Graph().Dependents(i)) == 0 {
@@ -213,7 +213,7 @@ func (r *Run) accepted() []bus.Head {
 }
 
 // current is where a row's files stand now.
-func (w *row) current() []bus.Head {
+func (w *row) current() []runs.Head {
 	if w.work.commit != "" {
 		return w.work.made()
 	}
@@ -236,7 +236,7 @@ func (r *Run) workspaceFor(t *task) *bus.Workspace {
 	return ws
 }
 
-func (d *decision) headsValue(heads []bus.Head) *ledger.Value {
+func (d *decision) headsValue(heads []runs.Head) *ledger.Value {
 	if len(heads) == 0 {
 		return nil
 	}
@@ -252,7 +252,7 @@ func (r *Run) Commits(step string) (work runs.Commits, err error) {
 			return Refuse(ErrConflict, "run %s has no workspace, so it keeps no files", r.id)
 		}
 		work = runs.Commits{Run: r.id, URL: r.plan.Workspace.URL, Ref: r.plan.Workspace.Ref, Base: r.base}
-		from, to := []bus.Head(nil), r.accepted()
+		from, to := []runs.Head(nil), r.accepted()
 		if step != "" {
 			w, err := r.find(step)
 			if err != nil {
@@ -262,21 +262,14 @@ func (r *Run) Commits(step string) (work runs.Commits, err error) {
 				to = w.current()
 			}
 			if w.since != "" {
-				from = []bus.Head{{Step: w.id, Commit: w.since}}
+				from = []runs.Head{{Step: w.id, Commit: w.since}}
 			}
 		}
-		work.From, work.To = viewHeads(from), viewHeads(to)
+		work.From = append([]runs.Head{}, from...) // never null in JSON
+		work.To = append([]runs.Head{}, to...)
 		return nil
 	})
 	return work, err
-}
-
-func viewHeads(heads []bus.Head) []runs.Head {
-	views := make([]runs.Head, len(heads))
-	for i, h := range heads {
-		views[i] = runs.Head(h)
-	}
-	return views
 }
 
 // Bundle names the blob that holds a commit, or is nil.

@@ -31,6 +31,9 @@ import (
 // AnyPort is a free port on loopback.
 const AnyPort = "127.0.0.1:0"
 
+// DefaultLease is the default of Config.Lease.
+const DefaultLease = service.DefaultLease
+
 // Config describes a Node.
 type Config struct {
 	// Listen and BusListen default to AnyPort.
@@ -72,9 +75,6 @@ type Node struct {
 	started chan struct{}
 	closers []func()
 }
-
-// Service is the only one that a node on the embedded bus ever has.
-func (n *Node) Service() *service.Service { return n.service }
 
 // Own starts a server or a local run, and announces it in the folder.
 func Own(ctx context.Context, folder home.Folder, cfg Config) (*Node, error) {

@@ -7,6 +7,12 @@ import (
 	"example.com/rostrum/internal/server/notify"
 )
 
+// NotifyAt has the node send webhooks to address, or says why it can't.
+func (c *Config) NotifyAt(address string, allowCleartext bool) (err error) {
+	c.Notify, err = notify.NewEndpoint(address, allowCleartext)
+	return err
+}
+
 // signWebhooks gives the endpoint the folder's secret, if it has no other.
 func signWebhooks(hold *home.Hold, cfg Config) error {
 	if cfg.Notify == nil || cfg.Notify.HasSecret() {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 
@@ -12,16 +13,34 @@ import (
 	"example.com/rostrum/internal/server/service"
 )
 
+// Backup says what a backup holds.
+type Backup = backup.Contents
+
+// ErrBackupGivenUp marks a backup that the server could not finish.
+var ErrBackupGivenUp = backup.ErrGivenUp
+
+// CheckBackup verifies a whole file, and leaves it at its start.
+func CheckBackup(file io.ReadSeeker) (Backup, error) {
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return Backup{}, fmt.Errorf("%w: it must be a file, which can be read twice", backup.ErrBad)
+	}
+	contents, err := backup.Check(file)
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	return contents, err
+}
+
 // RestoreFolder fills an unused data folder from a backup.
-func RestoreFolder(ctx context.Context, from io.Reader, folder home.Folder, log *slog.Logger) (backup.Contents, error) {
+func RestoreFolder(ctx context.Context, from io.Reader, folder home.Folder, log *slog.Logger) (Backup, error) {
 	hold, err := folder.Own(ctx)
 	if err != nil {
-		return backup.Contents{}, err
+		return Backup{}, err
 	}
 	defer hold.Release()
 	server, err := embedded.Start(embedded.Config{Dir: hold.Streams(), Room: hold.Room, Log: log})
 	if err != nil {
-		return backup.Contents{}, blameDisk(folder, err)
+		return Backup{}, blameDisk(folder, err)
 	}
 	defer server.Stop()
 	contents, err := Restore(ctx, from, server.Storage(), log)
@@ -29,10 +48,10 @@ func RestoreFolder(ctx context.Context, from io.Reader, folder home.Folder, log 
 }
 
 // Restore fills an unused namespace of a bus from a backup.
-func Restore(ctx context.Context, from io.Reader, to natsbus.Config, log *slog.Logger) (backup.Contents, error) {
+func Restore(ctx context.Context, from io.Reader, to natsbus.Config, log *slog.Logger) (Backup, error) {
 	storage, err := openStorage(ctx, to, log)
 	if err != nil {
-		return backup.Contents{}, err
+		return Backup{}, err
 	}
 	defer storage.Close()
 	return backup.Restore(ctx, from, storage, service.Admin)

@@ -10,6 +10,7 @@ import (
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
+	"example.com/rostrum/runs"
 )
 
 // How far the journal grows between trims, and so the most that a start after a crash replays.
@@ -133,7 +134,7 @@ func (s *Service) withLive(ctx context.Context, id string, f func(now time.Time,
 
 // summary is for a run that is not in memory, and so is archived or unknown.
 func (s *Service) summary(ctx context.Context, id string) (*store.Summary, error) {
-	if runID.MatchString(id) {
+	if runs.IsID(id) {
 		if summary, err := s.store.Summary(ctx, id); summary != nil || err != nil {
 			return summary, err
 		}

@@ -2,66 +2,47 @@ package service
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"regexp"
-	"strings"
 	"time"
 
-	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
-	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
 
-var runID = regexp.MustCompile(`^[a-z2-7]{16}$`)
-
-// NewRunID is random from its first letter, so that a short prefix names a run.
-func NewRunID() string { return strings.ToLower(rand.Text()[:16]) }
-
-// Submission asks for a run.
-type Submission struct {
-	// ID is from NewRunID, or empty to have one made.
-	ID         string
-	Plan       *plan.Plan
-	Inputs     map[string]json.RawMessage
-	Key, Actor string
-	// Steps asks for the steps in the answer.
-	Steps bool
-	// Snapshot is the folder of a workspace that is a path.
-	Snapshot *wire.Bundle
-
-	retryOf string
-	legacy  *engine.Legacy
-}
-
-// Submit returns once the run is on disk. If its key was used before with the
-// same plan and inputs, it returns that run, and created is false.
-func (s *Service) Submit(ctx context.Context, sub Submission) (run runs.Run, created bool, err error) {
+// Submit returns once the run is on disk, with its steps if those are asked for. If its key was used
+// before with the same plan and inputs, it returns that run, and created is false. The caller
+// sets next's request, Parsed and Actor, and may set its ID.
+func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool) (run runs.Run, created bool, err error) {
 	if err := s.Err(); err != nil {
 		return run, false, err
 	}
-	next := engine.Submission{ID: sub.ID, Plan: sub.Plan, Stored: sub.Plan.Stored(), Actor: sub.Actor, Snapshot: sub.Snapshot, Legacy: sub.legacy}
-	if err := engine.CheckSnapshot(sub.Plan, sub.Snapshot, sub.legacy != nil && sub.legacy.Workspace); err != nil {
+	next.Stored = next.Parsed.Stored()
+	if err := engine.CheckSnapshot(next.Parsed, next.Snapshot, next.Legacy != nil && next.Legacy.Workspace); err != nil {
 		return run, false, err
 	}
-	if next.Inputs, err = sub.Plan.Bind(sub.Inputs); err == nil && len(next.Inputs) > jsonv.MaxBytes {
-		return run, false, engine.Refuse(engine.ErrInvalid, "the inputs are %v", jsonv.ErrTooLarge)
+	given, err := next.Inputs.JSON()
+	if err == nil {
+		next.Bound, err = next.Parsed.Bind(given)
 	}
 	if err != nil {
 		return run, false, engine.Refuse(engine.ErrInvalid, "%v", err)
 	}
-	if next.ID == "" {
-		next.ID = NewRunID()
+	if len(next.Bound) > jsonv.MaxBytes {
+		return run, false, engine.Refuse(engine.ErrInvalid, "the inputs are %v", jsonv.ErrTooLarge)
 	}
-	if sub.Key != "" {
-		next.Key = ledger.Digest([]byte(sub.retryOf + sub.Key))
+	if next.ID == "" {
+		next.ID = runs.NewID()
+	}
+	if key := next.Key; key != "" {
+		if next.Legacy != nil {
+			key = next.Legacy.Run + key
+		}
+		next.KeyDigest = ledger.Digest([]byte(key))
 		// Held until the new run is in memory, so that no other can take the key meanwhile.
-		mu := s.submitting.of(next.Key)
+		mu := s.submitting.of(next.KeyDigest)
 		mu.Lock()
 		defer mu.Unlock()
 		earlier, err := s.submittedBefore(ctx, next)
@@ -69,21 +50,21 @@ func (s *Service) Submit(ctx context.Context, sub Submission) (run runs.Run, cre
 			return run, false, err
 		}
 		if earlier != "" {
-			run, err = s.Run(ctx, earlier, sub.Steps)
+			run, err = s.Run(ctx, earlier, steps)
 			return run, false, err
 		}
 	}
-	if err := s.room(len(next.Stored) + len(next.Inputs)); err != nil {
+	if err := s.room(len(next.Stored) + len(next.Bound)); err != nil {
 		return run, false, err
 	}
-	if err := s.storeBequest(ctx, next, sub.retryOf); err != nil {
+	if err := s.storeBequest(ctx, next); err != nil {
 		// No run will ever name what was stored, so no prune would find it.
 		return run, false, errors.Join(err, s.cfg.Storage.Blobs.Remove(s.ctx, next.ID))
 	}
 	err = s.do(ctx, func(now time.Time) error {
 		r, err := s.engine.Submit(now, next)
 		if err == nil {
-			run = s.engine.View(r, sub.Steps)
+			run = s.engine.View(r, steps)
 		}
 		return err
 	})
@@ -94,19 +75,19 @@ func (s *Service) Submit(ctx context.Context, sub Submission) (run runs.Run, cre
 func (s *Service) submittedBefore(ctx context.Context, next engine.Submission) (id string, err error) {
 	var request string
 	err = s.do(ctx, func(time.Time) error {
-		if r := s.engine.RunByKey(next.Key); r != nil {
+		if r := s.engine.RunByKey(next.KeyDigest); r != nil {
 			id, request = r.ID(), r.Request()
 		}
 		return nil
 	})
 	if err == nil && id == "" {
 		var summary *store.Summary
-		if summary, err = s.store.SummaryByKey(ctx, next.Key); summary == nil {
+		if summary, err = s.store.SummaryByKey(ctx, next.KeyDigest); summary == nil {
 			return "", err
 		}
 		id, request = summary.Run, summary.Request
 	}
-	if err == nil && request != engine.RequestDigest(ledger.NewValue(next.Stored), ledger.NewValue(next.Inputs)) {
+	if err == nil && request != engine.RequestDigest(ledger.NewValue(next.Stored), ledger.NewValue(next.Bound)) {
 		err = engine.Refuse(engine.ErrConflict, "the key belongs to run %s, which has another plan or other inputs: use a new key", id)
 	}
 	return id, err
@@ -153,8 +134,8 @@ func (s *Service) command(ctx context.Context, id string, f func(time.Time, *eng
 
 // Reply answers, approves or rejects a question.
 func (s *Service) Reply(ctx context.Context, reply engine.Reply) error {
-	id := engine.QuestionRun(reply.Question)
-	if !runID.MatchString(id) {
+	id := runs.QuestionRun(reply.Question)
+	if !runs.IsID(id) {
 		return engine.NoQuestion(reply.Question)
 	}
 	return s.withRun(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Reply(now, r, reply) })

@@ -59,7 +59,7 @@ func (s *Service) Logs(ctx context.Context, id, step string) ([]runs.Log, error)
 	if err != nil {
 		return nil, err
 	}
-	logs, pick := []runs.Log{}, EventFilter{Step: step, Items: true}.Picker()
+	logs, pick := []runs.Log{}, ledger.Filter{Steps: []string{step}, Items: true}.Picker()
 	for _, line := range lines {
 		e, err := pick(line)
 		if err != nil {

@@ -17,7 +17,7 @@ import (
 
 // Resolve turns @latest, or the prefix of a recent run's id, into an id.
 func (s *Service) Resolve(ctx context.Context, ref string) (string, error) {
-	if runID.MatchString(ref) || ref == ledger.System {
+	if runs.IsID(ref) || ref == ledger.System {
 		return ref, nil
 	}
 	recent := 1000

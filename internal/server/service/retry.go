@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"time"
 
@@ -12,33 +11,34 @@ import (
 
 // Retry submits a run that reuses what it can of one that has ended. sub's plan
 // defaults to the old run's, and its inputs are laid over the old run's.
-func (s *Service) Retry(ctx context.Context, old, from string, sub Submission) (run runs.Run, created bool, err error) {
+func (s *Service) Retry(ctx context.Context, old, from string, sub engine.Submission, steps bool) (run runs.Run, created bool, err error) {
 	err = s.withRun(ctx, old, func(_ time.Time, r *engine.Run) (err error) {
-		if sub.Plan == nil {
-			sub.Plan = r.Plan()
+		if sub.Parsed == nil {
+			sub.Parsed = r.Plan()
 		}
-		sub.legacy, err = r.Legacy(sub.Plan, sub.Snapshot, from)
+		sub.Legacy, err = r.Legacy(sub.Parsed, sub.Snapshot, from)
 		return err
 	})
 	if err != nil {
 		return run, false, err
 	}
-	inputs := map[string]json.RawMessage{}
-	for name, value := range sub.legacy.Inputs {
-		if _, declared := sub.Plan.Inputs[name]; declared {
+	inputs := runs.Inputs{}
+	for name, value := range sub.Legacy.Inputs {
+		if _, declared := sub.Parsed.Inputs[name]; declared {
 			inputs[name] = value
 		}
 	}
 	maps.Copy(inputs, sub.Inputs)
-	if sub.Inputs, sub.retryOf = inputs, old; sub.legacy.Workspace {
+	sub.Inputs = inputs
+	if sub.Legacy.Workspace {
 		sub.Snapshot = nil // the old base stays, or nothing built on it could
 	}
-	return s.Submit(ctx, sub)
+	return s.Submit(ctx, sub, steps)
 }
 
 // storeBequest stores the blobs that a run starts with. A retry gets copies, so that the old run can be pruned.
-func (s *Service) storeBequest(ctx context.Context, next engine.Submission, old string) error {
-	if err := s.blobs.storeAhead(ctx, next.ID, next.Stored, next.Inputs); err != nil {
+func (s *Service) storeBequest(ctx context.Context, next engine.Submission) error {
+	if err := s.blobs.storeAhead(ctx, next.ID, next.Stored, next.Bound); err != nil {
 		return err
 	}
 	if next.Snapshot != nil {
@@ -50,7 +50,7 @@ func (s *Service) storeBequest(ctx context.Context, next engine.Submission, old 
 		return nil
 	}
 	for _, v := range next.Legacy.Blobs {
-		data, err := s.blobs.Get(old, v)
+		data, err := s.blobs.Get(next.Legacy.Run, v)
 		if err == nil {
 			err = s.blobs.store(ctx, newBlob(next.ID, v, data))
 		}

@@ -10,12 +10,14 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 // stuck is a stream from which nothing can be removed.
@@ -62,7 +64,7 @@ func TestNextOwnerFinishesAPruneThatWasCutShort(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	run, _, err := first.Submit(ctx, service.Submission{Plan: p, Key: "k"})
+	run, _, err := first.Submit(ctx, engine.Submission{Submission: runs.Submission{Key: "k"}, Parsed: p}, false)
 	if blob, _, _ := storage.Blobs.Stream.Next(ctx, "", 1); err != nil || blob == 0 {
 		t.Fatalf("no run with a blob: %v", err)
 	}
@@ -75,7 +77,7 @@ func TestNextOwnerFinishesAPruneThatWasCutShort(t *testing.T) {
 		blob, _, blobErr := storage.Blobs.Stream.Next(ctx, "", 1)
 		return line == 0 && blob == 0 && lineErr == nil && blobErr == nil
 	})
-	if again, created, err := second.Submit(ctx, service.Submission{Plan: p, Key: "k"}); err != nil || !created || again.ID == run.ID {
+	if again, created, err := second.Submit(ctx, engine.Submission{Submission: runs.Submission{Key: "k"}, Parsed: p}, false); err != nil || !created || again.ID == run.ID {
 		t.Errorf("the key is not free: %v, %v", created, err)
 	}
 	_, _ = first.Pause(ctx, run.ID, "", "") // shows the first owner that it was deposed

@@ -8,22 +8,22 @@ import (
 // submit looks for the key in memory first: a run leaves that only once its key is stored.
 func (o *orchestrator) submit(s engine.Submission, reply func(run string)) {
 	w := o.w
-	if r := o.engine.RunByKey(s.Key); r != nil {
-		w.note(KeyFoundLive, s.Key)
+	if r := o.engine.RunByKey(s.KeyDigest); r != nil {
+		w.note(KeyFoundLive, s.KeyDigest)
 		o.answer(func() { reply(r.ID()) })
 		return
 	}
-	if o.submitting[s.Key] {
+	if o.submitting[s.KeyDigest] {
 		return // the service would wait its turn; here the resend does
 	}
-	o.submitting[s.Key] = true
+	o.submitting[s.KeyDigest] = true
 	o.spawn(func() {
-		summary, err := o.store.SummaryByKey(ctx, s.Key)
-		delete(o.submitting, s.Key)
+		summary, err := o.store.SummaryByKey(ctx, s.KeyDigest)
+		delete(o.submitting, s.KeyDigest)
 		switch {
 		case err != nil:
 		case summary != nil:
-			w.note(KeyFoundArchived, s.Key)
+			w.note(KeyFoundArchived, s.KeyDigest)
 			reply(summary.Run)
 		default:
 			s.ID = w.name("r")

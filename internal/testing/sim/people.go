@@ -56,14 +56,14 @@ func (p *people) submit(source string) {
 		return
 	}
 	inputs, _ := parsed.Bind(nil) // it declares none
-	s := engine.Submission{Plan: parsed, Stored: parsed.Stored(), Inputs: inputs, Key: w.name("key"), Actor: "ann"}
-	w.witness.plans[s.Key] = parsed
-	w.log("%s is for %s", s.Key, source)
+	s := engine.Submission{Parsed: parsed, Stored: parsed.Stored(), Bound: inputs, KeyDigest: w.name("key"), Actor: "ann"}
+	w.witness.plans[s.KeyDigest] = parsed
+	w.log("%s is for %s", s.KeyDigest, source)
 	first := w.upTo(stormy / 2)
 	for _, delay := range []time.Duration{first, first + w.upTo(stormy)} {
 		p.request(delay, func(o *orchestrator, done func()) {
 			o.submit(s, func(run string) {
-				w.require(w.witness.keys[s.Key] == run, "%s answers %s with run %s, and the ledger with %q", o.name, s.Key, run, w.witness.keys[s.Key])
+				w.require(w.witness.keys[s.KeyDigest] == run, "%s answers %s with run %s, and the ledger with %q", o.name, s.KeyDigest, run, w.witness.keys[s.KeyDigest])
 				done()
 			})
 		})

@@ -1,44 +1,116 @@
-// Package core joins the engine of runs to the system's state machine.
+// Package core makes every decision of an orchestrator's term as the journal's
+// owner. It joins the engine of runs to the system's state machine. It writes
+// nothing, starts no goroutine, takes no lock and reads no clock: inputs come in
+// with the time, and work comes out as data. The service drives it in
+// production, and the simulation drives the same code.
+//
+// A driver calls CatchUp until it has won the journal by an append, and then
+// TakeOver. From then on it has these duties:
+//
+//   - After an input or a read, ask AnswerAfter which commit the answer must wait
+//     for. Memory runs ahead of storage, so nothing may be shown before then.
+//   - While HasReady, take a Ready, carry it out, and pass it to Advance.
+//   - While HasUpkeep, take an Upkeep, carry it out, and pass it to Archived.
+//   - Call Tick at NextTick, which any input may bring forward.
+//   - Call PrepareSweep and Sweep, as often as Sweep says.
+//   - If a commit fails, discard the Core and every answer that was waiting.
 package core
 
 import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"encoding/hex"
+	"time"
+
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/ledger/store"
+	"example.com/rostrum/roles"
 )
+
+// Store is the part of a store.Store that a Core reads. Only Core.CatchUp calls
+// the methods that take a context; the others answer from memory.
+type Store interface {
+	CatchUp(ctx context.Context) error
+	Lines(ctx context.Context, run string, after uint64) ([][]byte, error)
+	Position() uint64
+	State() []byte
+	Live() []ledger.Tip
+	Grown(commits, bytes int) bool
+	Unnoted() bool
+}
+
+// Config describes a Core.
+type Config struct {
+	Store Store
+	Blobs engine.Blobs
+	// Key seals ledgers.
+	Key   ed25519.PrivateKey
+	Lease time.Duration
+	// Dispatch is false for an orchestrator that only answers commands.
+	Dispatch bool
+	// Only names the one run to drive, and Local the executor in this process.
+	// Both are empty for a server.
+	Only, Local string
+	// Replicated says that another orchestrator may take over at any time.
+	Replicated bool
+	// Notify says that somebody receives notifications.
+	Notify bool
+	// TrimCommits is how many commits the journal gains between trims. Zero is the default.
+	TrimCommits int
+}
 
 // Core is not safe for concurrent use.
 type Core struct {
+	// Engine and System may be read freely. They also take directly any input
+	// that Core has no method for.
 	Engine *engine.Engine
 	System system.System
-	// Notify says that somebody receives notifications.
-	Notify bool
+	Fleet  roles.Registry
 
+	cfg      Config
 	followed uint64 // the journal's position at the last CatchUp
+	commits  commits
+	clock    clock
+	archive  archive
+	gates    gates
 }
 
-// Ready is what the inputs since the last one led to. Its Entries include the system's lines.
-type Ready struct {
-	engine.Batch
-	System system.Batch
+// New returns a core that has read nothing yet.
+func New(cfg Config) *Core {
+	c := &Core{cfg: cfg, archive: archive{trimCommits: cmp.Or(cfg.TrimCommits, trimCommits), trimBytes: trimBytes}}
+	c.Engine = engine.New(engine.Config{
+		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Slots: c.Fleet.Slots, Drives: c.drives, Local: cfg.Local, Observe: true,
+	})
+	return c
 }
 
-// Uncommitted reports whether there are events that no Ready has taken yet.
-func (c *Core) Uncommitted() bool { return c.Engine.Uncommitted() || c.System.Uncommitted() }
+func (c *Core) drives(root string) bool {
+	return c.cfg.Dispatch && (c.cfg.Only == "" || c.cfg.Only == root)
+}
 
-// HasReady reports whether Ready may have anything to return.
-func (c *Core) HasReady() bool { return c.Engine.Stirred() || c.System.Uncommitted() }
+// Takeover is what a new owner finds.
+type Takeover struct {
+	// Term is the journal's sequence at the takeover, so a later owner's is higher.
+	Term uint64
+	// Undelivered are the committed notifications that earlier owners left.
+	Undelivered []system.Notification
+	// Signer is this owner's public key, in hex, and LastSigner the one that it replaces, if any.
+	Signer, LastSigner string
+}
 
-// Ready returns the work so far.
-func (c *Core) Ready() Ready {
-	rd := Ready{Batch: c.Engine.Flush()}
-	for i := 0; c.Notify && i < len(rd.Facts); i++ {
-		c.System.Announce(&rd.Facts[i])
+// TakeOver starts to drive what CatchUp has read. The driver must first append to
+// the journal, directly after that, which fences every earlier owner.
+func (c *Core) TakeOver(now time.Time, name string) Takeover {
+	t := Takeover{Term: c.cfg.Store.Position(), Undelivered: c.System.Notifications()}
+	c.archive.snapshot = c.System.Snapshot()
+	c.clock = clock{ticked: now, listeningSince: now}
+	c.Engine.TakeOver(now)
+	if c.cfg.Dispatch {
+		t.LastSigner = c.System.Signer()
+		t.Signer = hex.EncodeToString(c.cfg.Key.Public().(ed25519.PublicKey))
+		c.System.RecordTakeover(now, name, t.Signer)
 	}
-	rd.System = c.System.Flush()
-	if len(rd.System.Lines) > 0 {
-		rd.Entries = append(rd.Entries, store.Entry{Run: ledger.System, First: rd.System.First, Lines: rd.System.Lines})
-	}
-	return rd
+	return t
 }

@@ -6,12 +6,12 @@ import (
 	"fmt"
 
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/ledger/store"
 )
 
 // CatchUp folds all that the store has gained, and forgets the runs that have
 // left it. It is for a core that has not yet taken over.
-func (c *Core) CatchUp(ctx context.Context, store *store.Store) error {
+func (c *Core) CatchUp(ctx context.Context) error {
+	store := c.cfg.Store
 	if err := store.CatchUp(ctx); err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (c *Core) CatchUp(ctx context.Context, store *store.Store) error {
 		if tip.Run == ledger.System {
 			follow = c.followSystem
 		}
-		if err := follow(ctx, store, tip); err != nil {
+		if err := follow(ctx, tip); err != nil {
 			return err
 		}
 	}
@@ -41,11 +41,11 @@ func (c *Core) CatchUp(ctx context.Context, store *store.Store) error {
 	return nil
 }
 
-func (c *Core) followSystem(ctx context.Context, store *store.Store, tip ledger.Tip) error {
+func (c *Core) followSystem(ctx context.Context, tip ledger.Tip) error {
 	if c.System.Seq() == tip.Seq {
 		return nil
 	}
-	lines, err := linesUpTo(ctx, store, tip, c.System.Seq())
+	lines, err := c.linesUpTo(ctx, tip, c.System.Seq())
 	if err != nil {
 		return err
 	}
@@ -53,12 +53,12 @@ func (c *Core) followSystem(ctx context.Context, store *store.Store, tip ledger.
 }
 
 // followRun sets a damaged run aside, so that the others can go on.
-func (c *Core) followRun(ctx context.Context, store *store.Store, tip ledger.Tip) error {
+func (c *Core) followRun(ctx context.Context, tip ledger.Tip) error {
 	have, sound := c.Engine.Followed(tip.Run)
 	if have == tip.Seq || !sound {
 		return nil
 	}
-	lines, err := linesUpTo(ctx, store, tip, have)
+	lines, err := c.linesUpTo(ctx, tip, have)
 	switch {
 	case errors.Is(err, ledger.ErrDamaged):
 		c.Engine.SetAside(tip.Run, err)
@@ -71,8 +71,8 @@ func (c *Core) followRun(ctx context.Context, store *store.Store, tip ledger.Tip
 }
 
 // linesUpTo checks the last line against the tip, because no later line vouches for it.
-func linesUpTo(ctx context.Context, store *store.Store, tip ledger.Tip, after uint64) ([][]byte, error) {
-	lines, err := store.Lines(ctx, tip.Run, after)
+func (c *Core) linesUpTo(ctx context.Context, tip ledger.Tip, after uint64) ([][]byte, error) {
+	lines, err := c.cfg.Store.Lines(ctx, tip.Run, after)
 	if err == nil && ledger.Digest(lines[len(lines)-1]) != tip.Hash {
 		err = fmt.Errorf("%w: the last line of %s was changed", ledger.ErrDamaged, tip.Run)
 	}

@@ -1,11 +1,13 @@
 package service
 
 import (
-	"container/list"
 	"context"
 	"encoding/json"
 	"maps"
+	"math"
 	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
@@ -15,47 +17,39 @@ const blobCacheBytes = 256 << 20
 
 // blobCache is the engine's view of BLOBS. It is safe for concurrent use.
 type blobCache struct {
-	ctx     context.Context
-	blobs   streams.Blobs
-	persist func(func() error) error
+	ctx        context.Context
+	blobs      streams.Blobs
+	keepTrying func(func() error) error
 
 	mu      sync.Mutex
-	unsaved map[blobKey]*blob
-	saved   map[blobKey]*list.Element
-	recent  list.List // of *blob, most recently used first
-	bytes   int
+	unsaved map[blobKey][]byte
+	saved   *simplelru.LRU[blobKey, []byte]
+	bytes   int // of saved
 }
 
 type blobKey struct{ run, digest string }
 
-type blob struct {
-	key  blobKey
-	data []byte
-}
-
-func newBlobCache(ctx context.Context, blobs streams.Blobs, persist func(func() error) error) *blobCache {
-	return &blobCache{ctx: ctx, blobs: blobs, persist: persist, unsaved: map[blobKey]*blob{}, saved: map[blobKey]*list.Element{}}
-}
-
-func newBlob(run string, v *ledger.Value, data []byte) *blob {
-	return &blob{blobKey{run, v.SHA256}, data}
+func newBlobCache(ctx context.Context, blobs streams.Blobs, keepTrying func(func() error) error) *blobCache {
+	saved, _ := simplelru.NewLRU[blobKey, []byte](math.MaxInt, nil) // keep bounds it, in bytes
+	return &blobCache{ctx: ctx, blobs: blobs, keepTrying: keepTrying, unsaved: map[blobKey][]byte{}, saved: saved}
 }
 
 // Get waits out an outage of storage, during which nothing could be committed anyway.
 func (c *blobCache) Get(run string, v *ledger.Value) ([]byte, error) {
-	b := newBlob(run, v, nil)
-	if data := c.cached(b.key); data != nil {
+	key := blobKey{run, v.SHA256}
+	data := c.cached(key)
+	if data != nil {
 		return data, nil
 	}
-	err := c.persist(func() (err error) {
-		b.data, err = c.blobs.Get(c.ctx, run, v.SHA256)
+	err := c.keepTrying(func() (err error) {
+		data, err = c.blobs.Get(c.ctx, run, v.SHA256)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	c.keep(b)
-	return b.data, nil
+	c.keep(key, data)
+	return data, nil
 }
 
 // load returns any value's JSON, or nil for no value.
@@ -72,33 +66,29 @@ func (c *blobCache) load(run string, v *ledger.Value) (json.RawMessage, error) {
 func (c *blobCache) cached(key blobKey) []byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if b := c.unsaved[key]; b != nil {
-		return b.data
+	if data, ok := c.saved.Get(key); ok {
+		return data
 	}
-	if el := c.saved[key]; el != nil {
-		c.recent.MoveToFront(el)
-		return el.Value.(*blob).data
-	}
-	return nil
+	return c.unsaved[key]
 }
 
 // Hold keeps a new blob until flush has stored it.
 func (c *blobCache) Hold(run string, v *ledger.Value, data []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if b := newBlob(run, v, data); c.saved[b.key] == nil {
-		c.unsaved[b.key] = b
+	if key := (blobKey{run, v.SHA256}); !c.saved.Contains(key) {
+		c.unsaved[key] = data
 	}
 }
 
 // flush stores every blob that is held.
-func (c *blobCache) flush(retry func(context.Context, error) error) error {
+func (c *blobCache) flush(beforeResend func(context.Context, error) error) error {
 	c.mu.Lock()
 	unsaved := maps.Clone(c.unsaved)
 	c.mu.Unlock()
-	for _, b := range unsaved {
-		for err := c.put(c.ctx, b); err != nil; err = c.put(c.ctx, b) {
-			if err := retry(c.ctx, err); err != nil {
+	for key, data := range unsaved {
+		for err := c.put(c.ctx, key, data); err != nil; err = c.put(c.ctx, key, data) {
+			if err := beforeResend(c.ctx, err); err != nil {
 				return err
 			}
 		}
@@ -111,7 +101,7 @@ func (c *blobCache) flush(retry func(context.Context, error) error) error {
 func (c *blobCache) storeAhead(ctx context.Context, run string, values ...json.RawMessage) error {
 	for _, raw := range values {
 		if v := ledger.NewValue(raw); v.IsBlob() {
-			if err := c.store(ctx, newBlob(run, v, raw)); err != nil {
+			if err := c.store(ctx, run, v, raw); err != nil {
 				return err
 			}
 		}
@@ -121,36 +111,37 @@ func (c *blobCache) storeAhead(ctx context.Context, run string, values ...json.R
 
 // storeBundle is storeAhead for a git bundle, which is a blob however small.
 func (c *blobCache) storeBundle(ctx context.Context, run string, data []byte) error {
-	return c.store(ctx, newBlob(run, ledger.NewBlob(data), data))
+	return c.store(ctx, run, ledger.NewBlob(data), data)
 }
 
-func (c *blobCache) store(ctx context.Context, b *blob) error {
-	if c.cached(b.key) != nil {
+func (c *blobCache) store(ctx context.Context, run string, v *ledger.Value, data []byte) error {
+	key := blobKey{run, v.SHA256}
+	if c.cached(key) != nil {
 		return nil
 	}
-	return c.put(ctx, b)
+	return c.put(ctx, key, data)
 }
 
-func (c *blobCache) put(ctx context.Context, b *blob) error {
-	err := c.blobs.Put(ctx, b.key.run, b.key.digest, b.data)
+func (c *blobCache) put(ctx context.Context, key blobKey, data []byte) error {
+	err := c.blobs.Put(ctx, key.run, key.digest, data)
 	if err == nil {
-		c.keep(b)
+		c.keep(key, data)
 	}
 	return err
 }
 
 // keep caches a blob that is known to be stored.
-func (c *blobCache) keep(b *blob) {
+func (c *blobCache) keep(key blobKey, data []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.unsaved, b.key)
-	if c.saved[b.key] != nil {
+	delete(c.unsaved, key)
+	if c.saved.Contains(key) {
 		return
 	}
-	c.saved[b.key] = c.recent.PushFront(b)
-	for c.bytes += len(b.data); c.bytes > blobCacheBytes && c.recent.Len() > 1; {
-		oldest := c.recent.Remove(c.recent.Back()).(*blob)
-		delete(c.saved, oldest.key)
-		c.bytes -= len(oldest.data)
+	c.saved.Add(key, data)
+	c.bytes += len(data)
+	for c.bytes > blobCacheBytes && c.saved.Len() > 1 {
+		_, oldest, _ := c.saved.RemoveOldest()
+		c.bytes -= len(oldest)
 	}
 }

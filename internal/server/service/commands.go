@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
 )
 
@@ -57,76 +57,60 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 	if err := s.room(len(next.Stored) + len(next.Bound)); err != nil {
 		return run, false, err
 	}
-	if err := s.storeBequest(ctx, next); err != nil {
+	if err := s.storeFirstBlobs(ctx, next); err != nil {
 		// No run will ever name what was stored, so no prune would find it.
 		return run, false, errors.Join(err, s.cfg.Storage.Blobs.Remove(s.ctx, next.ID))
 	}
 	err = s.do(ctx, func(now time.Time) error {
-		r, err := s.engine.Submit(now, next)
+		r, err := s.core.Engine.Submit(now, next)
 		if err == nil {
-			run = s.engine.View(r, steps)
+			run = s.core.Engine.View(r, steps)
 		}
 		return err
 	})
 	return run, true, err
 }
 
-// submittedBefore looks in memory first: a run leaves that only once its key is stored.
+// submittedBefore returns the run that has next's key, if any.
 func (s *Service) submittedBefore(ctx context.Context, next engine.Submission) (id string, err error) {
-	var request string
-	err = s.do(ctx, func(time.Time) error {
-		if r := s.engine.RunByKey(next.KeyDigest); r != nil {
-			id, request = r.ID(), r.Request()
-		}
-		return nil
-	})
-	if err == nil && id == "" {
-		var summary *store.Summary
-		if summary, err = s.store.SummaryByKey(ctx, next.KeyDigest); summary == nil {
+	var use core.KeyUse
+	if err := s.do(ctx, func(time.Time) error { use = s.core.KeyUse(next.KeyDigest); return nil }); err != nil {
+		return "", err
+	}
+	if use.Run == "" {
+		summary, err := s.store.SummaryByKey(ctx, next.KeyDigest)
+		if err != nil {
 			return "", err
 		}
-		id, request = summary.Run, summary.Request
+		use = core.ArchivedKeyUse(summary)
 	}
-	if err == nil && request != engine.RequestDigest(ledger.NewValue(next.Stored), ledger.NewValue(next.Bound)) {
-		err = engine.Refuse(engine.ErrConflict, "the key belongs to run %s, which has another plan or other inputs: use a new key", id)
-	}
-	return id, err
+	return use.Run, use.Check(next)
 }
 
 // Cancel ends a run, or one step of it if step is not empty.
 func (s *Service) Cancel(ctx context.Context, id, step, actor string) (runs.Run, error) {
-	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Cancel(now, r, step, actor) })
+	return s.order(ctx, id, core.Cancel{Step: step, Actor: actor})
 }
 
 // Pause lets no further attempt or model call start in a run.
 func (s *Service) Pause(ctx context.Context, id, actor, reason string) (runs.Run, error) {
-	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Pause(now, r, actor, reason) })
+	return s.order(ctx, id, core.Pause{Reason: reason, Actor: actor})
 }
 
 // Resume carries a run on.
 func (s *Service) Resume(ctx context.Context, id, actor string, raise runs.Limits) (runs.Run, error) {
-	return s.command(ctx, id, func(now time.Time, r *engine.Run) error {
-		if s.cfg.Only != "" && s.cfg.Only != r.Root() {
-			return engine.Refuse(engine.ErrConflict,
-				"the data folder is held by the local run %s, which runs nothing else: wait for it to end", s.cfg.Only)
-		}
-		if raise.Tokens < 0 || raise.USD < 0 {
-			return engine.Refuse(engine.ErrInvalid, "a limit can't be negative")
-		}
-		return s.engine.Resume(now, r, actor, engine.Spending(raise))
-	})
+	return s.order(ctx, id, core.Resume{Raise: raise, Actor: actor})
 }
 
 // Tell leaves a message for a step's agent.
 func (s *Service) Tell(ctx context.Context, id, step, text, actor string) (runs.Run, error) {
-	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Tell(now, r, step, text, actor) })
+	return s.order(ctx, id, core.Tell{Step: step, Text: text, Actor: actor})
 }
 
-func (s *Service) command(ctx context.Context, id string, f func(time.Time, *engine.Run) error) (run runs.Run, err error) {
+func (s *Service) order(ctx context.Context, id string, order core.Order) (run runs.Run, err error) {
 	err = s.withRun(ctx, id, func(now time.Time, r *engine.Run) error {
-		err := f(now, r)
-		s.prove = true // an order that changes nothing here might under a later owner
-		run = s.engine.View(r, false)
+		err := s.core.Order(now, r, order)
+		run = s.core.Engine.View(r, false)
 		return err
 	})
 	return run, err
@@ -138,5 +122,5 @@ func (s *Service) Reply(ctx context.Context, reply engine.Reply) error {
 	if !runs.IsID(id) {
 		return engine.NoQuestion(reply.Question)
 	}
-	return s.withRun(ctx, id, func(now time.Time, r *engine.Run) error { return s.engine.Reply(now, r, reply) })
+	return s.withRun(ctx, id, func(now time.Time, r *engine.Run) error { return s.core.Engine.Reply(now, r, reply) })
 }

@@ -3,31 +3,26 @@ package service
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/server/core"
 )
 
-// do runs f on the engine, and returns once all that f did or saw is committed.
+// do runs f on the core, and returns once all that f did or saw is committed.
 // Callers hand out nothing from f before then.
-//
-// If f says that something is unknown, that may be because another orchestrator
-// has taken over and this one has yet to notice. So do first proves, with an
-// append, that it is still the owner.
 func (s *Service) do(ctx context.Context, f func(now time.Time) error) error {
-	jammed, cause := s.health.jam()
+	goesDown, cause := s.health.down()
 	if cause != nil {
 		return cmp.Or(s.Err(), cause)
 	}
-	committed, err := s.decide(f)
+	committed, err := s.begin(f)
 	if committed != nil {
 		select {
 		case <-committed:
 		case <-s.ctx.Done():
 			return s.Err()
-		case <-jammed:
+		case <-goesDown:
 			return fmt.Errorf("%w; a change that was asked for may still take effect", cmp.Or(s.Err(), ErrUnavailable))
 		case <-ctx.Done():
 			return ctx.Err()
@@ -36,107 +31,106 @@ func (s *Service) do(ctx context.Context, f func(now time.Time) error) error {
 	return err
 }
 
-// decide is the half of do that doesn't wait. The channel is nil if there is
-// nothing to wait for.
-func (s *Service) decide(f func(now time.Time) error) (committed <-chan struct{}, err error) {
+// doNow is do without the wait, for what no crash could make untrue. It fails only if the term has ended.
+func (s *Service) doNow(f func(now time.Time)) error {
+	_, err := s.begin(func(now time.Time) error { f(now); return nil })
+	return err
+}
+
+// begin runs f, and returns the channel of the commit that its answer must wait for, or nil.
+func (s *Service) begin(f func(now time.Time) error) (committed <-chan struct{}, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
 		return nil, s.Err()
 	}
 	now := time.Now()
-	// After a pause of this process, even a plain read may be out of date.
-	paused := s.cfg.External && now.Sub(s.looked) > quietBeats*beat/2
-	if err = f(now); errors.Is(err, engine.ErrUnknown) || paused {
-		s.prove = true
-	}
-	if s.prove || s.core.HasReady() {
-		s.wakeCommitter.send()
-	}
-	if due := s.engine.Due(); !due.IsZero() && due.Before(s.alarm) {
-		s.wakeClock.send()
-	}
-	if s.prove || s.core.Uncommitted() {
-		return s.next, err
-	}
-	return s.inFlight, err
-}
-
-// commitLoop is the group commit. One append is in flight at a time, and the
-// next takes all that was decided meanwhile, so batches grow with the load and
-// an idle service waits for no timer.
-func (s *Service) commitLoop() {
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-s.wakeCommitter:
-		}
-		if err := s.commit(); err != nil {
-			s.stop(err)
-			return
-		}
-	}
-}
-
-func (s *Service) commit() error {
-	s.mu.Lock()
-	batch := s.core.Ready()
-	var done chan struct{}
-	if len(batch.Entries) > 0 || s.prove {
-		done = s.next
-		s.inFlight, s.next, s.prove = done, make(chan struct{}), false
+	err = f(now)
+	if commit := s.core.AnswerAfter(now, err); commit != 0 {
+		committed = s.committed[commit%2]
 	}
 	if s.core.HasReady() {
 		s.wakeCommitter.send()
 	}
-	s.mu.Unlock()
-
-	if done != nil {
-		began := time.Now()
-		// Blobs, then the events that name them, and only then anything else.
-		if err := s.blobs.flush(s.stall); err != nil {
-			return err
-		}
-		if err := s.store.Commit(s.ctx, batch.Entries); err != nil {
-			return err
-		}
-		s.cfg.metrics.commits.Observe(time.Since(began).Seconds())
-		s.health.recover()
-		defer close(done)
+	if s.core.NextTick().Before(s.nextTick) {
+		s.wakeTicker.send()
 	}
+	return committed, err
+}
+
+// confirmOwnership returns once a new append has shown that s is still the owner.
+func (s *Service) confirmOwnership(ctx context.Context) error {
+	return s.do(ctx, func(time.Time) error { s.core.ConfirmOwnership(); return nil })
+}
+
+func (s *Service) commitLoop() {
+	for s.wakeCommitter.wait(s.ctx) {
+		s.mu.Lock()
+		ready := s.core.Ready()
+		s.mu.Unlock()
+		if err := s.append(&ready); err != nil {
+			s.stop(err)
+			return
+		}
+		s.send(&ready)
+		s.advance(&ready)
+	}
+}
+
+// append stores the blobs, and then the events that name them.
+func (s *Service) append(ready *core.Ready) error {
+	if ready.Commit == 0 {
+		return nil
+	}
+	began := time.Now()
+	if err := s.blobs.flush(s.beforeResend); err != nil {
+		return err
+	}
+	if err := s.store.Commit(s.ctx, ready.Entries); err != nil {
+		return err
+	}
+	s.cfg.metrics.commits.Observe(time.Since(began).Seconds())
+	s.health.reset()
+	return nil
+}
+
+// send tells executors, the receiver of webhooks and the log of what is committed.
+func (s *Service) send(ready *core.Ready) {
 	if d := s.cfg.Dispatcher; d != nil {
-		d.Publish(batch.Offers)
-		for _, executor := range batch.Revoked {
+		d.Publish(ready.Offers)
+		for _, executor := range ready.Revoked {
 			d.Nudge(executor)
 		}
 	}
-	s.observe(&batch)
-	for _, err := range batch.SetAside {
+	s.post(ready.System.Queued, ready.System.Dropped)
+	s.observe(ready.Facts)
+	for _, err := range ready.SetAside {
 		s.cfg.Log.Error(err.Error())
 	}
+}
 
+// advance wakes whoever was waiting for the commit.
+func (s *Service) advance(ready *core.Ready) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.inFlight = nil
-	if done != nil {
-		s.committed = time.Now()
-	}
-	if batch.System.Snapshot != nil {
-		s.state = batch.System.Snapshot
-	}
-	for _, entry := range batch.Entries {
+	s.core.Advance(time.Now(), ready)
+	for _, entry := range ready.Entries {
 		s.changes.notify(entry.Run)
 	}
-	if len(batch.SetAside) > 0 { // rare enough to wake everyone
+	if len(ready.SetAside) > 0 { // rare enough to wake everyone
 		s.changes.notifyAll()
 	}
-	for _, summary := range batch.Ended {
-		summary.Archived = time.Now()
+	for _, summary := range ready.Ended {
 		s.ends.notify(summary.Run)
 	}
-	if s.ended = append(s.ended, batch.Ended...); len(s.ended) > 0 || s.store.Grown(trimCommits, trimBytes) {
+	if s.core.HasUpkeep() {
 		s.wakeArchiver.send()
 	}
-	return nil
+	if s.core.HasReady() {
+		s.wakeCommitter.send()
+	}
+	if ready.Commit != 0 {
+		close(s.committed[ready.Commit%2])
+		s.committed[ready.Commit%2] = make(chan struct{})
+	}
 }

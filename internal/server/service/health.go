@@ -10,65 +10,67 @@ import (
 	"example.com/rostrum/internal/base/sleep"
 )
 
-// jamAfter outlasts the election of a new NATS leader, which callers should just wait for.
-const jamAfter = 15 * time.Second
+// downAfter outlasts the election of a new NATS leader, which callers should just wait for.
+const downAfter = 15 * time.Second
 
-// health follows whether commits are going through. A commit that has failed is
-// stalled; one that keeps failing is jammed, and callers are told so.
+// health follows whether commits are going through. The journal is failing from
+// the first error, and down once errors have lasted, when callers are told so.
 type health struct {
-	mu     sync.Mutex
-	since  time.Time // of the stall, or zero
-	cause  error     // of the jam, or nil
-	jammed chan struct{}
+	mu           sync.Mutex
+	failingSince time.Time     // or zero
+	cause        error         // of being down, or nil
+	goesDown     chan struct{} // closed when cause is set
 }
 
-func (h *health) recover() {
+func (h *health) reset() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.cause != nil || h.jammed == nil {
-		h.jammed = make(chan struct{})
+	if h.cause != nil || h.goesDown == nil {
+		h.goesDown = make(chan struct{})
 	}
-	h.since, h.cause = time.Time{}, nil
+	h.failingSince, h.cause = time.Time{}, nil
 }
 
-// fail reports whether this is the stall's first failure.
+// fail reports whether this is the first failure since the last reset.
 func (h *health) fail(err error, lasting bool) (first bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if first = h.since.IsZero(); first {
-		h.since = time.Now()
+	first = h.failingSince.IsZero()
+	if first {
+		h.failingSince = time.Now()
 	}
-	if h.cause == nil && (lasting || time.Since(h.since) > jamAfter) {
+	if h.cause == nil && (lasting || time.Since(h.failingSince) > downAfter) {
 		h.cause = err
-		close(h.jammed)
+		close(h.goesDown)
 	}
 	return first
 }
 
-func (h *health) stalled() bool {
+func (h *health) failing() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return !h.since.IsZero()
+	return !h.failingSince.IsZero()
 }
 
-// jam returns a channel that is closed by the next jam, or the cause of the present one.
-func (h *health) jam() (<-chan struct{}, error) {
+// down returns why the journal is down, or else a channel that is closed when it goes down.
+func (h *health) down() (goesDown <-chan struct{}, cause error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.jammed, h.cause
+	return h.goesDown, h.cause
 }
 
-// stall paces the resending of a commit.
-func (s *Service) stall(ctx context.Context, err error) error {
+// beforeResend notes the failure of a commit, and waits a moment. An error gives the commit up.
+func (s *Service) beforeResend(ctx context.Context, err error) error {
 	full := s.room(0)
 	if full != nil {
 		err = fmt.Errorf("%w (%w)", full, err)
 	}
-	if s.health.fail(err, full != nil) && ctx.Err() == nil {
+	first := s.health.fail(err, full != nil)
+	if first && ctx.Err() == nil {
 		s.cfg.Log.Warn("the journal is not taking commits; still trying", "error", err)
 	}
-	// Only a server has anyone to wait for.
-	if _, cause := s.health.jam(); cause != nil && s.term == 0 && !s.cfg.External {
+	// A start on the embedded bus fails at once, because nobody else could bring the journal back.
+	if _, cause := s.health.down(); cause != nil && s.term == 0 && !s.cfg.External {
 		return cause
 	}
 	if !sleep.For(ctx, 50*time.Millisecond) {
@@ -93,8 +95,8 @@ func (s *Service) room(need int) error {
 }
 
 // unlessStuck returns f's error, or leaves f running if it is slow while the disk
-// is full. The archiver retries for ever, and its failures jam nothing for as
-// long as the journal's last page has room.
+// is full. The archiver retries for ever, and no caller hears of its failures
+// for as long as the journal's last page has room.
 func (s *Service) unlessStuck(f func() error) error {
 	const patience = 10 * time.Second
 	done := make(chan error, 1)

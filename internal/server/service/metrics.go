@@ -69,13 +69,12 @@ func (s *Service) Gauges() (prometheus.Gatherer, error) {
 	var census engine.Census
 	var executors, notifications int
 	slots := map[string]int{}
-	_, err = s.decide(func(time.Time) error {
-		census, executors = s.engine.Census(), len(s.registry.Executors())
+	err = s.doNow(func(time.Time) {
+		census, executors = s.core.Engine.Census(), len(s.core.Fleet.Executors())
 		notifications = len(s.core.System.Notifications())
 		for role := range ready {
-			slots[role] = s.registry.Slots(role)
+			slots[role] = s.core.Fleet.Slots(role)
 		}
-		return nil
 	})
 	if err != nil {
 		return nil, err

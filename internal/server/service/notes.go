@@ -15,9 +15,7 @@ import (
 // has checked that the executor's credentials reach that notebook.
 func (s fleet) Notes(ctx context.Context, from wire.Sender, name string, call wire.NoteCall) (reply wire.NoteReply, err error) {
 	err = s.do(ctx, func(time.Time) error {
-		reply.Revoked = !s.engine.Holds(from, call.Claim)
-		// A later owner may have granted this claim, or revoked it.
-		s.prove = s.prove || reply.Revoked || call.Change != nil && s.cfg.External
+		reply.Revoked = !s.core.MayUseNotes(from, call)
 		return nil
 	})
 	if err != nil || reply.Revoked {

@@ -13,16 +13,6 @@ import (
 	"example.com/rostrum/ledger"
 )
 
-// resumeNotifying takes on what earlier owners left undelivered. All of that is
-// committed only if it is called before the engine decides anything.
-func (s *Service) resumeNotifying() {
-	if s.cfg.Notify == nil {
-		return
-	}
-	s.outbox = notify.NewOutbox(s.cfg.Notify)
-	s.post(s.core.System.Notifications(), nil)
-}
-
 // post hands committed notifications to the outbox, and takes back those that were dropped.
 func (s *Service) post(queued, dropped []system.Notification) {
 	for _, n := range queued {
@@ -55,7 +45,7 @@ func (s *Service) tried(n system.Notification, outcome string, tries int, err er
 		log.Error("a webhook was given up", "outcome", outcome, "error", err)
 	}
 	// If this is never committed, the next owner sends it again.
-	_, _ = s.decide(func(now time.Time) error { s.core.System.Settle(now, n.ID, outcome); return nil })
+	_ = s.doNow(func(now time.Time) { s.core.System.Settle(now, n.ID, outcome) })
 }
 
 type webhookData struct {
@@ -72,7 +62,7 @@ type webhookData struct {
 }
 
 // webhook returns a notification's body, with such details as its run still has.
-// It fails while they can't be read, because a delivered webhook is never put right.
+// It fails while they can't be read, because a delivered webhook is never corrected.
 func (s *Service) webhook(n system.Notification) ([]byte, error) {
 	d := webhookData{Run: n.Run, Root: n.Root, Name: n.Name, Step: n.Step, Review: n.Review, Question: n.Question}
 	err := s.withLive(s.ctx, n.Run, func(_ time.Time, r *engine.Run) error {
@@ -103,7 +93,7 @@ func (s *Service) webhook(n system.Notification) ([]byte, error) {
 	}{n.Type, n.Time, d})
 }
 
-// archivedError is empty for a run that is pruned or damaged, which no waiting would mend.
+// archivedError is empty for a run that is pruned or damaged, which no waiting would change.
 func (s *Service) archivedError(run string) (string, error) {
 	summary, err := s.store.Summary(s.ctx, run)
 	if summary == nil {

@@ -9,18 +9,16 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/rostrum/bus/wire"
-	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/telemetry/probe"
 	"example.com/rostrum/ledger"
 )
 
-// observe counts, logs, traces and announces a batch that has been committed.
+// observe counts, logs and traces events that have been committed.
 // Nothing that a step, a model or a person wrote goes into a line or a span.
-func (s *Service) observe(batch *core.Ready) {
-	s.post(batch.System.Queued, batch.System.Dropped)
-	for i := range batch.Facts {
-		f := &batch.Facts[i]
+func (s *Service) observe(facts []engine.Fact) {
+	for i := range facts {
+		f := &facts[i]
 		// A child's own events have been counted, and no total has a stale report.
 		if f.Type != ledger.ChildEnded && f.Type != ledger.ReportStale {
 			s.cfg.metrics.Used(f.Role, f.Data.Usage)
@@ -112,10 +110,12 @@ func withinRun(root, run string) context.Context {
 	return trace.ContextWithRemoteSpanContext(context.Background(), asked.SpanContext().WithSpanID(probe.RunID(run)))
 }
 
-// traced puts a grant's attempt in the trace of its run. The caller holds s.mu.
-func (s *Service) traced(g wire.Grant) wire.Grant {
-	if g.Task != nil {
-		g.TraceParent = probe.TraceParent(withinRun(s.engine.Run(g.Task.Run).Root(), g.Task.Run))
+// traced puts each granted attempt in the trace of its run. The caller holds s.mu.
+func (s *Service) traced(grants []wire.Grant) []wire.Grant {
+	for i := range grants {
+		if t := grants[i].Task; t != nil {
+			grants[i].TraceParent = probe.TraceParent(withinRun(s.core.Engine.Run(t.Run).Root(), t.Run))
+		}
 	}
-	return g
+	return grants
 }

@@ -80,10 +80,10 @@ func (s *Service) pick(ctx context.Context, p Pruning) (picked []ledger.Pruned, 
 		}
 	}
 	// Whatever ended before a takeover must be waiting for the archiver, or it would be archived after its removal.
-	if err := s.do(ctx, func(time.Time) error { s.prove = true; return nil }); err != nil {
+	if err := s.confirmOwnership(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.archive(trimCommits, trimBytes); err != nil {
+	if err := s.archive(); err != nil {
 		return nil, err
 	}
 	var roots []*store.Summary
@@ -93,8 +93,9 @@ func (s *Service) pick(ctx context.Context, p Pruning) (picked []ledger.Pruned, 
 		if err != nil {
 			return nil, err
 		}
-		if roots = append(roots, summary); summary.Children > 0 {
-			cutoff = later(cutoff, summary.Archived)
+		roots = append(roots, summary)
+		if summary.Children > 0 && summary.Archived.After(cutoff) {
+			cutoff = summary.Archived
 		}
 	}
 	if len(p.Runs) == 0 {
@@ -124,13 +125,15 @@ func (s *Service) pick(ctx context.Context, p Pruning) (picked []ledger.Pruned, 
 func (s *Service) wholeTrees(ctx context.Context, roots, children []*store.Summary) (picked []ledger.Pruned, err error) {
 	goes := map[string]bool{}
 	for _, root := range roots {
-		goes[root.Run], picked = true, append(picked, ledger.Pruned{Run: root.Run, Key: root.Key})
+		goes[root.Run] = true
+		picked = append(picked, ledger.Pruned{Run: root.Run, Key: root.Key})
 	}
 	for _, child := range children {
 		root := child.Parent.Root
 		if _, known := goes[root]; !known {
 			_, err := s.Run(ctx, root, false)
-			if goes[root] = errors.Is(err, engine.ErrUnknown); err != nil && !goes[root] {
+			goes[root] = errors.Is(err, engine.ErrUnknown)
+			if err != nil && !goes[root] {
 				return nil, err
 			}
 		}
@@ -141,9 +144,8 @@ func (s *Service) wholeTrees(ctx context.Context, roots, children []*store.Summa
 	return picked, nil
 }
 
-// remove records which runs are to go before it touches any, so that the next
-// owner can finish what a crash cuts short. Nothing is archived meanwhile: a new
-// run may have taken one of their keys, whose old record must be gone first.
+// remove deletes runs, and any whose prune was cut short. Nothing is archived meanwhile:
+// a new run may have taken one of their keys, whose old record must be gone first.
 func (s *Service) remove(runs []ledger.Pruned, actor string) error {
 	s.archiving.Lock()
 	defer s.archiving.Unlock()
@@ -153,7 +155,7 @@ func (s *Service) remove(runs []ledger.Pruned, actor string) error {
 func (s *Service) removeLocked(runs []ledger.Pruned, actor string) error {
 	err := s.do(s.ctx, func(now time.Time) error {
 		if len(runs) > 0 {
-			s.core.System.Record(now, ledger.Event{Type: ledger.SystemPruneStarted, Actor: actor, Data: ledger.Data{Runs: runs}})
+			s.core.System.StartPrune(now, runs, actor)
 		}
 		runs = s.core.System.Pruning()
 		return nil
@@ -162,18 +164,14 @@ func (s *Service) removeLocked(runs []ledger.Pruned, actor string) error {
 		return err
 	}
 	for _, run := range runs {
-		if err := s.persist(func() error { return s.store.Remove(s.ctx, run) }); err != nil {
+		if err := s.keepTrying(func() error { return s.store.Remove(s.ctx, run) }); err != nil {
 			return err
 		}
-		if err := s.persist(func() error { return s.cfg.Storage.Blobs.Remove(s.ctx, run.Run) }); err != nil {
+		if err := s.keepTrying(func() error { return s.cfg.Storage.Blobs.Remove(s.ctx, run.Run) }); err != nil {
 			return err
 		}
 	}
-	return s.do(s.ctx, func(now time.Time) error {
-		s.finished = nil
-		s.core.System.Record(now, ledger.Event{Type: ledger.SystemPruned, Actor: actor, Data: ledger.Data{Count: len(runs)}})
-		return nil
-	})
+	return s.do(s.ctx, func(now time.Time) error { s.core.FinishPrune(now, actor); return nil })
 }
 
 // Backup writes every run and the @system ledger, as of one commit. Work goes on meanwhile.
@@ -188,7 +186,7 @@ func (s *Service) Backup(ctx context.Context, w io.Writer) error {
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)() // the next owner may prune what this is reading
 	// A deposed owner would pass off an old state as the present one.
-	if err := s.do(ctx, func(time.Time) error { s.prove = true; return nil }); err != nil {
+	if err := s.confirmOwnership(ctx); err != nil {
 		return err
 	}
 	s.archiving.Lock()

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -44,7 +45,7 @@ func (s *Service) Resolve(ctx context.Context, ref string) (string, error) {
 // Run describes a run.
 func (s *Service) Run(ctx context.Context, id string, steps bool) (run runs.Run, err error) {
 	view := func(_ time.Time, r *engine.Run) error {
-		run = s.engine.View(r, steps)
+		run = s.core.Engine.View(r, steps)
 		if full := s.room(0); full != nil && run.Status == runs.Running {
 			run.Reason, run.Cause = "no attempt can start: "+full.Error(), runs.CauseDiskFull
 		}
@@ -54,7 +55,8 @@ func (s *Service) Run(ctx context.Context, id string, steps bool) (run runs.Run,
 		err = s.withRun(ctx, id, view)
 		return run, err
 	}
-	if err = s.withLive(ctx, id, view); !errors.Is(err, errArchived) {
+	err = s.withLive(ctx, id, view)
+	if !errors.Is(err, errArchived) {
 		return run, err
 	}
 	summary, err := s.summary(ctx, id)
@@ -76,7 +78,7 @@ func outline(s *store.Summary) runs.Run {
 // AwaitEnd returns when a run has ended or is unknown, or ctx or the term has ended.
 func (s *Service) AwaitEnd(ctx context.Context, id string) {
 	var ended <-chan struct{}
-	_, _ = s.decide(func(time.Time) error { ended = s.watch(s.ends, id); return nil })
+	_ = s.doNow(func(time.Time) { ended = s.watch(s.ends, id) })
 	if ended != nil {
 		select {
 		case <-ended:
@@ -88,7 +90,7 @@ func (s *Service) AwaitEnd(ctx context.Context, id string) {
 
 // watch returns nil for a run about which nothing more will be decided.
 func (s *Service) watch(w watchers, id string) <-chan struct{} {
-	if r := s.engine.Run(id); r == nil || r.Broken() != nil || r.Outline().Status.Ended() {
+	if r := s.core.Engine.Run(id); r == nil || r.Broken() != nil || r.Outline().Status.Ended() {
 		return nil
 	}
 	return w.watch(id)
@@ -111,7 +113,7 @@ func (s *Service) Search(ctx context.Context, limit int, before string, keep fun
 	}
 	// Memory first, so that a run which is archived meanwhile is seen twice and not never.
 	err := s.do(ctx, func(time.Time) error {
-		for _, r := range s.engine.Runs() {
+		for _, r := range s.core.Engine.Runs() {
 			page.add(r.Outline())
 		}
 		return nil
@@ -139,10 +141,7 @@ func (p *page) add(run runs.Run) {
 		return
 	}
 	i, seen := slices.BinarySearchFunc(p.runs, run, func(a, b runs.Run) int {
-		if order := b.Created.Compare(a.Created); order != 0 {
-			return order
-		}
-		return strings.Compare(a.ID, b.ID)
+		return cmp.Or(b.Created.Compare(a.Created), strings.Compare(a.ID, b.ID))
 	})
 	if !seen && i < p.limit {
 		p.runs = slices.Insert(p.runs, i, run)
@@ -152,14 +151,15 @@ func (p *page) add(run runs.Run) {
 
 // Busy reports whether an attempt is running in a run or any descendant.
 func (s *Service) Busy(ctx context.Context, id string) (busy bool) {
-	_ = s.withLive(ctx, id, func(_ time.Time, r *engine.Run) error { busy = s.engine.Busy(r); return nil })
+	_ = s.withLive(ctx, id, func(_ time.Time, r *engine.Run) error { busy = s.core.Engine.Busy(r); return nil })
 	return busy
 }
 
 // Plan returns a run's plan.
 func (s *Service) Plan(ctx context.Context, id string) (p *plan.Plan, err error) {
 	err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error {
-		if p = r.Plan(); p == nil {
+		p = r.Plan()
+		if p == nil {
 			return errors.New(r.Outline().Error)
 		}
 		return nil
@@ -188,9 +188,9 @@ func (s *Service) Candidate(ctx context.Context, id, step string) (output json.R
 // Questions returns the open questions of a run and its descendants, or of all if id is empty.
 func (s *Service) Questions(ctx context.Context, id string) (open []runs.Question, err error) {
 	if id == "" {
-		err = s.do(ctx, func(time.Time) error { open = engine.Questions(s.engine.Runs()...); return nil })
+		err = s.do(ctx, func(time.Time) error { open = engine.Questions(s.core.Engine.Runs()...); return nil })
 	} else {
-		err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error { open = engine.Questions(s.engine.Tree(r)...); return nil })
+		err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error { open = engine.Questions(s.core.Engine.Tree(r)...); return nil })
 	}
 	return open, err
 }
@@ -198,11 +198,10 @@ func (s *Service) Questions(ctx context.Context, id string) (open []runs.Questio
 // Executors lists the fleet.
 func (s *Service) Executors() ([]runs.Executor, error) {
 	executors := []runs.Executor{}
-	_, err := s.decide(func(time.Time) error {
-		for _, e := range s.registry.Executors() {
+	err := s.doNow(func(time.Time) {
+		for _, e := range s.core.Fleet.Executors() {
 			executors = append(executors, runs.Executor(e))
 		}
-		return nil
 	})
 	return executors, err
 }
@@ -210,12 +209,11 @@ func (s *Service) Executors() ([]runs.Executor, error) {
 // Ready counts the tasks that could start now, for every role that is waited for,
 // or has been served during this term.
 func (s *Service) Ready() (ready map[string]int, err error) {
-	_, err = s.decide(func(time.Time) error {
-		ready = s.engine.Ready()
+	err = s.doNow(func(time.Time) {
+		ready = s.core.Engine.Ready()
 		for role := range s.queues.Range {
 			ready[role.(string)] += 0
 		}
-		return nil
 	})
 	return ready, err
 }

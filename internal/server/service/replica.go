@@ -11,18 +11,14 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 )
 
-// An owner signals every beat, and a standby takes over after quietBeats without.
-// It counts beats and not time, so its own pauses don't count against the owner.
-const (
-	beat        = 250 * time.Millisecond
-	quietBeats  = 12
-	followBeats = 4
-)
+// followBeats is how often a standby reads the journal.
+const followBeats = 4
 
 // Route is where requests go: to a Service in this process, or else to a Peer.
 type Route struct {
@@ -45,19 +41,18 @@ type Replica struct {
 	// candidate is the service that follows, takes over or owns. If it can't write, nobody can.
 	candidate atomic.Pointer[Service]
 
-	mu       sync.Mutex
-	route    Route
-	reroute  context.CancelFunc
-	term     uint64 // the highest heard of
-	quiet    int    // beats since its owner's last beacon
-	hadOwner bool
-	trouble  error // with following
-	vacated  signal
+	mu        sync.Mutex
+	route     Route
+	reroute   context.CancelFunc
+	election  core.Election
+	hadOwner  bool
+	followErr error
+	ownerLeft signal
 }
 
 // StartReplica returns the owner on the embedded bus, and otherwise a standby.
 func StartReplica(ctx context.Context, cfg Config) (*Replica, error) {
-	r := &Replica{cfg: cfg, name: rand.Text(), vacated: newSignal(), trouble: errors.New("it is reading the journal")}
+	r := &Replica{cfg: cfg, name: rand.Text(), ownerLeft: newSignal(), followErr: errors.New("it is reading the journal")}
 	r.cfg.metrics = newMetrics(r.owns)
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.route.Valid, r.reroute = context.WithCancel(r.ctx)
@@ -108,20 +103,20 @@ func (r *Replica) loop() {
 
 // standBy returns nil once s has taken over, and an error only if it never can.
 func (r *Replica) standBy(s *Service) error {
-	ticker := time.NewTicker(beat)
+	ticker := time.NewTicker(core.Beat)
 	defer ticker.Stop()
 	for beats := 0; ; beats++ {
 		var err error
 		if beats%followBeats == 0 || s.store.Position() == 0 {
 			err = s.follow()
-			r.noteTrouble(err)
+			r.setFollowErr(err)
 		}
 		if err == nil && (r.ownerIsQuiet() || s.store.Position() == 0) {
 			if err = s.takeOver(); err == nil {
 				return nil
 			}
 			r.mu.Lock()
-			r.quiet = 0 // another was quicker, or the owner is back
+			r.election.Restart() // another was quicker, or the owner is back
 			r.mu.Unlock()
 		}
 		if errors.Is(err, ledger.ErrDamaged) || s.term != 0 {
@@ -130,72 +125,68 @@ func (r *Replica) standBy(s *Service) error {
 		select {
 		case <-s.Done():
 			return errClosed
-		case <-r.vacated:
+		case <-r.ownerLeft:
 		case <-ticker.C:
 		}
 	}
 }
 
-func (r *Replica) noteTrouble(err error) {
+func (r *Replica) setFollowErr(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err != nil && r.trouble == nil && r.ctx.Err() == nil {
+	if err != nil && r.followErr == nil && r.ctx.Err() == nil {
 		r.cfg.Log.Warn("the journal can't be followed; still trying", "error", err)
 	}
-	r.trouble = err
+	r.followErr = err
 }
 
-// ownerIsQuiet counts a beat. Those in which nothing could have been heard start the count again.
+// ownerIsQuiet counts a beat.
 func (r *Replica) ownerIsQuiet() bool {
 	up, _ := r.cfg.Dispatcher.Link()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.quiet++; !up || !r.cfg.Storage.Up() {
-		r.quiet = 0
+	quiet := r.election.Count(up && r.cfg.Storage.Up())
+	if quiet {
+		r.setRouteLocked(Route{})
 	}
-	if r.quiet < quietBeats {
-		return false
-	}
-	r.setRouteLocked(Route{})
-	return true
+	return quiet
 }
 
 func (r *Replica) hear(b streams.Beacon) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if b.Owner == r.name || b.Term < r.term {
+	newTerm := b.Term > r.election.Term()
+	if b.Owner == r.name || !r.election.Hear(b.Term, b.Leaving) {
 		return
 	}
 	if s := r.route.Service; s != nil {
-		s.stop(store.ErrFenced) // a higher term is proof of that
+		s.stop(store.ErrFenced)
 	}
-	if b.Term > r.term {
+	if newTerm {
 		r.cfg.Log.Info("standing by for another orchestrator", "term", b.Term)
 	}
-	if r.term = b.Term; b.Leaving {
-		r.quiet = quietBeats
+	if b.Leaving {
 		r.setRouteLocked(Route{})
-		r.vacated.send()
+		r.ownerLeft.send()
 		return
 	}
-	r.quiet = 0
 	r.setRouteLocked(Route{Peer: b.Owner})
 }
 
-// own signals for as long as s can do an owner's work, and returns when its term is over.
+// own sends beacons for as long as s can do an owner's work, and returns when its term is over.
 func (r *Replica) own(s *Service) {
 	r.mu.Lock()
-	if s.term < r.term {
-		s.stop(store.ErrFenced)
-	} else {
-		r.term, r.trouble = s.term, nil
+	if r.election.Win(s.term) {
+		r.followErr = nil
 		r.setRouteLocked(Route{Service: s})
+	} else {
+		s.stop(store.ErrFenced)
 	}
 	r.mu.Unlock()
-	ticker := time.NewTicker(beat)
+	ticker := time.NewTicker(core.Beat)
 	defer ticker.Stop()
 	for s.ctx.Err() == nil && r.ctx.Err() == nil {
-		if up, _ := r.cfg.Dispatcher.Link(); up && !s.health.stalled() {
+		if up, _ := r.cfg.Dispatcher.Link(); up && !s.health.failing() {
 			r.cfg.Storage.Signal(streams.Beacon{Owner: r.name, Term: s.term})
 		}
 		select {
@@ -208,7 +199,8 @@ func (r *Replica) own(s *Service) {
 		r.cfg.Log.Warn("this orchestrator is no longer the owner", "reason", context.Cause(s.ctx))
 	}
 	r.mu.Lock()
-	if r.quiet = 0; r.route.Service == s {
+	r.election.Restart()
+	if r.route.Service == s {
 		r.setRouteLocked(Route{})
 	}
 	r.mu.Unlock()
@@ -240,19 +232,19 @@ func (r *Replica) Route(ctx context.Context) (Route, error) {
 		if route.Peer != "" || route.Service != nil && route.Service.ctx.Err() == nil {
 			return route, nil
 		}
-		if err := r.jam(); err != nil {
+		if err := r.candidateErr(); err != nil {
 			return Route{}, err
 		}
 		select {
 		case <-route.Valid.Done():
 		case <-ctx.Done():
-			return Route{}, cmp.Or(r.jam(), fmt.Errorf("%w: no replica owns the journal at present; is NATS up?", ErrUnavailable))
+			return Route{}, cmp.Or(r.candidateErr(), fmt.Errorf("%w: no replica owns the journal at present; is NATS up?", ErrUnavailable))
 		}
 	}
 	return Route{}, r.Err()
 }
 
-func (r *Replica) jam() error {
+func (r *Replica) candidateErr() error {
 	if s := r.candidate.Load(); s != nil && s.ctx.Err() == nil {
 		return s.Err()
 	}
@@ -264,10 +256,11 @@ func (r *Replica) jam() error {
 func (r *Replica) Err() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	err := r.trouble
+	err := r.followErr
 	switch {
 	case r.ctx.Err() != nil:
-		if err = context.Cause(r.ctx); errors.Is(err, ErrUnavailable) {
+		err = context.Cause(r.ctx)
+		if errors.Is(err, ErrUnavailable) {
 			return err
 		}
 	case !r.cfg.Storage.Up():
@@ -277,7 +270,7 @@ func (r *Replica) Err() error {
 	case err == nil && !r.hadOwner:
 		err = errors.New("it is looking for the owner")
 	case err == nil:
-		return r.jam()
+		return r.candidateErr()
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }

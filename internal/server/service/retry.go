@@ -36,8 +36,8 @@ func (s *Service) Retry(ctx context.Context, old, from string, sub engine.Submis
 	return s.Submit(ctx, sub, steps)
 }
 
-// storeBequest stores the blobs that a run starts with. A retry gets copies, so that the old run can be pruned.
-func (s *Service) storeBequest(ctx context.Context, next engine.Submission) error {
+// storeFirstBlobs stores the blobs that a run starts with. A retry gets copies, so that the old run can be pruned.
+func (s *Service) storeFirstBlobs(ctx context.Context, next engine.Submission) error {
 	if err := s.blobs.storeAhead(ctx, next.ID, next.Stored, next.Bound); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (s *Service) storeBequest(ctx context.Context, next engine.Submission) erro
 	for _, v := range next.Legacy.Blobs {
 		data, err := s.blobs.Get(next.Legacy.Run, v)
 		if err == nil {
-			err = s.blobs.store(ctx, newBlob(next.ID, v, data))
+			err = s.blobs.store(ctx, next.ID, v, data)
 		}
 		if err != nil {
 			return err

@@ -1,5 +1,6 @@
-// Package service drives the engine: it owns the journal, commits what the
-// engine decides, and only then dispatches, grants, shows or acknowledges it.
+// Package service is the I/O round package core: it gives the core calls and the
+// time under one lock, commits what the core decides, and only then dispatches,
+// grants, shows or acknowledges it.
 package service
 
 import (
@@ -7,7 +8,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,12 +19,10 @@ import (
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/core"
-	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notify"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
-	"example.com/rostrum/roles"
 )
 
 // DefaultLease is how long an executor may be silent before its attempts are lost.
@@ -82,56 +80,42 @@ type Service struct {
 	noting     keyedMutex // by notebook
 	queues     sync.Map   // the roles whose queues have been opened, as keys
 
-	wakeCommitter, wakeClock, wakeArchiver signal
-	archiving                              sync.Mutex // held while archiving, trimming or removing runs
-	removing                               sync.Mutex // held, and first, by a prune or a backup
+	wakeCommitter, wakeTicker, wakeArchiver signal
+	archiving                               sync.Mutex // held while archiving, trimming or removing runs
+	removing                                sync.Mutex // held, and first, by a prune or a backup
 
-	mu        sync.Mutex
-	core      *core.Core
-	engine    *engine.Engine
-	gates     gates
-	registry  roles.Registry
-	next      chan struct{} // closed when the next commit is done
-	inFlight  chan struct{} // likewise for the one under way, or nil
-	prove     bool          // the next commit must append, even with nothing to say
-	state     []byte        // the engine's, as last committed
-	looked    time.Time     // when the clock last looked
-	committed time.Time     // when the last commit was done
-	alarm     time.Time     // when the clock will next look
-	changes   watchers
-	ends      watchers
-	ended     []*store.Summary // committed, and waiting to be archived
-	finished  []*engine.Run    // a few archived runs, newest last
+	mu   sync.Mutex
+	core *core.Core
+	// committed has a channel for each of the two commits that an answer can wait
+	// for, by its number modulo 2. The channel is closed when the commit is done.
+	committed     [2]chan struct{}
+	nextTick      time.Time // that tickLoop has set its timer for
+	changes, ends watchers
 }
 
 func newService(cfg Config) *Service {
 	cfg.Lease = cmp.Or(cfg.Lease, DefaultLease)
 	s := &Service{
-		cfg: cfg, next: make(chan struct{}), changes: watchers{}, ends: watchers{},
-		wakeCommitter: newSignal(), wakeClock: newSignal(), wakeArchiver: newSignal(),
+		cfg: cfg, committed: [2]chan struct{}{make(chan struct{}), make(chan struct{})}, changes: watchers{}, ends: watchers{},
+		wakeCommitter: newSignal(), wakeTicker: newSignal(), wakeArchiver: newSignal(),
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.health.recover()
-	s.blobs = newBlobCache(s.ctx, cfg.Storage.Blobs, s.persist)
+	s.health.reset()
+	s.blobs = newBlobCache(s.ctx, cfg.Storage.Blobs, s.keepTrying)
 	s.store = store.New(store.Config{
 		Journal: cfg.Storage.Journal, History: cfg.Storage.History, Summaries: cfg.Storage.Summaries,
-		Writer: rand.Text(), Retry: s.stall,
+		Writer: rand.Text(), Retry: s.beforeResend,
 	})
-	s.engine = engine.New(engine.Config{
-		Lease: cfg.Lease, Key: cfg.Key, Blobs: s.blobs, Slots: s.registry.Slots, Drives: s.drives, Local: cfg.Local,
-		Observe: true,
+	s.core = core.New(core.Config{
+		Store: s.store, Blobs: s.blobs, Key: cfg.Key, Lease: cfg.Lease, Dispatch: cfg.Dispatcher != nil,
+		Only: cfg.Only, Local: cfg.Local, Replicated: cfg.External, Notify: cfg.Notify != nil,
 	})
-	s.core = &core.Core{Engine: s.engine, Notify: cfg.Notify != nil}
 	return s
 }
 
-func (s *Service) drives(run string) bool {
-	return s.cfg.Dispatcher != nil && (s.cfg.Only == "" || s.cfg.Only == run)
-}
-
-// follow brings the engine up to the journal's end.
+// follow brings the core up to the journal's end.
 func (s *Service) follow() error {
-	if err := s.core.CatchUp(s.ctx, s.store); err != nil {
+	if err := s.core.CatchUp(s.ctx); err != nil {
 		return fmt.Errorf("read the journal: %w", err)
 	}
 	return nil
@@ -143,23 +127,28 @@ func (s *Service) takeOver() error {
 		return err
 	}
 	err := s.store.Commit(s.ctx, nil)
-	if s.health.recover(); err != nil {
+	s.health.reset()
+	if err != nil {
 		return fmt.Errorf("take over the journal: %w", err)
 	}
-	s.term, s.state, s.looked = s.store.Position(), s.core.System.Snapshot(), time.Now()
-	s.resumeNotifying()
-	s.engine.TakeOver(time.Now())
-	if s.cfg.Dispatcher != nil {
-		s.recordTakeover()
+	host, _ := os.Hostname()
+	found := s.core.TakeOver(time.Now(), fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("HOSTNAME"), host), os.Getpid()))
+	s.term = found.Term
+	if found.LastSigner != "" && found.LastSigner != found.Signer {
+		s.cfg.Log.Warn("this orchestrator seals with another key than the last; replicas should share one, with --signing-key",
+			"key", found.Signer, "last", found.LastSigner)
+	}
+	if s.cfg.Notify != nil {
+		s.outbox = notify.NewOutbox(s.cfg.Notify)
+		s.post(found.Undelivered, nil)
 	}
 	s.wakeCommitter.send()
-	s.wakeArchiver.send() // to finish any removal that an earlier owner began
 	s.workers.Go(s.commitLoop)
 	s.workers.Go(s.archiveLoop)
 	if s.cfg.Dispatcher == nil {
 		return nil
 	}
-	s.workers.Go(s.clockLoop)
+	s.workers.Go(s.tickLoop)
 	s.workers.Go(s.sweepLoop)
 	if s.cfg.External {
 		s.workers.Go(s.probeLoop)
@@ -171,18 +160,6 @@ func (s *Service) takeOver() error {
 	return s.cfg.Dispatcher.Serve(s.ctx, fleet{s}.calls())
 }
 
-func (s *Service) recordTakeover() {
-	key := hex.EncodeToString(s.cfg.Key.Public().(ed25519.PublicKey))
-	if last := s.core.System.Signer(); last != "" && last != key {
-		s.cfg.Log.Warn("this orchestrator seals with another key than the last; replicas should share one, with --signing-key",
-			"key", key, "last", last)
-	}
-	host, _ := os.Hostname()
-	s.core.System.Record(time.Now(), ledger.Event{
-		Type: ledger.SystemTakeover, Data: ledger.Data{Name: fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("HOSTNAME"), host), os.Getpid()), PublicKey: key},
-	})
-}
-
 // Done is closed when the term has ended.
 func (s *Service) Done() <-chan struct{} { return s.ctx.Done() }
 
@@ -191,7 +168,7 @@ func (s *Service) Err() error {
 	if s.ctx.Err() != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, context.Cause(s.ctx))
 	}
-	if _, err := s.health.jam(); err != nil {
+	if _, err := s.health.down(); err != nil {
 		return fmt.Errorf("%w: it can't write its journal: %w", ErrUnavailable, err)
 	}
 	return nil
@@ -213,8 +190,8 @@ func (s *Service) abandon(cause error) {
 	s.workers.Wait()
 }
 
-// persist repeats an operation on storage until it succeeds, finds damage, or the term ends.
-func (s *Service) persist(op func() error) error {
+// keepTrying repeats an operation on storage until it succeeds, finds damage, or the term ends.
+func (s *Service) keepTrying(op func() error) error {
 	for logged := false; ; logged = true {
 		err := op()
 		if err == nil || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, store.ErrFenced) {

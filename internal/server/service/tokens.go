@@ -18,9 +18,6 @@ import (
 // Admin is the ledger's name for whoever holds an orchestrator's own token.
 const Admin = "admin"
 
-// maxTokens keeps the state that every mark carries small.
-const maxTokens = 1000
-
 var scopes = []string{runs.ScopeRead, runs.ScopeSubmit, runs.ScopeAnswer, runs.ScopeApprove, runs.ScopeAdmin}
 
 // CreateToken returns t with its secret, which can't be had again.
@@ -30,18 +27,11 @@ func (s *Service) CreateToken(ctx context.Context, t runs.Token, actor string) (
 	}
 	secret := "rostrum_" + rand.Text()
 	digest := ledger.Digest([]byte(secret))
+	t.Scopes, t.Roles = sortedSet(t.Scopes), sortedSet(t.Roles)
 	err := s.do(ctx, func(now time.Time) error {
-		switch {
-		case s.hasToken(t.Name):
-			return engine.Refuse(engine.ErrConflict, "there is a token named %s: revoke it first, or choose another name", t.Name)
-		case len(s.core.System.Tokens()) >= maxTokens:
-			return engine.Refuse(engine.ErrConflict, "there are %d tokens, which is the limit: revoke some", maxTokens)
-		}
-		s.core.System.Record(now, ledger.Event{Type: ledger.TokenCreated, Actor: actor, Data: ledger.Data{
-			Name: t.Name, Scopes: sortedSet(t.Scopes), Roles: sortedSet(t.Roles), Digest: digest,
-		}})
+		err := s.core.System.CreateToken(now, t, digest, actor)
 		t, _ = s.core.System.Token(digest)
-		return nil
+		return err
 	})
 	t.Secret = secret
 	return t, err
@@ -77,21 +67,14 @@ func (s *Service) checkToken(t runs.Token) error {
 	return wire.CheckName("token name", t.Name)
 }
 
-func (s *Service) hasToken(name string) bool {
-	return slices.ContainsFunc(s.core.System.Tokens(), func(t runs.Token) bool { return t.Name == name })
-}
-
 // RevokeToken ends a token, and any executor's connection that was made with it.
 func (s *Service) RevokeToken(ctx context.Context, name, actor string) error {
 	return s.do(ctx, func(now time.Time) error {
-		if !s.hasToken(name) {
-			return engine.Refuse(engine.ErrUnknown, "there is no token %.80q; `orchestrator token list` shows them", name)
-		}
-		s.core.System.Record(now, ledger.Event{Type: ledger.TokenRevoked, Actor: actor, Data: ledger.Data{Name: name}})
-		if s.cfg.Revoked != nil {
+		err := s.core.System.RevokeToken(now, name, actor)
+		if err == nil && s.cfg.Revoked != nil {
 			go s.cfg.Revoked(name)
 		}
-		return nil
+		return err
 	})
 }
 

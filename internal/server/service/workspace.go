@@ -22,7 +22,8 @@ func (s *Service) Commits(ctx context.Context, id, step string) (work runs.Commi
 func (s *Service) Bundle(ctx context.Context, id, commit string) ([]byte, error) {
 	var v *ledger.Value
 	err := s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error {
-		if v = r.Bundle(commit); v == nil {
+		v = r.Bundle(commit)
+		if v == nil {
 			return engine.Refuse(engine.ErrUnknown, "run %s has no commit %.80q", id, commit)
 		}
 		return nil

@@ -54,8 +54,8 @@ func (s *System) Flush() Batch {
 	return b
 }
 
-// Record adds an event to the ledger, and a snapshot to the batch.
-func (s *System) Record(now time.Time, event ledger.Event) {
+// record adds an event to the ledger, and a snapshot to the batch.
+func (s *System) record(now time.Time, event ledger.Event) {
 	s.append(now, event)
 	s.batch.Snapshot = s.Snapshot()
 }
@@ -136,8 +136,24 @@ func (s *System) Follow(lines [][]byte) error {
 	return nil
 }
 
-// Signer is the public key, in hex, of the last owner that recorded its takeover.
+// RecordTakeover records a new owner, and the public key, in hex, that it seals with.
+func (s *System) RecordTakeover(now time.Time, name, signer string) {
+	s.record(now, ledger.Event{Type: ledger.SystemTakeover, Data: ledger.Data{Name: name, PublicKey: signer}})
+}
+
+// Signer is the public key of the last owner that recorded its takeover.
 func (s *System) Signer() string { return s.state.Signer }
 
-// Pruning lists the runs whose removal was recorded as started, but not as done.
-func (s *System) Pruning() []ledger.Pruned { return slices.Clone(s.state.Pruning) }
+// StartPrune records which runs are to go. It must be committed before any is
+// touched, so that the next owner can finish what a crash cuts short.
+func (s *System) StartPrune(now time.Time, runs []ledger.Pruned, actor string) {
+	s.record(now, ledger.Event{Type: ledger.SystemPruneStarted, Actor: actor, Data: ledger.Data{Runs: runs}})
+}
+
+// FinishPrune records that the runs of Pruning are gone.
+func (s *System) FinishPrune(now time.Time, actor string) {
+	s.record(now, ledger.Event{Type: ledger.SystemPruned, Actor: actor, Data: ledger.Data{Count: len(s.state.Pruning)}})
+}
+
+// Pruning lists the runs whose removal has started, and not finished. The caller must not change the list.
+func (s *System) Pruning() []ledger.Pruned { return s.state.Pruning }

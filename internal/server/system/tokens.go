@@ -3,14 +3,47 @@ package system
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
+
+// maxTokens keeps the snapshot that every mark carries small.
+const maxTokens = 1000
 
 type token struct {
 	runs.Token
 	// Digest is all that is kept of the secret. That is random, so no slow hash is needed.
 	Digest string `json:"digest"`
+}
+
+// CreateToken records a token, with the digest of its secret.
+func (s *System) CreateToken(now time.Time, t runs.Token, digest, actor string) error {
+	switch {
+	case s.hasToken(t.Name):
+		return engine.Refuse(engine.ErrConflict, "there is a token named %s: revoke it first, or choose another name", t.Name)
+	case len(s.state.Tokens) >= maxTokens:
+		return engine.Refuse(engine.ErrConflict, "there are %d tokens, which is the limit: revoke some", maxTokens)
+	}
+	s.record(now, ledger.Event{Type: ledger.TokenCreated, Actor: actor, Data: ledger.Data{
+		Name: t.Name, Scopes: t.Scopes, Roles: t.Roles, Digest: digest,
+	}})
+	return nil
+}
+
+// RevokeToken ends a token.
+func (s *System) RevokeToken(now time.Time, name, actor string) error {
+	if !s.hasToken(name) {
+		return engine.Refuse(engine.ErrUnknown, "there is no token %.80q; `orchestrator token list` shows them", name)
+	}
+	s.record(now, ledger.Event{Type: ledger.TokenRevoked, Actor: actor, Data: ledger.Data{Name: name}})
+	return nil
+}
+
+func (s *System) hasToken(name string) bool {
+	return slices.ContainsFunc(s.state.Tokens, func(t token) bool { return t.Name == name })
 }
 
 // Tokens lists the named tokens, in order of name.

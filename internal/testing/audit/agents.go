@@ -11,7 +11,8 @@ import (
 func (t *Task) record(e ledger.Event) error {
 	// A tool call may share its record with the model call before it.
 	fresh := e.Data.Count > t.Records || e.Data.Count == t.Records && e.Type == ledger.ToolCalled
-	if t.Records = e.Data.Count; e.Data.Checkpoint != nil {
+	t.Records = e.Data.Count
+	if e.Data.Checkpoint != nil {
 		t.checkpoints = append(t.checkpoints, e.Data.Checkpoint.Digest())
 	}
 	return errors.Join(unless(t.Claim != "" && e.Attempt == t.Attempts, "the attempt is not running"), unless(fresh, "a record is taken twice"))
@@ -38,15 +39,15 @@ func (a *Run) readConsult(t *Task, e ledger.Event) error {
 		case ledger.QuestionPassed:
 			q.Data.Role = ""
 			a.Questions[id] = q
-			return a.dismiss(TaskOf(e))
+			return a.endConsult(TaskOf(e))
 		}
 		return a.start(t, e)
 	}
 	return errors.New("no question waits for the role")
 }
 
-// dismiss ends a role's work on a question, if there is any. The next question starts afresh.
-func (a *Run) dismiss(consult string) error {
+// endConsult ends a role's work on a question, if there is any. The next question starts afresh.
+func (a *Run) endConsult(consult string) error {
 	t := a.Tasks[consult]
 	if t == nil {
 		return nil

@@ -113,7 +113,8 @@ func (a *Run) Read(line []byte) (e ledger.Event, err error) {
 	if err == nil {
 		err = a.read(e)
 	}
-	if a.Seq, a.Hash = a.Seq+1, ledger.Digest(line); err != nil {
+	a.Seq, a.Hash = a.Seq+1, ledger.Digest(line)
+	if err != nil {
 		return e, fmt.Errorf("run %s, line %d (%s %s): %w", e.Run, a.Seq, e.Type, TaskOf(e), err)
 	}
 	return e, nil
@@ -152,6 +153,7 @@ func (a *Run) read(e ledger.Event) error {
 	return errors.Join(a.checkTurn(w, e), a.readStep(t, e), a.checkParallel())
 }
 
+// unless returns an error that names the breach, unless the rule holds.
 func unless(holds bool, breach string) error {
 	if holds {
 		return nil
@@ -189,7 +191,7 @@ func (a *Run) readRun(e ledger.Event) error {
 	return nil
 }
 
-// checkTurn insists that nothing but a cancel touches a step before its needs have ended.
+// checkTurn requires that nothing but a cancel touches a step before its needs have ended.
 func (a *Run) checkTurn(w *Row, e ledger.Event) error {
 	if e.Type == ledger.StepCancelled {
 		return nil
@@ -216,7 +218,8 @@ func (a *Run) checkParallel() error {
 	}
 	for id, w := range a.Rows {
 		if id != w.Def.ID && w.begun && w.Ending == "" {
-			if open[w.Def]++; w.Def.Parallel > 0 && open[w.Def] > w.Def.Parallel {
+			open[w.Def]++
+			if w.Def.Parallel > 0 && open[w.Def] > w.Def.Parallel {
 				return errors.New("too many items at once")
 			}
 		}
@@ -246,7 +249,8 @@ func (a *Run) readStep(t *Task, e ledger.Event) error {
 	case ledger.RetryScheduled:
 		t.due = e.Data.Due
 	case ledger.AttemptFailed:
-		t.failures, t.permanent, t.checkpoints = t.failures+1, e.Data.Permanent, nil
+		t.failures++
+		t.permanent, t.checkpoints = e.Data.Permanent, nil
 		return t.stop(e)
 	case ledger.AttemptLost, ledger.AttemptReleased:
 		if e.Type == ledger.AttemptLost {
@@ -297,7 +301,8 @@ func (a *Run) start(t *Task, e ledger.Event) error {
 		unless(!w.mustAsk, "no person has decided that it may start again"),
 		unless(!w.mayHaveRun || e.Review != "" || e.Consult, "it may have run since the backup, and no person has decided that it may start"),
 	)
-	if t.Queued = !starts; starts {
+	t.Queued = !starts
+	if starts {
 		t.Attempts, t.Claim, t.Records, t.inherited = e.Attempt, e.Data.Claim, 0, len(t.checkpoints)
 	}
 	return err
@@ -311,7 +316,8 @@ func (t *Task) stop(e ledger.Event) error {
 
 // deliver takes a result, which comes from a person or else from the valid claim.
 func (t *Task) deliver(e ledger.Event) error {
-	if t.checkpoints = nil; e.Actor != "" {
+	t.checkpoints = nil
+	if e.Actor != "" {
 		return nil
 	}
 	return t.stop(e)
@@ -341,7 +347,7 @@ func (a *Run) answer(w *Row, e ledger.Event) error {
 		return errors.New("not a person's answer to an open question of this task")
 	}
 	delete(a.Questions, e.Data.Question)
-	if err := a.dismiss(TaskOf(e) + "?"); err != nil {
+	if err := a.endConsult(TaskOf(e) + "?"); err != nil {
 		return err
 	}
 	approved := q.Data.Kind == "approval" && string(e.Data.Answer.JSON) == "true"

@@ -26,7 +26,7 @@ func (a *Run) TaskName(id wire.TaskID) string {
 	return name
 }
 
-// CheckView compares what a user is shown with the ledger, and insists that
+// CheckView compares what a user is shown with the ledger, and requires that
 // every unfinished step says what it waits for.
 func (a *Run) CheckView(view runs.Run, questions []runs.Question) error {
 	if view.Status.Ended() != a.Sealed || len(view.Steps) != len(a.Rows) {
@@ -54,8 +54,8 @@ func (a *Run) CheckView(view runs.Run, questions []runs.Question) error {
 	return nil
 }
 
-// CheckTask insists that a running attempt was given the accepted outputs of
-// its needs, the checkpoints that stand and, if it is a review, the candidate.
+// CheckTask requires that a running attempt was given the accepted outputs of
+// its needs, the checkpoints that were kept and, if it is a review, the candidate.
 func (a *Run) CheckTask(task *bus.Task) error {
 	w := a.Rows[task.Step]
 	for _, need := range w.Def.Needs {
@@ -73,7 +73,7 @@ func (a *Run) CheckTask(task *bus.Task) error {
 	}
 	// A consult's task doesn't say whose question it has.
 	if t := a.Tasks[TaskOf(e)]; !e.Consult && !t.continues(task.Checkpoints) {
-		return fmt.Errorf("%s is given %d checkpoints, which are not the %d that stand", TaskOf(e), len(task.Checkpoints), t.inherited)
+		return fmt.Errorf("%s is given %d checkpoints, which are not the %d that were kept", TaskOf(e), len(task.Checkpoints), t.inherited)
 	}
 	if task.Review != nil && ledger.Digest(task.Review.Candidate) != w.Candidate {
 		return fmt.Errorf("review %s of %s doesn't see the candidate", task.Review.ID, task.Step)

@@ -48,7 +48,7 @@ func (a *Run) readChild(t *Task, e ledger.Event) (err error) {
 // Forest is the audits of all runs, by id, for the rules that span a parent and its children.
 type Forest map[string]*Run
 
-// Check insists on what must hold between any two commits, around the given run.
+// Check requires what must hold between any two commits, around the given run.
 func (f Forest) Check(id string) error {
 	a := f[id]
 	if a.Parent != nil {

@@ -1,73 +1,70 @@
 package sim
 
 import (
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
-	"example.com/rostrum/ledger/store"
 )
 
-// submit looks for the key in memory first: a run leaves that only once its key is stored.
 func (o *orchestrator) submit(s engine.Submission, reply func(run string)) {
-	w := o.w
-	if r := o.engine.RunByKey(s.KeyDigest); r != nil {
-		w.note(KeyFoundLive, s.KeyDigest)
-		o.answer(func() { reply(r.ID()) })
+	w, key := o.w, s.KeyDigest
+	resubmitted := func(use core.KeyUse, where Kind) {
+		w.note(where, key)
+		err := use.Check(s)
+		w.require(err == nil, "%s refuses a plan that is sent again: %v", o.name, err)
+		o.answer(err, func() { reply(use.Run) })
+	}
+	if use := o.core.KeyUse(key); use.Run != "" {
+		resubmitted(use, KeyFoundLive)
 		return
 	}
-	if o.submitting[s.KeyDigest] {
+	if o.submitting[key] {
 		return // the service would wait its turn; here the resend does
 	}
-	o.submitting[s.KeyDigest] = true
+	o.submitting[key] = true
 	o.spawn(func() {
-		summary, err := o.store.SummaryByKey(ctx, s.KeyDigest)
-		delete(o.submitting, s.KeyDigest)
-		switch {
+		summary, err := o.store.SummaryByKey(ctx, key)
+		delete(o.submitting, key)
+		switch use := core.ArchivedKeyUse(summary); {
 		case err != nil:
-		case summary != nil:
-			w.note(KeyFoundArchived, s.KeyDigest)
-			reply(summary.Run)
+		case use.Run != "":
+			resubmitted(use, KeyFoundArchived)
 		default:
 			s.ID = w.name("r")
-			_, err := o.engine.Submit(w.now(), s)
+			_, err := o.core.Engine.Submit(w.now(), s)
 			w.require(err == nil, "%s refuses a plan: %v", o.name, err)
-			o.answer(func() { reply(s.ID) })
+			o.answer(err, func() { reply(s.ID) })
 		}
 	})
 }
 
-// command gives a person's input to a run, which it reads back from HISTORY if need be.
-func (o *orchestrator) command(id string, input func(*engine.Run) error, reply func(error)) {
-	conclude := func(err error) {
-		// An input that changed nothing would otherwise be answered from memory
-		// alone, and a deposed owner's is out of date.
-		o.prove = true
-		o.answer(func() { reply(err) })
-	}
-	if r := o.engine.Run(id); r != nil {
-		conclude(input(r))
+func (o *orchestrator) order(id string, order core.Order, reply func(error)) {
+	o.withRun(id, func(r *engine.Run) error { return o.core.Order(o.w.now(), r, order) }, reply)
+}
+
+// withRun gives a person's input to a run, which it reads back from HISTORY if need be.
+func (o *orchestrator) withRun(id string, input func(*engine.Run) error, reply func(error)) {
+	answer := func(err error) { o.answer(err, func() { reply(err) }) }
+	if r := o.core.Run(id); r != nil {
+		answer(input(r))
 		return
 	}
 	o.spawn(func() {
 		summary, err := o.store.Summary(ctx, id)
-		if err == nil && summary == nil {
-			conclude(engine.ErrUnknown)
-		} else if r := o.readBack(summary); r != nil {
-			conclude(input(r))
+		if err != nil {
+			return
+		}
+		if summary == nil {
+			answer(engine.ErrUnknown)
+			return
+		}
+		var lines [][]byte
+		if !o.keepTrying(func() (err error) { lines, err = o.store.Lines(ctx, id, 0); return err }) {
+			return
+		}
+		r, err := core.ReplayArchived(id, lines, o.w.blobs)
+		if o.w.require(err == nil, "%s can't read archived run %s back: %v", o.name, id, err) {
+			o.core.Remember(r)
+			answer(input(r))
 		}
 	})
-}
-
-// readBack returns nil if the storage did not answer.
-func (o *orchestrator) readBack(summary *store.Summary) *engine.Run {
-	if summary == nil {
-		return nil
-	}
-	var lines [][]byte
-	if !o.persist(func() (err error) { lines, err = o.store.Lines(ctx, summary.Run, 0); return err }) {
-		return nil
-	}
-	r, err := engine.Replay(summary.Run, lines, o.w.blobs)
-	if !o.w.require(err == nil && r.Outline().Status.Ended(), "%s reads archived run %s back unfinished: %v", o.name, summary.Run, err) {
-		return nil
-	}
-	return r
 }

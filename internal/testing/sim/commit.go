@@ -3,85 +3,128 @@ package sim
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
-	"example.com/rostrum/ledger/store"
+	"example.com/rostrum/internal/server/system"
 )
+
+const retryPause = 50 * time.Millisecond
 
 var errGaveUp = errors.New("gave up on an append")
 
-// answer holds reply back until all that the engine has done or shown is committed.
-func (o *orchestrator) answer(reply func()) {
+// answer holds reply back for as long as the core says. err is the error that it gives, if any.
+func (o *orchestrator) answer(err error, reply func()) {
 	if o.deposed() {
 		o.w.Tally[DeposedAsked]++
 	}
-	switch o.stir(); {
-	case o.prove || o.core.Uncommitted():
-		o.next = append(o.next, reply)
-	case o.appending:
-		o.inFlight = append(o.inFlight, reply)
-	default:
+	commit := o.core.AnswerAfter(o.w.now(), err)
+	o.wake()
+	if commit == 0 {
 		reply()
+	} else {
+		o.answers[commit] = append(o.answers[commit], reply)
 	}
 }
 
-// stir follows every input to the engine.
-func (o *orchestrator) stir() {
-	if due := o.engine.Due(); !due.IsZero() && due.Before(o.alarm) {
-		o.setAlarm(due)
+// wake starts whatever work an input has led to.
+func (o *orchestrator) wake() {
+	if o.core.NextTick().Before(o.nextTick) {
+		o.scheduleTick()
 	}
-	if o.committing || !o.prove && !o.core.HasReady() {
+	if o.core.HasReady() {
+		o.loop(&o.committing, o.core.HasReady, o.commit)
+	}
+}
+
+// loop repeats work in a coroutine while it is due, unless that coroutine is running already.
+func (o *orchestrator) loop(running *bool, due func() bool, work func()) {
+	if *running {
 		return
 	}
-	o.committing = true
+	*running = true
 	o.spawn(func() {
-		for !o.dead && (o.prove || o.core.HasReady()) {
-			o.commit()
+		for !o.dead && due() {
+			work()
 		}
-		o.committing = false
+		*running = false
 	})
 }
 
-// commit is the group commit: it takes all that was decided during the one before.
 func (o *orchestrator) commit() {
-	w, batch := o.w, o.core.Ready()
-	w.require(len(batch.SetAside) == 0, "%s sets a run aside: %v", o.name, batch.SetAside)
-	if len(batch.Entries) > 0 || o.prove {
-		o.inFlight, o.next, o.prove, o.appending = o.next, nil, false, true
+	w, ready := o.w, o.core.Ready()
+	w.require(len(ready.SetAside) == 0, "%s sets a run aside: %v", o.name, ready.SetAside)
+	if ready.Commit != 0 {
+		o.appending = true
 		o.awaitJournal()
-		if err := o.store.Commit(ctx, batch.Entries); err != nil {
+		if err := o.store.Commit(ctx, ready.Entries); err != nil {
 			o.stepDown(err)
 			return
 		}
-		replies := o.inFlight
-		o.inFlight, o.appending, o.stalled, o.committedAt = nil, false, false, w.Elapsed
-		if batch.System.Snapshot != nil {
-			o.state = batch.System.Snapshot
-		}
-		o.checkCommit(batch.Entries)
-		for _, reply := range replies {
-			reply()
-		}
+		o.appending, o.failing = false, false
+		o.checkCommit(ready.Entries)
 	}
-	for _, offer := range batch.Offers {
+	for _, offer := range ready.Offers {
 		w.witness.checkOffer(offer)
 		o.send(w.queue.process, func() { w.queue.publish(offer) })
 	}
 	for _, x := range w.executors {
-		for _, revoked := range batch.Revoked {
-			if x.from == revoked {
-				o.send(x.process, x.heartbeat)
-			}
+		if slices.Contains(ready.Revoked, x.from) {
+			o.send(x.process, x.heartbeat)
 		}
 	}
-	if o.ended = append(o.ended, batch.Ended...); !o.archiving && (len(o.ended) > 0 || o.grown()) {
-		o.archiving = true
-		o.spawn(o.archive)
+	o.deliver(ready.System.Queued)
+	o.core.Advance(w.now(), &ready)
+	for _, reply := range o.answers[ready.Commit] {
+		reply()
+	}
+	delete(o.answers, ready.Commit)
+	if o.core.HasUpkeep() {
+		o.loop(&o.archiving, o.core.HasUpkeep, o.archive)
 	}
 }
 
-func (o *orchestrator) stall(context.Context, error) error {
-	if o.stalled = true; o.w.strikes(GaveUp, 10) {
+// deliver has the receiver of webhooks take each notification, after a while.
+func (o *orchestrator) deliver(notifications []system.Notification) {
+	for _, n := range notifications {
+		o.after(o.w.upTo(lease), func() {
+			o.core.System.Settle(o.w.now(), n.ID, "delivered")
+			o.wake()
+		})
+	}
+}
+
+func (o *orchestrator) archive() {
+	upkeep := o.core.Upkeep()
+	if !o.keepTrying(func() error { return o.store.Archive(ctx, upkeep.Ended...) }) {
+		return
+	}
+	snapshot, trim := o.core.Archived(upkeep)
+	if !trim {
+		return
+	}
+	o.trimmer = o.w.running
+	if o.keepTrying(func() error { o.awaitJournal(); return o.store.Trim(ctx, snapshot) }) {
+		o.trimmer, o.failing = nil, false
+		o.w.note(Trimmed, o.name)
+	}
+}
+
+// keepTrying repeats op through timeouts. Any other error ends the term.
+func (o *orchestrator) keepTrying(op func() error) bool {
+	err := op()
+	for ; errors.Is(err, errTimeout); err = op() {
+		o.w.sleep(retryPause)
+	}
+	if err != nil {
+		o.stepDown(err)
+	}
+	return err == nil
+}
+
+func (o *orchestrator) beforeResend(context.Context, error) error {
+	o.failing = true
+	if o.w.strikes(GaveUp, 10) {
 		return errGaveUp
 	}
 	o.holdJournal(retryPause)
@@ -105,55 +148,4 @@ func (o *orchestrator) awaitJournal() {
 		o.waiting = append(o.waiting, o.w.running)
 		o.w.running.park()
 	}
-}
-
-func (o *orchestrator) grown() bool { return o.store.Grown(o.trimAfter, 1<<20) }
-
-// archive moves finished runs to HISTORY and trims the journal, while commits go on.
-func (o *orchestrator) archive() {
-	for len(o.ended) > 0 {
-		ended := o.ended
-		o.ended = nil
-		for _, summary := range ended {
-			summary.Archived = o.w.now()
-		}
-		if !o.persist(func() error { return o.store.Archive(ctx, ended...) }) {
-			return
-		}
-		for _, summary := range ended {
-			o.engine.Forget(summary.Run)
-		}
-	}
-	if o.grown() {
-		o.trim()
-	}
-	if o.archiving = !o.dead && len(o.ended) > 0; o.archiving {
-		o.spawn(o.archive)
-	}
-}
-
-func (o *orchestrator) trim() {
-	state := o.state
-	o.trimmer = o.w.running
-	if o.persist(func() error { o.awaitJournal(); return o.store.Trim(ctx, state) }) {
-		o.trimmer, o.stalled = nil, false
-		o.w.note(Trimmed, o.name)
-	}
-}
-
-// persist repeats op through timeouts. Any other error ends the term.
-func (o *orchestrator) persist(op func() error) bool {
-	err := op()
-	for ; errors.Is(err, errTimeout); err = op() {
-		o.w.sleep(retryPause)
-	}
-	if err != nil {
-		o.stepDown(err)
-	}
-	return err == nil
-}
-
-// freshStore reads the streams directly, within the present step.
-func (w *world) freshStore() *store.Store {
-	return store.New(store.Config{Journal: w.journal, History: w.history, Summaries: w.summaries})
 }

@@ -67,7 +67,7 @@ func (x *executor) admit(delivery *queued) {
 	a := &attempt{claim: wire.Claim{Assignment: delivery.Assignment, Nonce: w.name("n")}}
 	x.attempts = append(x.attempts, a)
 	serve := func(o *orchestrator, reply func(wire.Grant)) { o.claim(x.from, a.claim, reply) }
-	insist(x.process, broadcast, serve, func(g wire.Grant) {
+	untilAnswered(x.process, broadcast, serve, func(g wire.Grant) {
 		x.send(w.queue.process, func() { w.queue.acknowledge(delivery) })
 		x.begin(a, g)
 	})
@@ -75,7 +75,8 @@ func (x *executor) admit(delivery *queued) {
 
 func (x *executor) begin(a *attempt, g wire.Grant) {
 	w := x.w
-	if a.granted = g.Task != nil; !a.granted {
+	a.granted = g.Task != nil
+	if !a.granted {
 		x.finish(a)
 		return
 	}
@@ -87,11 +88,11 @@ func (x *executor) begin(a *attempt, g wire.Grant) {
 	if !w.bulky && w.oneIn(3) {
 		x.turn(a, 1, takes)
 	} else {
-		x.after(takes, func() { x.conclude(a, x.outcome(a)) })
+		x.after(takes, func() { x.endAttempt(a, x.outcome(a)) })
 	}
 }
 
-// turn is an agent's: it asks leave, calls a model and records that. Dollars come
+// turn is an agent's: it asks for a permit, calls a model and records that. Dollars come
 // in quarters, so that every order of adding them gives the same sum.
 func (x *executor) turn(a *attempt, seq int, takes time.Duration) {
 	x.update(a, wire.Permit{Gate: bus.Gate{Priced: true}}, func() {
@@ -101,7 +102,7 @@ func (x *executor) turn(a *attempt, seq int, takes time.Duration) {
 				if x.w.oneIn(2) {
 					x.turn(a, seq+1, takes)
 				} else {
-					x.conclude(a, x.outcome(a))
+					x.endAttempt(a, x.outcome(a))
 				}
 			})
 		})
@@ -114,13 +115,13 @@ func (x *executor) update(a *attempt, call wire.Call, next func()) {
 	}
 	u := wire.Update{Claim: a.claim, Call: call}
 	serve := func(o *orchestrator, reply func(wire.UpdateReply)) { o.update(x.from, u, reply) }
-	insist(x.process, broadcast, serve, func(r wire.UpdateReply) {
+	untilAnswered(x.process, broadcast, serve, func(r wire.UpdateReply) {
 		switch {
 		case a.report != nil:
 		case r.Revoked:
 			x.finish(a)
 		case r.Paused:
-			x.conclude(a, wire.Report{Outcome: wire.Suspended, Log: a.claim.Nonce})
+			x.endAttempt(a, wire.Report{Outcome: wire.Suspended, Log: a.claim.Nonce})
 		default:
 			next()
 		}
@@ -150,13 +151,15 @@ func (x *executor) outcome(a *attempt) wire.Report {
 	return r
 }
 
-func (x *executor) conclude(a *attempt, r wire.Report) {
+func (x *executor) endAttempt(a *attempt, r wire.Report) {
 	if a.report == nil && slices.Contains(x.attempts, a) {
-		if r.Claim = a.claim; !x.draining && x.w.oneIn(2) {
+		r.Claim = a.claim
+		if !x.draining && x.w.oneIn(2) {
 			r.Next, r.TurnOver = x.w.name("n"), x.w.oneIn(3)
 			a.next = &attempt{claim: wire.Claim{Assignment: wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}}, Nonce: r.Next}}
 		}
-		a.report, x.w.witness.claims[a.claim.Nonce].report = &r, &r
+		a.report = &r
+		x.w.witness.claims[a.claim.Nonce].report = &r
 		x.after(0, x.report)
 	}
 }
@@ -177,7 +180,7 @@ func (x *executor) report() {
 	serve := func(o *orchestrator, reply func([]wire.Grant)) {
 		o.report(x.from, wire.ReportBatch{Reports: reports, Draining: x.draining}, reply)
 	}
-	insist(x.process, broadcast, serve, func(grants []wire.Grant) {
+	untilAnswered(x.process, broadcast, serve, func(grants []wire.Grant) {
 		x.reporting = false
 		for i, a := range batch {
 			if grants[i].Task != nil {
@@ -207,10 +210,10 @@ func (x *executor) heartbeat() {
 }
 
 func (x *executor) sendHeartbeat(h wire.Heartbeat) {
-	serve := func(o *orchestrator, reply func([]wire.Claim)) { o.heartbeat(x.from, h, reply) }
-	broadcast(x.process, serve, func(revoked []wire.Claim) {
-		// An attempt whose handler has returned is past stopping.
-		x.attempts = slices.DeleteFunc(x.attempts, func(a *attempt) bool { return a.report == nil && slices.Contains(revoked, a.claim) })
+	serve := func(o *orchestrator, reply func(wire.Pulse)) { o.heartbeat(x.from, h, reply) }
+	broadcast(x.process, serve, func(pulse wire.Pulse) {
+		// An attempt whose handler has returned can no longer be stopped.
+		x.attempts = slices.DeleteFunc(x.attempts, func(a *attempt) bool { return a.report == nil && slices.Contains(pulse.Revoked, a.claim.Nonce) })
 	})
 }
 
@@ -220,7 +223,7 @@ func (x *executor) drain() {
 	x.after(500*time.Millisecond, func() {
 		for _, a := range x.attempts {
 			if a.granted {
-				x.conclude(a, wire.Report{Outcome: wire.Released, Log: a.claim.Nonce})
+				x.endAttempt(a, wire.Report{Outcome: wire.Released, Log: a.claim.Nonce})
 			}
 		}
 	})

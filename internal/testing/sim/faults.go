@@ -56,7 +56,7 @@ const (
 	KeyFoundLive       Kind = "submit key found in memory"
 	KeyFoundArchived   Kind = "submit key found in HISTORY"
 	ReplyRefused       Kind = "reply to a closed question"
-	ProvedUnknown      Kind = "unknown, after a proof"
+	ConfirmedUnknown   Kind = "unknown, with ownership confirmed"
 	ChildByPlan        Kind = "child of a plan step"
 	ChildByHandler     Kind = "child of a delegation"
 	ChildStopped       Kind = "child cancelled"
@@ -79,7 +79,7 @@ var Effects = []Kind{
 	ChildByPlan, ChildByHandler, ChildStopped, Consulted, RecordRepeated, CheckpointsResumed, CallWithheld,
 	MessageReordered, LandedLate, LandedAfterDeath, OwnConflict, Fenced, Takeover, DeposedAsked, GroupSplit, GroupCutShort,
 	Trimmed, OvertakenByTrim, Adopted, GrantRepeated, ReportRepeated, StaleReport, StaleRival, AttemptLost, AttemptReleased,
-	KeyFoundLive, KeyFoundArchived, ReplyRefused, ProvedUnknown, ReplayCompared, Relayed, RelayRepeated,
+	KeyFoundLive, KeyFoundArchived, ReplyRefused, ConfirmedUnknown, ReplayCompared, Relayed, RelayRepeated,
 }
 
 func (w *world) note(kind Kind, subject string) {
@@ -96,15 +96,15 @@ func (w *world) strikes(fault Kind, n int) bool {
 	return true
 }
 
-// stormy is how long faults go on for.
-const stormy = 30 * time.Second
+// faultTime is how long faults go on for.
+const faultTime = 30 * time.Second
 
-func (w *world) disturb() {
+func (w *world) injectFaults() {
 	w.armed = map[Kind]bool{}
 	for _, fault := range Faults {
 		w.armed[fault] = !w.oneIn(3) || fault == StruckMidGroup // its chances are few enough
 	}
-	for calm := pick(w, time.Second, 2*time.Second, 4*time.Second); w.Elapsed < stormy && w.err == nil; {
+	for calm := pick(w, time.Second, 2*time.Second, 4*time.Second); w.Elapsed < faultTime && w.err == nil; {
 		w.runFor(w.upTo(calm))
 		w.strikeProcess()
 	}
@@ -123,7 +123,8 @@ func (w *world) strikeProcess() {
 	case w.strikes(OrchestratorCut, 14):
 		o.cut(length)
 	case w.strikes(BeaconsLost, 10):
-		w.estranged, victim = w.Elapsed+length, "all"
+		w.noBeaconsUntil = w.Elapsed + length
+		victim = "all"
 	case !o.serving && w.strikes(RashTakeover, 4):
 		o.rash = true
 	default:

@@ -9,27 +9,29 @@ import (
 	"example.com/rostrum/ledger"
 )
 
-// patience outlasts the outages and late messages that are under way when the
+// stuckAfter outlasts the outages and late messages that are under way when the
 // faults stop. It is far below any run's timeout, which would hide a hang.
-const patience = 30 * time.Second
+const stuckAfter = 30 * time.Second
 
-// heal stops the faults, on an emptied queue, and demands that all comes to rest.
+// heal stops the faults, on an emptied queue, and demands that everything finishes.
 func (w *world) heal() {
 	w.log("the faults stop")
-	w.armed, w.healed, w.queue.offers, w.witness.progress = nil, true, nil, w.Elapsed
+	w.armed, w.healed = nil, true
+	w.queue.offers = nil
+	w.witness.progress = w.Elapsed
 	for w.err == nil {
-		unrest := w.unrest()
-		if unrest == "" {
+		unfinished := w.unfinished()
+		if unfinished == "" {
 			w.checkArchive()
 			return
 		}
-		w.require(w.Elapsed-w.witness.progress < patience && w.Elapsed < time.Hour, "stuck: %s", unrest)
+		w.require(w.Elapsed-w.witness.progress < stuckAfter && w.Elapsed < time.Hour, "stuck: %s", unfinished)
 		w.runFor(time.Second)
 	}
 }
 
-// unrest names something that has yet to finish or drain.
-func (w *world) unrest() string {
+// unfinished names something that has yet to finish or drain.
+func (w *world) unfinished() string {
 	owners := w.owners()
 	if len(owners) != 1 || !owners[0].settled() {
 		return fmt.Sprintf("%d orchestrators serve, and there should be one with nothing to commit", len(owners))
@@ -37,7 +39,7 @@ func (w *world) unrest() string {
 	o := owners[0]
 	for _, run := range w.witness.order {
 		switch {
-		case o.engine.Run(run.id) != nil:
+		case o.core.Engine.Run(run.id) != nil:
 			return fmt.Sprintf("run %s is still in memory, and sealed is %t", run.id, run.Sealed)
 		case !run.Sealed:
 			return "the owner has forgotten run " + run.id
@@ -48,9 +50,11 @@ func (w *world) unrest() string {
 	switch {
 	case w.people.unanswered > 0:
 		return "a person has no answer"
-	case len(w.queue.offers) > 0 || len(o.engine.Ready()) > 0:
+	case len(w.queue.offers) > 0 || len(o.core.Engine.Ready()) > 0:
 		return "tasks are queued"
-	case !o.engine.Due().IsZero():
+	case len(o.core.System.Notifications()) > 0:
+		return "a notification is not delivered"
+	case !o.core.Engine.Due().IsZero():
 		return "a timer is set"
 	case slices.ContainsFunc(w.executors, func(x *executor) bool { return len(x.attempts) > 0 }):
 		return "an executor holds an attempt"

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"example.com/rostrum/internal/server/core"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
@@ -13,7 +13,7 @@ import (
 
 // settled reports whether the engine's memory ought to equal the journal.
 func (o *orchestrator) settled() bool {
-	due := o.engine.Due()
+	due := o.core.Engine.Due()
 	return !o.deposed() && !o.appending && !o.core.Uncommitted() && (due.IsZero() || due.After(o.w.now()))
 }
 
@@ -29,8 +29,8 @@ func (o *orchestrator) checkCommit(entries []store.Entry) {
 		if !w.require(stored, "%s is told of a commit to run %s that is not in the journal", o.name, entry.Run) {
 			return
 		}
-		if r := o.engine.Run(run.id); !o.deposed() && !o.core.Uncommitted() {
-			err := run.CheckView(o.engine.View(r, true), engine.Questions(r))
+		if r := o.core.Engine.Run(run.id); !o.deposed() && !o.core.Uncommitted() {
+			err := run.CheckView(o.core.Engine.View(r, true), engine.Questions(r))
 			w.require(err == nil, "run %s on %s: %v", run.id, o.name, err)
 		}
 	}
@@ -46,27 +46,36 @@ func (o *orchestrator) compareWithReplay() {
 		return
 	}
 	w.note(ReplayCompared, o.name)
-	twin, store := o.newEngine(), w.freshStore()
-	twinCore := &core.Core{Engine: twin}
-	if err := twinCore.CatchUp(ctx, store); !w.require(err == nil, "a replay fails: %v", err) {
+	store := w.freshStore()
+	twin := w.newCore(store, 0)
+	if err := twin.CatchUp(ctx); !w.require(err == nil, "a replay fails: %v", err) {
 		return
 	}
-	twin.TakeOver(w.now())
-	twin.Tick(w.now()) // the end of a backoff is no event
-	batch := twin.Flush()
-	w.require(len(batch.Entries)+len(batch.SetAside) == 0, "a replay finds more to decide than %s did: %v", o.name, batch.SetAside)
-	w.require(bytes.Equal(o.core.System.Snapshot(), twinCore.System.Snapshot()), "%s has the state %s, and a replay %s", o.name, o.core.System.Snapshot(), twinCore.System.Snapshot())
+	for _, role := range roleNames { // no ledger records the fleet
+		twin.Register(w.now(), wire.Sender{Role: role}, wire.Heartbeat{RoleSlots: o.core.Fleet.Slots(role)})
+	}
+	twin.Engine.TakeOver(w.now())
+	twin.Engine.Tick(w.now()) // the end of a backoff is no event
+	ready := twin.Ready()
+	w.require(len(ready.Entries)+len(ready.SetAside) == 0, "a replay finds more to decide than %s did: %v", o.name, ready.SetAside)
+	state, replayed := o.core.System.Snapshot(), twin.System.Snapshot()
+	w.require(bytes.Equal(state, replayed), "%s has the state %s, and a replay %s", o.name, state, replayed)
 	mine, its := o.store.Live(), store.Live()
 	for _, run := range w.witness.order {
-		if run.Sealed && (o.engine.Run(run.id) == nil || twin.Run(run.id) == nil) {
+		if run.Sealed && (o.core.Engine.Run(run.id) == nil || twin.Engine.Run(run.id) == nil) {
 			continue // archived
 		}
 		head := ledger.Tip{Run: run.id, Seq: run.Seq, Hash: run.Hash}
 		if w.require(slices.Contains(mine, head) && slices.Contains(its, head), "the journal has %v, %s %v and a replay %v", head, o.name, mine, its) {
-			got, want := show(o.engine, run.id), show(twin, run.id)
+			got, want := show(o.core.Engine, run.id), show(twin.Engine, run.id)
 			w.require(got == want, "%s shows\n%s\nand a replay\n%s", o.name, got, want)
 		}
 	}
+}
+
+// freshStore reads the streams directly, within the present step.
+func (w *world) freshStore() *store.Store {
+	return store.New(store.Config{Journal: w.journal, History: w.history, Summaries: w.summaries})
 }
 
 func show(e *engine.Engine, id string) string {

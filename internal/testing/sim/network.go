@@ -36,7 +36,8 @@ func (p *process) send(to *process, deliver func()) {
 			deliver()
 		})
 	}
-	if post(); w.strikes(MessageDuplicated, 15) {
+	post()
+	if w.strikes(MessageDuplicated, 15) {
 		post()
 	}
 }
@@ -64,8 +65,8 @@ func ask[T any](from *process, o *orchestrator, serve handler[T], hear func(T)) 
 	})
 }
 
-// insist repeats a request until it is answered, and takes the first answer.
-func insist[T any](from *process, route func(*process, handler[T], func(T)), serve handler[T], done func(T)) {
+// untilAnswered repeats a request until it is answered, and takes the first answer.
+func untilAnswered[T any](from *process, route func(*process, handler[T], func(T)), serve handler[T], done func(T)) {
 	answered := false
 	var try func()
 	try = func() {
@@ -110,7 +111,8 @@ func (q *queue) publish(offer wire.Offer) {
 func (q *queue) deliver(x *executor, most int) {
 	for _, held := range q.offers {
 		if most > 0 && held.Role == x.from.Role && held.hiddenUntil <= q.w.Elapsed {
-			most, held.hiddenUntil = most-1, q.w.Elapsed+ackWait
+			most--
+			held.hiddenUntil = q.w.Elapsed + ackWait
 			q.send(x.process, func() { x.admit(held) })
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/testing/sim/randplan"
 	"example.com/rostrum/ledger"
@@ -35,14 +36,14 @@ func (w *world) startPeople() *people {
 	if w.bulky {
 		p.submit(bulkyPlan)
 	}
-	p.every(time.Second, p.meddle)
+	p.every(time.Second, p.giveOrders)
 	return p
 }
 
 func (p *people) request(delay time.Duration, serve func(o *orchestrator, done func())) {
 	p.unanswered++
 	p.after(delay, func() {
-		insist(p.process, askOne,
+		untilAnswered(p.process, askOne,
 			func(o *orchestrator, reply func(struct{})) { serve(o, func() { reply(struct{}{}) }) },
 			func(struct{}) { p.unanswered-- })
 	})
@@ -59,8 +60,8 @@ func (p *people) submit(source string) {
 	s := engine.Submission{Parsed: parsed, Stored: parsed.Stored(), Bound: inputs, KeyDigest: w.name("key"), Actor: "ann"}
 	w.witness.plans[s.KeyDigest] = parsed
 	w.log("%s is for %s", s.KeyDigest, source)
-	first := w.upTo(stormy / 2)
-	for _, delay := range []time.Duration{first, first + w.upTo(stormy)} {
+	first := w.upTo(faultTime / 2)
+	for _, delay := range []time.Duration{first, first + w.upTo(faultTime)} {
 		p.request(delay, func(o *orchestrator, done func()) {
 			o.submit(s, func(run string) {
 				w.require(w.witness.keys[s.KeyDigest] == run, "%s answers %s with run %s, and the ledger with %q", o.name, s.KeyDigest, run, w.witness.keys[s.KeyDigest])
@@ -79,7 +80,7 @@ func (p *people) notice(q ledger.Event) {
 			reply.Approve = new(!w.oneIn(4))
 		}
 		p.request(w.upTo(pick(w, time.Second, lease)), func(o *orchestrator, done func()) {
-			o.command(q.Run, func(r *engine.Run) error { return o.engine.Reply(w.now(), r, reply) }, func(err error) {
+			o.withRun(q.Run, func(r *engine.Run) error { return o.core.Engine.Reply(w.now(), r, reply) }, func(err error) {
 				if err == nil {
 					w.require(w.witness.answered[id] == reply.Actor, "%s acknowledges a reply to %s that is not in the ledger", o.name, id)
 				} else {
@@ -94,8 +95,8 @@ func (p *people) notice(q ledger.Event) {
 	}
 }
 
-// meddle gives orders at random while the faults last, and from then on only resumes.
-func (p *people) meddle() {
+// giveOrders gives orders at random while the faults last, and from then on only resumes.
+func (p *people) giveOrders() {
 	w := p.w
 	for _, run := range w.witness.order {
 		switch {
@@ -112,8 +113,8 @@ func (p *people) meddle() {
 	}
 	if !w.healed && w.oneIn(40) {
 		p.request(0, func(o *orchestrator, done func()) {
-			o.command("none", nil, func(error) {
-				w.note(ProvedUnknown, o.name)
+			o.order("none", core.Pause{}, func(error) {
+				w.note(ConfirmedUnknown, o.name)
 				done()
 			})
 		})
@@ -124,22 +125,21 @@ func (p *people) setPaused(run *witnessed, paused bool) {
 	w := p.w
 	p.request(0, func(o *orchestrator, done func()) {
 		was, toggles := run.Paused, run.toggles
-		var raise engine.Spending
+		var raise runs.Limits
 		if at := w.witness.forest.Reached(run.id); at.Run == run.id && !paused {
 			used := w.witness.forest.Usage(run.id)
-			raise = engine.Spending{Tokens: 2 * (used.InputTokens + used.OutputTokens), USD: 2 * used.USD}
+			raise = runs.Limits{Tokens: 2 * (used.InputTokens + used.OutputTokens), USD: 2 * used.USD}
 		}
-		o.command(run.id, func(r *engine.Run) error {
-			if paused {
-				return o.engine.Pause(w.now(), r, "ann", "")
-			}
-			return o.engine.Resume(w.now(), r, "ann", raise)
-		}, func(err error) {
+		var order core.Order = core.Resume{Raise: raise, Actor: "ann"}
+		if paused {
+			order = core.Pause{Actor: "ann"}
+		}
+		o.order(run.id, order, func(err error) {
 			// It is enough that the run was as ordered at some time during the request.
 			obeyed := err == nil && (was == paused || run.toggles > toggles)
 			atLimit := !paused && (w.witness.forest.Reached(run.id).Run != "" || run.toggles > toggles)
 			w.require(obeyed || errors.Is(err, engine.ErrConflict) && (run.Sealed || atLimit),
-				"%s answers %v to an order that run %s be paused=%t, which the ledger doesn't bear out", o.name, err, run.id, paused)
+				"%s answers %v to an order that run %s be paused=%t, which the ledger contradicts", o.name, err, run.id, paused)
 			done()
 		})
 	})
@@ -148,13 +148,13 @@ func (p *people) setPaused(run *witnessed, paused bool) {
 func (p *people) cancel(run *witnessed, step string) {
 	w := p.w
 	p.request(0, func(o *orchestrator, done func()) {
-		o.command(run.id, func(r *engine.Run) error { return o.engine.Cancel(w.now(), r, step, "ann") }, func(err error) {
+		o.order(run.id, core.Cancel{Step: step, Actor: "ann"}, func(err error) {
 			ended, cancelled := run.Sealed, run.cancelled
 			if row := run.Rows[step]; row != nil {
 				ended, cancelled = row.Ending != "", row.Ending == ledger.StepCancelled
 			}
 			w.require(ended && (err == nil) == cancelled && !errors.Is(err, engine.ErrUnknown),
-				"%s answers %v to a cancel of %s %s, which the ledger doesn't bear out", o.name, err, run.id, step)
+				"%s answers %v to a cancel of %s %s, which the ledger contradicts", o.name, err, run.id, step)
 			done()
 		})
 	})

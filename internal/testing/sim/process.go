@@ -12,6 +12,7 @@ type process struct {
 	name                  string
 	dead                  bool
 	frozenUntil, cutUntil time.Duration
+	reconnects            uint64
 	// outages are the times for which it could hear nothing.
 	outages []outage
 	// sent numbers its messages, and heard has the highest number from each sender.
@@ -36,11 +37,14 @@ func (p *process) every(d time.Duration, do func()) {
 
 func (p *process) cutOff() bool { return p.w.Elapsed < p.cutUntil }
 
-func (p *process) freeze(d time.Duration) { p.frozenUntil = max(p.frozenUntil, p.deafen(d)) }
+func (p *process) freeze(d time.Duration) { p.frozenUntil = max(p.frozenUntil, p.beginOutage(d)) }
 
-func (p *process) cut(d time.Duration) { p.cutUntil = max(p.cutUntil, p.deafen(d)) }
+func (p *process) cut(d time.Duration) {
+	p.cutUntil = max(p.cutUntil, p.beginOutage(d))
+	p.after(d, func() { p.reconnects++ })
+}
 
-func (p *process) deafen(d time.Duration) (until time.Duration) {
+func (p *process) beginOutage(d time.Duration) (until time.Duration) {
 	p.outages = append(p.outages, outage{p.w.now(), p.w.now().Add(d)})
 	return p.w.Elapsed + d
 }
@@ -48,7 +52,7 @@ func (p *process) deafen(d time.Duration) (until time.Duration) {
 func (p *process) kill() {
 	p.dead = true
 	// In a step of its own, because a coroutine can't stop itself.
-	p.w.schedule(nil, 0, func() { p.w.reap(func(q *process) bool { return q == p }) })
+	p.w.schedule(nil, 0, func() { p.w.stopCoroutines(func(q *process) bool { return q == p }) })
 }
 
 // coroutine lets production code block. Only one runs at a time, and only within a step.
@@ -99,11 +103,11 @@ func (w *world) sleep(d time.Duration) {
 	w.running.park()
 }
 
-func (w *world) reap(doomed func(*process) bool) {
+func (w *world) stopCoroutines(ended func(*process) bool) {
 	w.parked = slices.DeleteFunc(w.parked, func(c *coroutine) bool {
-		if doomed(c.process) {
+		if ended(c.process) {
 			c.stop()
 		}
-		return doomed(c.process)
+		return ended(c.process)
 	})
 }

@@ -103,7 +103,8 @@ func (r remote) trip(writes bool, op func()) (err error) {
 	case writes && w.strikes(WriteDelayed, 15):
 		w.schedule(nil, storageTimeout+w.upTo(pick(w, 2*retryPause, 2*lease)), func() {
 			before := r.stream.last
-			if op(); r.stream == w.journal && r.stream.last > before {
+			op()
+			if r.stream == w.journal && r.stream.last > before {
 				w.note(LandedLate, r.o.name)
 				if r.o.dead {
 					w.note(LandedAfterDeath, r.o.name)
@@ -112,13 +113,17 @@ func (r remote) trip(writes bool, op func()) (err error) {
 		})
 		wait, err = storageTimeout, errTimeout
 	default:
-		if w.schedule(nil, there, op); writes && w.strikes(AckLost, 15) {
+		w.schedule(nil, there, op)
+		if writes && w.strikes(AckLost, 15) {
 			wait, err = storageTimeout, errTimeout
 		}
 	}
 	if r.stream == w.journal {
 		r.o.holdJournal(wait)
-	} else if w.sleep(wait); w.running == r.o.trimmer {
+		return err
+	}
+	w.sleep(wait)
+	if w.running == r.o.trimmer {
 		r.o.awaitJournal() // its next move may be to commit the mark
 	}
 	return err

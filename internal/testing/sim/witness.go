@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -24,6 +25,8 @@ type witness struct {
 	retired  map[string]bool
 	parts    int
 	gathered []byte
+	// unannounced counts the events of a group, less the notifications that it queues for them.
+	unannounced int
 
 	system   ledger.Chain
 	runs     map[string]*witnessed
@@ -49,6 +52,7 @@ type witnessed struct {
 // claimed is an attempt that the ledger has started.
 type claimed struct {
 	nonce, owner string
+	started      time.Time
 	task         *audit.Task
 	grant        wire.Grant
 	// report is what the executor really came to, and taken says that the ledger has it.
@@ -84,13 +88,16 @@ func (v *witness) frame(seq uint64, record []byte) {
 	w.require(f.Part == 0 || f.Part == v.parts && f.Writer == v.owner, "frame %d is part %d of no group", seq, f.Part)
 	if f.Writer != v.owner {
 		w.note(Takeover, f.Writer)
-		v.retired[v.owner], v.retired[f.Writer], v.owner = true, false, f.Writer
+		v.retired[v.owner], v.retired[f.Writer] = true, false
+		v.owner = f.Writer
 	}
 	if f.Part == 0 && v.parts > 0 {
 		w.note(GroupCutShort, "")
 		v.parts, v.gathered = 0, nil
 	}
-	if v.parts, v.gathered = v.parts+1, append(v.gathered, f.Data...); f.More {
+	v.parts++
+	v.gathered = append(v.gathered, f.Data...)
+	if f.More {
 		w.strikeMidGroup(v.writers[f.Writer])
 		return
 	}
@@ -110,6 +117,7 @@ func (v *witness) frame(seq uint64, record []byte) {
 			}
 		}
 	}
+	w.require(v.unannounced == 0, "the group that ends at frame %d is %d notifications short", seq, v.unannounced)
 	for _, entry := range group.Entries {
 		if w.err == nil && entry.Run != ledger.System {
 			err := v.forest.Check(entry.Run)
@@ -122,27 +130,35 @@ func (v *witness) line(id string, line []byte) {
 	w := v.w
 	w.log("  %.260s", line)
 	if id == ledger.System {
-		_, err := v.system.Accept(line)
-		w.require(err == nil, "%s: %v", id, err)
+		e, err := v.system.Accept(line)
+		if w.require(err == nil, "%s: %v", id, err) && e.Type == ledger.NotificationQueued {
+			v.unannounced--
+		}
 		return
 	}
 	run := v.runs[id]
 	if run == nil {
-		if run = v.begin(id, line); run == nil {
-			return
-		}
+		run = v.begin(id, line)
 	}
-	run.lines, v.progress = append(run.lines, line), w.Elapsed
+	if run == nil {
+		return
+	}
+	run.lines = append(run.lines, line)
+	v.progress = w.Elapsed
 	e, err := run.Read(line)
 	if !w.require(err == nil, "%v", err) {
 		return
+	}
+	if isAnnounced(run, e) {
+		v.unannounced++
 	}
 	task := audit.TaskOf(e)
 	switch e.Type {
 	case ledger.RunPaused, ledger.RunResumed:
 		run.toggles++
 	case ledger.RunCancelled:
-		if run.cancelled = true; run.Parent != nil {
+		run.cancelled = true
+		if run.Parent != nil {
 			w.note(ChildStopped, id)
 		}
 	case ledger.ChildStarted:
@@ -151,7 +167,7 @@ func (v *witness) line(id string, line []byte) {
 		w.note(Consulted, task)
 	case ledger.StepStarted, ledger.ReviewStarted, ledger.ConsultStarted:
 		w.require(v.claims[e.Data.Claim] == nil, "claim %s starts twice", e.Data.Claim)
-		c := &claimed{nonce: e.Data.Claim, owner: v.owner, task: run.Tasks[task]}
+		c := &claimed{nonce: e.Data.Claim, owner: v.owner, started: e.Time, task: run.Tasks[task]}
 		v.claims[c.nonce], run.latest[task] = c, c
 	case ledger.AttemptLost:
 		v.checkLoss(run.latest[task], e)
@@ -171,6 +187,12 @@ func (v *witness) line(id string, line []byte) {
 	}
 }
 
+// isAnnounced reports whether a webhook tells of an event.
+func isAnnounced(run *witnessed, e ledger.Event) bool {
+	stops := slices.Contains([]ledger.Type{ledger.RunPaused, ledger.RunSucceeded, ledger.RunFailed, ledger.RunCancelled}, e.Type)
+	return stops && run.Parent == nil || e.Type == ledger.QuestionPassed || e.Type == ledger.QuestionAsked && e.Data.Role == ""
+}
+
 func (v *witness) begin(id string, line []byte) *witnessed {
 	e, err := new(ledger.Chain).Accept(line)
 	if !v.w.require(err == nil && e.Type == ledger.RunSubmitted, "run %s doesn't begin with a submission: %v", id, err) {
@@ -188,7 +210,8 @@ func (v *witness) begin(id string, line []byte) *witnessed {
 		return nil
 	}
 	run := &witnessed{Run: audit.New(p), id: id, latest: map[string]*claimed{}}
-	v.runs[id], v.forest[id], v.order = run, run.Run, append(v.order, run)
+	v.runs[id], v.forest[id] = run, run.Run
+	v.order = append(v.order, run)
 	return run
 }
 
@@ -203,23 +226,25 @@ func (v *witness) checkResult(c *claimed, e ledger.Event) {
 	if e.Type == ledger.StepSucceeded || e.Type == ledger.StepProposed {
 		w.require(e.Data.Output.Digest() == ledger.Digest(c.report.Output), "report %s had another output", c.nonce)
 	}
-	if c.taken = true; c.owner != v.owner {
+	c.taken = true
+	if c.owner != v.owner {
 		w.note(Adopted, c.nonce)
 	}
 }
 
-// checkLoss insists on a whole lease of silence, all of which the owner was there to hear.
+// checkLoss requires a whole lease of silence, all of which the owner was there to hear.
 func (v *witness) checkLoss(c *claimed, e ledger.Event) {
 	w, o := v.w, v.writers[v.owner]
 	w.note(AttemptLost, c.nonce)
 	began := e.Time.Add(time.Microsecond - lease) // events are stamped in whole microseconds
-	w.require(!o.tookAt.After(began) && !o.renewed[c.nonce].After(began), "%s gives claim %s up within its lease", o.name, c.nonce)
+	heard := slices.ContainsFunc(o.heartbeats[c.nonce], func(at time.Time) bool { return at.After(began) && at.Before(e.Time) })
+	w.require(!heard && !o.tookOver.After(began) && !c.started.After(began), "%s gives claim %s up within its lease", o.name, c.nonce)
 	for _, out := range o.outages {
 		w.require(!out.to.After(began) || out.from.After(e.Time), "%s gives claim %s up after an outage of its own", o.name, c.nonce)
 	}
 }
 
-// checkOffer insists that nothing is dispatched before its commit.
+// checkOffer requires that nothing is dispatched before its commit.
 func (v *witness) checkOffer(offer wire.Offer) {
 	var t *audit.Task
 	if run := v.runs[offer.Assignment.Task.Run]; run != nil {

@@ -2,11 +2,10 @@
 // a seed. It injects faults and checks the invariants as it goes; then it heals
 // everything, and demands that every run finishes.
 //
-// The engine, the ledger's store and the registry of roles are the production
-// code. The streams, the work queue, the network, the service's loops, the
-// executors and the people are models.
+// The orchestrator's core, with its engine, and the ledger's store are the production
+// code. The streams, the work queue, the network, the executors and the people are models.
 //
-//	go test ./internal/testing/sim -seeds 10000 -v   # many seeds, and what befell them
+//	go test ./internal/testing/sim -seeds 10000 -v   # many seeds, and what happened in them
 //	go test ./internal/testing/sim -seed 17 -v       # one seed, with its trace
 //	internal/testing/sim/mutate                      # break the production code, and see this notice
 package sim
@@ -28,6 +27,8 @@ const lease = 4 * time.Second
 var (
 	epoch   = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	sealKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	// roleNames are those of randplan.
+	roleNames = []string{"red", "blue"}
 )
 
 // Result is what happened under one seed.
@@ -53,8 +54,8 @@ type world struct {
 	// fault can keep another from ever mattering.
 	armed  map[Kind]bool
 	healed bool
-	// Until estranged, no beacon arrives, so two owners can serve side by side.
-	estranged time.Duration
+	// While no beacon arrives, two owners can serve side by side.
+	noBeaconsUntil time.Duration
 	// bulky seeds have reports so large that a group needs several frames.
 	bulky bool
 
@@ -76,11 +77,12 @@ func Run(seed uint64, trace io.Writer) (result Result, err error) {
 		if p := recover(); p != nil {
 			w.require(false, "panic: %v\n%s", p, debug.Stack())
 		}
-		w.reap(func(*process) bool { return true })
+		w.stopCoroutines(func(*process) bool { return true })
 		result, err = w.Result, w.err
 	}()
 	w.populate()
-	if w.disturb(); w.err == nil {
+	w.injectFaults()
+	if w.err == nil {
 		w.heal()
 	}
 	return w.Result, w.err
@@ -95,7 +97,7 @@ func (w *world) populate() {
 		w.orchestrators = append(w.orchestrators, w.startOrchestrator())
 	}
 	for i := range pick(w, 2, 3, 4) {
-		w.executors = append(w.executors, w.startExecutor(fmt.Sprint("x", i), []string{"red", "blue"}[i%2]))
+		w.executors = append(w.executors, w.startExecutor(fmt.Sprint("x", i), roleNames[i%2]))
 	}
 	w.people = w.startPeople()
 }

@@ -1,10 +1,11 @@
-package service
+package core
 
 import "example.com/rostrum/bus"
 
-// weigh adds up every part of a task whose size users or models decide. It is
-// about the task's size on the wire, for much less than the cost of encoding it.
-func weigh(t *bus.Task) int {
+// taskSize adds up every part of a task whose size users or models decide. That is about
+// its size on the wire, without encoding it while every other call waits. A bound on the
+// number of tasks would not do, because one may hold a few bytes or many megabytes.
+func taskSize(t *bus.Task) int {
 	if t == nil {
 		return 0
 	}

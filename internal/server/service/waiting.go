@@ -1,6 +1,9 @@
 package service
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // signal wakes one goroutine. Sends that it has not yet seen count as one.
 type signal chan struct{}
@@ -11,6 +14,16 @@ func (s signal) send() {
 	select {
 	case s <- struct{}{}:
 	default:
+	}
+}
+
+// wait returns true at the next send, or false when ctx ends.
+func (s signal) wait(ctx context.Context) bool {
+	select {
+	case <-s:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 

@@ -1,4 +1,4 @@
-package service
+package core
 
 import (
 	"reflect"
@@ -39,11 +39,12 @@ func inflate(v reflect.Value, path, text string, check func(path string)) {
 	}
 }
 
-func TestEveryLargePartOfATaskIsWeighed(t *testing.T) {
+func TestEveryLargePartOfATaskIsCounted(t *testing.T) {
 	var task bus.Task
 	text, checked := strings.Repeat("x", 1000), 0
 	inflate(reflect.ValueOf(&task).Elem(), "Task", text, func(path string) {
-		if checked++; weigh(&task) < len(text) {
+		checked++
+		if taskSize(&task) < len(text) {
 			t.Errorf("%s is not counted", path)
 		}
 	})

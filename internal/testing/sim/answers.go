@@ -5,21 +5,15 @@ import (
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
-	"example.com/rostrum/roles"
 )
 
-// claim, report and heartbeat are the side of an owner that executors call.
-// Each checks its answer against the journal at the moment of giving it.
+// claim, report, update and heartbeat pass an executor's call to the core, and
+// check its answer against the journal at the moment when that is given.
 func (o *orchestrator) claim(from wire.Sender, c wire.Claim, reply func(wire.Grant)) {
 	w := o.w
 	wasValid := w.witness.valid(c)
-	g := o.engine.Claim(w.now(), from, c)
-	if _, again := o.renewed[c.Nonce]; g.Task != nil && !again && !wasValid {
-		o.renewed[c.Nonce] = w.now()
-	}
-	// A refusal is final, and a deposed owner's would make the executor drop what the true owner grants.
-	o.prove = o.prove || g.Task == nil
-	o.answer(func() {
+	g := o.core.Claim(w.now(), from, []wire.Claim{c})[0]
+	o.answer(nil, func() {
 		if g.Task == nil {
 			w.require(!wasValid || !w.witness.valid(c), "%s refuses claim %s, which the ledger has granted", o.name, c.Nonce)
 		} else {
@@ -44,14 +38,16 @@ func (v *witness) checkGrant(c wire.Claim, g wire.Grant) {
 	if len(g.Task.Checkpoints) > 0 {
 		w.note(CheckpointsResumed, c.Nonce)
 	}
-	if started.grant = g; v.valid(c) {
+	started.grant = g
+	if v.valid(c) {
 		err := v.runs[g.Task.Run].CheckTask(g.Task)
 		w.require(err == nil, "%v", err)
 	}
 }
 
 func (o *orchestrator) report(from wire.Sender, batch wire.ReportBatch, reply func([]wire.Grant)) {
-	w, reports, grants := o.w, batch.Reports, make([]wire.Grant, len(batch.Reports))
+	w, reports := o.w, batch.Reports
+	results, repeated := make([]engine.Result, len(reports)), make([]bool, len(reports))
 	for i, r := range reports {
 		switch c := w.witness.claims[r.Claim.Nonce]; {
 		case c.taken:
@@ -59,19 +55,18 @@ func (o *orchestrator) report(from wire.Sender, batch wire.ReportBatch, reply fu
 		case c.task.Claim != "" && c.task.Claim != r.Claim.Nonce:
 			w.note(StaleRival, r.Claim.Nonce)
 		}
-		held := o.engine.Holds(from, r.Claim)
-		if !o.engine.Report(w.now(), from, engine.Check(r)) {
-			o.prove = true
-		}
-		switch grants[i] = o.engine.Relay(w.now(), from, r, held && !batch.Draining); {
-		case grants[i].Task != nil && held:
-			w.note(Relayed, r.Next)
-			o.renewed[r.Next] = w.now()
-		case grants[i].Task != nil:
-			w.note(RelayRepeated, r.Next)
+		results[i], repeated[i] = engine.Check(r), !o.core.Engine.Holds(from, r.Claim)
+	}
+	grants := o.core.Report(w.now(), from, results, !batch.Draining)
+	for i, g := range grants {
+		switch {
+		case g.Task != nil && repeated[i]:
+			w.note(RelayRepeated, reports[i].Next)
+		case g.Task != nil:
+			w.note(Relayed, reports[i].Next)
 		}
 	}
-	o.answer(func() {
+	o.answer(nil, func() {
 		for i, r := range reports {
 			w.require(!w.witness.valid(r.Claim), "%s acknowledges report %s, which is not in the ledger", o.name, r.Claim.Nonce)
 			if next := (wire.Claim{Nonce: r.Next}); grants[i].Task != nil {
@@ -92,9 +87,8 @@ func (o *orchestrator) update(from wire.Sender, u wire.Update, reply func(wire.U
 		w.note(RecordRepeated, u.Claim.Nonce)
 	}
 	paused, toggles := v.runs[run].Paused, v.runs[run].toggles
-	r := o.engine.Update(w.now(), from, u)
-	o.prove = o.prove || r.Revoked || !isRecord
-	o.answer(func() {
+	r := o.core.Update(w.now(), from, u)
+	o.answer(nil, func() {
 		switch {
 		case r.Revoked:
 			w.require(!v.valid(u.Claim), "%s revokes claim %s, which is valid", o.name, u.Claim.Nonce)
@@ -110,35 +104,23 @@ func (o *orchestrator) update(from wire.Sender, u wire.Update, reply func(wire.U
 	})
 }
 
-func (o *orchestrator) heartbeat(from wire.Sender, h wire.Heartbeat, reply func(revoked []wire.Claim)) {
+func (o *orchestrator) heartbeat(from wire.Sender, h wire.Heartbeat, reply func(wire.Pulse)) {
 	w, now := o.w, o.w.now()
-	var revoked []wire.Claim
 	for _, b := range h.Beats {
-		if valid, known := o.engine.Beat(now, from, b); valid {
-			o.renewed[b.Claim.Nonce] = now
-		} else if !b.Pending {
-			revoked, o.prove = append(revoked, b.Claim), o.prove || !known
+		o.heartbeats[b.Claim.Nonce] = append(o.heartbeats[b.Claim.Nonce], now)
+	}
+	pulse, mustWait := o.core.Heartbeat(now, from, h)
+	o.core.Register(now, from, h)
+	give := func() {
+		for _, nonce := range pulse.Revoked {
+			w.require(!w.witness.valid(wire.Claim{Nonce: nonce}), "%s revokes claim %s, which is valid", o.name, nonce)
 		}
+		reply(pulse)
 	}
-	offer := roles.Registration{Role: from.Role, Name: from.Executor, Instance: h.Instance, Expires: now.Add(lease)}
-	if !h.Draining {
-		offer.RoleSlots = h.RoleSlots
+	if mustWait {
+		o.answer(nil, give)
+	} else {
+		o.wake()
+		give()
 	}
-	before := o.registry.Slots(from.Role)
-	if o.registry.Register(offer); h.Gone {
-		o.registry.Withdraw(offer)
-	}
-	if o.registry.Slots(from.Role) > before {
-		o.engine.Widen()
-	}
-	if len(revoked) == 0 {
-		o.stir()
-		return
-	}
-	o.answer(func() {
-		for _, c := range revoked {
-			w.require(!w.witness.valid(c), "%s revokes claim %s, which is valid", o.name, c.Nonce)
-		}
-		reply(revoked)
-	})
 }

@@ -1,0 +1,106 @@
+package core
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
+)
+
+// How far the journal grows between trims, and so the most that a start after a crash replays.
+const (
+	trimCommits = 4096
+	trimBytes   = 16 << 20
+)
+
+// archive follows finished runs on their way out of memory and the journal.
+type archive struct {
+	ended  []*store.Summary // committed, and waiting to be archived
+	recent []*engine.Run    // a few that are archived, newest last
+	// snapshot is the system's, of committed lines alone.
+	snapshot               []byte
+	trimCommits, trimBytes int
+}
+
+// Upkeep is the work that keeps memory and the journal small. Commits go on
+// meanwhile, but only one Upkeep or prune may be under way. A driver does it in this order:
+//
+//  1. If Pruning, finish the prune: a new run may have taken a key whose old record must go first.
+//  2. Move the Ended runs to HISTORY.
+//  3. Call Archived, and trim the journal if that says so.
+type Upkeep struct {
+	Pruning bool
+	Ended   []*store.Summary
+}
+
+// HasUpkeep reports whether an Upkeep would have anything to do. Only Advance makes that true.
+func (c *Core) HasUpkeep() bool { return len(c.archive.ended) > 0 || c.pruning() || c.trimDue() }
+
+func (c *Core) pruning() bool { return len(c.System.Pruning()) > 0 }
+
+func (c *Core) trimDue() bool { return c.cfg.Store.Grown(c.archive.trimCommits, c.archive.trimBytes) }
+
+// Upkeep returns the work so far.
+func (c *Core) Upkeep() Upkeep {
+	u := Upkeep{Pruning: c.pruning(), Ended: c.archive.ended}
+	c.archive.ended = nil
+	return u
+}
+
+// Archived forgets the runs of u, which must be whole in HISTORY. If the journal
+// is due a trim, it returns the snapshot that the trim must keep.
+func (c *Core) Archived(u Upkeep) (snapshot []byte, trim bool) {
+	for _, summary := range u.Ended {
+		c.Remember(c.Engine.Run(summary.Run))
+		c.Engine.Forget(summary.Run)
+	}
+	return c.archive.snapshot, c.trimDue()
+}
+
+// noteArchived asks for a commit if the journal has yet to say that some runs are archived.
+func (c *Core) noteArchived() { c.confirmOwnershipIf(c.cfg.Store.Unnoted()) }
+
+// PrepareToStop has the commits and the upkeep that follow leave the next start little to replay.
+func (c *Core) PrepareToStop() {
+	c.archive.trimCommits, c.archive.trimBytes = 24, 1<<20
+	c.noteArchived()
+}
+
+// FinishPrune records that the runs of System.Pruning are gone from storage.
+func (c *Core) FinishPrune(now time.Time, actor string) {
+	c.archive.recent = nil
+	c.System.FinishPrune(now, actor)
+}
+
+// Run returns a run that is in memory, or nil for one that is archived or unknown.
+func (c *Core) Run(id string) *engine.Run {
+	if r := c.Engine.Run(id); r != nil {
+		return r
+	}
+	for _, r := range c.archive.recent {
+		if r.ID() == id {
+			return r
+		}
+	}
+	return nil
+}
+
+// Remember keeps an archived run in memory for a while, because whoever waited
+// for it is about to ask for its steps and outputs.
+func (c *Core) Remember(r *engine.Run) {
+	const kept = 4
+	recent := append(c.archive.recent, r)
+	c.archive.recent = slices.Delete(recent, 0, max(0, len(recent)-kept))
+}
+
+// ReplayArchived folds the lines of an archived run. It needs no Core, and so no lock.
+func ReplayArchived(id string, lines [][]byte, blobs engine.Blobs) (*engine.Run, error) {
+	r, err := engine.Replay(id, lines, blobs)
+	if err == nil && !r.Outline().Status.Ended() {
+		err = errors.Join(ledger.ErrDamaged, errors.New("run "+id+" has lost the end of its ledger"))
+	}
+	return r, err
+}

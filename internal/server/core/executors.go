@@ -1,0 +1,113 @@
+package core
+
+import (
+	"time"
+
+	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/roles"
+)
+
+// fullReply is the size of a reply past which no further task is granted.
+const fullReply = 4 << 20
+
+// Claim answers the claims in order. It leaves out those that its reply has no
+// room for, which the executor sends again.
+func (c *Core) Claim(now time.Time, from wire.Sender, claims []wire.Claim) []wire.Grant {
+	grants := make([]wire.Grant, 0, len(claims))
+	for size := 0; size < fullReply && len(grants) < len(claims); {
+		g := c.Engine.Claim(now, from, claims[len(grants)])
+		// A refusal is final, and a later owner may have granted this very claim.
+		c.confirmOwnershipIf(g.Task == nil)
+		grants = append(grants, g)
+		size += taskSize(g.Task)
+	}
+	return grants
+}
+
+// Report ends attempts, and returns for each the task that its slot takes next,
+// if any. Unless mayStart, it only repeats grants that were made before.
+func (c *Core) Report(now time.Time, from wire.Sender, results []engine.Result, mayStart bool) []wire.Grant {
+	held := make([]bool, len(results))
+	for i, result := range results {
+		held[i] = c.Engine.Holds(from, result.Claim)
+		known := c.Engine.Report(now, from, result)
+		c.confirmOwnershipIf(!known)
+	}
+	// Grants come after all the reports, so that every slot can take what any of them made ready.
+	grants, size := make([]wire.Grant, len(results)), 0
+	for i, result := range results {
+		grants[i] = c.Engine.Relay(now, from, result.Report, held[i] && mayStart && size < fullReply)
+		size += taskSize(grants[i].Task)
+	}
+	return grants
+}
+
+// Heartbeat renews leases. Unless it revokes a claim, its answer need not wait for
+// a commit, so executors keep their attempts however slow the journal is.
+func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pulse wire.Pulse, mustWait bool) {
+	pulse.Interval = min(c.cfg.Lease/4, time.Second)
+	for _, b := range h.Beats {
+		valid, known := c.Engine.Beat(now, from, b)
+		switch {
+		case !valid && !b.Pending:
+			pulse.Revoked = append(pulse.Revoked, b.Claim.Nonce)
+			c.confirmOwnershipIf(!known)
+		case valid && c.Engine.Paused(b.Claim.Assignment.Task.Run):
+			pulse.Yield = append(pulse.Yield, b.Claim.Nonce)
+		}
+	}
+	return pulse, len(pulse.Revoked) > 0
+}
+
+// Register counts the slots that a heartbeat offers. The driver must first open the queue of its role.
+func (c *Core) Register(now time.Time, from wire.Sender, h wire.Heartbeat) {
+	const mostSlots = 1 << 20
+	offer := roles.Registration{Role: from.Role, Name: from.Executor, Instance: h.Instance, Slots: h.Slots, Expires: now.Add(c.cfg.Lease)}
+	if h.Gone {
+		c.Fleet.Withdraw(offer)
+		return
+	}
+	if !h.Draining {
+		offer.RoleSlots = min(max(0, h.RoleSlots), mostSlots)
+	}
+	for _, b := range h.Beats {
+		if !b.Pending {
+			offer.Busy++
+		}
+	}
+	before := c.Fleet.Slots(from.Role)
+	c.Fleet.Register(offer)
+	if c.Fleet.Slots(from.Role) > before {
+		c.Engine.Widen()
+	}
+}
+
+// Update takes a running attempt's call, which has been through engine.CheckUpdate.
+func (c *Core) Update(now time.Time, from wire.Sender, u wire.Update) wire.UpdateReply {
+	reply := c.Engine.Update(now, from, u)
+	if reply.Revoked {
+		c.ConfirmOwnership()
+		return reply
+	}
+	switch call := u.Call.(type) {
+	case wire.Throttle:
+		c.confirmOwnershipIf(c.cfg.Replicated) // only the owner's gates count
+		c.gates.throttle(now, call)
+	case wire.Permit:
+		c.confirmOwnershipIf(c.cfg.Replicated) // a deposed owner doesn't know what has been spent or paused since
+		if !reply.Paused && reply.Refusal == "" {
+			reply.Wait, reply.Closed = c.gates.admit(now, call)
+		}
+	}
+	return reply
+}
+
+// MayUseNotes reports whether an attempt holds its claim. The driver touches
+// the notebook only after the commit that this answer waits for.
+func (c *Core) MayUseNotes(from wire.Sender, call wire.NoteCall) bool {
+	holds := c.Engine.Holds(from, call.Claim)
+	// A later owner may have granted this claim, or revoked it.
+	c.confirmOwnershipIf(!holds || call.Change != nil && c.cfg.Replicated)
+	return holds
+}

@@ -1,0 +1,112 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
+)
+
+// fleet is the side of the service that executors call.
+type fleet struct{ *Service }
+
+func (s fleet) calls() natsbus.Calls {
+	return natsbus.Calls{Claim: s.Claim, Report: s.Report, Heartbeat: s.Heartbeat, Update: s.Update, Notes: s.Notes, Outdated: s.Outdated}
+}
+
+// Outdated logs a call from a newer executor, at most once a minute: it will keep calling.
+func (s fleet) Outdated(from wire.Sender, err error) {
+	if minute := time.Now().Unix() / 60; s.outdatedAt.Swap(minute) != minute {
+		s.cfg.Log.Error("an executor gets no work until this orchestrator is upgraded", "executor", from.Executor, "role", from.Role, "error", err)
+	}
+}
+
+func (s fleet) Claim(ctx context.Context, from wire.Sender, batch wire.ClaimBatch) (reply wire.GrantBatch, err error) {
+	if err := s.room(0); err != nil {
+		return reply, err
+	}
+	err = s.do(ctx, func(now time.Time) error {
+		reply.Grants = s.traced(s.core.Claim(now, from, batch.Claims))
+		return nil
+	})
+	return reply, err
+}
+
+func (s fleet) Report(ctx context.Context, from wire.Sender, batch wire.ReportBatch) (reply wire.GrantBatch, err error) {
+	results := make([]engine.Result, len(batch.Reports))
+	for i, report := range batch.Reports {
+		results[i] = engine.Check(report)
+		if err := s.storeAhead(ctx, from, report.Claim, results[i].Output, results[i].LogJSON); err != nil {
+			return reply, err
+		}
+	}
+	mayStart := !batch.Draining && s.room(0) == nil
+	err = s.do(ctx, func(now time.Time) error {
+		reply.Grants = s.traced(s.core.Report(now, from, results, mayStart))
+		return nil
+	})
+	return reply, err
+}
+
+// storeAhead stores an attempt's blobs, but only under a valid claim.
+func (s fleet) storeAhead(ctx context.Context, from wire.Sender, c wire.Claim, values ...json.RawMessage) error {
+	if !slices.ContainsFunc(values, func(v json.RawMessage) bool { return len(v) > ledger.MaxInline }) || !s.holds(from, c) {
+		return nil
+	}
+	return s.blobs.storeAhead(ctx, c.Assignment.Task.Run, values...)
+}
+
+func (s fleet) holds(from wire.Sender, c wire.Claim) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.core.Engine.Holds(from, c)
+}
+
+func (s fleet) Heartbeat(ctx context.Context, from wire.Sender, h wire.Heartbeat) (pulse wire.Pulse, err error) {
+	var mustWait bool
+	err = s.doNow(func(now time.Time) { pulse, mustWait = s.core.Heartbeat(now, from, h) })
+	if err == nil {
+		err = s.register(ctx, from, h)
+	}
+	if err == nil && mustWait {
+		err = s.do(ctx, func(time.Time) error { return nil })
+	}
+	return pulse, err
+}
+
+func (s fleet) register(ctx context.Context, from wire.Sender, h wire.Heartbeat) error {
+	if _, open := s.queues.Load(from.Role); !open {
+		if err := s.cfg.Dispatcher.OpenQueue(ctx, from.Role); err != nil {
+			return err
+		}
+		s.queues.Store(from.Role, true)
+	}
+	return s.doNow(func(now time.Time) { s.core.Register(now, from, h) })
+}
+
+func (s fleet) Update(ctx context.Context, from wire.Sender, u wire.Update) (reply wire.UpdateReply, err error) {
+	if u, err = engine.CheckUpdate(u); err != nil {
+		return wire.UpdateReply{Refusal: err.Error()}, nil
+	}
+	switch call := u.Call.(type) {
+	case wire.Record:
+		err = s.storeAhead(ctx, from, u.Claim, call.Checkpoint)
+	case wire.Store:
+		if s.holds(from, u.Claim) {
+			err = s.blobs.storeBundle(ctx, u.Claim.Assignment.Task.Run, call.Bundle.Data)
+		}
+	}
+	if err != nil {
+		return reply, err
+	}
+	err = s.do(ctx, func(now time.Time) error {
+		reply = s.core.Update(now, from, u)
+		return nil
+	})
+	return reply, err
+}

@@ -28,7 +28,7 @@ func makeCertificates(namespace string, hosts []string) (secrets, error) {
 	nats := names("nats", "*.nats")
 	server, client := x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth
 
-	var m mint
+	var m issuer
 	ca, routesCA := m.authority("Rostrum"), m.authority("Rostrum NATS routes")
 	s := secrets{
 		"ca":               {"ca.crt": ca.pem},
@@ -41,8 +41,8 @@ func makeCertificates(namespace string, hosts []string) (secrets, error) {
 	return s, m.err
 }
 
-// mint makes certificates, and does nothing more after its first error.
-type mint struct{ err error }
+// issuer makes certificates, and does nothing more after its first error.
+type issuer struct{ err error }
 
 type certificate struct {
 	parsed      *x509.Certificate
@@ -50,13 +50,13 @@ type certificate struct {
 	pem, keyPEM string
 }
 
-func (m *mint) authority(name string) certificate {
+func (m *issuer) authority(name string) certificate {
 	return m.sign(certificate{}, &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageCertSign, IsCA: true, MaxPathLenZero: true,
 	})
 }
 
-func (m *mint) leaf(by certificate, name string, hosts []string, uses ...x509.ExtKeyUsage) map[string]string {
+func (m *issuer) leaf(by certificate, name string, hosts []string, uses ...x509.ExtKeyUsage) map[string]string {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: uses}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
@@ -69,7 +69,7 @@ func (m *mint) leaf(by certificate, name string, hosts []string, uses ...x509.Ex
 	return map[string]string{"tls.crt": c.pem, "tls.key": c.keyPEM}
 }
 
-func (m *mint) sign(by certificate, template *x509.Certificate) (c certificate) {
+func (m *issuer) sign(by certificate, template *x509.Certificate) (c certificate) {
 	if m.err == nil {
 		c, m.err = sign(by, template)
 	}

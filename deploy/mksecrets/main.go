@@ -26,13 +26,15 @@ func main() {
 	namespace := "rostrum"
 	var hosts []string
 	flag.Func("namespace", "the Kubernetes `namespace` (default "+namespace+")", func(s string) error {
-		if namespace = s; !validNamespace.MatchString(s) {
+		namespace = s
+		if !validNamespace.MatchString(s) {
 			return errors.New("use lower-case letters, digits and -")
 		}
 		return nil
 	})
 	flag.Func("host", "a further `name` or IP address for the API's certificate; repeatable", func(s string) error {
-		if hosts = append(hosts, s); !validHost.MatchString(s) && net.ParseIP(s) == nil {
+		hosts = append(hosts, s)
+		if !validHost.MatchString(s) && net.ParseIP(s) == nil {
 			return errors.New("give a host name or an IP address, with no scheme or port")
 		}
 		return nil
@@ -41,7 +43,8 @@ func main() {
 		fmt.Fprintln(os.Stderr, "Usage: mksecrets [-namespace NS] [-host NAME]... DIR")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -29,7 +29,7 @@ func serveRostrum(ctx context.Context, g *proc.Group, use func(timer) error) err
 }
 
 func useSite(ctx context.Context, s *site.Site, use func(timer) error, executorFlags ...string) error {
-	if err := s.Hire(ctx, 2, "echo", slots/2, executorFlags...); err != nil {
+	if err := s.StartExecutors(ctx, 2, "echo", slots/2, executorFlags...); err != nil {
 		return err
 	}
 	return use(func(ctx context.Context, w workload) (time.Duration, error) {

@@ -14,7 +14,7 @@ func executors(ctx context.Context, r *report) error {
 	return withServer(ctx, func(s *site.Site) error {
 		var alone float64
 		for _, n := range []int{1, 2, 4, 8} {
-			if err := s.Hire(ctx, n-len(s.Executors), "echo", slots); err != nil {
+			if err := s.StartExecutors(ctx, n-len(s.Executors), "echo", slots); err != nil {
 				return err
 			}
 			steps := n * slots * scaled(50, 10)

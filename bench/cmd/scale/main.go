@@ -125,7 +125,7 @@ func withServer(ctx context.Context, f func(*site.Site) error) error {
 // withFleet is withServer, with the executors that the comparison of systems uses.
 func withFleet(ctx context.Context, f func(*site.Site) error) error {
 	return withServer(ctx, func(s *site.Site) error {
-		if err := s.Hire(ctx, 2, "echo", 128); err != nil {
+		if err := s.StartExecutors(ctx, 2, "echo", 128); err != nil {
 			return err
 		}
 		return f(s)

@@ -51,7 +51,7 @@ func sharingPlan(n, valueSize int, step func(i int) site.Step) site.Plan {
 // growth is how many bytes one run adds to a new data folder.
 func growth(ctx context.Context, plan site.Plan) (n int64, err error) {
 	err = withServer(ctx, func(s *site.Site) error {
-		if err := s.Hire(ctx, 1, "shell", 16); err != nil {
+		if err := s.StartExecutors(ctx, 1, "shell", 16); err != nil {
 			return err
 		}
 		before := folderSize(s.Data)

@@ -17,7 +17,7 @@ func writer(ctx context.Context, r *report) error {
 	const length, most = 10, 1024
 	plan, window := chainPlan(length), time.Duration(scaled(5, 1))*time.Second
 	return withServer(ctx, func(s *site.Site) error {
-		if err := s.Hire(ctx, 2, "echo", most/2); err != nil {
+		if err := s.StartExecutors(ctx, 2, "echo", most/2); err != nil {
 			return err
 		}
 		for width := 1; width <= scaled(most, 64) && width <= most; width *= 4 {

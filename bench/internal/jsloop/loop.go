@@ -105,7 +105,8 @@ func (l *Loop) Check() error {
 			return err
 		}
 		for _, e := range group {
-			if events++; e.Result == load.Payload {
+			events++
+			if e.Result == load.Payload {
 				results++
 			}
 		}

@@ -39,7 +39,7 @@ func Trial(keep bool, f func(*Group) error) error {
 	err = f(g)
 	for _, p := range slices.Backward(g.processes) {
 		if err != nil {
-			err = errors.Join(err, p.lastWords())
+			err = errors.Join(err, p.logTail())
 		}
 		p.Stop(p.cmd.SysProcAttr.Pdeathsig)
 	}
@@ -97,7 +97,7 @@ func (p *Process) Await(ctx context.Context, ready func() error) error {
 	return Until(ctx, ready)
 }
 
-func (p *Process) lastWords() error {
+func (p *Process) logTail() error {
 	text, err := os.ReadFile(p.log)
 	if len(text) == 0 {
 		return err
@@ -132,7 +132,8 @@ func FreePorts(n int) ([]string, error) {
 		if err != nil {
 			continue
 		}
-		if ports = append(ports, port); len(ports) == n {
+		ports = append(ports, port)
+		if len(ports) == n {
 			return ports, l.Close()
 		}
 		_ = l.Close()

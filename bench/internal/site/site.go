@@ -70,8 +70,8 @@ func (s *Site) Serve(ctx context.Context, flags ...string) error {
 	})
 }
 
-// Hire starts n more executors of a built-in role, and returns once all have registered.
-func (s *Site) Hire(ctx context.Context, n int, role string, slots int, flags ...string) error {
+// StartExecutors starts n more executors of a built-in role, and returns once all have registered.
+func (s *Site) StartExecutors(ctx context.Context, n int, role string, slots int, flags ...string) error {
 	for range n {
 		args := append([]string{"--role", role, "--slots", strconv.Itoa(slots)}, flags...)
 		p, err := s.group.Start(s.command(ctx, "executor", args...))

@@ -58,7 +58,7 @@ func auditAll(c *cluster, l *load) {
 		n[ledger.StepStarted]+n[ledger.ReviewStarted], effects, n[ledger.AttemptFailed], n[ledger.AttemptLost], n[ledger.AttemptReleased], a.guarded, n[ledger.ReportStale])
 	c.t.Logf("%d reworks, %d answers and approvals (%d acknowledged); %d takeovers after the first start",
 		n[ledger.StepSentBack], n[ledger.QuestionAnswered], acknowledged, n[ledger.SystemTakeover]-1)
-	a.reportLulls()
+	a.reportStalls()
 	// Without these, a pass would show only that the faults missed.
 	for _, wanted := range []ledger.Type{
 		ledger.RunSucceeded, ledger.RunCancelled, ledger.AttemptLost, ledger.RetryScheduled, ledger.StepSentBack, ledger.QuestionAnswered,
@@ -72,8 +72,8 @@ func auditAll(c *cluster, l *load) {
 	}
 }
 
-// reportLulls shows when all work stood still, to be read against the times of the faults.
-func (a *auditor) reportLulls() {
+// reportStalls shows when all work stood still, to be read against the times of the faults.
+func (a *auditor) reportStalls() {
 	slices.SortFunc(a.starts, time.Time.Compare)
 	for i := 1; i < len(a.starts); i++ {
 		if lull := a.starts[i].Sub(a.starts[i-1]); lull > 5*time.Second {
@@ -109,7 +109,8 @@ func (a *auditor) checkSystem() {
 	for _, line := range lines {
 		var e ledger.Event
 		a.must(json.Unmarshal(line, &e))
-		if a.counts[e.Type]++; e.Type == ledger.SystemTakeover {
+		a.counts[e.Type]++
+		if e.Type == ledger.SystemTakeover {
 			a.signer = e.Data.PublicKey
 		}
 	}
@@ -120,14 +121,16 @@ func (a *auditor) checkListing() {
 	var listed []string
 	for opts := (client.ListOptions{Limit: 200}); ; opts.Before = listed[len(listed)-1] {
 		page, err := a.api.List(a.t.Context(), opts)
-		if a.must(err); len(page) == 0 {
+		a.must(err)
+		if len(page) == 0 {
 			break
 		}
 		for _, run := range page {
 			listed = append(listed, run.ID)
 		}
 	}
-	if slices.Sort(listed); !slices.Equal(listed, slices.Sorted(maps.Keys(a.runs))) {
+	slices.Sort(listed)
+	if !slices.Equal(listed, slices.Sorted(maps.Keys(a.runs))) {
 		a.t.Errorf("the %d runs listed are not the %d that were acknowledged", len(listed), len(a.runs))
 	}
 }

@@ -27,8 +27,8 @@ func TestChaos(t *testing.T) {
 	l := startLoad(c, *seed)
 
 	began := time.Now()
-	s := newStorm(c)
-	s.rage(deal(rand.New(rand.NewPCG(*seed, 0)), *rounds))
+	s := newInjector(c)
+	s.injectAll(shuffleFaults(rand.New(rand.NewPCG(*seed, 0)), *rounds))
 	healed := time.Now()
 	s.report(healed.Sub(began))
 

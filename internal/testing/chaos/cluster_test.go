@@ -23,13 +23,13 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// A tier is one of the three programs.
-type tier string
+// A program is what a member runs.
+type program string
 
 const (
-	server       tier = "NATS server"
-	orchestrator tier = "orchestrator"
-	executor     tier = "executor"
+	server       program = "NATS server"
+	orchestrator program = "orchestrator"
+	executor     program = "executor"
 )
 
 // member is one place in the cluster, which a new process fills after each death.
@@ -54,13 +54,13 @@ type cluster struct {
 	*rig.Rig
 	t       *testing.T
 	servers []*rig.NATS
-	members map[tier][]*member
+	members map[program][]*member
 	// apis has a client of each orchestrator.
 	apis []*client.Client
 }
 
 func startCluster(t *testing.T) *cluster {
-	c := &cluster{Rig: rig.New(t), t: t, members: map[tier][]*member{}}
+	c := &cluster{Rig: rig.New(t), t: t, members: map[program][]*member{}}
 	t.Cleanup(c.killOrphans)
 	c.servers = c.Cluster()
 	for i, n := range c.servers {
@@ -90,12 +90,12 @@ func startCluster(t *testing.T) *cluster {
 	for _, m := range slices.Concat(c.members[orchestrator], c.members[executor]) {
 		c.Until(m.name+" to start", m.ready)
 	}
-	c.checkNoWayRound()
+	c.checkNoDirectRoute()
 	return c
 }
 
 // join adds a member that has a proxy of its own to each server, and returns their URLs.
-func (c *cluster) join(to tier, i int) (*member, string) {
+func (c *cluster) join(to program, i int) (*member, string) {
 	m := &member{name: fmt.Sprint(to, i)}
 	var urls []string
 	for j, n := range c.servers {
@@ -114,12 +114,13 @@ func (c *cluster) must(err error) {
 	}
 }
 
-func (c *cluster) checkNoWayRound() {
+func (c *cluster) checkNoDirectRoute() {
 	for _, n := range c.servers {
 		nc, err := nats.Connect(n.URL())
 		c.must(err)
 		found := nc.DiscoveredServers()
-		if nc.Close(); len(found) > 0 {
+		nc.Close()
+		if len(found) > 0 {
 			c.t.Fatalf("clients could go round the proxies, to %v", found)
 		}
 	}

@@ -15,32 +15,32 @@ import (
 
 const clock = "15:04:05.000"
 
-// A harm is something that can be done to a member.
-type harm string
+// An action is something that can be done to a member.
+type action string
 
 const (
-	kill      harm = "SIGKILL"
-	terminate harm = "SIGTERM"
-	freeze    harm = "SIGSTOP"
-	cut       harm = "cut"
-	blackHole harm = "black hole"
+	kill      action = "SIGKILL"
+	terminate action = "SIGTERM"
+	freeze    action = "SIGSTOP"
+	cut       action = "cut"
+	blackHole action = "black hole"
 	// partition cuts a server off from its peers, while its clients stay with it.
-	partition harm = "partition"
+	partition action = "partition"
 )
 
 type kind struct {
-	tier tier
-	harm harm
+	program program
+	action  action
 }
 
-var tiers = []tier{server, orchestrator, executor}
+var programs = []program{server, orchestrator, executor}
 
-func harmsOf(to tier) []harm {
-	harms := []harm{kill, terminate, freeze, cut, blackHole}
+func actionsOf(to program) []action {
+	actions := []action{kill, terminate, freeze, cut, blackHole}
 	if to == server {
-		return append(harms, partition)
+		return append(actions, partition)
 	}
-	return harms
+	return actions
 }
 
 type fault struct {
@@ -51,16 +51,16 @@ type fault struct {
 	pick int
 }
 
-// deal shuffles every kind of fault into each round. Servers get half the share,
+// shuffleFaults shuffles every kind of fault into each round. Servers get half the share,
 // because theirs must wait for each other.
-func deal(rng *rand.Rand, rounds int) (faults []fault) {
+func shuffleFaults(rng *rand.Rand, rounds int) (faults []fault) {
 	between := func(least, most time.Duration) time.Duration {
 		return least + time.Duration(rng.Int64N(int64(most-least)))
 	}
 	for range rounds {
 		var round []fault
-		for _, to := range []tier{server, orchestrator, orchestrator, executor, executor} {
-			for _, h := range harmsOf(to) {
+		for _, to := range []program{server, orchestrator, orchestrator, executor, executor} {
+			for _, h := range actionsOf(to) {
 				round = append(round, fault{kind{to, h}, between(0, 2500*time.Millisecond), between(300*time.Millisecond, 6*time.Second), rng.Int()})
 			}
 		}
@@ -70,64 +70,65 @@ func deal(rng *rand.Rand, rounds int) (faults []fault) {
 	return faults
 }
 
-// wound is a fault from its beginning until its member is ready again.
-type wound struct {
+// activeFault is a fault from its beginning until its member is ready again.
+type activeFault struct {
 	fault
 	due time.Time
 	// mend reports false if it must be tried again, and is nil once it is done.
 	mend func() bool
 }
 
-// storm does everything on the test's goroutine, so that any step of it may fail the test.
-type storm struct {
+// injector does everything on the test's goroutine, so that any step of it may fail the test.
+type injector struct {
 	*cluster
-	wounds map[*member]*wound
+	active map[*member]*activeFault
 
 	done                         map[kind]int
 	total, overlapping, onOwners int
 }
 
-func newStorm(c *cluster) *storm {
-	return &storm{cluster: c, wounds: map[*member]*wound{}, done: map[kind]int{}}
+func newInjector(c *cluster) *injector {
+	return &injector{cluster: c, active: map[*member]*activeFault{}, done: map[kind]int{}}
 }
 
-// rage returns once every fault has been done and mended.
-func (s *storm) rage(faults []fault) {
+// injectAll returns once every fault has been done and mended.
+func (s *injector) injectAll(faults []fault) {
 	for _, f := range faults {
 		due := time.Now().Add(f.gap)
 		var victim *member
-		s.Until(fmt.Sprintf("a %s to recover", f.tier), func() bool {
-			if s.tend(); time.Now().After(due) {
+		s.Until(fmt.Sprintf("a %s to recover", f.program), func() bool {
+			s.mendDue()
+			if time.Now().After(due) {
 				victim = s.choose(f)
 			}
 			return victim != nil
 		})
-		s.inflict(f, victim)
+		s.inject(f, victim)
 	}
-	s.Until("every member to recover", func() bool { s.tend(); return len(s.wounds) == 0 })
+	s.Until("every member to recover", func() bool { s.mendDue(); return len(s.active) == 0 })
 }
 
-func (s *storm) tend() {
+func (s *injector) mendDue() {
 	s.checkAlive()
-	for m, w := range s.wounds {
+	for m, w := range s.active {
 		if w.mend != nil && time.Now().After(w.due) && w.mend() {
 			w.mend = nil
 		}
 		if w.mend == nil && m.ready() {
-			delete(s.wounds, m)
+			delete(s.active, m)
 		}
 	}
 }
 
 // choose returns nil if the fault must wait.
-func (s *storm) choose(f fault) *member {
-	whole := slices.DeleteFunc(slices.Clone(s.members[f.tier]), func(m *member) bool { return s.wounds[m] != nil })
+func (s *injector) choose(f fault) *member {
+	whole := slices.DeleteFunc(slices.Clone(s.members[f.program]), func(m *member) bool { return s.active[m] != nil })
 	// A second server down would be the loss of the quorum, which nothing is meant to work through.
-	if len(whole) == 0 || f.tier == server && len(whole) < len(s.servers) {
+	if len(whole) == 0 || f.program == server && len(whole) < len(s.servers) {
 		return nil
 	}
 	// Less can go wrong with a standby, so the owner gets more than its share.
-	if i := slices.IndexFunc(whole, owns); f.tier == orchestrator && i >= 0 && f.pick%3 > 0 {
+	if i := slices.IndexFunc(whole, owns); f.program == orchestrator && i >= 0 && f.pick%3 > 0 {
 		return whole[i]
 	}
 	return whole[f.pick%len(whole)]
@@ -135,13 +136,13 @@ func (s *storm) choose(f fault) *member {
 
 func owns(m *member) bool { return m.process.Load().Owns() }
 
-func (s *storm) inflict(f fault, m *member) {
+func (s *injector) inject(f fault, m *member) {
 	name := m.name
-	if f.tier == orchestrator && owns(m) {
+	if f.program == orchestrator && owns(m) {
 		s.onOwners++
 		name += ", the owner"
 	}
-	for _, w := range s.wounds {
+	for _, w := range s.active {
 		if w.mend != nil {
 			s.overlapping++
 			break
@@ -149,19 +150,19 @@ func (s *storm) inflict(f fault, m *member) {
 	}
 	s.total++
 	s.done[f.kind]++
-	s.t.Logf("%s %3d  %-10s %.1f s  %s", time.Now().Format(clock), s.total, f.harm, f.lasts.Seconds(), name)
-	s.wounds[m] = &wound{fault: f, due: time.Now().Add(f.lasts), mend: s.begin(f, m)}
+	s.t.Logf("%s %3d  %-10s %.1f s  %s", time.Now().Format(clock), s.total, f.action, f.lasts.Seconds(), name)
+	s.active[m] = &activeFault{fault: f, due: time.Now().Add(f.lasts), mend: s.begin(f, m)}
 }
 
-func (s *storm) begin(f fault, m *member) (mend func() bool) {
+func (s *injector) begin(f fault, m *member) (mend func() bool) {
 	p := m.process.Load()
-	switch f.harm {
+	switch f.action {
 	case kill, terminate:
 		m.down = true
-		p.Signal(map[harm]syscall.Signal{kill: syscall.SIGKILL, terminate: syscall.SIGTERM}[f.harm])
+		p.Signal(map[action]syscall.Signal{kill: syscall.SIGKILL, terminate: syscall.SIGTERM}[f.action])
 		return func() bool {
 			status, ended := p.Ended()
-			if ended && status != 0 && f.harm == terminate && f.tier != server {
+			if ended && status != 0 && f.action == terminate && f.program != server {
 				s.t.Errorf("%s exited with %d after SIGTERM", m.name, status)
 			}
 			if ended {
@@ -194,11 +195,11 @@ func breakAll(links []*rig.Proxy, flow rig.Flow) func() bool {
 	}
 }
 
-func (s *storm) report(took time.Duration) {
+func (s *injector) report(took time.Duration) {
 	s.t.Logf("%d faults in %.0f s; %d began during another, and %d struck the owner", s.total, took.Seconds(), s.overlapping, s.onOwners)
-	for _, to := range tiers {
+	for _, to := range programs {
 		var counts []string
-		for _, h := range harmsOf(to) {
+		for _, h := range actionsOf(to) {
 			if s.done[kind{to, h}] == 0 {
 				s.t.Errorf("no %s had a %s", to, h)
 			}

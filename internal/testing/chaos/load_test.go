@@ -61,7 +61,7 @@ func startLoad(c *cluster, seed uint64) *load {
 			defer l.submitting.Add(-1)
 			rng := rand.New(rand.NewPCG(seed, uint64(i)+1))
 			for n := 0; !l.enough.Load() && l.ctx.Err() == nil; n++ {
-				l.seeThrough(&submission{key: fmt.Sprintf("client%d-%d", i, n), plan: planNames[rng.IntN(len(planNames))]})
+				l.followToEnd(&submission{key: fmt.Sprintf("client%d-%d", i, n), plan: planNames[rng.IntN(len(planNames))]})
 			}
 		})
 	}
@@ -95,9 +95,9 @@ func (l *load) finish() {
 	l.t.Fatalf("%d clients are still waiting, %s after the last fault was mended", stuck, rig.Patience)
 }
 
-// insist repeats a call, through either orchestrator, until it is acknowledged
+// callUntilAnswered repeats a call, through either orchestrator, until it is acknowledged
 // or refused. Only 503 and no answer at all are reasons to repeat it.
-func (l *load) insist(call func(context.Context, *client.Client) error) error {
+func (l *load) callUntilAnswered(call func(context.Context, *client.Client) error) error {
 	for {
 		ctx, cancel := context.WithTimeout(l.ctx, callWait)
 		err := call(ctx, l.apis[rand.IntN(len(l.apis))])
@@ -128,7 +128,7 @@ func (l *load) ok(what string, err error) bool {
 
 func (l *load) submit(s *submission) (id string, ok bool) {
 	tries := 0
-	err := l.insist(func(ctx context.Context, api *client.Client) error {
+	err := l.callUntilAnswered(func(ctx context.Context, api *client.Client) error {
 		tries++
 		run, err := api.Submit(ctx, client.Submission{Plan: planOf(s.plan, plans[s.plan]), Key: s.key})
 		if err == nil {
@@ -140,7 +140,7 @@ func (l *load) submit(s *submission) (id string, ok bool) {
 	return id, l.ok("submit "+s.key, err)
 }
 
-func (l *load) seeThrough(s *submission) {
+func (l *load) followToEnd(s *submission) {
 	id, ok := l.submit(s)
 	if !ok {
 		l.enough.Store(true)
@@ -166,12 +166,13 @@ func (l *load) seeThrough(s *submission) {
 
 // watch follows a run from where it left off, until an event is the one, or the run ends.
 func (l *load) watch(id string, s *submission, isTheOne func(*ledger.Event) bool) {
-	l.ok("watch "+id, l.insist(func(ctx context.Context, api *client.Client) error {
+	l.ok("watch "+id, l.callUntilAnswered(func(ctx context.Context, api *client.Client) error {
 		for e, err := range api.Events(ctx, id, uint64(len(s.watched))) {
 			if err != nil {
 				return err
 			}
-			if s.watched = append(s.watched, e); isTheOne(e) {
+			s.watched = append(s.watched, e)
+			if isTheOne(e) {
 				break
 			}
 		}
@@ -180,7 +181,7 @@ func (l *load) watch(id string, s *submission, isTheOne func(*ledger.Event) bool
 }
 
 func (l *load) cancel(id string, s *submission) {
-	err := l.insist(func(ctx context.Context, api *client.Client) error {
+	err := l.callUntilAnswered(func(ctx context.Context, api *client.Client) error {
 		_, err := api.Cancel(ctx, id)
 		return err
 	})
@@ -191,7 +192,7 @@ func (l *load) cancel(id string, s *submission) {
 func (l *load) answerAll(person int) {
 	for n := 0; sleep.For(l.ctx, 250*time.Millisecond); {
 		var open []runs.Question
-		l.ok("list questions", l.insist(func(ctx context.Context, api *client.Client) (err error) {
+		l.ok("list questions", l.callUntilAnswered(func(ctx context.Context, api *client.Client) (err error) {
 			open, err = api.Questions(ctx, "")
 			return err
 		}))
@@ -207,7 +208,7 @@ func (l *load) answer(q runs.Question, reply string) {
 	l.mu.Lock()
 	l.sent[reply] = q.ID
 	l.mu.Unlock()
-	err := l.insist(func(ctx context.Context, api *client.Client) error {
+	err := l.callUntilAnswered(func(ctx context.Context, api *client.Client) error {
 		if q.Kind == runs.KindApproval {
 			return api.Approve(ctx, q.ID, reply)
 		}

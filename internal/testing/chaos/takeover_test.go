@@ -29,7 +29,7 @@ func TestTakeoverTime(t *testing.T) {
 	start := func() *rig.Process { return r.Replica(strings.Join(urls, ",")).AwaitReady() }
 	owner := start()
 	for _, signal := range []struct {
-		harm
+		action
 		syscall.Signal
 	}{{kill, syscall.SIGKILL}, {freeze, syscall.SIGSTOP}, {terminate, syscall.SIGTERM}} {
 		var took []time.Duration
@@ -43,12 +43,12 @@ func TestTakeoverTime(t *testing.T) {
 			owner.Signal(signal.Signal)
 			// Only now, or the write could be one that a stopping owner still took.
 			r.Until("the standby to take over", standby.Owns)
-			_, err := api.Submit(t.Context(), client.Submission{Plan: []byte("steps: [{id: a, role: echo}]"), Key: fmt.Sprint(signal.harm, i)})
+			_, err := api.Submit(t.Context(), client.Submission{Plan: []byte("steps: [{id: a, role: echo}]"), Key: fmt.Sprint(signal.action, i)})
 			if err != nil {
 				t.Fatal(err)
 			}
 			took = append(took, time.Since(began).Round(time.Millisecond))
-			switch signal.harm {
+			switch signal.action {
 			case terminate:
 				owner.Exits(0)
 			case freeze:
@@ -57,9 +57,9 @@ func TestTakeoverTime(t *testing.T) {
 			owner = standby
 		}
 		slices.Sort(took)
-		t.Logf("from %s to the standby's first acknowledged write: median %s, of %v", signal.harm, took[len(took)/2], took)
+		t.Logf("from %s to the standby's first acknowledged write: median %s, of %v", signal.action, took[len(took)/2], took)
 		if slowest := slices.Max(took); slowest > takeoverLimit {
-			t.Errorf("a takeover after %s took %s, and may take %s", signal.harm, slowest, takeoverLimit)
+			t.Errorf("a takeover after %s took %s, and may take %s", signal.action, slowest, takeoverLimit)
 		}
 	}
 }

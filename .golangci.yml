@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, chaos, interop]
+  build-tags: [browser, chaos, interop, slow]
 
 linters:
   enable:

@@ -1,16 +1,28 @@
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: build test race lint demo browser interop sim fuzz chaos bench bench-scale k8s-check real-model dist clean
+.PHONY: build test test-slow race lint demo browser interop sim fuzz chaos bench bench-scale k8s-check real-model dist clean
 
+# The tests keep the same programs up to date, with the same flags: see internal/testing/programs.
 build:
-	go build -o bin/ ./cmd/orchestrator ./cmd/executor
+	go build -ldflags='-s -w' -o bin/ ./cmd/...
 
-# It ends with the names of any tests that this machine lacks something for.
+# The packages that take longest start first. Many tests wait, so more packages run at once than there are cores.
+PACKAGES ?= ./internal/testing/e2e ./deploy ./...
+AT_ONCE := $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
+
+# It ends with the names of any tests that this machine lacks something for. ARGS takes flags for go test.
+# Vetting is left to the linter.
 test:
-	@skipped=$$(mktemp); ROSTRUM_SKIPPED=$$skipped go test ./...; status=$$?; cat "$$skipped"; rm "$$skipped"; exit $$status
+	@skipped=$$(mktemp); ROSTRUM_SKIPPED=$$skipped go test -vet=off -p $(AT_ONCE) $(TEST_FLAGS) $(ARGS) $(PACKAGES); \
+	status=$$?; cat "$$skipped"; rm "$$skipped"; exit $$status
 
-race:
-	go test -race ./...
+# Also the tests tagged slow.
+test-slow: TEST_FLAGS = -tags slow
+test-slow: test
+
+# The same under the race detector, which the programs that the tests start then have too.
+race: TEST_FLAGS = -tags slow -race -timeout 30m
+race: test
 
 lint:
 	$(GOLANGCI_LINT) run ./...

@@ -59,7 +59,8 @@ func (c *cluster) preparePod(workload string, i int) (*container, map[string]str
 		maps.Copy(env, c.secret(from.Secret.Name))
 	}
 	for _, v := range w.container().Env {
-		if env[v.Name] = v.Value; v.From.Field.Path == "metadata.name" {
+		env[v.Name] = v.Value
+		if v.From.Field.Path == "metadata.name" {
 			env[v.Name] = pod.host
 		}
 	}

@@ -112,7 +112,7 @@ func (c *container) start(args []string, env map[string]string) *rig.Process {
 	for i, arg := range args {
 		rewritten[i] = c.rewrite(arg)
 	}
-	p := command(c.Rig, rewritten...)
+	p := c.Command(rewritten[0], rewritten[1:]...)
 	const home = "/home/rostrum"
 	c.mount(home, nil)
 	p.Cmd.Dir = c.root + cmp.Or(c.dir, home)

@@ -2,10 +2,8 @@ package deploy
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,21 +15,7 @@ import (
 
 var roles = []string{"agent", "echo", "shell"}
 
-// tools holds nats-server and mksecrets.
-var tools string
-
-func TestMain(m *testing.M) {
-	var err error
-	if tools, err = os.MkdirTemp("", "rostrum-deploy-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(tools)
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", tools, "./mksecrets", "github.com/nats-io/nats-server/v2")
-	if out, err := build.CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v\n%s", err, out))
-	}
-	rig.Main(m)
-}
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // must is for errors in a test's own set-up.
 func must[T any](v T, err error) T {
@@ -70,21 +54,10 @@ func documents[T any](t *testing.T, pattern string) (all []T) {
 	return all
 }
 
-// command prepares any shipped program, with the rig's environment.
-func command(r *rig.Rig, args ...string) *rig.Process {
-	p := r.Command(args[0], args[1:]...)
-	if args[0] == "nats-server" || args[0] == "mksecrets" {
-		p.Cmd.Path = filepath.Join(tools, args[0])
-	}
-	return p
-}
-
 // makeSecrets runs the documented command, and returns its folder.
 func makeSecrets(r *rig.Rig, flags ...string) string {
-	// Opening the folder keeps go test from reusing a result after the command changes.
-	must(os.ReadDir("mksecrets"))
 	dir := filepath.Join(r.Dir, "secrets")
-	command(r, append(append([]string{"mksecrets"}, flags...), dir)...).Start().Exits(0)
+	r.Command("mksecrets", append(flags, dir)...).Start().Exits(0)
 	return dir
 }
 

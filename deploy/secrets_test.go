@@ -12,7 +12,7 @@ func TestSecretsAreNeverOverwritten(t *testing.T) {
 	r := rig.New(t)
 	dir := makeSecrets(r)
 	before := read(dir, "kubernetes/credentials.yaml")
-	command(r, "mksecrets", dir).Start().Exits(1).Says("exists")
+	r.Command("mksecrets", dir).Start().Exits(1).Says("exists")
 	if read(dir, "kubernetes/credentials.yaml") != before {
 		t.Error("the credentials changed")
 	}
@@ -39,7 +39,7 @@ func TestSecretsForAnotherNamespaceAndHost(t *testing.T) {
 func TestSecretsRefuseBadUsage(t *testing.T) {
 	r := rig.New(t)
 	for _, args := range [][]string{{}, {"a", "b"}, {"-namespace", "A b", "a"}, {"-host", "https://example.com", "a"}} {
-		command(r, append([]string{"mksecrets"}, args...)...).Start().Exits(2).Says("Usage")
+		r.Command("mksecrets", args...).Start().Exits(2).Says("Usage")
 	}
 	if made := must(filepath.Glob(r.Dir + "/*")); len(made) > 0 {
 		t.Errorf("made %q", made)

@@ -16,6 +16,7 @@ import (
 )
 
 func TestSubmitWatchAnswerRejectAndApprove(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	b.until(`!location.href.includes("code")`)
 	b.click("a", "New run")
@@ -72,6 +73,7 @@ output: {text: "${{ steps.greet.output }}", big: "${{ inputs.big }}"}`)
 }
 
 func TestPauseResumeCancelAndRetry(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`{name: long, steps: [{id: first, role: echo}, {id: nap, needs: first, run: sleep 600}]}`)
 	r.AwaitStep(run, "nap", runs.Running)
@@ -99,6 +101,7 @@ func TestPauseResumeCancelAndRetry(t *testing.T) {
 }
 
 func TestAnInputKeepsItsLines(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	b.visit("/new")
 	b.paste("[name=plan]", `{inputs: {brief: {type: string}}, steps: [], output: "${{ inputs.brief }}"}`)
@@ -109,6 +112,7 @@ func TestAnInputKeepsItsLines(t *testing.T) {
 }
 
 func TestAFileThatIsNotUTF8IsRefused(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	b.visit("/new")
 	open := func(name, content string) {
@@ -129,6 +133,7 @@ func TestAFileThatIsNotUTF8IsRefused(t *testing.T) {
 }
 
 func TestWhatStepsWriteStaysText(t *testing.T) {
+	t.Parallel()
 	const markup = `<script>window.ran=1</script><img src=x onerror=window.ran=1>`
 	r, _, b := signedIn(t)
 	run := r.Submit(strings.ReplaceAll(`
@@ -148,6 +153,7 @@ steps:
 }
 
 func TestChildRunsLinkBothWays(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`{name: outer, steps: [{id: nest, plan: {name: inner, steps: [{id: a, role: echo}]}}]}`)
 	b.visit("/runs/" + run + "?step=nest")
@@ -158,6 +164,7 @@ func TestChildRunsLinkBothWays(t *testing.T) {
 }
 
 func TestAChildsQuestionShowsOnItsRootInTheList(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	r.Submit(`{name: outer, steps: [{id: nest, plan: {steps: [{id: a, ask: Well?}]}}]}`)
 	const visible = `[...document.querySelectorAll(".runs .asking")].filter((e) => e.checkVisibility()).map((e) => e.textContent) == "1 question for you"`
@@ -167,6 +174,7 @@ func TestAChildsQuestionShowsOnItsRootInTheList(t *testing.T) {
 }
 
 func TestAQuestionsButtonsAreInSightOnALaptop(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	b.resize(1280, 640)
 	run := r.Submit(`steps: [{id: a, run: echo draft, acceptance: [It is short], reviews: [{id: editor, ask: Well?}]}]`)
@@ -175,6 +183,7 @@ func TestAQuestionsButtonsAreInSightOnALaptop(t *testing.T) {
 }
 
 func TestTheListSaysWhatIsStuck(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: a, role: gpu, for_each: [1, 2]}]`)
 	b.sees(".notice", "no executor serves role gpu (2 tasks)")
@@ -186,6 +195,7 @@ func TestTheListSaysWhatIsStuck(t *testing.T) {
 }
 
 func TestAFanOutsCostsAndToleratedFailures(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`
 steps:
@@ -204,6 +214,7 @@ steps:
 }
 
 func TestTenThousandStepsByKeyboard(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	var plan strings.Builder
 	plan.WriteString("steps:\n")
@@ -225,6 +236,7 @@ func TestTenThousandStepsByKeyboard(t *testing.T) {
 }
 
 func TestCriticalPath(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: slow, ask: Now?}, {id: quick, role: echo}, {id: end, role: echo, needs: [slow, quick]}]`)
 	r.AwaitStep(run, "quick", runs.Succeeded)
@@ -236,6 +248,7 @@ func TestCriticalPath(t *testing.T) {
 }
 
 func TestItSaysWhenItIsDisconnected(t *testing.T) {
+	t.Parallel()
 	address := fmt.Sprint("127.0.0.1:", bustest.FreePort(t))
 	r, server, b := signedIn(t, "--listen", address)
 	server.Kill()
@@ -246,6 +259,7 @@ func TestItSaysWhenItIsDisconnected(t *testing.T) {
 }
 
 func TestSigningInOnAStandby(t *testing.T) {
+	t.Parallel()
 	r := rig.New(t)
 	url := r.NATS("").URL()
 	r.Replica(url).AwaitReady()

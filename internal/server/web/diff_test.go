@@ -8,6 +8,7 @@ import (
 )
 
 func TestAStepsDiff(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	r.Write("notes.txt", "old\n")
 	plan := r.Write("plan.yaml", `{workspace: {path: .}, steps: [{id: edit, run: echo new >notes.txt}]}`)

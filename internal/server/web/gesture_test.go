@@ -53,6 +53,7 @@ func runsAre(r *rig.Rig, b *tab, n int) {
 }
 
 func TestADoubleClickApprovesOnce(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	left := 7
 	run := approvals(r, b, left)
@@ -75,6 +76,7 @@ func TestADoubleClickApprovesOnce(t *testing.T) {
 }
 
 func TestADoubleClickOnPauseOrResumeDoesNotUndoIt(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(asleep)
 	b.visit("/runs/" + run)
@@ -94,6 +96,7 @@ func TestADoubleClickOnPauseOrResumeDoesNotUndoIt(t *testing.T) {
 }
 
 func TestADoubleClickStartsOneRun(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	b.visit("/new")
 	b.paste("[name=plan]", asleep)
@@ -114,6 +117,7 @@ func TestADoubleClickStartsOneRun(t *testing.T) {
 }
 
 func TestADoubleTapDoesNotReachWhatThePanelCovered(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: a, role: echo}]`)
 	b.resize(390, 800)
@@ -128,6 +132,7 @@ func TestADoubleTapDoesNotReachWhatThePanelCovered(t *testing.T) {
 }
 
 func TestAClickIsNotForWhatHasJustChanged(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := approvals(r, b, 2)
 	// late aims at a button, has something else take its place, and clicks before a person could have noticed.
@@ -158,6 +163,7 @@ func TestAClickIsNotForWhatHasJustChanged(t *testing.T) {
 
 // The last card's going makes the page scroll back, which brings the card above to the pointer.
 func TestScrollingHoldsAButtonOnlyIfThePageDidIt(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	b.resize(1000, 500)
 	run := approvals(r, b, 5)
@@ -180,46 +186,49 @@ func TestScrollingHoldsAButtonOnlyIfThePageDidIt(t *testing.T) {
 }
 
 func TestAKeyThatIsHeldOrPressedTwiceDoesNotConfirm(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`{limits: {usd: 5}, ` + asleep + `}`)
 	r.Do(0, "pause", run)
 	b.visit("/runs/" + run)
 	for _, c := range []struct{ button, key string }{{"Cancel", "Enter"}, {"Cancel", " "}, {"Resume", "Enter"}} {
-		first := stroke{key: c.key, at: b.focus(".summary button", c.button)}
-		b.strike(first)
+		first := keyPress{key: c.key, at: b.focus(".summary button", c.button)}
+		b.pressKey(first)
 		b.until(`document.activeElement.closest("dialog")`)
-		b.strike(stroke{key: c.key, at: first.at + 0.2})
-		b.strike(stroke{key: c.key, at: first.at + 60, repeat: true})
+		b.pressKey(keyPress{key: c.key, at: first.at + 0.2})
+		b.pressKey(keyPress{key: c.key, at: first.at + 60, repeat: true})
 		if !evaluate[bool](b, `Boolean(document.querySelector("dialog[open]"))`) {
 			t.Fatalf("%q confirmed %s", c.key, c.button)
 		}
 		b.click("dialog button", "Go back")
 	}
-	b.strike(stroke{key: "Enter", at: b.focus(".summary button", "Cancel")})
-	b.strike(stroke{key: "Enter", at: b.focus("dialog button", "Cancel the run")})
+	b.pressKey(keyPress{key: "Enter", at: b.focus(".summary button", "Cancel")})
+	b.pressKey(keyPress{key: "Enter", at: b.focus("dialog button", "Cancel the run")})
 	b.runIs("cancelled")
 	recorded(r, b, run, ledger.RunResumed, 0)
 }
 
 func TestAKeyAnswersOneQuestion(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: a, ask: Well?}, {id: b, ask: Well?}]`)
 	b.visit("/inbox")
 	b.cardsAre(2)
 	b.paste(".question:last-child textarea", "second")
-	first := stroke{key: "Enter", ctrl: true, at: b.focus("button", "Answer")}
+	first := keyPress{key: "Enter", ctrl: true, at: b.focus("button", "Answer")}
 	b.paste(".question textarea", "first")
-	b.strike(first)
+	b.pressKey(first)
 	b.cardsAre(1)
-	b.strike(stroke{key: "Enter", ctrl: true, at: first.at + 0.2})
+	b.pressKey(keyPress{key: "Enter", ctrl: true, at: first.at + 0.2})
 	b.focus("textarea", "")
-	b.strike(stroke{key: "Enter", ctrl: true, at: first.at + 60, repeat: true})
+	b.pressKey(keyPress{key: "Enter", ctrl: true, at: first.at + 60, repeat: true})
 	recorded(r, b, run, ledger.QuestionAnswered, 1)
-	b.strike(stroke{key: "Enter", ctrl: true, at: b.focus("textarea", "")})
+	b.pressKey(keyPress{key: "Enter", ctrl: true, at: b.focus("textarea", "")})
 	b.sees("main", "Nothing needs you")
 }
 
 func TestADialogGoesWithItsPage(t *testing.T) {
+	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(asleep)
 	b.visit("/runs/" + run)
@@ -231,6 +240,7 @@ func TestADialogGoesWithItsPage(t *testing.T) {
 }
 
 func TestALostAnswerStartsNoSecondRun(t *testing.T) {
+	t.Parallel()
 	r := rig.New(t)
 	server := r.Serve("--role", "echo")
 	target, err := url.Parse(server.API())

@@ -20,8 +20,8 @@ type press struct {
 	touch    bool
 }
 
-// stroke is Enter or the space bar, pressed and let go.
-type stroke struct {
+// keyPress is Enter or the space bar, pressed and let go.
+type keyPress struct {
 	key          string
 	at           float64
 	ctrl, repeat bool
@@ -80,7 +80,7 @@ func (b *tab) focus(selector, text string) float64 {
 	return evaluate[float64](b, now)
 }
 
-func (b *tab) strike(s stroke) {
+func (b *tab) pressKey(s keyPress) {
 	b.t.Helper()
 	down := input.DispatchKeyEventParams{
 		Type: input.DispatchKeyEventTypeKeyDown, Key: s.key, Text: " ", AutoRepeat: &s.repeat, Timestamp: input.TimeSinceEpoch(s.at),
@@ -88,7 +88,8 @@ func (b *tab) strike(s stroke) {
 	if s.key == "Enter" {
 		down.Text = "\r"
 	}
-	if down.WindowsVirtualKeyCode = int64(down.Text[0]); s.ctrl {
+	down.WindowsVirtualKeyCode = int64(down.Text[0])
+	if s.ctrl {
 		down.Modifiers = 2
 	}
 	up := down

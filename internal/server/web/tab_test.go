@@ -19,8 +19,6 @@ import (
 	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
-
 // tab is a browser of its own, with one page. An uncaught exception in the page,
 // or a breach of its content security policy, fails the test.
 type tab struct {

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"example.com/rostrum/internal/testing/programs"
 )
 
 // startCluster runs each server as a process, since Rostrum never embeds a cluster.
@@ -19,18 +21,12 @@ import (
 // replication, such as its unlocked look at a stream's expected sequences.
 func startCluster(t testing.TB, n int) (urls []string) {
 	t.Helper()
-	dir := t.TempDir()
-	program := filepath.Join(dir, "nats-server")
-	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", program, "github.com/nats-io/nats-server/v2")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building nats-server: %v\n%s", err, out)
-	}
 	var routes, monitors []string
 	for range n {
 		routes = append(routes, fmt.Sprintf(`"nats://127.0.0.1:%d"`, FreePort(t)))
 	}
 	for i, route := range routes {
-		ports := startProcess(t, program, fmt.Sprintf(`server_name: n%d
+		ports := startProcess(t, fmt.Sprintf(`server_name: n%d
 			cluster {name: test, listen: %s, routes: [%s]}`, i, strings.Replace(route, "nats://", "", 1), strings.Join(routes, ",")))
 		urls, monitors = append(urls, ports.Nats[0]), append(monitors, ports.Monitoring[0])
 	}
@@ -40,7 +36,7 @@ func startCluster(t testing.TB, n int) (urls []string) {
 	return urls
 }
 
-func startProcess(t testing.TB, program, settings string) (ports server.Ports) {
+func startProcess(t testing.TB, settings string) (ports server.Ports) {
 	t.Helper()
 	dir := t.TempDir()
 	config := filepath.Join(dir, "nats.conf")
@@ -50,7 +46,7 @@ func startProcess(t testing.TB, program, settings string) (ports server.Ports) {
 	if err := os.WriteFile(config, []byte(settings), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.Command(program, "--config", config) //nolint:noctx // It must outlast the test's other clean-ups.
+	cmd := exec.Command(programs.Path(t, "nats-server"), "--config", config) //nolint:noctx // It must outlast the test's other clean-ups.
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -104,7 +104,7 @@ roles:
   shell: {shell: {}}`, model.URL)
 	const usdPerCall = 0.01
 
-	p.Serve("--lease", "5s")
+	p.Serve()
 	executors := map[string]*rig.Process{}
 	for _, name := range []string{"east", "west"} {
 		machine := rig.New(t)
@@ -127,7 +127,8 @@ roles:
 	}
 	got := strings.Split(p.sh("git grep '' morning"), "\n")
 	slices.Sort(files)
-	if slices.Sort(got); !slices.Equal(got, files) {
+	slices.Sort(got)
+	if !slices.Equal(got, files) {
 		t.Errorf("the branch has\n%q, want\n%q", got, files)
 	}
 	p.want("git fsck --strict 2>&1; git status -sb; git merge-base main morning", "## main\n"+p.sh("git rev-parse main"))

@@ -41,7 +41,7 @@ func TestBackupOfAWorkingServerCarriesOnElsewhere(t *testing.T) {
 		t.Run(place, func(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t)
-			serve := []string{"serve", "--listen", "127.0.0.1:0", "--lease", "2s"}
+			serve := []string{"serve", "--listen", "127.0.0.1:0"}
 			if place == "namespace" {
 				r.Env["ROSTRUM_NATS"], r.Env["ROSTRUM_NAMESPACE"] = bustest.Start(t, 1).Config().URL, "moved"
 				serve = append(serve, "--assume-sync")
@@ -51,6 +51,10 @@ func TestBackupOfAWorkingServerCarriesOnElsewhere(t *testing.T) {
 			r.Do(0, "restore", file).Shows("Restored 3 runs")
 			r.Do(2, "restore", file).Says("not empty")
 			r.Write("gate", "")
+			// The short lease is only to lose the attempt that was running, before any executor is there.
+			server := r.Start(append(serve, "--lease", "1s")...).Await("msg=ready")
+			r.AwaitEvent(halfDone, ledger.AttemptLost)
+			server.Signal(syscall.SIGTERM).Exits(0)
 			r.Start(serve...).Await("msg=ready")
 			r.Executor("new", "--role", "shell")
 
@@ -92,7 +96,8 @@ func repacked(t *testing.T, backup, part string, edit func([]byte) []byte) strin
 		if strings.Contains(h.Name, part) {
 			data = edit(data)
 		}
-		if h.Size = int64(len(data)); data != nil {
+		h.Size = int64(len(data))
+		if data != nil {
 			_ = to.WriteHeader(h)
 			_, _ = to.Write(data)
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,12 +28,12 @@ const echoPlan = "steps: [{id: only, role: echo}]"
 func ownerAndStandby(r *rig.Rig, url string, args ...string) (owner, standby *rig.Process) {
 	owner = r.Replica(url, args...).AwaitReady()
 	standby = r.Replica(url, args...).AwaitReady()
-	direct(r, standby)
+	callThrough(r, standby)
 	return owner, standby
 }
 
-// direct sends the commands that follow to a replica.
-func direct(r *rig.Rig, to *rig.Process) {
+// callThrough sends the commands that follow to a replica.
+func callThrough(r *rig.Rig, to *rig.Process) {
 	r.Env["ROSTRUM_SERVER"], r.Env["ROSTRUM_TOKEN"] = to.API(), rig.AdminToken
 }
 
@@ -40,19 +41,19 @@ func direct(r *rig.Rig, to *rig.Process) {
 func fetchFrom(t *testing.T, p *rig.Process, path string, headers ...string) (status int, body string) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, p.API()+path, nil)
-	mustNot(t, err)
+	check(t, err)
 	for pair := range slices.Chunk(headers, 2) {
 		req.Header.Set(pair[0], pair[1])
 	}
 	resp, err := (&http.Client{Timeout: rig.Patience}).Do(req)
-	mustNot(t, err)
+	check(t, err)
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
-	mustNot(t, err)
+	check(t, err)
 	return resp.StatusCode, string(data)
 }
 
-func mustNot(t *testing.T, err error) {
+func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -72,7 +73,7 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 		fmt.Fprintf(&large, "%d,", i)
 	}
 	run, err := api.Submit(ctx, client.Submission{Plan: fmt.Appendf(nil, `{"steps": [{"id": "only", "role": "echo", "input": %q}]}`, &large)})
-	mustNot(t, err)
+	check(t, err)
 
 	for _, p := range []*rig.Process{owner, standby} {
 		if _, metrics := fetchFrom(t, p, "/metrics"); !strings.Contains(metrics, "gauge\n"+`rostrum_tasks_ready{role="echo"} 1`+"\n") {
@@ -83,7 +84,8 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 		t.Helper()
 		var got runs.Run
 		_, body := fetchFrom(t, standby, "/v1/runs/"+run.ID+"?wait="+wait, "Authorization", "Bearer "+rig.AdminToken)
-		if mustNot(t, json.Unmarshal([]byte(body), &got)); got.Status != want {
+		check(t, json.Unmarshal([]byte(body), &got))
+		if got.Status != want {
 			t.Errorf("after ?wait=%s: %s", wait, body)
 		}
 	}
@@ -92,8 +94,9 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 	// The run can't end before an event has come, so a standby that held them back would hang.
 	var last ledger.Type
 	for e, err := range api.Events(ctx, run.ID, 0) {
-		mustNot(t, err)
-		if last = e.Type; last == ledger.RunSubmitted {
+		check(t, err)
+		last = e.Type
+		if last == ledger.RunSubmitted {
 			r.Command("executor", "--nats", url, "--role", "echo").Start()
 			wantAfterWait("30s", runs.Succeeded)
 		}
@@ -102,7 +105,8 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 		t.Errorf("the events ended with %s", last)
 	}
 	output, err := api.Output(ctx, run.ID, "only")
-	if mustNot(t, err); string(output) != `"`+large.String()+`"` {
+	check(t, err)
+	if string(output) != `"`+large.String()+`"` {
 		t.Errorf("the output has %d bytes, and is not the input", len(output))
 	}
 	r.Do(0, "verify", run.ID)
@@ -117,7 +121,7 @@ func TestStandbyGrantsNoMoreThanTheOwner(t *testing.T) {
 	owner, standby := ownerAndStandby(r, r.NATS(rig.SyncAlways).URL())
 	admin, ctx := standby.Client(rig.AdminToken), t.Context()
 	token, err := admin.CreateToken(ctx, runs.Token{Name: "ci", Scopes: []string{runs.ScopeRead, runs.ScopeSubmit}})
-	mustNot(t, err)
+	check(t, err)
 
 	want := func(status int, path, secret string) {
 		t.Helper()
@@ -136,11 +140,11 @@ func TestStandbyGrantsNoMoreThanTheOwner(t *testing.T) {
 	want(http.StatusOK, "/v1/tokens", rig.AdminToken)
 
 	run, err := standby.Client(token.Secret).Submit(ctx, client.Submission{Plan: []byte(echoPlan)})
-	mustNot(t, err)
+	check(t, err)
 	if actor := r.Events(run.ID, ledger.RunSubmitted)[0].Actor; actor != "ci" {
 		t.Errorf("the actor is %q", actor)
 	}
-	mustNot(t, admin.RevokeToken(ctx, "ci"))
+	check(t, admin.RevokeToken(ctx, "ci"))
 	want(http.StatusUnauthorized, "/v1/runs", token.Secret)
 }
 
@@ -151,12 +155,15 @@ func TestTakeoverAdoptsLiveWork(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t)
 			url := r.NATS(rig.SyncAlways).URL()
-			// Shorter than the silence before a takeover, so only a fresh lease saves the attempt.
-			owner, standby := ownerAndStandby(r, url, "--lease", "2500ms")
+			const lease = 10 * time.Second
+			owner, standby := ownerAndStandby(r, url, "--lease", lease.String())
 			r.Executor("only", "--nats", url, "--role", "shell")
 			id := r.Submit(gated)
 			watch := r.Start("watch", id).Await("started")
 			r.AwaitLines("starts", 1)
+			// The standby hears no heartbeats, so only a fresh lease at the takeover saves an attempt of this age.
+			started := time.Now()
+			r.Until("the attempt to be older than its lease", func() bool { return time.Since(started) > lease })
 
 			owner.Signal(signal).Exits(status)
 			r.Until("the standby to take over", standby.Owns)
@@ -179,9 +186,9 @@ func TestFrozenOwnerThawsIntoAStandby(t *testing.T) {
 	missed := r.Submit(echoPlan)
 
 	// At once, while it may still take itself for the owner.
-	direct(r, first.Signal(syscall.SIGCONT))
+	callThrough(r, first.Signal(syscall.SIGCONT))
 	_, err := first.Client(rig.AdminToken).Run(t.Context(), missed)
-	mustNot(t, err)
+	check(t, err)
 	later := r.Submit(echoPlan)
 	if first.AwaitReady().Owns() || !second.Owns() {
 		t.Fatal("the ownership moved back")
@@ -200,19 +207,20 @@ func TestNamespacesDontSeeEachOther(t *testing.T) {
 	url := r.NATS(rig.SyncAlways).URL()
 	red, blue := r.Replica(url, "--namespace", "red").AwaitReady(), r.Replica(url, "--namespace", "blue").AwaitReady()
 	r.Executor("reds", "--nats", url, "--namespace", "red", "--role", "echo")
-	direct(r, blue)
+	callThrough(r, blue)
 	waiting := r.Submit(echoPlan, "--key", "same")
-	direct(r, red)
+	callThrough(r, red)
 	done := r.Submit(echoPlan, "--key", "same")
 	r.Do(0, "watch", done)
 
 	for p, want := range map[*rig.Process]string{red: done, blue: waiting} {
 		runs, err := p.Client(rig.AdminToken).List(t.Context(), client.ListOptions{})
-		if mustNot(t, err); len(runs) != 1 || runs[0].ID != want || !p.Owns() {
+		check(t, err)
+		if len(runs) != 1 || runs[0].ID != want || !p.Owns() {
 			t.Errorf("%s has the runs %+v, and should own only %s", p, runs, want)
 		}
 	}
-	direct(r, blue)
+	callThrough(r, blue)
 	r.Do(0, "status", waiting).Shows("no executor serves role echo")
 	r.Do(2, "status", done)
 }
@@ -222,23 +230,23 @@ func TestDeletedWorkQueueIsRebuilt(t *testing.T) {
 	const queue = "ROSTRUM_default_WORK"
 	r := rig.New(t)
 	url := r.NATS(rig.SyncAlways).URL()
-	direct(r, r.Replica(url).AwaitReady())
+	callThrough(r, r.Replica(url).AwaitReady())
 	r.Executor("only", "--nats", url, "--role", "shell", "--slots", "1")
 	running := r.Submit(gated + "  - {id: next, needs: work, run: 'true'}\n")
 	r.AwaitLines("starts", 1)
 	queued := r.Submit("steps: [{id: behind, run: 'true'}]")
 
 	nc, err := nats.Connect(url)
-	mustNot(t, err)
+	check(t, err)
 	defer nc.Close()
 	js, err := jetstream.New(nc)
-	mustNot(t, err)
+	check(t, err)
 	r.Until("an assignment in the queue", func() bool {
 		work, err := js.Stream(t.Context(), queue)
-		mustNot(t, err)
+		check(t, err)
 		return work.CachedInfo().State.LastSeq >= 2 && work.CachedInfo().State.Msgs > 0
 	})
-	mustNot(t, js.DeleteStream(t.Context(), queue))
+	check(t, js.DeleteStream(t.Context(), queue))
 
 	r.Write("gate", "")
 	r.Do(0, "watch", running)
@@ -254,7 +262,7 @@ func TestStoppingOwnerTellsAWaitingCallToTryAgain(t *testing.T) {
 	owner := r.Replica("nats://" + link.Addr()).AwaitReady()
 	api := owner.Client(rig.AdminToken)
 	run, err := api.Submit(t.Context(), client.Submission{Plan: []byte(echoPlan)})
-	mustNot(t, err)
+	check(t, err)
 
 	// A change that can't be committed holds up every read behind it.
 	link.Break(rig.Held)

@@ -54,12 +54,13 @@ print(r.ok, r.text)`
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r, model := scripting(t, "", script)
-			r.Serve("--lease", "2s")
+			server := r.Serve()
 			first := r.Executor("first", "--roles", "roles.yaml", "--drain", "10m")
 			id := r.Submit(codingPlan)
 			r.AwaitLines("calls", 4)
 			if name == "killed" {
 				first.Kill()
+				r.LoseAttempt(server, id)
 			} else {
 				first.Signal(syscall.SIGTERM).Await("msg=draining")
 				r.Write("gate", "")

@@ -109,12 +109,14 @@ func (c *collector) wantTree(t *testing.T, want ...string) {
 			up = byID[up.parent]
 			path = up.name + " > " + path
 		}
-		if got = append(got, path); s.trace != spans[0].trace {
+		got = append(got, path)
+		if s.trace != spans[0].trace {
 			t.Errorf("%s is in another trace", path)
 		}
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("spans:\n got %q\nwant %q", got, want)
 	}
 }

@@ -100,7 +100,7 @@ func TestServerOutlastsAFullDisk(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r, disk := onSmallDisk(t)
-			server := r.Serve("--lease", "3s")
+			server := r.Serve()
 			r.Executor("worker", "--role", "shell")
 			done, live := r.Submit("steps: []", "--key", "k"), r.Submit(wordyGated, "-i", "size="+size)
 			r.AwaitLines("starts", 1)
@@ -150,7 +150,7 @@ func TestStartsOnAFullDiskSayWhyAndLoseNothing(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			r, disk := onSmallDisk(t)
-			server := r.Serve("--lease", "3s")
+			server := r.Serve()
 			r.Executor("worker", "--role", "shell")
 			done, live := r.Submit("steps: []"), r.Submit(wordyGated)
 			r.AwaitLines("starts", 1)
@@ -173,7 +173,7 @@ func TestStartsOnAFullDiskSayWhyAndLoseNothing(t *testing.T) {
 			r.Do(3, "submit", r.Write("plan.yaml", "steps: []")).Says("the disk is full")
 
 			disk.free()
-			r.Serve("--lease", "3s")
+			r.Serve()
 			r.Do(0, "watch", live)
 			r.WantAttempts(live, "step.started work 1 worker", "step.succeeded work 1", "step.started next 1 worker", "step.succeeded next 1")
 			if got := listed(r); !slices.Equal(got, []string{live, done}) {

@@ -26,10 +26,10 @@ func monitorsOf(r *rig.Rig, servers ...*rig.NATS) string {
 func awaitCopies(t *testing.T, r *rig.Rig, n *rig.NATS, namespace string, streams, copies int) {
 	t.Helper()
 	nc, err := nats.Connect(n.URL())
-	mustNot(t, err)
+	check(t, err)
 	defer nc.Close()
 	js, err := jetstream.New(nc)
-	mustNot(t, err)
+	check(t, err)
 	found := map[string]int{}
 	defer func() { t.Logf("copies in %s: %v", namespace, found) }()
 	r.Until("every stream to have its copies", func() bool {
@@ -51,7 +51,7 @@ func TestStreamsAreRaisedToThreeCopiesAndNeverLowered(t *testing.T) {
 	url := servers[0].URL() // which says nothing of how many there are
 	work := func(args ...string) (run string) {
 		p := r.Replica(url, args...).AwaitReady()
-		direct(r, p)
+		callThrough(r, p)
 		executor := r.Executor("only", "--nats", url, "--role", "echo")
 		run = r.Submit(echoPlan)
 		r.Do(0, "watch", run)
@@ -68,7 +68,7 @@ func TestStreamsAreRaisedToThreeCopiesAndNeverLowered(t *testing.T) {
 	p := r.Replica(url).AwaitReady()
 	awaitCopies(t, r, servers[0], "default", allStreams, 3)
 	awaitCopies(t, r, servers[0], "default_b", storedStreams, 1)
-	direct(r, p)
+	callThrough(r, p)
 	r.Do(0, "verify", first)
 	p.Signal(syscall.SIGTERM).Exits(0)
 
@@ -122,13 +122,13 @@ func TestServerThatIsDownAtTheStartGetsItsCopies(t *testing.T) {
 	awaitCopies(t, r, servers[0], "later", storedStreams, 3)
 
 	servers[2].Process().Kill()
-	servers[2].Slacken()
+	servers[2].StopSyncing()
 	servers[2].Start()
 	p.Exits(3).Says("sync_interval: always")
 
 	servers[2].Process().Signal(syscall.SIGTERM).Exits(0)
 	r.Replica(url, "--namespace", "single", "--replicas", "1").AwaitReady().Signal(syscall.SIGTERM).Exits(0)
-	direct(r, r.Replica(url, "--namespace", "single", "--nats-monitor", monitors).AwaitReady())
+	callThrough(r, r.Replica(url, "--namespace", "single", "--nats-monitor", monitors).AwaitReady())
 	r.Executor("only", "--nats", url, "--namespace", "single", "--role", "echo")
 	r.Do(0, "watch", r.Submit(echoPlan))
 	awaitCopies(t, r, servers[0], "single", allStreams, 3)

@@ -58,12 +58,13 @@ func TestStepsGoToTheExecutorsOfTheirRoles(t *testing.T) {
 func TestKilledExecutorLosesItsAttemptAndTakesItsScript(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Serve("--lease", "2s")
+	server := r.Serve()
 	first := r.Executor("first", "--role", "shell")
 	id := r.Submit(gated)
 	r.AwaitLines("starts", 1)
 	first.Kill()
 	awaitScriptsEnd(r)
+	r.LoseAttempt(server, id)
 
 	r.Write("gate", "")
 	r.Executor("second", "--role", "shell")
@@ -71,10 +72,11 @@ func TestKilledExecutorLosesItsAttemptAndTakesItsScript(t *testing.T) {
 	r.WantAttempts(id, "step.started work 1 first", "attempt.lost work 1", "step.started work 2 second", "step.succeeded work 2")
 }
 
+// This test waits out a whole lease, so that one server both grants the claim and ends it.
 func TestFrozenExecutorIsStaleWhenItWakes(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Serve("--lease", "2s")
+	r.Serve()
 	first := r.Executor("first", "--role", "shell", "--slots", "1")
 	id := r.Submit(gated)
 	r.AwaitLines("starts", 1)
@@ -83,7 +85,7 @@ func TestFrozenExecutorIsStaleWhenItWakes(t *testing.T) {
 	r.AwaitLines("starts", 2)
 
 	first.Signal(syscall.SIGCONT)
-	r.Until("a stale report", func() bool { return len(r.Events(id, ledger.ReportStale)) > 0 })
+	r.AwaitEvent(id, ledger.ReportStale)
 	r.Write("gate", "")
 	r.Do(0, "watch", id).Prints("attempt 2\n")
 	r.WantAttempts(id, "step.started work 1 first", "attempt.lost work 1", "step.started work 2 second", "step.succeeded work 2")
@@ -155,7 +157,7 @@ func TestRestartedServerAdoptsLiveWork(t *testing.T) {
 func TestLogsOfARunningStep(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Serve("--role", "shell", "--lease", "3s")
+	r.Serve("--role", "shell")
 	id := r.Submit(gated)
 	r.Until("a live log", func() bool {
 		return slices.ContainsFunc(rig.JSON[[]runs.Log](r.Do(0, "logs", id, "work", "--json")), func(log runs.Log) bool {

@@ -70,7 +70,7 @@ func TestTwoExecutorsWriteOneNotebookThroughATakeover(t *testing.T) {
 	api := owner.Client(rig.AdminToken)
 	r.Until("a write", func() bool {
 		lines, err := api.Ledger(t.Context(), runs[1])
-		mustNot(t, err)
+		check(t, err)
 		return strings.Contains(fmt.Sprintf("%s", lines), `"name":"memory_write"`)
 	})
 	owner.Kill()
@@ -132,7 +132,7 @@ func TestANotebookNeedsTwoPermissionsAndAClaim(t *testing.T) {
 	r.Do(0, "watch", id)
 
 	w, err := natsbus.DialWorker(natsbus.Config{URL: url, Options: []nats.Option{nats.UserInfo("ann", "b")}}, wire.Sender{Role: "ann", Executor: "ann"})
-	mustNot(t, err)
+	check(t, err)
 	defer w.Close()
 	unheld := wire.Claim{Assignment: wire.Assignment{Task: wire.TaskID{Run: id}, Attempt: 1}, Nonce: "none"}
 	for _, change := range []*bus.NoteChange{nil, {ID: "1", Name: "port", Content: "spoilt"}} {

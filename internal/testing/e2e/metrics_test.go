@@ -28,10 +28,10 @@ func awaitMetrics(t *testing.T, r *rig.Rig, base string, lines ...string) (text 
 	}()
 	r.Until("metrics "+strings.Join(lines, ", "), func() bool {
 		resp, err := http.Get(base + "/metrics")
-		mustNot(t, err)
+		check(t, err)
 		defer resp.Body.Close()
 		body, err := io.ReadAll(resp.Body)
-		mustNot(t, err)
+		check(t, err)
 		text = string(body)
 		parser := expfmt.NewTextParser(model.LegacyValidation)
 		if _, err := parser.TextToMetricFamilies(strings.NewReader(text)); err != nil || resp.StatusCode != http.StatusOK {
@@ -82,7 +82,7 @@ func TestReplicaAnswersAScrapeWithOrWithoutAnOwner(t *testing.T) {
 	proxy := r.Proxy(func() string { return strings.TrimPrefix(nats.URL(), "nats://") })
 	owner := r.Replica(nats.URL()).AwaitReady()
 	standby := r.Replica("nats://" + proxy.Addr()).AwaitReady()
-	direct(r, standby)
+	callThrough(r, standby)
 	r.Submit(echoPlan)
 	const backlog = `rostrum_tasks_ready{role="echo"} 1`
 	awaitMetrics(t, r, owner.API(), backlog, "rostrum_owner 1", `rostrum_runs_submitted_total{kind="root"} 1`)

@@ -46,7 +46,8 @@ func newReceiver(t *testing.T) *receiver {
 		}
 		rc.mu.Lock()
 		rc.got = append(rc.got, hook)
-		if rc.mu.Unlock(); !hook.taken {
+		rc.mu.Unlock()
+		if !hook.taken {
 			<-req.Context().Done()
 		}
 	}))
@@ -72,11 +73,11 @@ func (rc *receiver) await(r *rig.Rig, kind string, taken bool) (hook webhook) {
 func (rc *receiver) verify(t *testing.T, secret string) {
 	t.Helper()
 	verifier, err := webhooks.NewWebhook(strings.TrimSpace(secret))
-	mustNot(t, err)
+	check(t, err)
 	rc.mu.Lock()
 	defer rc.mu.Unlock()
 	for _, hook := range rc.got {
-		mustNot(t, verifier.Verify(hook.body, hook.header))
+		check(t, verifier.Verify(hook.body, hook.header))
 	}
 }
 
@@ -98,7 +99,7 @@ func TestWebhooksTellOfQuestionsAndOfRootRuns(t *testing.T) {
 	}
 	awaitMetrics(t, r, server.API(), "rostrum_webhooks_pending 0", `rostrum_webhooks_total{outcome="delivered"} 3`)
 	secret, err := os.ReadFile(filepath.Join(r.Data, "notify-secret"))
-	mustNot(t, err)
+	check(t, err)
 	rc.verify(t, string(secret))
 	if queued := r.Events(ledger.System, ledger.NotificationQueued); len(queued) != 3 {
 		t.Errorf("the child's pause and end are no news, but these were queued: %+v", queued)

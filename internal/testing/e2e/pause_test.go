@@ -39,7 +39,7 @@ func TestAPausedAgentStopsBeforeItsNextCall(t *testing.T) {
 			if !c.brief {
 				stops = 1
 				release()
-				r.Until("the agent to stop", func() bool { return len(r.Events(agents, ledger.AttemptReleased)) == 1 })
+				r.AwaitEvent(agents, ledger.AttemptReleased)
 				if calls := len(model.Requests()); calls != 1 || r.Read("note") != "" {
 					t.Errorf("during the pause, got %d model calls and the note %q", calls, r.Read("note"))
 				}
@@ -64,5 +64,5 @@ func TestAPauseEndsAnAgentsWaitForItsProvider(t *testing.T) {
 	id := r.Submit("steps: [{id: a, role: coder, prompt: Work.}]")
 	r.Until("the first call is made", func() bool { return len(model.Requests()) == 1 })
 	r.Do(0, "pause", id)
-	r.Until("the agent to stop", func() bool { return len(r.Events(id, ledger.AttemptReleased)) == 1 })
+	r.AwaitEvent(id, ledger.AttemptReleased)
 }

@@ -50,15 +50,15 @@ func TestPruneFreesRunsKeysAndSpace(t *testing.T) {
 
 	r.Do(2, "status", large).Says("there is no run")
 	r.Do(2, "ledger", large)
-	heir := r.Submit("steps: []", "--key", "k")
+	reused := r.Submit("steps: []", "--key", "k")
 	server.Kill()
-	if got := listed(r); !slices.Equal(got, []string{heir, last, first}) {
+	if got := listed(r); !slices.Equal(got, []string{reused, last, first}) {
 		t.Errorf("runs: %v", got)
 	}
-	r.Do(0, "submit", r.Write("plan.yaml", "steps: []"), "--key", "k").Prints(heir + "\n")
+	r.Do(0, "submit", r.Write("plan.yaml", "steps: []"), "--key", "k").Prints(reused + "\n")
 	r.Do(0, "verify", first).Shows("1 blob")
 	r.Do(0, "verify", last).Shows("1 blob")
-	r.Do(0, "prune", heir).Prints(heir + "\n") // with no server
+	r.Do(0, "prune", reused).Prints(reused + "\n") // with no server
 	wantActors(t, r.Events(ledger.System), "system.prune_started admin", "system.pruned admin", "system.prune_started admin", "system.pruned admin")
 }
 

@@ -101,7 +101,7 @@ func TestTokensNameTheActorAndAreKeptOnlyAsDigests(t *testing.T) {
 func TestExecutorsTokenServesOnlyItsRolesUntilRevoked(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Serve("--lease", "1s")
+	r.Serve("--lease", "1s") // for the lapse; if a busy machine loses the one attempt, it is retried
 	secret := newToken(r, "box", "--role", "shell")
 	far := holderOf(t, r, secret)
 	far.Do(2, "list").Says("the token is missing or wrong")

@@ -63,7 +63,7 @@ func TestLostAttemptHasASpanForItsCalls(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	c := collect(t, r)
-	server := r.Serve("--lease", "1s")
+	server := r.Serve("--lease", "1s") // the outcome is the same if the attempt is lost before the kill
 	ex := r.Executor("one", "--role", "shell")
 	id := r.Submit(`{name: p, steps: [{id: a, on_lost: fail, run: 'echo "$TRACEPARENT" > parent; sleep 600'}]}`)
 	parent := r.AwaitLines("parent", 1)[0]
@@ -84,7 +84,8 @@ func TestLocalRunTracesAsTheVariablesSay(t *testing.T) {
 	plan := r.Write("plan.yaml", `{name: p, steps: [{id: a, role: agent, prompt: "Tides, for `+modeltest.Key+`?"}]}`)
 	for name, value := range map[string]string{"OTEL_SDK_DISABLED": "true", "OTEL_TRACES_SAMPLER": "parentbased_always_off"} {
 		r.Env[name] = value
-		if r.Do(0, "run", plan); len(c.spans()) > 0 {
+		r.Do(0, "run", plan)
+		if len(c.spans()) > 0 {
 			t.Fatalf("with %s=%s: %+v", name, value, c.spans())
 		}
 		delete(r.Env, name)

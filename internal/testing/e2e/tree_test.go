@@ -171,7 +171,7 @@ func TestChildIsCreatedOnceThroughAKill(t *testing.T) {
 func TestFollowedLogIsPrintedOnceAsItGrows(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Serve("--role", "shell", "--lease", "3s")
+	r.Serve("--role", "shell")
 	id := r.Submit("steps:" + gatedStep + "      echo après >&2\n")
 	logs := r.Start("logs", id, "work", "--follow")
 	r.Until("the log's start", func() bool { return logs.Stdout() == "at the gate\n" })

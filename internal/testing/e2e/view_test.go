@@ -48,7 +48,8 @@ func onScreen(t *testing.T, r *rig.Rig, keys bool, args ...string) *screen {
 	})
 	s.modes, _ = term.GetState(int(ours.Fd()))
 	s.Cmd.Env = append(s.Cmd.Env, "TERM=xterm-256color")
-	if s.Cmd.Stdout, s.Cmd.Stderr = theirs, theirs; keys {
+	s.Cmd.Stdout, s.Cmd.Stderr = theirs, theirs
+	if keys {
 		s.Cmd.Stdin = theirs
 	}
 	s.Cmd.SysProcAttr.Setctty, s.Cmd.SysProcAttr.Ctty = true, 2

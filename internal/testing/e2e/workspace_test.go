@@ -91,20 +91,20 @@ func TestWorkspaceBecomesABranch(t *testing.T) {
 	p.Do(0, "verify", "@latest")
 }
 
-const rivals = inRepo + `steps:
+const conflicting = inRepo + `steps:
   - {id: a, run: echo a >base}
   - {id: b, run: echo b >base}
 `
 
 func TestWorkspaceConflicts(t *testing.T) {
 	p := newProject(t)
-	p.Do(1, "run", p.Write("plan.yaml", rivals+"  - {id: c, needs: [a, b], run: 'true'}")).Says("base (steps a, b)")
+	p.Do(1, "run", p.Write("plan.yaml", conflicting+"  - {id: c, needs: [a, b], run: 'true'}")).Says("base (steps a, b)")
 	p.checkout(2, "@latest", "--branch", "x").Says("base (steps a, b)")
 	p.Do(0, "diff", "@latest").Shows("+<<<<<<< step-a").Says("base (steps a, b)")
 
 	roles := p.Write("roles.yaml", `roles:
-  mender: {command: [sh, -ec, 'grep -q "base (steps a, b)"; test $ROSTRUM_ATTEMPT = 1 || echo ab >base']}`)
-	plan := p.Write("plan.yaml", rivals+"  - {id: c, needs: [a, b], role: mender, prompt: Join, retries: 1, backoff: {initial: 1ms}}")
+  resolver: {command: [sh, -ec, 'grep -q "base (steps a, b)"; test $ROSTRUM_ATTEMPT = 1 || echo ab >base']}`)
+	plan := p.Write("plan.yaml", conflicting+"  - {id: c, needs: [a, b], role: resolver, prompt: Join, retries: 1, backoff: {initial: 1ms}}")
 	id := rig.JSON[runs.Run](p.Do(0, "run", plan, "--roles", roles, "--json")).ID
 	if failed := p.Events(id, ledger.AttemptFailed); len(failed) != 1 || !strings.Contains(failed[0].Data.Error, "markers remain in base") {
 		t.Errorf("failures = %+v", failed)
@@ -121,9 +121,9 @@ func TestWorkspacePassesThroughItemsChildrenAndRetries(t *testing.T) {
     needs: each
     plan: {steps: [{id: x, run: cat item* >x}, {id: y, run: echo y >y}]}
     reviews: [{id: both, run: cat x y}]
-  - {id: last, needs: child, run: test -e $T/mended; cat x y >all}
+  - {id: last, needs: child, run: test -e $T/fixed; cat x y >all}
 `)).Says("Step last failed")
-	p.Write("mended", "")
+	p.Write("fixed", "")
 	p.elsewhere()
 	id := rig.JSON[runs.Run](p.Do(0, "retry", "@latest", "--json")).ID
 	p.elsewhere()
@@ -170,11 +170,12 @@ func TestWorkspaceFollowsAnAgent(t *testing.T) {
 
 func TestWorkspaceOfAKilledExecutorIsRemoved(t *testing.T) {
 	p := newProject(t)
-	p.Serve("--lease", "1s")
+	server := p.Serve()
 	first := p.Executor("first", "--role", "shell")
 	id := p.Submit(inRepo + `steps: [{id: a, run: 'mkdir d; touch d/f; chmod -R a-w d; pwd >>$T/clones; test $ROSTRUM_ATTEMPT = 2 || sleep 600'}]`)
 	clone := p.AwaitLines("clones", 1)[0]
 	first.Kill()
+	p.LoseAttempt(server, id)
 	p.Executor("second", "--role", "shell")
 	p.Until("the clone to go", func() bool { _, err := os.Stat(clone); return err != nil })
 	p.Do(0, "watch", id)

@@ -1,10 +1,12 @@
 package rig
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/ledger"
@@ -58,6 +60,34 @@ func (r *Rig) AwaitStep(run, step string, status runs.Status) (found runs.Step) 
 		return i >= 0
 	})
 	return found
+}
+
+// AwaitEvent waits until a run's ledger has an event of a type. The data folder must have an owner.
+func (r *Rig) AwaitEvent(run string, kind ledger.Type) {
+	r.t.Helper()
+	ctx, cancel := context.WithTimeout(r.t.Context(), Patience)
+	defer cancel()
+	for e, err := range r.Client().Events(ctx, run, 0) {
+		if err != nil {
+			r.t.Fatalf("waiting for %s: %v", kind, err)
+		}
+		if e.Type == kind {
+			return
+		}
+	}
+	r.t.Fatalf("the run ended without %s", kind)
+}
+
+// LoseAttempt has the attempt of a dead executor recorded as lost, without the wait of a whole lease.
+// It stops server, runs one with the shortest lease until the loss, and starts an ordinary one.
+// No executor may be alive meanwhile: on a busy machine, a live one can miss so short a lease.
+func (r *Rig) LoseAttempt(server *Process, run string) {
+	r.t.Helper()
+	server.Signal(syscall.SIGTERM).Exits(0)
+	server = r.Serve("--lease", "1s")
+	r.AwaitEvent(run, ledger.AttemptLost)
+	server.Signal(syscall.SIGTERM).Exits(0)
+	r.Serve()
 }
 
 // AwaitQuestion returns a run's oldest open question, once it has one. The data

@@ -3,18 +3,10 @@ package rig
 import (
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 )
-
-// buildNATS is put off until a test needs it. The version is the one that the orchestrator embeds.
-var buildNATS = sync.OnceValue(func() error {
-	_, err := goTool("build", "-buildvcs=false", "-o", filepath.Join(binDir, "nats-server"), "github.com/nats-io/nats-server/v2")
-	return err
-})
 
 // NATS is a nats-server with JetStream, through any number of restarts. It takes
 // new ports each time, since anything may take a port while it is down.
@@ -85,15 +77,14 @@ func (r *Rig) Form(servers ...*NATS) {
 	}
 }
 
-// Slacken makes the server acknowledge before it syncs, from its next start.
-func (n *NATS) Slacken() {
+// StopSyncing makes the server acknowledge before it syncs, from its next start.
+func (n *NATS) StopSyncing() {
 	n.rig.t.Helper()
 	n.rig.Write(n.config, strings.Replace(n.rig.Read(n.config), SyncAlways, "", 1))
 }
 
 func (n *NATS) configure(name, jetstream, rest string) {
 	n.rig.t.Helper()
-	n.rig.check(buildNATS())
 	n.config = n.rig.Write(name+".conf", fmt.Sprintf(`server_name: %s
 listen: "127.0.0.1:-1"
 http: "127.0.0.1:-1"

@@ -8,12 +8,14 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"example.com/rostrum/internal/testing/programs"
 )
 
 // Killed is the exit status of a process that a signal ended.
 const Killed = -1
 
-// Process is one of the two programs. If it still runs when the test ends, it
+// Process is a program that a test runs. If it still runs when the test ends, it
 // is killed; if the test failed, what it printed is logged.
 type Process struct {
 	// Cmd may be changed until Start.
@@ -25,10 +27,10 @@ type Process struct {
 	exited         chan struct{}
 }
 
-// Command prepares "orchestrator" or "executor".
+// Command prepares any program that package programs builds.
 func (r *Rig) Command(program string, args ...string) *Process {
 	r.t.Helper()
-	p := &Process{Cmd: exec.Command(filepath.Join(binDir, program), args...), rig: r, exited: make(chan struct{})}
+	p := &Process{Cmd: exec.Command(programs.Path(r.t, program), args...), rig: r, exited: make(chan struct{})}
 	for _, output := range []**os.File{&p.stdout, &p.stderr} {
 		file, err := os.CreateTemp(r.outputs, program)
 		r.check(err)

@@ -10,7 +10,6 @@ type Flow int
 
 // The flows.
 const (
-
 	// Cut closes every connection, and each new one.
 	Cut Flow = iota
 	// Held is a black hole: nothing passes, not even a close. As with TCP, what
@@ -67,7 +66,8 @@ func (p *Proxy) Break(flow Flow) (mend func()) {
 func (p *Proxy) count(flow Flow, n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.faults[flow] += n; p.faults[Cut] > 0 {
+	p.faults[flow] += n
+	if p.faults[Cut] > 0 {
 		for conn := range p.conns {
 			_ = conn.Close()
 		}
@@ -88,7 +88,8 @@ func (p *Proxy) passable() bool {
 func (p *Proxy) track(conn net.Conn) (release func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.conns[conn] = true; p.faults[Cut] > 0 {
+	p.conns[conn] = true
+	if p.faults[Cut] > 0 {
 		_ = conn.Close()
 	}
 	return func() {

@@ -1,10 +1,16 @@
+// Package rig runs real orchestrator and executor processes for tests. Each Rig
+// has its own folders and a bare environment, listens on loopback ports that
+// the system chooses, and ends the processes that it started.
 package rig
 
 import (
 	"errors"
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +18,14 @@ import (
 
 // Patience bounds every wait. Only a failing test spends it.
 const Patience = time.Minute
+
+// Main is a TestMain that runs at least eight parallel tests at once. Tests of real
+// processes mostly wait, so the default of one a core leaves a small machine idle.
+func Main(m *testing.M) {
+	// The command line is parsed later, and outranks this.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0))))
+	m.Run()
+}
 
 // Rig is one user's machine.
 type Rig struct {
@@ -27,10 +41,6 @@ type Rig struct {
 // New returns a rig on which nothing runs yet.
 func New(t testing.TB) *Rig {
 	t.Helper()
-	if binDir == "" {
-		t.Fatal("call rig.Main from TestMain")
-	}
-	touchSources()
 	r := &Rig{t: t, Dir: t.TempDir(), Data: filepath.Join(t.TempDir(), "data"), outputs: t.TempDir()}
 	r.Env = map[string]string{
 		"PATH": os.Getenv("PATH"), "HOME": t.TempDir(), "TMPDIR": t.TempDir(), "ROSTRUM_DATA": r.Data,

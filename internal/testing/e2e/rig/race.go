@@ -1,5 +1,0 @@
-//go:build race
-
-package rig
-
-func init() { buildFlags = append(buildFlags, "-race") }

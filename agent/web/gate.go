@@ -9,7 +9,7 @@ import (
 )
 
 // checked sends only the URLs that a model may ask for, redirects included.
-type checked struct{ gate *egress.Gate }
+type checked struct{ gate *egress.Allowlist }
 
 func (c checked) RoundTrip(req *http.Request) (*http.Response, error) {
 	var err error

@@ -22,51 +22,70 @@ import (
 	"example.com/rostrum/roles"
 )
 
-// Servers that need no key are often given one such as "none", which would be
-// masked out of ordinary text.
+// shortestKey is the length below which a key is not masked. Servers that need none
+// are often given one such as "none", which also occurs in ordinary text.
 const shortestKey = 8
 
+func newAgentHandler(s setup) (handler, error) {
+	a, err := newAgent(s)
+	return a.Handle, err
+}
+
+// Toolless returns an agent that can do nothing but reply. Its model is the
+// named one of models, or with no name ROSTRUM_MODEL's.
+func Toolless(name string, models map[string]roles.Model) (*agent.Agent, error) {
+	spec := new(roles.AgentSpec)
+	if name != "" {
+		spec.Models = []string{name}
+	}
+	a, err := newAgent(setup{role: roles.Role{Kind: roles.Agent, Agent: spec}, models: models})
+	a.Capabilities = nil // it has no working directory whose instructions would apply
+	return a, err
+}
+
 // newAgent reports all that the role lacks, not just the first thing.
-func newAgent(role roles.Role, models map[string]roles.Model, hidden []string) (*agent.Agent, error) {
-	spec := role.Agent
+func newAgent(s setup) (*agent.Agent, error) {
+	spec := s.role.Agent
 	if spec == nil {
 		spec = roles.Builtin()["agent"].Agent
 	}
-	a := &agent.Agent{Instructions: spec.Instructions, MaxTurns: spec.MaxTurns, MaxToolCalls: spec.MaxToolCalls, Secrets: secrets(spec, models)}
+	a := &agent.Agent{Instructions: spec.Instructions, MaxTurns: spec.MaxTurns, MaxToolCalls: spec.MaxToolCalls, Secrets: secrets(spec, s.models)}
 	var err error
-	a.Models, err = endpoints(spec.Models, models)
+	a.Models, err = endpoints(spec.Models, s.models)
 	faults := []error{err}
-	a.Capabilities = append(a.Capabilities, files.Instructions(files.Config{Hidden: hidden}))
+	add := func(capability agent.Capability, err error) {
+		a.Capabilities = append(a.Capabilities, capability)
+		faults = append(faults, err)
+	}
+	add(files.Instructions(files.Config{Hidden: s.hidden}), nil)
 	for _, group := range spec.Tools {
-		capability, err := toolGroup(group, role, hidden)
-		a.Capabilities, faults = append(a.Capabilities, capability), append(faults, err)
+		add(toolGroup(group, s))
 	}
 	if len(spec.Delegate) > 0 {
-		a.Capabilities = append(a.Capabilities, agent.Delegate(spec.Delegate...))
+		add(agent.Delegate(spec.Delegate...), nil)
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.MCP)) {
-		capability, err := mcpServer(name, spec.MCP[name])
-		a.Capabilities, faults = append(a.Capabilities, capability), append(faults, err)
+		add(mcpServer(name, spec.MCP[name]))
 	}
 	if len(spec.MCP) > 0 {
-		a.Capabilities = append(a.Capabilities, mcp.Search(spec.MaxMCPTools))
+		add(mcp.Search(spec.MaxMCPTools), nil)
 	}
 	if len(spec.Guardrails) > 0 {
 		configs := make([]guardrail.Config, len(spec.Guardrails))
 		for i, g := range spec.Guardrails {
 			configs[i] = guardrail.Config(g)
 		}
-		capability, err := guardrail.New(configs...)
-		a.Capabilities, faults = append(a.Capabilities, capability), append(faults, err)
+		add(guardrail.New(configs...))
 	}
 	// Last, so that a person sees a call as it will run.
 	if len(spec.Approve) > 0 {
-		a.Capabilities = append(a.Capabilities, agent.RequireApproval(spec.Approve...))
+		add(agent.RequireApproval(spec.Approve...), nil)
 	}
 	return a, errors.Join(faults...)
 }
 
-func toolGroup(group string, role roles.Role, hidden []string) (agent.Capability, error) {
+func toolGroup(group string, s setup) (agent.Capability, error) {
+	role, hidden := s.role, s.hidden
 	switch group {
 	case "read":
 		return files.Read(files.Config{Hidden: hidden}), nil
@@ -86,7 +105,7 @@ func toolGroup(group string, role roles.Role, hidden []string) (agent.Capability
 	case "web":
 		return web.New(web.Config(role.Agent.Web))
 	case "shell":
-		p, err := policy(role, hidden)
+		p, err := s.policy()
 		if err != nil {
 			return nil, err
 		}
@@ -102,8 +121,8 @@ func toolGroup(group string, role roles.Role, hidden []string) (agent.Capability
 	return nil, fmt.Errorf("there is no group of tools %q", group)
 }
 
-// skillFolders leaves those in the working directory to each attempt. The others
-// are the executor's own, so one that is missing is a fault now.
+// skillFolders makes the executor's own folders absolute, and fails if one is missing.
+// Those in the working directory stay relative, for each attempt to look up.
 func skillFolders(named []string) ([]string, error) {
 	folders := slices.Clone(named)
 	for i, folder := range named {
@@ -124,14 +143,14 @@ func skillFolders(named []string) ([]string, error) {
 // secrets are the values of the variables that hold a key to a model or an MCP
 // server, whatever their names. The executor adds its own and the role's.
 func secrets(spec *roles.AgentSpec, models map[string]roles.Model) (values []string) {
-	keys := append(keyVariables(models), openAIMaker.keyEnv, anthropicMaker.keyEnv, "ROSTRUM_TOKEN", "NATS_PASSWORD", "NATS_TOKEN")
+	keys := append(keyVariables(models), openAIProvider.keyEnv, anthropicProvider.keyEnv, "ROSTRUM_TOKEN", "NATS_PASSWORD", "NATS_TOKEN")
 	for _, server := range spec.MCP {
 		for _, value := range server.Headers {
 			keys = append(keys, references(value)...)
 		}
 		for key, value := range server.Env {
 			for _, name := range references(value) {
-				if keyLike.MatchString(name) || keyLike.MatchString(key) && !commonplace.MatchString(name) {
+				if keyLike.MatchString(name) || keyLike.MatchString(key) && !notSecret.MatchString(name) {
 					keys = append(keys, name)
 				}
 			}
@@ -148,8 +167,8 @@ func secrets(spec *roles.AgentSpec, models map[string]roles.Model) (values []str
 var (
 	variable = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 	keyLike  = regexp.MustCompile(`(?i)key|token|secret|password`)
-	// commonplace variables are no secret even in KEY_FILE: ${HOME}/key.
-	commonplace = regexp.MustCompile(`^(HOME|PWD|TMPDIR|USER|XDG_.*)$`)
+	// notSecret variables are no secret even in KEY_FILE: ${HOME}/key.
+	notSecret = regexp.MustCompile(`^(HOME|PWD|TMPDIR|USER|XDG_.*)$`)
 )
 
 func references(value string) (names []string) {

@@ -1,22 +1,53 @@
-// Package handlers gives each kind of role its handler.
+// Package handlers builds a role's handler from its definition. Each kind of role
+// has a file of its name here, and a case in kindOf.
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/attempt/process"
-	"example.com/rostrum/internal/attempt/sandbox"
-	"example.com/rostrum/internal/handlers/codingcli"
 	"example.com/rostrum/roles"
 )
 
 type handler = func(context.Context, *executor.Task[json.RawMessage]) (json.RawMessage, error)
+
+// kind is how one kind of role is served.
+type kind struct {
+	build func(setup) (handler, error)
+	// check, if set, finds all that build would, and more.
+	check   func(context.Context, setup) (notes []string, err error)
+	options []executor.RoleOption
+}
+
+func kindOf(role roles.Role) kind {
+	switch role.Kind {
+	case roles.Agent:
+		return kind{build: newAgentHandler, check: checkAgent}
+	case roles.CLI:
+		return kind{build: newCLI}
+	case roles.Command:
+		return kind{build: newCommand}
+	case roles.Echo:
+		return kind{build: func(setup) (handler, error) { return echo, nil }}
+	case roles.Shell:
+		return kind{build: newShell, check: checkShell, options: []executor.RoleOption{executor.Scripts()}}
+	}
+	return kind{build: func(setup) (handler, error) { return nil, fmt.Errorf("unknown kind %v", role.Kind) }}
+}
+
+// setup is what a handler is built from.
+type setup struct {
+	role   roles.Role
+	models map[string]roles.Model
+	hidden []string
+}
+
+func newSetup(role roles.Role, file *roles.File, hidden []string) setup {
+	return setup{role, cmp.Or(file, new(roles.File)).Models, hidden}
+}
 
 // Register has ex serve a role under name. file is the roles file in use, or
 // nil: pass it for built-in roles too, as its models' keys are kept from every
@@ -24,122 +55,32 @@ type handler = func(context.Context, *executor.Task[json.RawMessage]) (json.RawM
 // role couldn't work in this environment, nothing is registered, and the error
 // says what to mend.
 func Register(ex *executor.Executor, name string, role roles.Role, file *roles.File, hidden ...string) error {
-	handle, err := handlerFor(role, file, hidden...)
+	k := kindOf(role)
+	handle, err := k.build(newSetup(role, file, hidden))
 	if err != nil {
 		return fmt.Errorf("role %s: %w", name, err)
 	}
-	options := []executor.RoleOption{executor.Clones(role.Clone...), executor.Secrets(role.Secrets...)}
-	if role.Slots > 0 {
-		options = append(options, executor.Slots(role.Slots))
-	}
-	if role.Kind == roles.Shell {
-		options = append(options, executor.Scripts())
-	}
-	executor.Handle(ex, name, handle, options...)
+	executor.Handle(ex, name, handle, append(k.options, executor.Clones(role.Clone...), executor.Secrets(role.Secrets...), executor.Slots(role.Slots))...)
 	return nil
 }
 
-func handlerFor(role roles.Role, file *roles.File, hidden ...string) (handler, error) {
-	var models map[string]roles.Model
-	if file != nil {
-		models = file.Models
+// Check finds all that Register would refuse, and also tries the role's MCP
+// servers. It calls no model. The notes are what else a person should know.
+func Check(ctx context.Context, role roles.Role, file *roles.File, hidden ...string) (notes []string, err error) {
+	k, s := kindOf(role), newSetup(role, file, hidden)
+	var found []string
+	if k.check != nil {
+		found, err = k.check(ctx, s)
+	} else {
+		_, err = k.build(s)
 	}
-	switch role.Kind {
-	case roles.Echo:
-		return echo, nil
-	case roles.Shell:
-		runner := process.Shell(keyVariables(models), role.Secrets...)
-		if role.Sandbox != "" {
-			return confined(runner, role, hidden)
-		}
-		p, err := policy(role, hidden)
-		if err == nil {
-			err = runner.ConfineReviews(p)
-		}
-		return runner.Handle, err
-	case roles.Command:
-		runner, err := process.Command(role.Command, keyVariables(models))
-		if err != nil {
-			return nil, err
-		}
-		return confined(runner, role, hidden)
-	case roles.CLI:
-		runner, err := codingcli.New(*role.CLI, keyVariables(models))
-		if err != nil {
-			return nil, err
-		}
-		return confined(runner, role, hidden)
-	case roles.Agent:
-		a, err := newAgent(role, models, hidden)
-		if err != nil {
-			return nil, err
-		}
-		return a.Handle, nil
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("unknown kind %v", role.Kind)
-}
-
-// starter is a role that does its tasks in child processes.
-type starter interface {
-	Confine(sandbox.Policy) error
-	Handle(context.Context, *process.Task) (json.RawMessage, error)
-}
-
-func confined(runner starter, role roles.Role, hidden []string) (handler, error) {
-	if role.Sandbox == roles.Landlock {
-		p, err := policy(role, hidden)
-		if err == nil {
-			err = runner.Confine(p)
-		}
-		if err != nil {
-			return nil, err
+	for _, name := range role.Secrets {
+		if getenv(name) == "" {
+			notes = append(notes, fmt.Sprintf("the secret %s is empty, so there is nothing to mask", name))
 		}
 	}
-	return runner.Handle, nil
-}
-
-func policy(role roles.Role, hidden []string) (p sandbox.Policy, err error) {
-	// A coding CLI has to reach its provider.
-	p = sandbox.Policy{Hidden: hidden, OpenNetwork: role.Kind == roles.CLI}
-	if role.Network != nil {
-		p.OpenNetwork, p.Hosts = role.Network.Open, role.Network.Hosts
-	}
-	if p.Writable, err = absolute("writable", role.Writable); err == nil {
-		p.Readable, err = absolute("readable", role.Readable)
-	}
-	return p, err
-}
-
-// absolute locates the paths that a role lists under key.
-func absolute(key string, paths []string) (located []string, err error) {
-	for _, path := range paths {
-		found, err := locate(path)
-		if err != nil {
-			return nil, fmt.Errorf("%s %s: %w", key, path, err)
-		}
-		located = append(located, found)
-	}
-	return located, nil
-}
-
-// locate resolves a folder against the executor's directory, or its user's home.
-func locate(folder string) (string, error) {
-	if folder == "~" || strings.HasPrefix(folder, "~/") {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
-		}
-		folder = home + folder[1:]
-	}
-	return filepath.Abs(folder)
-}
-
-func keyVariables(models map[string]roles.Model) []string {
-	var names []string
-	for _, m := range models {
-		if m.KeyEnv != "" {
-			names = append(names, m.KeyEnv)
-		}
-	}
-	return names
+	return append(notes, found...), nil
 }

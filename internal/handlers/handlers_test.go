@@ -31,6 +31,10 @@ func setenv(t *testing.T, env map[string]string) {
 	}
 }
 
+func handlerFor(role roles.Role, file *roles.File, hidden ...string) (handler, error) {
+	return kindOf(role).build(newSetup(role, file, hidden))
+}
+
 func withModel(m roles.Model) (roles.Role, *roles.File) {
 	return roles.Role{Kind: roles.Agent, Agent: &roles.AgentSpec{Models: []string{"mine"}, Instructions: "Be brief."}},
 		&roles.File{Models: map[string]roles.Model{"mine": m}}
@@ -169,7 +173,8 @@ func TestWhatIsMasked(t *testing.T) {
 		"near": {Env: map[string]string{"A": "${A_TOKEN}", "B": "${FOLDER}/b", "GITHUB_TOKEN": "${GH_PAT}", "KEY_FILE": "${HOME}/key"}},
 	}}
 	got := secrets(spec, map[string]roles.Model{"m": {KeyEnv: "MY_KEY"}})
-	if slices.Sort(got); !slices.Equal(got, []string{"header-key", "model-key", "personal-key", "server-key"}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []string{"header-key", "model-key", "personal-key", "server-key"}) {
 		t.Errorf("got %v", got)
 	}
 	if cfg, err := serverConfig("near", spec.MCP["near"]); err != nil || cfg.Env["B"] != "/some/folder/b" {

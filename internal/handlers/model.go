@@ -17,19 +17,19 @@ import (
 	"example.com/rostrum/roles"
 )
 
-// maker is the company behind an API: its own server, and the variables that its tools read.
-type maker struct{ host, path, keyEnv, urlEnv string }
+// provider is the company behind an API: its own server, and the variables that its tools read.
+type provider struct{ host, path, keyEnv, urlEnv string }
 
 var (
-	openAIMaker    = maker{"api.openai.com", "/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL"}
-	anthropicMaker = maker{"api.anthropic.com", "", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"}
-	makers         = map[string]maker{"openai": openAIMaker, "openai-responses": openAIMaker, "anthropic": anthropicMaker}
+	openAIProvider    = provider{"api.openai.com", "/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL"}
+	anthropicProvider = provider{"api.anthropic.com", "", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"}
+	providers         = map[string]provider{"openai": openAIProvider, "openai-responses": openAIProvider, "anthropic": anthropicProvider}
 )
 
 // endpoints returns the named models, or with no names ROSTRUM_MODEL's.
 func endpoints(names []string, models map[string]roles.Model) ([]agent.Endpoint, error) {
 	if len(names) == 0 {
-		e, err := ambientEndpoint()
+		e, err := endpointFromEnvironment()
 		return []agent.Endpoint{e}, err
 	}
 	list, faults := make([]agent.Endpoint, len(names)), make([]error, len(names))
@@ -37,21 +37,24 @@ func endpoints(names []string, models map[string]roles.Model) ([]agent.Endpoint,
 		def, ok := models[name]
 		if !ok {
 			faults[i] = fmt.Errorf("there is no model %q: define it under `models` in the roles file", name)
-		} else if list[i], faults[i] = endpoint(name, def, true); faults[i] != nil {
-			faults[i] = fmt.Errorf("model %s: %w", name, faults[i])
+			continue
+		}
+		var err error
+		if list[i], err = endpoint(name, def, true); err != nil {
+			faults[i] = fmt.Errorf("model %s: %w", name, err)
 		}
 	}
 	return list, errors.Join(faults...)
 }
 
-func ambientEndpoint() (agent.Endpoint, error) {
+func endpointFromEnvironment() (agent.Endpoint, error) {
 	setting := getenv("ROSTRUM_MODEL")
 	if setting == "" {
 		return agent.Endpoint{}, errors.New("ROSTRUM_MODEL is not set: set it to anthropic/NAME with ANTHROPIC_API_KEY, " +
 			"or to openai/NAME with OPENAI_API_KEY, or with OPENAI_BASE_URL for any compatible server")
 	}
 	api, model, _ := strings.Cut(setting, "/")
-	m, ok := makers[api]
+	m, ok := providers[api]
 	if model == "" || !ok {
 		return agent.Endpoint{}, fmt.Errorf("ROSTRUM_MODEL is %q: write it as openai/NAME (also for a compatible server at "+
 			"OPENAI_BASE_URL), openai-responses/NAME or anthropic/NAME", setting)
@@ -63,10 +66,10 @@ func ambientEndpoint() (agent.Endpoint, error) {
 	return e, nil
 }
 
-// endpoint completes def from the environment and the built-in prices. A maker's
+// endpoint completes def from the environment and the built-in prices. A provider's
 // other variables belong with its key, so only a model that uses that key gets them.
 func endpoint(name string, def roles.Model, fromFile bool) (e agent.Endpoint, err error) {
-	m, ok := makers[cmp.Or(def.API, "openai")]
+	m, ok := providers[cmp.Or(def.API, "openai")]
 	if !ok {
 		return e, fmt.Errorf("there is no API %q", def.API)
 	}
@@ -109,7 +112,7 @@ func endpoint(name string, def roles.Model, fromFile bool) (e agent.Endpoint, er
 	return e, err
 }
 
-func (m maker) checkKey(cfg openai.Config, keyEnv string, fromFile bool) error {
+func (m provider) checkKey(cfg openai.Config, keyEnv string, fromFile bool) error {
 	// A malformed URL has no host here, and the provider's package explains it.
 	var host string
 	if u, err := url.Parse(cfg.BaseURL); err == nil {
@@ -131,3 +134,14 @@ func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(ho
 
 // getenv drops the newline that often comes with a value read from a file.
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// keyVariables names the variables that hold the keys to models.
+func keyVariables(models map[string]roles.Model) []string {
+	var names []string
+	for _, m := range models {
+		if m.KeyEnv != "" {
+			names = append(names, m.KeyEnv)
+		}
+	}
+	return names
+}

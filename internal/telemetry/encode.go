@@ -38,7 +38,7 @@ func encode(spans []sdk.ReadOnlySpan, asJSON bool) ([]byte, error) {
 		}
 		traceID, spanID := s.SpanContext().TraceID(), s.SpanContext().SpanID()
 		span := &otlp.Span{
-			TraceId: id(traceID[:]), SpanId: id(spanID[:]), Name: valid(s.Name()), Kind: otlp.Span_SpanKind(s.SpanKind()),
+			TraceId: id(traceID[:]), SpanId: id(spanID[:]), Name: validUTF8(s.Name()), Kind: otlp.Span_SpanKind(s.SpanKind()),
 			StartTimeUnixNano: uint64(s.StartTime().UnixNano()), EndTimeUnixNano: uint64(s.EndTime().UnixNano()),
 			Attributes: keyValues(s.Attributes()), DroppedAttributesCount: uint32(s.DroppedAttributes()),
 		}
@@ -46,7 +46,7 @@ func encode(spans []sdk.ReadOnlySpan, asJSON bool) ([]byte, error) {
 			span.ParentSpanId = id(parent[:])
 		}
 		if s.Status().Code == codes.Error {
-			span.Status = &otlp.Status{Code: otlp.Status_STATUS_CODE_ERROR, Message: valid(s.Status().Description)}
+			span.Status = &otlp.Status{Code: otlp.Status_STATUS_CODE_ERROR, Message: validUTF8(s.Status().Description)}
 		}
 		scopes[name].Spans = append(scopes[name].Spans, span)
 	}
@@ -58,13 +58,13 @@ func encode(spans []sdk.ReadOnlySpan, asJSON bool) ([]byte, error) {
 	return proto.Marshal(request)
 }
 
-// valid keeps one bad byte from costing the whole batch.
-func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+// validUTF8 replaces bad bytes, as one would make the whole batch fail to encode.
+func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func keyValues(attributes []attribute.KeyValue) []*common.KeyValue {
 	list := make([]*common.KeyValue, len(attributes))
 	for i, a := range attributes {
-		list[i] = &common.KeyValue{Key: valid(string(a.Key)), Value: anyValue(a.Value)}
+		list[i] = &common.KeyValue{Key: validUTF8(string(a.Key)), Value: anyValue(a.Value)}
 	}
 	return list
 }
@@ -84,5 +84,5 @@ func anyValue(v attribute.Value) *common.AnyValue {
 		}
 		return &common.AnyValue{Value: &common.AnyValue_ArrayValue{ArrayValue: array}}
 	}
-	return &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: valid(v.Emit())}}
+	return &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: validUTF8(v.Emit())}}
 }

@@ -95,7 +95,8 @@ func parseHeaders(list string) (http.Header, error) {
 	for pair := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
 		name, encoded, ok := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(encoded))
-		if name = strings.TrimSpace(name); !ok || name == "" || err != nil {
+		name = strings.TrimSpace(name)
+		if !ok || name == "" || err != nil {
 			return nil, errors.New("write them as NAME=VALUE,NAME=VALUE, with the values percent-encoded")
 		}
 		header.Set(name, value)
@@ -162,8 +163,8 @@ func (e *exporter) post(ctx context.Context, body []byte) (again bool, after tim
 		return false, 0, nil
 	}
 	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
-	passing := []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
-	return slices.Contains(passing, resp.StatusCode), time.Duration(seconds) * time.Second, fmt.Errorf("the collector answered %d", resp.StatusCode)
+	temporary := []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+	return slices.Contains(temporary, resp.StatusCode), time.Duration(seconds) * time.Second, fmt.Errorf("the collector answered %d", resp.StatusCode)
 }
 
 // Shutdown has nothing to wait for: ExportSpans returns only when it is done.

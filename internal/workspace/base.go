@@ -41,7 +41,8 @@ func (c *Clone) Revert(ctx context.Context, names ...string) (differed []string,
 		return nil, err
 	}
 	differed, err = c.repo.list(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", c.repo.source.Base, c.head.id)
-	if differed = slices.DeleteFunc(differed, func(p string) bool { return !chosen.has(p) }); err != nil || len(differed) == 0 {
+	differed = slices.DeleteFunc(differed, func(p string) bool { return !chosen.has(p) })
+	if err != nil || len(differed) == 0 {
 		return nil, err
 	}
 	// What only the base has may lie behind a link of the work's, so only the work's own files are removed.
@@ -89,12 +90,14 @@ func (c *Clone) fromBase(ctx context.Context, s *selection) (names []string, err
 			if err != nil || !s.has(name) {
 				return false
 			}
-			if names = append(names, name); files[name].mode == symlink {
+			names = append(names, name)
+			if files[name].mode == symlink {
 				var target string
 				target, err = c.repo.run(ctx, "cat-file", "blob", files[name].id)
 				// A link to a folder above itself would take in all of the work.
 				if full := path.Join(path.Dir(name), target); !path.IsAbs(target) && !under(full, name) {
-					s.paths, widened = append(s.paths, full), true
+					s.paths = append(s.paths, full)
+					widened = true
 				}
 			}
 			return true
@@ -111,7 +114,7 @@ func (c *Clone) writeBase(ctx context.Context, dir string, names []string) error
 	g := c.repo.in(dir).with("GIT_INDEX_FILE=" + filepath.Join(c.repo.scratch.dir, "base-index"))
 	_, err := g.run(ctx, "read-tree", c.repo.source.Base)
 	if err == nil {
-		_, err = g.feed(ctx, nulEnded(names), "checkout-index", "--force", "-z", "--stdin")
+		_, err = g.runWithInput(ctx, nulTerminated(names), "checkout-index", "--force", "-z", "--stdin")
 	}
 	return err
 }

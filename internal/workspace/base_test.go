@@ -8,6 +8,7 @@ import (
 )
 
 func TestRevertingInstructionsToTheBase(t *testing.T) {
+	t.Parallel()
 	r := runOf(t, `mkdir -p docs sub .claude/skills other; echo base | tee docs/rules sub/CLAUDE.md .claude/skills/s GEMINI.md code; ln -s docs/rules AGENTS.md`)
 	work := r.clone("a", "", bus.Workspace{})
 	sh(t, work.Dir(), `mkdir -p other/skills new; rm -r .claude GEMINI.md; mkdir GEMINI.md; ln -s other .claude

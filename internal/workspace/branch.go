@@ -50,7 +50,8 @@ func (r *Repo) Branch(ctx context.Context, id, dir, name string) (tip string, no
 		return "", nil, err
 	}
 	// The empty old value refuses a branch that has appeared meanwhile.
-	if _, err = user.run(ctx, "update-ref", "-m", "orchestrator checkout", ref, tip, ""); exited(err, 128) {
+	_, err = user.run(ctx, "update-ref", "-m", "orchestrator checkout", ref, tip, "")
+	if exited(err, 128) {
 		return "", nil, refuse("can't make branch %s: %v", name, err)
 	}
 	return tip, h.notes(), err
@@ -97,7 +98,7 @@ func (h *history) rewrite(ctx context.Context, result string) (string, error) {
 	if changed, _, err := h.repo.changedSubmodules(ctx, h.origin, folders); err != nil {
 		return "", err
 	} else if len(changed) > 0 {
-		return "", refuse("the run changed files in submodule %s, which a branch can't hold: use --dir", someShown(changed))
+		return "", refuse("the run changed files in submodule %s, which a branch can't hold: use --dir", listPaths(changed))
 	}
 	if err := h.read(ctx, result); err != nil {
 		return "", err
@@ -106,8 +107,8 @@ func (h *history) rewrite(ctx context.Context, result string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	h.withhold(last)
-	h.followPrograms()
+	h.findWithheld(last)
+	h.findMovedExecutables()
 	files, err := h.collect(ctx)
 	if err == nil {
 		err = h.convert(ctx, files, result)
@@ -142,7 +143,7 @@ func (h *history) read(ctx context.Context, result string) error {
 		known[c.id] = true
 		fmt.Fprintln(&pairs, c.id, c.parents[0])
 	}
-	out, err := r.feed(ctx, pairs.String(), "diff-tree", "--stdin", "-r", "-z", "--no-renames", "--ignore-submodules=none")
+	out, err := r.runWithInput(ctx, pairs.String(), "diff-tree", "--stdin", "-r", "-z", "--no-renames", "--ignore-submodules=none")
 	at := func(mode, id string) entry {
 		if mode == "000000" {
 			return entry{}
@@ -161,9 +162,9 @@ func (h *history) read(ctx context.Context, result string) error {
 	return err
 }
 
-// withhold keeps an untracked file out of every commit unless the last has a change to it,
+// findWithheld keeps an untracked file out of every commit unless the last has a change to it,
 // since a push publishes them all. That goes for the names that it had on the way too.
-func (h *history) withhold(last entries) {
+func (h *history) findWithheld(last entries) {
 	paths, blobs := map[string]bool{}, map[string]bool{}
 	for path, e := range h.given {
 		if h.start[path].mode == "" && (last[path] == e || last[path].mode == "") && h.submoduleOf(path) == "" {
@@ -185,18 +186,18 @@ func (h *history) withhold(last entries) {
 	}
 }
 
-// followPrograms finds where executable files were moved, as git mv keeps their mode whatever core.fileMode says.
-func (h *history) followPrograms() {
+// findMovedExecutables finds where executable files were moved, as git mv keeps their mode whatever core.fileMode says.
+func (h *history) findMovedExecutables() {
 	for _, c := range h.commits[1:] {
 		gone := map[string]bool{}
 		for _, ch := range h.changes[c.id] {
-			if ch.to.mode == "" && (h.start[ch.path].mode == executable || h.movedPrograms[ch.path]) {
+			if ch.to.mode == "" && (h.start[ch.path].mode == executable || h.movedExecutables[ch.path]) {
 				gone[ch.from.id] = true
 			}
 		}
 		for _, ch := range h.changes[c.id] {
 			if gone[ch.to.id] {
-				h.movedPrograms[ch.path] = true
+				h.movedExecutables[ch.path] = true
 			}
 		}
 	}
@@ -207,7 +208,8 @@ func (h *history) collect(ctx context.Context) (files []*file, err error) {
 	base := h.commits[0].id
 	rules, added, seen := map[string]string{}, map[string][]string{}, map[string]bool{}
 	for _, c := range h.commits {
-		if rules[c.id] = c.id; c.id != base && !slices.ContainsFunc(h.changes[c.id], func(ch change) bool { return holdsRules(ch.path) }) {
+		rules[c.id] = c.id
+		if c.id != base && !slices.ContainsFunc(h.changes[c.id], func(ch change) bool { return isRuleFile(ch.path) }) {
 			rules[c.id] = rules[c.parents[0]]
 		}
 		for _, ch := range h.changes[c.id] {
@@ -218,7 +220,8 @@ func (h *history) collect(ctx context.Context) (files []*file, err error) {
 			if c.id != base && !seen[v.path] && h.given[v.path].mode == "" && h.start[v.path].mode == "" {
 				added[rules[c.id]] = append(added[rules[c.id]], h.origin.prefix+v.path)
 			}
-			if seen[v.path] = true; h.files[v] == nil && (entry{mode: h.mode(v)}).regular() {
+			seen[v.path] = true
+			if h.files[v] == nil && (entry{mode: h.mode(v)}).regular() {
 				h.files[v] = &file{version: v, commit: c.id, rules: rules[c.id]}
 				files = append(files, h.files[v])
 			}
@@ -230,7 +233,7 @@ func (h *history) collect(ctx context.Context) (files []*file, err error) {
 		if err != nil {
 			return nil, err
 		}
-		ignored, err := g.ask(ctx, paths, "check-ignore", "--no-index")
+		ignored, err := g.checkPaths(ctx, paths, "check-ignore", "--no-index")
 		if err != nil && !exited(err, 1) {
 			return nil, err
 		}
@@ -241,7 +244,7 @@ func (h *history) collect(ctx context.Context) (files []*file, err error) {
 	return slices.DeleteFunc(files, func(f *file) bool { return h.ignored[f.path] }), nil
 }
 
-// submoduleOf returns the one that a file lies in, if the run has its files.
+// submoduleOf returns the submodule that a file lies in, if the run has that submodule's files.
 func (h *history) submoduleOf(file string) string {
 	for above := path.Dir(file); above != "." && len(h.origin.submodules) > 0; above = path.Dir(above) {
 		if h.start[above].mode == gitlink && h.given[above].mode == "" {
@@ -346,7 +349,7 @@ func (h *history) write(ctx context.Context, result string) (string, error) {
 	if made[result] == r.shallow {
 		return r.shallow, nil
 	}
-	return r.feed(ctx, script.String()+"get-mark "+made[result]+"\n", "fast-import", "--quiet", "--force")
+	return r.runWithInput(ctx, script.String()+"get-mark "+made[result]+"\n", "fast-import", "--quiet", "--force")
 }
 
 // escaped writes a path between quotes for fast-import.
@@ -357,10 +360,11 @@ func (h *history) notes() (notes []string) {
 		notes = append(notes, "The workspace was not the top of a repository with commits, so this branch shares no history with any other.")
 	}
 	if len(h.ignored) > 0 {
-		notes = append(notes, "Your ignore rules keep these new files off the branch (--dir has them): "+someShown(slices.Sorted(maps.Keys(h.ignored))))
+		notes = append(notes, "Your ignore rules keep these new files off the branch (--dir has them): "+listPaths(slices.Sorted(maps.Keys(h.ignored))))
 	}
-	if slices.Sort(h.unfiltered); len(h.unfiltered) > 0 {
-		notes = append(notes, "These files went through their filter, though the branch's .gitattributes doesn't name it: "+someShown(slices.Compact(h.unfiltered)))
+	slices.Sort(h.keptFilter)
+	if len(h.keptFilter) > 0 {
+		notes = append(notes, "These files went through their filter, though the branch's .gitattributes doesn't name it: "+listPaths(slices.Compact(h.keptFilter)))
 	}
 	return notes
 }

@@ -17,9 +17,9 @@ var errTooLarge = errors.New("over the limit of 64 MiB, compressed")
 // shallowRef names, in a bundle, a commit that comes without its history.
 const shallowRef = "refs/rostrum/shallow"
 
-// tolerated are the faults that fsck may pass: those of old but honest commits,
+// toleratedFaults are the faults that fsck may pass: those of old but honest commits,
 // and those of .gitmodules and .gitattributes, which nothing here obeys.
-var tolerated = strings.Join([]string{
+var toleratedFaults = strings.Join([]string{
 	"zeroPaddedFilemode", "badFilemode", "badTimezone", "badDate", "zeroPaddedDate", "badEmail", "badName", "missingEmail",
 	"missingSpaceBeforeDate", "missingSpaceBeforeEmail", "missingNameBeforeEmail",
 	"gitmodulesName", "gitmodulesPath", "gitmodulesUrl", "gitmodulesUpdate", "gitmodulesBlob", "gitmodulesLarge",
@@ -42,7 +42,8 @@ type cappedBuffer struct {
 }
 
 func (c *cappedBuffer) Write(p []byte) (int, error) {
-	if c.over = c.over || len(c.data)+len(p) > maxBundle; c.over {
+	c.over = c.over || len(c.data)+len(p) > maxBundle
+	if c.over {
 		return 0, errTooLarge
 	}
 	c.data = append(c.data, p...)
@@ -60,7 +61,8 @@ func (g git) encode(ctx context.Context, b bundle) ([]byte, error) {
 		header += "-" + need + " \n"
 		revisions += "^" + need + "\n^" + need + "^{tree}\n"
 	}
-	if header += b.commit + " refs/heads/work\n"; b.shallow != "" {
+	header += b.commit + " refs/heads/work\n"
+	if b.shallow != "" {
 		header += b.shallow + " " + shallowRef + "\n"
 	}
 	out := &cappedBuffer{data: []byte(header + "\n")}
@@ -74,13 +76,13 @@ func (g git) encode(ctx context.Context, b bundle) ([]byte, error) {
 func decode(id string, data []byte) (*bundle, error) {
 	header, pack, _ := bytes.Cut(data, []byte("\n\n"))
 	lines := strings.Split(string(header), "\n")
-	b, sound := &bundle{pack: pack}, len(pack) >= 12 && (lines[0] == "# v2 git bundle" || lines[0] == "# v3 git bundle")
+	b, valid := &bundle{pack: pack}, len(pack) >= 12 && (lines[0] == "# v2 git bundle" || lines[0] == "# v3 git bundle")
 	for _, line := range lines[1:] {
 		word, ref, _ := strings.Cut(line, " ")
 		switch named := strings.TrimPrefix(word, "-"); {
 		case strings.HasPrefix(line, "@object-format="):
 		case !commitID.MatchString(named):
-			sound = false
+			valid = false
 		case named != word:
 			b.needs = append(b.needs, named)
 		case ref == shallowRef:
@@ -89,7 +91,7 @@ func decode(id string, data []byte) (*bundle, error) {
 			b.commit = id
 		}
 	}
-	if !sound || b.commit == "" {
+	if !valid || b.commit == "" {
 		return nil, refuse("what the run has for commit %s is not a git bundle of it", id)
 	}
 	return b, nil
@@ -97,9 +99,9 @@ func decode(id string, data []byte) (*bundle, error) {
 
 // unpack checks every object of a pack, and that all they refer to is there.
 func (g git) unpack(ctx context.Context, pack []byte) error {
-	args := []string{"index-pack", "--stdin", "--fix-thin", "--strict=" + tolerated}
+	args := []string{"index-pack", "--stdin", "--fix-thin", "--strict=" + toleratedFaults}
 	if binary.BigEndian.Uint32(pack[8:]) < 100 { // hundreds of small packs would slow every command
-		args = []string{"unpack-objects", "-q", "--strict=" + tolerated}
+		args = []string{"unpack-objects", "-q", "--strict=" + toleratedFaults}
 	}
 	if err := g.stream(ctx, bytes.NewReader(pack), nil, args...); err != nil {
 		return fmt.Errorf("a bundle was not accepted: %w", err)

@@ -46,11 +46,22 @@ func FindCache(data string) (Cache, error) {
 }
 
 func cachePlaces() []string {
-	places := []string{filepath.Join(resolve(os.TempDir()), fmt.Sprint("rostrum-workspaces-", os.Getuid()))}
 	if dir, err := os.UserCacheDir(); err == nil {
-		return append([]string{filepath.Join(dir, "rostrum", "workspaces")}, places...)
+		return []string{filepath.Join(dir, "rostrum", "workspaces"), TempCache()}
 	}
-	return places
+	return []string{TempCache()}
+}
+
+// TempCache is where the cache is if the user's own folder for caches can't be used.
+func TempCache() string {
+	return filepath.Join(resolve(os.TempDir()), fmt.Sprint("rostrum-workspaces-", os.Getuid()))
+}
+
+// StoresOf returns the folder of the stores that a clone at dir may borrow objects
+// from, and whether dir is where clones are: at CACHE/scratch/ID/work.
+func StoresOf(dir string) (stores string, isClone bool) {
+	scratch := filepath.Dir(filepath.Dir(dir))
+	return filepath.Join(scratch, "..", "stores"), filepath.Base(scratch) == "scratch"
 }
 
 func makePrivate(dir string) error {
@@ -116,11 +127,11 @@ type scratch struct {
 }
 
 func (c Cache) scratch(ctx context.Context) (*scratch, error) {
-	whole, err := lock(ctx, string(c), syscall.LOCK_SH)
+	cacheLock, err := lock(ctx, string(c), syscall.LOCK_SH)
 	if err != nil {
 		return nil, err
 	}
-	defer whole.Close()
+	defer cacheLock.Close()
 	dir, err := os.MkdirTemp(filepath.Join(string(c), "scratch"), "")
 	if err != nil {
 		return nil, err
@@ -141,11 +152,11 @@ func (c Cache) store(ctx context.Context, base string) (*os.File, error) {
 	if last, err := os.Stat(filepath.Join(string(c), "swept")); absent != nil || err != nil || time.Since(last.ModTime()) > sweepEvery {
 		defer c.sweep(ctx)
 	}
-	whole, err := lock(ctx, string(c), syscall.LOCK_SH)
+	cacheLock, err := lock(ctx, string(c), syscall.LOCK_SH)
 	if err != nil {
 		return nil, err
 	}
-	defer whole.Close()
+	defer cacheLock.Close()
 	for _, sub := range []string{"objects/pack", "whole", "merges"} {
 		if err := os.MkdirAll(filepath.Join(dir, sub), 0o700); err != nil {
 			return nil, err
@@ -166,12 +177,12 @@ func Sweep(ctx context.Context) {
 
 func (c Cache) sweep(ctx context.Context) {
 	_ = writeFile(string(c), "swept", "\n")
-	surplus := c.surplus()
-	whole, err := lock(ctx, string(c), syscall.LOCK_EX)
+	evictable := c.evictable()
+	cacheLock, err := lock(ctx, string(c), syscall.LOCK_EX)
 	if err != nil {
 		return
 	}
-	for _, dir := range surplus {
+	for _, dir := range evictable {
 		if held, err := tryLock(dir, syscall.LOCK_EX); err == nil {
 			// Moved first, so that half a store is never taken for a whole one.
 			_ = os.Rename(dir, filepath.Join(string(c), "scratch", fmt.Sprint("store-", time.Now().UnixNano())))
@@ -186,14 +197,14 @@ func (c Cache) sweep(ctx context.Context) {
 			dead = append(dead, &scratch{dir, held})
 		}
 	}
-	whole.Close()
+	cacheLock.Close()
 	for _, s := range dead {
 		s.close()
 	}
 }
 
-// surplus lists the stores that are damaged or past the bounds.
-func (c Cache) surplus() (dirs []string) {
+// evictable lists the stores that are damaged or past the bounds.
+func (c Cache) evictable() (dirs []string) {
 	entries, _ := os.ReadDir(filepath.Join(string(c), "stores"))
 	var stores []fs.FileInfo
 	for _, entry := range entries {

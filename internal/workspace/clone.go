@@ -48,7 +48,7 @@ func (c Cache) Clone(ctx context.Context, source Source, task *bus.Task, store f
 		if err = clone.begin(ctx, task); err == nil {
 			return clone, nil
 		}
-		if !r.closeAfter(ctx, err) || !again {
+		if !r.closeAfterFailure(ctx, err) || !again {
 			return nil, err
 		}
 	}
@@ -85,7 +85,7 @@ func (c *Clone) begin(ctx context.Context, task *bus.Task) (err error) {
 	}
 	c.since, c.stage = cmp.Or(ws.Since, c.head.id), stage{git: r.in(c.dir), idLength: len(c.head.id)}
 	for _, path := range c.origin.submodules { // their new files go by other rules: see newInSubmodule
-		c.stage.scope = append(c.stage.scope, "--exclude="+literally(path)+"/")
+		c.stage.scope = append(c.stage.scope, "--exclude="+ignoreRule(path)+"/")
 	}
 	if err := r.extract(ctx, c.head.id, c.dir); err != nil {
 		return err
@@ -108,7 +108,7 @@ func (c *Clone) Dir() string { return c.dir }
 // Notice is what to add to the task's prompt: its submodules and its conflicts, if it has any.
 func (c *Clone) Notice() (notice string) {
 	if len(c.origin.submodules) > 0 {
-		notice = "\n\nThese folders are git submodules. Read them, but leave their files as they are, or this step fails: " + someShown(c.origin.submodules)
+		notice = "\n\nThese folders are git submodules. Read them, but leave their files as they are, or this step fails: " + listPaths(c.origin.submodules)
 	}
 	if len(c.conflicts) == 0 {
 		return notice
@@ -133,15 +133,16 @@ func (c *Clone) save(ctx context.Context, final bool) (files wire.Files, err err
 	tree, err := c.tree(ctx, final)
 	if err == nil && final {
 		var left conflicts
-		if left, err = c.repo.unresolved(ctx, c.conflicts, tree); len(left) > 0 {
-			return files, fmt.Errorf("conflict markers remain in %s", some(left.lines(), 20))
+		left, err = c.repo.unresolved(ctx, c.conflicts, tree)
+		if len(left) > 0 {
+			return files, fmt.Errorf("conflict markers remain in %s", listFirst(left.lines(), 20))
 		}
 	}
 	if err == nil {
 		err = c.checkSubmodules(ctx, tree, final)
 	}
 	if err == nil {
-		err = c.advance(ctx, tree)
+		err = c.commitTree(ctx, tree)
 	}
 	if errors.Is(err, errTooLarge) {
 		return files, c.stage.tooLarge("the changes to the workspace are")
@@ -165,7 +166,8 @@ func (c *Clone) tree(ctx context.Context, final bool) (string, error) {
 		dropped, err = c.dropIgnored(ctx)
 		changed = changed || dropped
 	}
-	if c.staged = c.staged || changed || err != nil; err != nil || !c.staged {
+	c.staged = c.staged || changed || err != nil
+	if err != nil || !c.staged {
 		return c.head.tree, err
 	}
 	return c.stage.run(ctx, "write-tree")
@@ -186,13 +188,13 @@ func (c *Clone) dropIgnored(ctx context.Context) (bool, error) {
 		_, isNew := slices.BinarySearch(added, path)
 		return !isNew
 	})
-	return len(ignored) > 0, c.stage.index(ctx, ignored, "--force-remove", "--stdin")
+	return len(ignored) > 0, c.stage.updateIndex(ctx, ignored, "--force-remove", "--stdin")
 }
 
-// advance makes head a commit of tree that the run has. A round's commits replace
+// commitTree makes head a commit of tree that the run has. A round's commits replace
 // one another, so checkpoints leave no trace in the log; yet each bundle holds
 // only what is new since the one before.
-func (c *Clone) advance(ctx context.Context, tree string) (err error) {
+func (c *Clone) commitTree(ctx context.Context, tree string) (err error) {
 	if c.unsent {
 		if err := c.send(ctx, c.head.id, c.head.parents); err != nil {
 			return err
@@ -213,7 +215,7 @@ func (c *Clone) advance(ctx context.Context, tree string) (err error) {
 		return err
 	}
 	c.head = next
-	return c.repo.remember("whole", next.id, "")
+	return c.repo.writeNote("whole", next.id, "")
 }
 
 func (c *Clone) send(ctx context.Context, id string, needs []string) error {

@@ -19,13 +19,13 @@ func (cs conflicts) plus(c conflict) conflicts {
 
 func (cs conflicts) lines() (lines []string) {
 	for _, c := range cs {
-		lines = append(lines, fmt.Sprintf("%s (steps %s)", shown(c.file), c.steps))
+		lines = append(lines, fmt.Sprintf("%s (steps %s)", quotePath(c.file), c.steps))
 	}
 	return lines
 }
 
 func (cs conflicts) refusal() error {
-	return refuse("merge conflict in %s: make one of those steps need the other, or join them in a step with a prompt", some(cs.lines(), 20))
+	return refuse("merge conflict in %s: make one of those steps need the other, or join them in a step with a prompt", listFirst(cs.lines(), 20))
 }
 
 // A merge's message lists its conflicts, so that they are known wherever the attempt is carried on.

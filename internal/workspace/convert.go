@@ -54,16 +54,16 @@ type converter struct {
 	fileMode, symlinks, autoCRLF bool
 	rules                        map[string]git // by commit
 
-	// emptyBlob is the id of an empty file, which gives nothing away.
+	// emptyBlob is the id of an empty file, which is no secret.
 	emptyBlob string
-	// movedPrograms are the paths that steps moved executable files to.
-	movedPrograms map[string]bool
-	// unfiltered are paths that keep a filter which the result's rules don't give them.
-	unfiltered []string
+	// movedExecutables are the paths that steps moved executable files to.
+	movedExecutables map[string]bool
+	// keptFilter are paths that keep a filter which the result's rules don't give them.
+	keptFilter []string
 }
 
 func (r *Repo) converter(ctx context.Context, user git) (c *converter, err error) {
-	c = &converter{repo: r, rules: map[string]git{}, movedPrograms: map[string]bool{}}
+	c = &converter{repo: r, rules: map[string]git{}, movedExecutables: map[string]bool{}}
 	if c.emptyBlob, err = r.run(ctx, "hash-object", "--stdin"); err != nil {
 		return nil, err
 	}
@@ -93,10 +93,10 @@ func (r *Repo) converter(ctx context.Context, user git) (c *converter, err error
 	c.fileMode, c.symlinks = setting("core.fileMode") != "false", setting("core.symlinks") != "false"
 	c.autoCRLF = cmp.Or(setting("core.autocrlf"), "false") != "false"
 	c.user = user.with("GIT_DIR="+gitDir, "GIT_OBJECT_DIRECTORY="+r.stored("objects")).
-		set("core.splitIndex", "false", "core.sparseCheckout", "false", "index.sparse", "false")
+		withConfig("core.splitIndex", "false", "core.sparseCheckout", "false", "index.sparse", "false")
 	for name, cleans := range c.filters {
 		if cleans { // or git would store the file as it is if the filter failed
-			c.user = c.user.set("filter."+name+".required", "true")
+			c.user = c.user.withConfig("filter."+name+".required", "true")
 		}
 	}
 	return c, nil
@@ -109,7 +109,7 @@ func (c *converter) mode(v version) string {
 		return v.mode
 	case was.mode != "" && v.mode == c.given[v.path].mode, was.mode == symlink && !c.symlinks, was.regular() && !c.fileMode:
 		return was.mode
-	case !c.fileMode && c.movedPrograms[v.path]:
+	case !c.fileMode && c.movedExecutables[v.path]:
 		return executable
 	case !c.fileMode:
 		return plainFile
@@ -181,7 +181,7 @@ func (c *converter) checkCopies(originals, files []*file, sources map[string]str
 	for _, f := range files {
 		if secret := secrets[f.id]; secret != nil && f.filter != secret.filter && f.commit != c.repo.source.Base {
 			return refuse("%s has the contents of %s but not its filter %s, so the branch could have them in clear: give it that filter in your .gitattributes, or use --dir",
-				shown(f.path), shown(secret.path), secret.filter)
+				quotePath(f.path), quotePath(secret.path), secret.filter)
 		}
 	}
 	return nil
@@ -201,7 +201,8 @@ func (c *converter) classify(ctx context.Context, files []*file, result string, 
 	prefix, base := c.origin.prefix, c.repo.source.Base
 	paths, byRules := slices.Concat(more, slices.Collect(maps.Values(c.origin.filters))), map[string][]string{}
 	for _, f := range files {
-		paths, byRules[f.rules] = append(paths, f.path), append(byRules[f.rules], f.path)
+		paths = append(paths, f.path)
+		byRules[f.rules] = append(byRules[f.rules], f.path)
 	}
 	byRules[base], byRules[result] = paths, paths
 	if c.top != "" {
@@ -230,7 +231,7 @@ func (c *converter) classify(ctx context.Context, files []*file, result string, 
 	}
 	for name, path := range c.origin.filters {
 		if found[base][path].filter != name && found["user"][path].filter != name {
-			return nil, refuse("%s had the filter %s when the run began, and no rule in this repository says so: go to the repository that the run began in, or use --dir", shown(path), name)
+			return nil, refuse("%s had the filter %s when the run began, and no rule in this repository says so: go to the repository that the run began in, or use --dir", quotePath(path), name)
 		}
 	}
 	for _, f := range files {
@@ -244,20 +245,21 @@ func (c *converter) classify(ctx context.Context, files []*file, result string, 
 		}
 		// Git would store it as it is, which is how a locked repository comes to hold secrets in clear.
 		if f.filter != "" && !c.filters[f.filter] && f.id != c.start[f.path].id {
-			return nil, refuse("%s needs the filter %s, which this repository doesn't have: unlock it or set it up (filter.%[2]s.clean), or use --dir", shown(f.path), f.filter)
+			return nil, refuse("%s needs the filter %s, which this repository doesn't have: unlock it or set it up (filter.%[2]s.clean), or use --dir", quotePath(f.path), f.filter)
 		}
 		if f.filter != "" && f.commit != base && f.filter != found[result][f.path].filter {
-			c.unfiltered = append(c.unfiltered, f.path)
+			c.keptFilter = append(c.keptFilter, f.path)
 		}
 	}
 	return found[base], nil
 }
 
-// asStarted returns copies of files that have the start's blobs.
-func (c *converter) asStarted(files []*file) (copies []*file) {
+// withStartBlobs returns copies of files that have the start's blobs.
+func (c *converter) withStartBlobs(files []*file) (copies []*file) {
 	for _, f := range files {
 		was := *f
-		was.id, copies = c.start[f.path].id, append(copies, &was)
+		was.id = c.start[f.path].id
+		copies = append(copies, &was)
 	}
 	return copies
 }
@@ -265,9 +267,9 @@ func (c *converter) asStarted(files []*file) (copies []*file) {
 // keepUnchanged gives the start's blob to those of the user's files that are as
 // git would check it out. A filter that adds salt would make each look changed.
 func (c *converter) keepUnchanged(ctx context.Context, files []*file) {
-	copies := c.asStarted(files)
+	copies := c.withStartBlobs(files)
 	// Whatever fails here is left to be cleaned.
-	_ = c.pass(ctx, copies, c.user.with("GIT_LFS_SKIP_SMUDGE=1"), c.repo.git)
+	_ = c.roundTrip(ctx, copies, c.user.with("GIT_LFS_SKIP_SMUDGE=1"), c.repo.git)
 	for i, f := range files {
 		if copies[i].stored == f.id {
 			f.stored = copies[i].id
@@ -297,13 +299,13 @@ func (c *converter) checkEdits(ctx context.Context, files []*file, began map[str
 		}
 	}
 	// Some filters, such as that of Git LFS, know their own work and leave it alone.
-	copies := c.asStarted(mixed)
+	copies := c.withStartBlobs(mixed)
 	if err := c.clean(ctx, copies); err != nil {
 		return err
 	}
 	for _, was := range copies {
 		if was.stored != was.id {
-			return refuse("a step edited %s as the filter %s stores it, so that it can neither be filtered again nor be left as it is: use --dir, or start the run from a folder that has the file checked out", shown(was.path), was.filter)
+			return refuse("a step edited %s as the filter %s stores it, so that it can neither be filtered again nor be left as it is: use --dir, or start the run from a folder that has the file checked out", quotePath(was.path), was.filter)
 		}
 	}
 	return nil
@@ -322,7 +324,7 @@ func (g git) blobs(ctx context.Context, ids []string) ([]string, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	out, err := g.feed(ctx, strings.Join(ids, "\n")+"\n", "cat-file", "--batch=%(objectsize)")
+	out, err := g.runWithInput(ctx, strings.Join(ids, "\n")+"\n", "cat-file", "--batch=%(objectsize)")
 	texts := make([]string, len(ids))
 	for i := 0; err == nil && i < len(ids); i++ {
 		header, rest, _ := strings.Cut(out, "\n")
@@ -334,31 +336,31 @@ func (g git) blobs(ctx context.Context, ids []string) ([]string, error) {
 	return texts, err
 }
 
-// aside starts the paths of files that are converted away from their own.
-var aside = regexp.MustCompile(`rostrum-[A-Z2-7]{26}/\d+/`)
+// temporaryPrefix starts the paths of files that are converted away from their own.
+var temporaryPrefix = regexp.MustCompile(`rostrum-[A-Z2-7]{26}/\d+/`)
 
 func (c *converter) clean(ctx context.Context, files []*file) error {
-	err := c.pass(ctx, files, c.repo.git, c.user)
+	err := c.roundTrip(ctx, files, c.repo.git, c.user)
 	if failure, ok := errors.AsType[*gitError](err); ok && failure.command == "update-index" {
-		return refuse("git could not store the run's files, so no branch was made (%.2000s): mend that, or use --dir", aside.ReplaceAllString(failure.stderr, ""))
+		return refuse("git could not store the run's files, so no branch was made (%.2000s): mend that, or use --dir", temporaryPrefix.ReplaceAllString(failure.stderr, ""))
 	}
 	return err
 }
 
-// pass has one git write files on disk and another read them back, and sets what that one stored.
-// Files with the same attributes go together, so no process is started for each, but by a filter.
-func (c *converter) pass(ctx context.Context, files []*file, writer, reader git) error {
+// roundTrip has one git write files on disk and another read them back, and sets what that one stored.
+// Files with the same attributes go together, so only a filter starts a process for each.
+func (c *converter) roundTrip(ctx context.Context, files []*file, writer, reader git) error {
 	type group struct{ rule, commit string }
-	groups, away := map[group]map[string]*file{}, "rostrum-"+rand.Text()
+	groups, temporary := map[group]map[string]*file{}, "rostrum-"+rand.Text()
 	for i, f := range files {
 		// Filters read the file by its name, or salt with that. But only the user's rules
 		// put one in its place: a step's could name the very script that the filter runs.
 		g, name := group{f.rule(), f.commit}, c.origin.prefix+f.path
-		if holdsRules(name) {
+		if isRuleFile(name) {
 			name += "~"
 		}
 		if !f.usersRule {
-			g.commit, name = "", fmt.Sprintf("%s/%d/%s", away, i, name)
+			g.commit, name = "", fmt.Sprintf("%s/%d/%s", temporary, i, name)
 		}
 		if groups[g] == nil {
 			groups[g] = map[string]*file{}
@@ -366,14 +368,14 @@ func (c *converter) pass(ctx context.Context, files []*file, writer, reader git)
 		groups[g][name] = f
 	}
 	for g, placed := range groups {
-		if err := c.passGroup(ctx, g.rule, placed, writer, reader); err != nil {
+		if err := c.roundTripGroup(ctx, g.rule, placed, writer, reader); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *converter) passGroup(ctx context.Context, rule string, placed map[string]*file, writer, reader git) error {
+func (c *converter) roundTripGroup(ctx context.Context, rule string, placed map[string]*file, writer, reader git) error {
 	dir := filepath.Join(c.repo.scratch.dir, "convert")
 	defer tempdir.Remove(dir)
 	files, before := entries{}, entries{}
@@ -384,23 +386,24 @@ func (c *converter) passGroup(ctx context.Context, rule string, placed map[strin
 			before[name] = entry{plainFile, was.id}
 		}
 	}
-	if err := cmp.Or(writeFile(dir, ".gitattributes", rule), c.surround(dir, files)); err != nil {
+	if err := cmp.Or(writeFile(dir, ".gitattributes", rule), c.linkNeighbours(dir, files)); err != nil {
 		return err
 	}
 	if err := c.checkOut(ctx, writer.in(dir), files); err != nil {
 		return err
 	}
 	index := dir + ".index"
-	if err := c.repo.fill(ctx, index, before); err != nil {
+	if err := c.repo.writeIndex(ctx, index, before); err != nil {
 		return err
 	}
-	if err := reader.in(dir).with("GIT_INDEX_FILE="+index).index(ctx, files.paths(), "--add", "--stdin"); err != nil {
+	if err := reader.in(dir).with("GIT_INDEX_FILE="+index).updateIndex(ctx, files.paths(), "--add", "--stdin"); err != nil {
 		return err
 	}
 	stored, err := c.repo.with("GIT_INDEX_FILE="+index).entries(ctx, "ls-files", "--stage")
 	for name, f := range placed {
-		if f.stored = stored[name].id; f.stored == "" && err == nil {
-			err = refuse("git will not store %s in this repository: use --dir", shown(f.path))
+		f.stored = stored[name].id
+		if f.stored == "" && err == nil {
+			err = refuse("git will not store %s in this repository: use --dir", quotePath(f.path))
 		}
 	}
 	return err
@@ -409,22 +412,22 @@ func (c *converter) passGroup(ctx context.Context, rule string, placed map[strin
 // checkOut has g write files in its work tree.
 func (c *converter) checkOut(ctx context.Context, g git, files entries) error {
 	index := filepath.Join(c.repo.scratch.dir, "checkout.index")
-	if err := c.repo.fill(ctx, index, files); err != nil {
+	if err := c.repo.writeIndex(ctx, index, files); err != nil {
 		return err
 	}
 	_, err := g.with("GIT_INDEX_FILE="+index).run(ctx, "checkout-index", "--all", "--force")
 	return err
 }
 
-// surround makes the folders of files in dir, and links all else that the user
+// linkNeighbours makes the folders of files in dir, and links all else that the user
 // has in those folders, so that a filter finds its scripts and keys where they always are.
-func (c *converter) surround(dir string, files entries) error {
+func (c *converter) linkNeighbours(dir string, files entries) error {
 	if c.top == "" {
 		return nil
 	}
 	folders := map[string]bool{".": true}
 	for name := range files {
-		if aside.MatchString(name) {
+		if temporaryPrefix.MatchString(name) {
 			continue
 		}
 		for above := path.Dir(name); !folders[above]; above = path.Dir(above) {
@@ -438,7 +441,7 @@ func (c *converter) surround(dir string, files entries) error {
 		beside, _ := os.ReadDir(filepath.Join(c.top, folder))
 		for _, d := range beside {
 			name := path.Join(folder, d.Name())
-			if _, ours := files[name]; ours || holdsRules(name) {
+			if _, ours := files[name]; ours || isRuleFile(name) {
 				continue
 			}
 			if err := os.Symlink(filepath.Join(c.top, name), filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrExist) {

@@ -3,7 +3,7 @@
 // work, and hands the result to the user.
 //
 // It runs the git program, on a git directory that it has written itself. So no
-// configuration, hook or attribute of a user, a repository or an attempt has any say,
+// configuration, hook or attribute of a user, a repository or an attempt has any effect,
 // and a run's commits hold files in their working form: as they are on disk. Only
 // a branch has the stored form, which the user's own git and filters make.
 package workspace
@@ -97,8 +97,8 @@ func (g git) stream(ctx context.Context, in io.Reader, out io.Writer, args ...st
 	return err
 }
 
-// feed returns what git prints, less a final newline, even if it fails.
-func (g git) feed(ctx context.Context, in string, args ...string) (string, error) {
+// runWithInput returns what git prints, less a final newline, even if it fails.
+func (g git) runWithInput(ctx context.Context, in string, args ...string) (string, error) {
 	var out strings.Builder
 	var stdin io.Reader
 	if in != "" {
@@ -109,7 +109,7 @@ func (g git) feed(ctx context.Context, in string, args ...string) (string, error
 }
 
 func (g git) run(ctx context.Context, args ...string) (string, error) {
-	return g.feed(ctx, "", args...)
+	return g.runWithInput(ctx, "", args...)
 }
 
 // list is for a command that was given -z.
@@ -128,8 +128,8 @@ func environ(keep ...string) []string {
 	return append(env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0")
 }
 
-// set adds to g's configuration, and outranks its files. The arguments are keys and values in turn.
-func (g git) set(pairs ...string) git {
+// withConfig adds to g's configuration, and outranks its files. The arguments are keys and values in turn.
+func (g git) withConfig(pairs ...string) git {
 	n := 0
 	for _, entry := range g.env {
 		if count, ok := strings.CutPrefix(entry, "GIT_CONFIG_COUNT="); ok {
@@ -150,7 +150,7 @@ func usersGit(dir string) git {
 		"GIT_CONFIG_COUNT=", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")}.
 		// A partial clone would otherwise fetch whatever object it is asked about.
 		with("GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none").
-		set("core.hooksPath", "/dev/null", "core.fsmonitor", "false",
+		withConfig("core.hooksPath", "/dev/null", "core.fsmonitor", "false",
 			// Newer versions also take hooks from the configuration, whatever hooksPath says. No other event arises here.
 			"hook.reference-transaction.enabled", "false", "hook.post-index-change.enabled", "false")
 }
@@ -248,12 +248,12 @@ func (g git) write(ctx context.Context, c commit) (_ commit, err error) {
 		fmt.Fprintf(&text, "parent %s\n", parent)
 	}
 	fmt.Fprintf(&text, "author %s %d +0000\ncommitter %[1]s %[2]d +0000\n\n%s", author, c.time, c.message)
-	c.id, err = g.feed(ctx, text.String(), "hash-object", "-t", "commit", "-w", "--stdin")
+	c.id, err = g.runWithInput(ctx, text.String(), "hash-object", "-t", "commit", "-w", "--stdin")
 	return c, err
 }
 
-// some lists the first few of names.
-func some(names []string, most int) string {
+// listFirst lists the first few of names.
+func listFirst(names []string, most int) string {
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}

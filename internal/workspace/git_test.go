@@ -22,6 +22,7 @@ func TestAnOldGitIsNamedAsTheCause(t *testing.T) {
 }
 
 func TestMakingABranchRunsNoHookOfTheUsers(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	sh(t, dir, repository+`mkdir -p .git/hooks; hook=$PWD/.git/hooks/reference-transaction
 		printf '#!/bin/sh\ntouch %s/ran\n' "$PWD" >"$hook"; chmod +x "$hook"

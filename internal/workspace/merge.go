@@ -22,7 +22,7 @@ func (r *Repo) join(ctx context.Context, heads []runs.Head, resolver string) (c 
 	if len(heads) == 0 {
 		heads = []runs.Head{{Commit: r.source.Base}}
 	}
-	if err = r.obtain(ctx, heads); err == nil {
+	if err = r.fetchCommits(ctx, heads); err == nil {
 		heads, err = r.reduce(ctx, heads)
 	}
 	if err != nil {
@@ -39,10 +39,10 @@ func (r *Repo) join(ctx context.Context, heads []runs.Head, resolver string) (c 
 	}
 	m := &merge{Repo: r, heads: heads, resolver: resolver}
 	if c, err = m.make(ctx); err == nil {
-		err = r.remember("whole", c.id, "")
+		err = r.writeNote("whole", c.id, "")
 	}
 	if err == nil && len(m.conflicts) == 0 {
-		err = r.remember("merges", key, c.id)
+		err = r.writeNote("merges", key, c.id)
 	}
 	return c, true, err
 }
@@ -94,7 +94,7 @@ type merge struct {
 
 func (m *merge) make(ctx context.Context) (c commit, err error) {
 	ids := commitsOf(m.heads)
-	latest, err := m.feed(ctx, strings.Join(ids, "\n")+"\n", "log", "--stdin", "--no-walk", "--format=%ct")
+	latest, err := m.runWithInput(ctx, strings.Join(ids, "\n")+"\n", "log", "--stdin", "--no-walk", "--format=%ct")
 	if err != nil {
 		return c, err
 	}
@@ -110,7 +110,7 @@ func (m *merge) make(ctx context.Context) (c commit, err error) {
 		}
 		out, err := m.list(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
 		if exited(err, 1) && len(out) > 1 {
-			err = m.blame(ctx, i, out[1:])
+			err = m.noteConflicts(ctx, i, out[1:])
 		}
 		if err != nil {
 			return c, err
@@ -121,7 +121,7 @@ func (m *merge) make(ctx context.Context) (c commit, err error) {
 		// Until the last, these commits serve only to give the next merge its ancestry.
 		c.tree, c.parents, c.message = out[0], []string{c.id, ids[i]}, "Partial merge\n"
 		if i == len(ids)-1 {
-			c.parents, c.message = ids, "Merge steps "+some(stepsOf(m.heads), 5)+"\n"+m.conflicts.trailers(m.resolver)
+			c.parents, c.message = ids, "Merge steps "+listFirst(stepsOf(m.heads), 5)+"\n"+m.conflicts.trailers(m.resolver)
 		}
 		if c, err = m.write(ctx, c); err != nil {
 			return c, err
@@ -130,15 +130,15 @@ func (m *merge) make(ctx context.Context) (c commit, err error) {
 	return c, nil
 }
 
-var unfitForRef = regexp.MustCompile(`[^\w-]+`)
+var invalidInRef = regexp.MustCompile(`[^\w-]+`)
 
 // label is a branch name for a step, which git puts in conflict markers.
 func label(step string) string {
-	return fmt.Sprintf("step-%.100s", strings.TrimRight(unfitForRef.ReplaceAllString(step, "-"), "-"))
+	return fmt.Sprintf("step-%.100s", strings.TrimRight(invalidInRef.ReplaceAllString(step, "-"), "-"))
 }
 
-// blame notes that head i conflicts in files, with those before it that changed them.
-func (m *merge) blame(ctx context.Context, i int, files []string) (err error) {
+// noteConflicts notes that head i conflicts in files, with those before it that changed them.
+func (m *merge) noteConflicts(ctx context.Context, i int, files []string) (err error) {
 	if m.changes == nil {
 		m.changes = map[string][]string{}
 		if m.fork, err = m.run(ctx, append([]string{"merge-base", "--octopus"}, commitsOf(m.heads)...)...); err != nil {
@@ -157,7 +157,7 @@ func (m *merge) blame(ctx context.Context, i int, files []string) (err error) {
 		if len(others) == 0 { // a rename, or a file in the way of a folder
 			others = m.heads[:i]
 		}
-		m.conflicts = m.conflicts.plus(conflict{file, some(append(stepsOf(others), m.heads[i].Step), 10)})
+		m.conflicts = m.conflicts.plus(conflict{file, listFirst(append(stepsOf(others), m.heads[i].Step), 10)})
 	}
 	return nil
 }

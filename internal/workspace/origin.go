@@ -12,8 +12,8 @@ import (
 // The snapshot of a repository is up to three commits on top of its HEAD:
 //
 //  1. The index, in stored form. A branch starts from these files.
-//  2. The origin: all that the disk has besides, but that is no change of the user's.
-//     That is working forms, untracked files and the files of submodules.
+//  2. The origin: what else the disk has that is no change of the user's:
+//     working forms, untracked files and the files of submodules.
 //  3. The user's changes on disk.
 //
 // So a branch is the first with whatever has changed since the second. Each is
@@ -78,7 +78,8 @@ func (r *Repo) origin(ctx context.Context) (origin, error) {
 		if n, _ := fmt.Sscanf(line, filterTrailer, &name, &path); n == 2 {
 			o.filters[name] = path
 		} else if n, _ := fmt.Sscanf(line, submoduleTrailer, &path, &rules); n == 2 {
-			o.submodules, o.excludes[path] = append(o.submodules, path), rules
+			o.submodules = append(o.submodules, path)
+			o.excludes[path] = rules
 		} else if n, _ := fmt.Sscanf(line, prefixTrailer, &path); n == 1 {
 			o.prefix = path
 		}
@@ -105,7 +106,7 @@ func (f *folder) layers(ctx context.Context, onDisk entries) (_ []layer, o origi
 	// With its filters off, git names every file that its index can't vouch for.
 	// Making a branch tells those that were changed from those that were only touched.
 	for name := range filters {
-		user = user.set("filter."+name+".clean", "", "filter."+name+".process", "", "filter."+name+".required", "false")
+		user = user.withConfig("filter."+name+".clean", "", "filter."+name+".process", "", "filter."+name+".required", "false")
 	}
 	unsure, err := user.with("GIT_LITERAL_PATHSPECS=1").list(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=all", "--", "./"+f.prefix)
 	if err != nil {

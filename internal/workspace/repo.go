@@ -45,7 +45,7 @@ func (c Cache) Open(ctx context.Context, source Source) (_ *Repo, err error) {
 	}
 	if err == nil {
 		r.git = r.with("GIT_OBJECT_DIRECTORY=" + r.stored("objects"))
-		err = r.obtainBase(ctx)
+		err = r.fetchBase(ctx)
 	}
 	if err != nil {
 		r.Close()
@@ -60,10 +60,11 @@ func (r *Repo) Close() {
 	r.store.Close()
 }
 
-// closeAfter is Close after a failure. If git failed on objects that it had
+// closeAfterFailure is Close after a failure. If git failed on objects that it had
 // accepted, as it may after a power cut, they are dropped once nobody uses them.
-func (r *Repo) closeAfter(ctx context.Context, err error) (dropped bool) {
-	if _, dropped = errors.AsType[*gitError](err); dropped {
+func (r *Repo) closeAfterFailure(ctx context.Context, err error) (dropped bool) {
+	_, dropped = errors.AsType[*gitError](err)
+	if dropped {
 		_ = writeFile(r.stored(), "damaged", "")
 		defer r.cache.sweep(ctx)
 	}
@@ -75,8 +76,8 @@ func (r *Repo) stored(path ...string) string {
 	return filepath.Join(r.store.Name(), filepath.Join(path...))
 }
 
-// remember writes a note in the store, which others see whole or not at all.
-func (r *Repo) remember(kind, name, content string) error {
+// writeNote writes a note in the store, which others see whole or not at all.
+func (r *Repo) writeNote(kind, name, content string) error {
 	if err := writeFile(r.scratch.dir, "note", content); err != nil {
 		return err
 	}
@@ -90,25 +91,26 @@ func (r *Repo) has(id string) bool {
 	return err == nil
 }
 
-func (r *Repo) cutAt(shallow string) error {
-	if r.shallow = shallow; shallow == "" {
+func (r *Repo) setShallow(shallow string) error {
+	r.shallow = shallow
+	if shallow == "" {
 		return nil
 	}
 	return writeFile(r.dir, "shallow", shallow+"\n")
 }
 
-func (r *Repo) obtainBase(ctx context.Context) error {
+func (r *Repo) fetchBase(ctx context.Context) error {
 	base := r.source.Base
 	if !r.has(base) {
 		// Of attempts that start together, one fetches.
-		turn, err := lock(ctx, r.stored("whole"), syscall.LOCK_EX)
+		fetchLock, err := lock(ctx, r.stored("whole"), syscall.LOCK_EX)
 		if err != nil {
 			return err
 		}
-		defer turn.Close()
+		defer fetchLock.Close()
 	}
 	if shallow, err := os.ReadFile(r.stored("whole", base)); err == nil {
-		return r.cutAt(string(shallow))
+		return r.setShallow(string(shallow))
 	}
 	if r.source.URL != "" {
 		return r.fetchURL(ctx)
@@ -117,10 +119,10 @@ func (r *Repo) obtainBase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.cutAt(b.shallow); err != nil {
+	if err := r.setShallow(b.shallow); err != nil {
 		return err
 	}
-	return r.admit(ctx, b)
+	return r.addBundle(ctx, b)
 }
 
 func (r *Repo) download(ctx context.Context, id string) (*bundle, error) {
@@ -134,27 +136,28 @@ func (r *Repo) download(ctx context.Context, id string) (*bundle, error) {
 	return decode(id, data)
 }
 
-func (r *Repo) admit(ctx context.Context, b *bundle) error {
+func (r *Repo) addBundle(ctx context.Context, b *bundle) error {
 	if err := r.unpack(ctx, b.pack); err != nil {
 		return err
 	}
-	return r.confirm(ctx, b.commit)
+	return r.markComplete(ctx, b.commit)
 }
 
-func (r *Repo) confirm(ctx context.Context, id string) error {
+func (r *Repo) markComplete(ctx context.Context, id string) error {
 	if kind, err := r.run(ctx, "cat-file", "-t", id); err != nil && ctx.Err() != nil {
 		return err
 	} else if kind != "commit" {
 		return refuse("what was fetched for %s does not hold that commit", id)
 	}
-	return r.remember("whole", id, r.shallow)
+	return r.writeNote("whole", id, r.shallow)
 }
 
-// obtain fetches the commits that the store lacks, each after those that its bundle needs.
-func (r *Repo) obtain(ctx context.Context, heads []runs.Head) error {
+// fetchCommits fetches the commits that the store lacks, each after those that its bundle needs.
+func (r *Repo) fetchCommits(ctx context.Context, heads []runs.Head) error {
 	var stack []string
 	for _, h := range heads {
-		if stack = append(stack, h.Commit); !commitID.MatchString(h.Commit) {
+		stack = append(stack, h.Commit)
+		if !commitID.MatchString(h.Commit) {
 			return refuse("%.80q, of step %s, is not a commit", h.Commit, h.Step)
 		}
 	}
@@ -162,7 +165,7 @@ func (r *Repo) obtain(ctx context.Context, heads []runs.Head) error {
 	for len(stack) > 0 {
 		id := stack[len(stack)-1]
 		if b := waiting[id]; b != nil {
-			if err := r.admit(ctx, b); err != nil {
+			if err := r.addBundle(ctx, b); err != nil {
 				return err
 			}
 			delete(waiting, id)
@@ -177,7 +180,8 @@ func (r *Repo) obtain(ctx context.Context, heads []runs.Head) error {
 		}
 		waiting[id] = b
 		for _, need := range b.needs {
-			if stack = append(stack, need); waiting[need] != nil {
+			stack = append(stack, need)
+			if waiting[need] != nil {
 				return refuse("the bundle of commit %s needs itself", need)
 			}
 		}

@@ -31,18 +31,18 @@ func (a attributes) rule() string {
 	return rule + "\n"
 }
 
-// ask gives paths to check-attr or check-ignore, which would take a leading colon for magic.
-func (g git) ask(ctx context.Context, paths []string, command string, args ...string) ([]string, error) {
+// checkPaths gives paths to check-attr or check-ignore, which would take a leading colon for magic.
+func (g git) checkPaths(ctx context.Context, paths []string, command string, args ...string) ([]string, error) {
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	out, err := g.feed(ctx, "./"+strings.Join(paths, "\x00./")+"\x00", append([]string{command, "-z", "--stdin"}, args...)...)
+	out, err := g.runWithInput(ctx, "./"+strings.Join(paths, "\x00./")+"\x00", append([]string{command, "-z", "--stdin"}, args...)...)
 	fields := strings.Split(out, "\x00")
 	return fields[:len(fields)-1], err
 }
 
 func (g git) attributes(ctx context.Context, paths []string) (map[string]attributes, error) {
-	fields, err := g.ask(ctx, paths, "check-attr", "--all")
+	fields, err := g.checkPaths(ctx, paths, "check-attr", "--all")
 	found := map[string]attributes{}
 	for ; len(fields) >= 3; fields = fields[3:] {
 		path, name, value := strings.TrimPrefix(fields[0], "./"), fields[1], fields[2]
@@ -65,7 +65,7 @@ func (g git) attributes(ctx context.Context, paths []string) (map[string]attribu
 	return found, err
 }
 
-// filters has those that the configuration mentions, and whether each has a command to store files with.
+// filters has the filters that the configuration mentions, and whether each has a command to store files with.
 func (g git) filters(ctx context.Context) (map[string]bool, error) {
 	lines, err := g.list(ctx, "config", "-z", "--get-regexp", `^filter\..+\.`)
 	if err != nil && !exited(err, 1) {
@@ -83,7 +83,7 @@ func (g git) filters(ctx context.Context) (map[string]bool, error) {
 
 var ruleFiles = []string{".gitattributes", ".gitignore"}
 
-func holdsRules(file string) bool { return slices.Contains(ruleFiles, path.Base(file)) }
+func isRuleFile(file string) bool { return slices.Contains(ruleFiles, path.Base(file)) }
 
 // rulesAt returns the user's git in a work tree that has only the rule files of
 // one of the run's commits, and those of the folders above the workspace.
@@ -97,7 +97,7 @@ func (c *converter) rulesAt(ctx context.Context, id string) (git, error) {
 	}
 	files := entries{}
 	for file, e := range all {
-		if e.regular() && holdsRules(file) {
+		if e.regular() && isRuleFile(file) {
 			files[c.origin.prefix+file] = e
 		}
 	}

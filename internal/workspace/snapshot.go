@@ -85,10 +85,13 @@ func inspect(ctx context.Context, dir string) (*folder, error) {
 	}
 	if rel != "." {
 		if _, err := usersGit(top).run(ctx, "check-ignore", "-q", "./"+rel); err == nil {
-			return f, nil // the repository disowns it
+			return f, nil // the repository ignores it
 		}
 		f.prefix = rel + "/"
-	} else if f.head, err = user.run(ctx, "rev-parse", "-q", "--verify", "HEAD^{commit}"); err != nil && !exited(err, 1) {
+	} else {
+		f.head, err = user.run(ctx, "rev-parse", "-q", "--verify", "HEAD^{commit}")
+	}
+	if err != nil && !exited(err, 1) {
 		return nil, err
 	}
 	out, err := user.run(ctx, "rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir")
@@ -100,7 +103,7 @@ func inspect(ctx context.Context, dir string) (*folder, error) {
 	if f.tracked, f.absent, err = readIndex(ctx, dir); err != nil {
 		return nil, err
 	}
-	return f, f.enter(ctx, f.tracked)
+	return f, f.readSubmodules(ctx, f.tracked)
 }
 
 // excludesFile is the user's global ignore file, which need not exist.
@@ -123,21 +126,21 @@ func readIndex(ctx context.Context, dir string) (tracked entries, absent map[str
 
 var special = regexp.MustCompile(`[\\*?\[ ]`)
 
-// literally is an ignore rule for one path.
-func literally(path string) string { return "/" + special.ReplaceAllString(path, `\$0`) }
+// ignoreRule is an ignore rule for one path.
+func ignoreRule(path string) string { return "/" + special.ReplaceAllString(path, `\$0`) }
 
 // stage fills an index of g's with what the user's has, so that a tracked file counts even if it is ignored.
 func (f *folder) stage(ctx context.Context, g git, private []string) (*stage, error) {
 	// A sparse checkout has not deleted what it leaves out.
 	s := &stage{idLength: 40, absent: f.absent}
-	s.git = g.in(f.top).with("GIT_LITERAL_PATHSPECS=1").set("core.excludesFile", f.excludesFile)
+	s.git = g.in(f.top).with("GIT_LITERAL_PATHSPECS=1").withConfig("core.excludesFile", f.excludesFile)
 	if f.sha256 {
 		s.idLength = 64
 	}
 	if f.common != "" {
 		rules, _ := os.ReadFile(filepath.Join(f.common, "info", "exclude"))
 		for _, path := range f.ignored {
-			rules = append(rules, "\n"+strings.ReplaceAll(literally(path), "\n", "?")...)
+			rules = append(rules, "\n"+strings.ReplaceAll(ignoreRule(path), "\n", "?")...)
 		}
 		if err := writeFile(g.dir, "info/exclude", string(rules)); err != nil {
 			return nil, err
@@ -152,7 +155,8 @@ func (f *folder) stage(ctx context.Context, g git, private []string) (*stage, er
 		if !inside {
 			continue
 		}
-		hidden, s.scope = append(hidden, rel+"/"), append(s.scope, "--exclude="+literally(rel))
+		hidden = append(hidden, rel+"/")
+		s.scope = append(s.scope, "--exclude="+ignoreRule(rel))
 		if f.head == "" {
 			continue
 		}
@@ -170,7 +174,7 @@ func (f *folder) stage(ctx context.Context, g git, private []string) (*stage, er
 	known := maps.Clone(f.inner)
 	maps.Copy(known, f.tracked)
 	maps.DeleteFunc(known, func(path string, e entry) bool { return unwanted(path, e) || f.submodules[path] != entry{} })
-	return s, g.fill(ctx, filepath.Join(g.dir, "index"), known)
+	return s, g.writeIndex(ctx, filepath.Join(g.dir, "index"), known)
 }
 
 // bundle packs the commits that origin describes.

@@ -41,20 +41,20 @@ func (s *stage) update(ctx context.Context) (bool, error) {
 		path, deleted := raw[1], strings.HasSuffix(raw[0], "D")
 		switch {
 		case deleted && s.absent[path], strings.HasPrefix(raw[0], ":"+gitlink+" "+gitlink):
-		case !deleted && s.weigh(path):
+		case !deleted && s.measure(path):
 			changed = append(changed, path)
 		default:
 			gone = append(gone, path)
 		}
 	}
-	if err := s.index(ctx, gone, "--force-remove", "--stdin"); err != nil {
+	if err := s.updateIndex(ctx, gone, "--force-remove", "--stdin"); err != nil {
 		return false, err
 	}
 	fresh, err := s.untracked(ctx)
 	if err != nil {
 		return false, err
 	}
-	changed = append(changed, slices.DeleteFunc(fresh, func(path string) bool { return !s.weigh(path) })...)
+	changed = append(changed, slices.DeleteFunc(fresh, func(path string) bool { return !s.measure(path) })...)
 	var total int64
 	for _, size := range s.sizes {
 		total += size
@@ -62,11 +62,11 @@ func (s *stage) update(ctx context.Context) (bool, error) {
 	if total > maxStaged {
 		return false, errTooLarge
 	}
-	return len(changed)+len(gone) > 0, s.index(ctx, changed, "--add", "--remove", "--replace", "--stdin")
+	return len(changed)+len(gone) > 0, s.updateIndex(ctx, changed, "--add", "--remove", "--replace", "--stdin")
 }
 
-// weigh reports whether path is a kind of file that git keeps, and notes its size.
-func (s *stage) weigh(path string) bool {
+// measure reports whether path is a kind of file that git keeps, and notes its size.
+func (s *stage) measure(path string) bool {
 	info, err := os.Lstat(filepath.Join(s.dir, path))
 	if err != nil || info.Mode().Type()&^os.ModeSymlink != 0 {
 		return false
@@ -76,30 +76,31 @@ func (s *stage) weigh(path string) bool {
 }
 
 // untracked lists the new files that are not ignored. Git looks inside a nested
-// repository only if the index has a path there, so it is lent one.
+// repository only if the index has a path there, so it is given a placeholder.
 func (s *stage) untracked(ctx context.Context) (paths []string, err error) {
-	var lent []string
+	var placeholders []string
 	for {
 		if paths, err = s.list(ctx, append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, s.scope...)...); err != nil {
 			return nil, err
 		}
 		var entries []string
 		for _, dir := range paths {
-			if strings.HasSuffix(dir, "/") && !slices.ContainsFunc(lent, func(p string) bool { return filepath.Dir(p)+"/" == dir }) {
+			if strings.HasSuffix(dir, "/") && !slices.ContainsFunc(placeholders, func(p string) bool { return filepath.Dir(p)+"/" == dir }) {
 				path := dir + rand.Text()
-				lent, entries = append(lent, path), append(entries, plainFile+" "+strings.Repeat("1", s.idLength)+"\t"+path)
+				placeholders = append(placeholders, path)
+				entries = append(entries, plainFile+" "+strings.Repeat("1", s.idLength)+"\t"+path)
 			}
 		}
 		if len(entries) == 0 {
-			return paths, s.index(ctx, lent, "--force-remove", "--stdin")
+			return paths, s.updateIndex(ctx, placeholders, "--force-remove", "--stdin")
 		}
-		if err := s.index(ctx, entries, "--index-info"); err != nil {
+		if err := s.updateIndex(ctx, entries, "--index-info"); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// tooLarge is the refusal of what, with the files that are most to blame.
+// tooLarge is the refusal of what. It names the largest files.
 func (s *stage) tooLarge(what string) error {
 	var paths []string
 	for path := range s.sizes {
@@ -108,23 +109,23 @@ func (s *stage) tooLarge(what string) error {
 	slices.SortFunc(paths, func(a, b string) int { return cmp.Or(cmp.Compare(s.sizes[b], s.sizes[a]), cmp.Compare(a, b)) })
 	paths = paths[:min(len(paths), 3)]
 	for i, path := range paths {
-		paths[i] = fmt.Sprintf("%s (%.1f MiB)", shown(path), float64(s.sizes[path])/(1<<20))
+		paths[i] = fmt.Sprintf("%s (%.1f MiB)", quotePath(path), float64(s.sizes[path])/(1<<20))
 	}
 	return refuse("%s %v: list what isn't needed in .gitignore. The largest files: %s", what, errTooLarge, strings.Join(paths, ", "))
 }
 
-// shown quotes a path only if it would be unclear without.
-func shown(path string) string {
+// quotePath quotes a path only if it would be unclear without.
+func quotePath(path string) string {
 	if quoted := fmt.Sprintf("%q", path); quoted[1:len(quoted)-1] != path {
 		return quoted
 	}
 	return path
 }
 
-func someShown(paths []string) string {
+func listPaths(paths []string) string {
 	names := make([]string, len(paths))
 	for i, path := range paths {
-		names[i] = shown(path)
+		names[i] = quotePath(path)
 	}
-	return some(names, 10)
+	return listFirst(names, 10)
 }

@@ -14,8 +14,8 @@ import (
 	"example.com/rostrum/internal/base/tempdir"
 )
 
-// enter notes the submodules of an index that are checked out, and what they hold.
-func (f *folder) enter(ctx context.Context, index entries) error {
+// readSubmodules notes the submodules of an index that are checked out, and what they hold.
+func (f *folder) readSubmodules(ctx context.Context, index entries) error {
 	for path, e := range index {
 		if e.mode != gitlink || !strings.HasPrefix(path, f.prefix) {
 			continue
@@ -28,7 +28,7 @@ func (f *folder) enter(ctx context.Context, index entries) error {
 		user := usersGit(dir).with("GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir))
 		head, err := user.run(ctx, "rev-parse", "--verify", "HEAD")
 		if exited(err, 128) {
-			return refuse("submodule %s can't be read (%v): mend it, or empty its folder", shown(path), err)
+			return refuse("submodule %s can't be read (%v): mend it, or empty its folder", quotePath(path), err)
 		} else if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (f *folder) enter(ctx context.Context, index entries) error {
 			}
 		}
 		f.submodules[path] = entry{gitlink, head}
-		if err := f.enter(ctx, inner); err != nil {
+		if err := f.readSubmodules(ctx, inner); err != nil {
 			return err
 		}
 	}
@@ -96,7 +96,8 @@ func (c *Clone) checkSubmodules(ctx context.Context, tree string, final bool) er
 	examples := map[string]string{}
 	var given, files entries
 	if len(c.origin.submodules) > 0 {
-		if files, err = c.repo.entries(ctx, "ls-tree", "-r", tree); err == nil && len(changed) > 0 {
+		files, err = c.repo.entries(ctx, "ls-tree", "-r", tree)
+		if err == nil && len(changed) > 0 {
 			given, err = c.repo.entries(ctx, "ls-tree", "-r", c.origin.commit)
 		}
 	}
@@ -123,9 +124,10 @@ func (c *Clone) checkSubmodules(ctx context.Context, tree string, final bool) er
 		}
 	}
 	maps.DeleteFunc(examples, func(_, file string) bool { return file == "" })
-	if changed = slices.Sorted(maps.Keys(examples)); len(changed) > 0 {
+	changed = slices.Sorted(maps.Keys(examples))
+	if len(changed) > 0 {
 		return fmt.Errorf("files were changed in submodule %s, such as %s, and a run can't keep that: leave it as it is, "+
-			"have the submodule ignore what needn't be kept, or make it the workspace of a run of its own", someShown(changed), shown(examples[changed[0]]))
+			"have the submodule ignore what needn't be kept, or make it the workspace of a run of its own", listPaths(changed), quotePath(examples[changed[0]]))
 	}
 	if !final {
 		return nil
@@ -140,15 +142,16 @@ func (c *Clone) checkListed(ctx context.Context, tree string, folders entries, g
 	if err != nil || len(now) == 0 {
 		return err
 	}
-	if gone = slices.DeleteFunc(gone, func(path string) bool { return !slices.Contains(now, path) }); len(gone) > 0 {
-		return fmt.Errorf("submodule %s is gone, but .gitmodules still lists it: put it back, or remove it there too", someShown(gone))
+	gone = slices.DeleteFunc(gone, func(path string) bool { return !slices.Contains(now, path) })
+	if len(gone) > 0 {
+		return fmt.Errorf("submodule %s is gone, but .gitmodules still lists it: put it back, or remove it there too", listPaths(gone))
 	}
 	before, err := c.repo.listedSubmodules(ctx, c.since)
 	added := slices.DeleteFunc(now, func(path string) bool {
 		return folders[path].mode == gitlink || slices.Contains(c.origin.submodules, path) || slices.Contains(before, path)
 	})
 	if err == nil && len(added) > 0 {
-		return fmt.Errorf("submodule %s was added, and a run can't keep that: add it before the run, or remove it from .gitmodules to keep its files as ordinary ones", someShown(added))
+		return fmt.Errorf("submodule %s was added, and a run can't keep that: add it before the run, or remove it from .gitmodules to keep its files as ordinary ones", listPaths(added))
 	}
 	return err
 }
@@ -178,7 +181,7 @@ func (c *Clone) newInSubmodule(ctx context.Context, path string, submodules []st
 	args := []string{"ls-files", "-z", "--others", "--exclude-standard", "--exclude-from=" + filepath.Join(scratch, "excludes")}
 	for _, other := range submodules {
 		if nested, ok := strings.CutPrefix(other, path+"/"); ok {
-			args = append(args, "--exclude="+literally(nested)+"/")
+			args = append(args, "--exclude="+ignoreRule(nested)+"/")
 		}
 	}
 	names, err := c.repo.in(dir).with("GIT_INDEX_FILE="+filepath.Join(scratch, "no-index")).list(ctx, args...)
@@ -211,7 +214,8 @@ func (c *Clone) changedIn(ctx context.Context, path, commit string) (file string
 	}
 	if info.Mode().IsRegular() && info.Size() < 1<<16 {
 		link, _ := os.ReadFile(gitDir)
-		if gitDir = strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:")); !filepath.IsAbs(gitDir) {
+		gitDir = strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
+		if !filepath.IsAbs(gitDir) {
 			gitDir = filepath.Join(dir, gitDir)
 		}
 	}

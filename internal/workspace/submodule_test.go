@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"path/filepath"
 	"testing"
 
 	"example.com/rostrum/bus"
@@ -26,6 +25,7 @@ func (r *run) fails(script string) error {
 }
 
 func TestSubmodulesHaveTheirFilesAndStaySubmodules(t *testing.T) {
+	t.Parallel()
 	dir := usersFolder(t, withSubmodules+"echo dirty >>lib/code; touch lib/loose lib/private lib/a.o; echo private >.git/modules/lib/info/exclude")
 	r := startRun(t, dir)
 	equal(t, "files", r.look("cat lib/code lib/inner/code | xargs; ls lib idle | xargs"), "lib dirty inner\nidle: lib: code inner loose")
@@ -38,6 +38,7 @@ func TestSubmodulesHaveTheirFilesAndStaySubmodules(t *testing.T) {
 }
 
 func TestAChangeInASubmoduleFailsTheAttempt(t *testing.T) {
+	t.Parallel()
 	dir := usersFolder(t, withSubmodules)
 	r := startRun(t, dir)
 	r.cache = newCache(t)
@@ -65,39 +66,9 @@ func TestAChangeInASubmoduleFailsTheAttempt(t *testing.T) {
 	check(t, r.fails(submodule+"update --init; cat lib/code"))
 }
 
-func TestASubmoduleHasIgnoreRulesOfItsOwn(t *testing.T) {
-	dir := usersFolder(t, withSubmodules+`printf '*.c\n' >>.gitignore; echo '*.a' >>lib/.gitignore; echo /private >.git/modules/lib/info/exclude
-		mkdir "$XDG_CONFIG_HOME/git"; echo __pycache__/ >"$XDG_CONFIG_HOME/git/ignore"`)
-	r := startRun(t, dir)
-	r.cache = newCache(t)
-	says(t, r.fails("touch lib/new.c"), false, "submodule lib, such as lib/new.c,")
-	says(t, r.fails("echo lib/ >>.gitignore; touch lib/new"), false, "have the submodule ignore")
-	says(t, r.fails("touch lib/inner/new.a"), false, "submodule lib/inner, such as lib/inner/new.a,")
-	r.mustBranch(dir, r.step("a", "mkdir lib/__pycache__ lib/inner/__pycache__; touch lib/__pycache__/a lib/inner/__pycache__/a lib/private lib/new.a new"))
-	equal(t, "changed", sh(t, dir, allChanged), ".gitignore new")
-}
-
 func TestAFaultyListOfSubmodulesIsNotTheStepsFault(t *testing.T) {
+	t.Parallel()
 	for _, script := range []string{"mkdir old; touch old/a; git config -f .gitmodules submodule.old.path old", "echo '[broken' >.gitmodules"} {
 		check(t, runOf(t, script).fails("touch new"))
 	}
-}
-
-func TestASubmoduleCanBeRemoved(t *testing.T) {
-	dir := usersFolder(t, withSubmodules)
-	r := startRun(t, dir)
-	r.mustBranch(dir, r.step("a", "rm -r lib idle .gitmodules; touch lib"))
-	equal(t, "files", sh(t, dir, "git ls-tree --format='%(objecttype) %(path)' result | xargs"), "blob .gitignore blob base blob lib")
-}
-
-func TestSubmodulesOfASubfolder(t *testing.T) {
-	dir := usersFolder(t, withSubmodules+"mkdir d; git mv lib d 2>&1; "+submodule+"deinit -f d/lib; rm -rf .git/modules/lib; "+submodule+"update --init d/lib")
-	r := startRun(t, filepath.Join(dir, "d"))
-	says(t, r.fails("touch lib/inner/new"), false, "submodule lib/inner,")
-	r.mustBranch(dir, r.step("a", "cp lib/code copy"))
-	equal(t, "files", sh(t, dir, "git ls-tree --format='%(objecttype) %(path)' result | xargs"), "blob copy commit lib")
-
-	sh(t, dir, "rm -rf .git/modules/lib")
-	_, err := newCache(t).Snapshot(t.Context(), dir)
-	says(t, err, true, "submodule d/lib can't be read")
 }

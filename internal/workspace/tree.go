@@ -44,18 +44,18 @@ func (g git) entries(ctx context.Context, command string, args ...string) (entri
 	return es, err
 }
 
-func (g git) index(ctx context.Context, lines []string, args ...string) error {
+func (g git) updateIndex(ctx context.Context, lines []string, args ...string) error {
 	if len(lines) == 0 {
 		return nil
 	}
-	_, err := g.feed(ctx, nulEnded(lines), append([]string{"update-index", "-z"}, args...)...)
+	_, err := g.runWithInput(ctx, nulTerminated(lines), append([]string{"update-index", "-z"}, args...)...)
 	return err
 }
 
-func nulEnded(lines []string) string { return strings.Join(lines, "\x00") + "\x00" }
+func nulTerminated(lines []string) string { return strings.Join(lines, "\x00") + "\x00" }
 
-// fill writes an index file that has es and nothing else.
-func (g git) fill(ctx context.Context, index string, es entries) error {
+// writeIndex writes an index file that has es and nothing else.
+func (g git) writeIndex(ctx context.Context, index string, es entries) error {
 	if err := os.Remove(index); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -63,13 +63,13 @@ func (g git) fill(ctx context.Context, index string, es entries) error {
 	for i, path := range lines {
 		lines[i] = es[path].mode + " " + es[path].id + "\t" + path
 	}
-	return g.with("GIT_INDEX_FILE="+index).index(ctx, lines, "--index-info")
+	return g.with("GIT_INDEX_FILE="+index).updateIndex(ctx, lines, "--index-info")
 }
 
 // writeTree needs none of the objects that es names.
 func (g git) writeTree(ctx context.Context, es entries) (string, error) {
 	index := filepath.Join(g.dir, "tree-index")
-	if err := g.fill(ctx, index, es); err != nil {
+	if err := g.writeIndex(ctx, index, es); err != nil {
 		return "", err
 	}
 	return g.with("GIT_INDEX_FILE="+index).run(ctx, "write-tree", "--missing-ok")

@@ -28,8 +28,8 @@ var (
 	safeScheme = regexp.MustCompile(`^(https?|ssh|git|file)://`)
 )
 
-// reaching prepares g to talk to url, and refuses one that would start a helper program.
-func (g git) reaching(url string) (git, error) {
+// forURL prepares g to talk to url, and refuses one that would start a helper program.
+func (g git) forURL(url string) (git, error) {
 	if strings.HasPrefix(url, "-") || scheme.MatchString(url) && !safeScheme.MatchString(url) {
 		return g, refuse("the workspace's url %.200q must be https, http, ssh, git, file or a path", url)
 	}
@@ -41,7 +41,8 @@ func (g git) reaching(url string) (git, error) {
 
 // Resolve returns the commit that ref, or else HEAD, names at url now.
 func (c Cache) Resolve(ctx context.Context, url, ref string) (string, error) {
-	if ref = cmp.Or(ref, "HEAD"); commitID.MatchString(ref) {
+	ref = cmp.Or(ref, "HEAD")
+	if commitID.MatchString(ref) {
 		return ref, nil
 	}
 	s, err := c.scratch(ctx)
@@ -51,7 +52,7 @@ func (c Cache) Resolve(ctx context.Context, url, ref string) (string, error) {
 	defer s.close()
 	g, err := ownGit(filepath.Join(s.dir, "git"), false)
 	if err == nil {
-		g, err = g.reaching(url)
+		g, err = g.forURL(url)
 	}
 	if err != nil {
 		return "", err
@@ -73,11 +74,11 @@ func (c Cache) Resolve(ctx context.Context, url, ref string) (string, error) {
 }
 
 func (r *Repo) fetchURL(ctx context.Context) error {
-	g, err := r.reaching(r.source.URL)
+	g, err := r.forURL(r.source.URL)
 	if err != nil {
 		return err
 	}
-	config := "[fetch]\n\tfsckObjects = true\n[fetch \"fsck\"]\n\t" + strings.ReplaceAll(tolerated, ",", "\n\t") + "\n"
+	config := "[fetch]\n\tfsckObjects = true\n[fetch \"fsck\"]\n\t" + strings.ReplaceAll(toleratedFaults, ",", "\n\t") + "\n"
 	if err := writeGitDir(r.dir, len(r.source.Base) == 64, ownConfig+config, nil); err != nil {
 		return err
 	}
@@ -95,8 +96,8 @@ func (r *Repo) fetchURL(ctx context.Context) error {
 			return fmt.Errorf("clone %s: %w", r.source.URL, err)
 		}
 	}
-	if err := r.cutAt(r.source.Base); err != nil {
+	if err := r.setShallow(r.source.Base); err != nil {
 		return err
 	}
-	return r.confirm(ctx, r.source.Base)
+	return r.markComplete(ctx, r.source.Base)
 }

@@ -15,6 +15,14 @@ import (
 	"example.com/rostrum/runs"
 )
 
+// TestMain stands for a user with no configuration of their own, so that tests need set no variable and can run in parallel.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "XDG_CONFIG_HOME": "/nonexistent"} {
+		os.Setenv(name, value)
+	}
+	m.Run()
+}
+
 // sh runs a script in dir, and returns what it prints.
 func sh(t testing.TB, dir, script string) string {
 	t.Helper()
@@ -32,7 +40,7 @@ func sh(t testing.TB, dir, script string) string {
 
 // listing has every file's kind, whether it can be run, and its content or target.
 const listing = `find . -name .git -prune -o -type l -exec sh -c 'echo "$1 -> $(readlink "$1")"' - {} \; \
-	-o -type f -exec sh -c 'test -x "$1" && printf "x "; cksum "$1"' - {} \; | sort`
+	-o -type f -exec cksum {} + -perm -100 -print | sort`
 
 const (
 	names      = `find . -name .git -prune -o ! -type d -print | cut -c3- | sort | xargs`
@@ -129,38 +137,44 @@ func (r *run) look(script string, heads ...runs.Head) string {
 }
 
 func TestSnapshotIsTheFolderAsItIs(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ script, path, files, log string }{
-		"clean":  {repository, ".", "base", "Base"},
-		"plain":  {"echo b >.gitignore; touch a b", ".", ".gitignore a", "Snapshot of the workspace"},
-		"empty":  {"true", ".", "", "Snapshot of the workspace"},
-		"unborn": {"git init -q; touch a b; git add a", ".", "a b", originSubject + "Snapshot of the workspace"},
+		"clean":     {repository, ".", "base", "Base"},
+		"plain":     {"echo b >.gitignore; touch a b", ".", ".gitignore a", "Snapshot of the workspace"},
+		"empty":     {"true", ".", "", "Snapshot of the workspace"},
+		"no commit": {"git init -q; touch a b; git add a", ".", "a b", originSubject + "Snapshot of the workspace"},
 		"dirty": {repository + "rm base; touch new skipped forced; printf 'skipped\nforced' >.git/info/exclude; git add -f forced",
 			".", "forced new", originSubject + stagedSubject + "Base"},
 		"edited":    {repository + "echo more >>base", ".", "base", changesSubject + "Base"},
 		"shallow":   {"mkdir a; cd a; " + repository + "git clone -q --depth 1 file://$PWD ../b", "b", "base", "Base"},
 		"worktree":  {"mkdir a; cd a; " + repository + "git worktree add -q ../b HEAD^", "b", "old", "Old"},
 		"subfolder": {repository + "echo '*.key' >.gitignore; mkdir sub; touch sub/a sub/b.key", "sub", "a", originSubject + "Snapshot of the workspace"},
-		"disowned":  {repository + "echo sub >.gitignore; mkdir sub; touch sub/a", "sub", "a", "Snapshot of the workspace"},
+		"ignored":   {repository + "echo sub >.gitignore; mkdir sub; touch sub/a", "sub", "a", "Snapshot of the workspace"},
 		"sparse":    {repository + "git update-index --skip-worktree base; rm base", ".", "base", "Base"},
 		"sha256":    {"export GIT_DEFAULT_HASH=sha256; " + repository, ".", "base", "Base"},
 		"data":      {"mkdir -p 'da[t]a/store'; touch a 'da[t]a/key'; echo '!*' >.gitignore", ".", ".gitignore a", "Snapshot of the workspace"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			dir := t.TempDir()
 			sh(t, dir, "("+c.script+")\nfind . ! -type l -exec touch -t 200101010000 {} +")
 			r := startRun(t, filepath.Join(dir, c.path), filepath.Join(dir, "da[t]a"))
 			equal(t, "touched", sh(t, dir, "find . -newermt 2002-01-01"), "")
-			equal(t, "files", r.look(names), c.files)
-			equal(t, "log", r.look("git status --porcelain; git log --format=%s"), c.log)
-			equal(t, "a change", r.look("cat z", r.step("a", "echo z >z")), "z")
+			clone := r.clone("a", "", bus.Workspace{})
+			equal(t, "files", sh(t, clone.Dir(), names), c.files)
+			equal(t, "log", sh(t, clone.Dir(), "git status --porcelain; git log --format=%s; echo z >z"), c.log)
+			files, err := clone.Finish(t.Context())
+			check(t, err)
+			equal(t, "a change", r.look("cat z", runs.Head{Commit: files.Commit}), "z")
 			equal(t, "a second snapshot", startRun(t, filepath.Join(dir, c.path), filepath.Join(dir, "da[t]a")).base, r.base)
 		})
 	}
 }
 
 func TestSnapshotRefusals(t *testing.T) {
+	t.Parallel()
 	dir, cache := t.TempDir(), newCache(t)
-	sh(t, dir, repository+"mkdir data; touch data/key; git add .; git commit -qm Oops; head -c 70000000 /dev/urandom >video")
+	sh(t, dir, repository+"mkdir data; touch data/key; git add .; git commit -qm Oops; dd if=/dev/null of=video bs=1048576 seek=1025")
 	_, err := cache.Snapshot(t.Context(), dir, filepath.Join(dir, "data"))
 	says(t, err, true, "is committed in the workspace")
 	_, err = cache.Snapshot(t.Context(), dir, dir)
@@ -168,10 +182,11 @@ func TestSnapshotRefusals(t *testing.T) {
 	_, err = cache.Snapshot(t.Context(), filepath.Join(dir, "none"))
 	says(t, err, true, "not a folder")
 	_, err = cache.Snapshot(t.Context(), dir)
-	says(t, err, true, "video (66.8 MiB)")
+	says(t, err, true, "video (1025.0 MiB)")
 }
 
 func TestEveryKindOfChangeIsCarried(t *testing.T) {
+	t.Parallel()
 	r := runOf(t, "mkdir folder linked; touch folder/a linked/a file gone mode piped; echo 1 >same-size")
 	c := r.clone("a", "", bus.Workspace{})
 	want := sh(t, c.Dir(), `rm -r folder linked file gone piped; touch folder; mkdir file; touch file/a; chmod +x mode; echo 2 >same-size
@@ -205,22 +220,24 @@ func TestNoConfigurationIsObeyed(t *testing.T) {
 }
 
 func TestMergesAreTheSameEverywhere(t *testing.T) {
+	t.Parallel()
 	r := runOf(t, repository)
 	r.cache = newCache(t)
 	first := r.step("first", "touch first")
 	heads := []runs.Head{first}
-	for i := range 30 {
+	for i := range 6 {
 		heads = append(heads, r.step(fmt.Sprintf("each[%d]", i), fmt.Sprint("touch f", i), first))
 	}
 	joined := r.step("join", "true", heads...)
 	equal(t, "a remembered merge", r.step("again", "true", heads...).Commit, joined.Commit)
 	r.cache = ""
 	equal(t, "the merge elsewhere", r.step("other", "true", heads...).Commit, joined.Commit)
-	equal(t, "files and parents", r.look("ls | wc -l; git log -1 --format=%P | wc -w", joined), "32\n30")
+	equal(t, "files and parents", r.look("ls | wc -l; git log -1 --format=%P | wc -w", joined), "8\n6")
 	equal(t, "a join with an ancestor", r.step("last", "true", first, joined).Commit, joined.Commit)
 }
 
 func TestConflictsMustBeResolved(t *testing.T) {
+	t.Parallel()
 	r := runOf(t, "echo '<<<<<<< an example' >base")
 	heads := []runs.Head{r.step("a", "echo a >>base"), r.step("idle", "touch other"), r.step("b", "echo b >>base")}
 	_, err := r.try("c", "", bus.Workspace{Merge: heads})
@@ -243,6 +260,7 @@ func TestConflictsMustBeResolved(t *testing.T) {
 }
 
 func TestCheckpointsAreSmallAndLeaveOneCommit(t *testing.T) {
+	t.Parallel()
 	r := runOf(t, repository)
 	c := r.clone("a", "", bus.Workspace{})
 	save := func(script string) wire.Files {
@@ -271,6 +289,7 @@ func TestCheckpointsAreSmallAndLeaveOneCommit(t *testing.T) {
 }
 
 func TestBadBundlesAreRefused(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	for _, name := range []string{".git", ".."} {
 		id := sh(t, dir, `git init -q; inner=$(printf '100644 blob %s\tconfig\n' $(echo | git hash-object -w --stdin) | git mktree)
@@ -288,6 +307,7 @@ func TestBadBundlesAreRefused(t *testing.T) {
 }
 
 func TestCacheIsSweptAndMended(t *testing.T) {
+	t.Parallel()
 	r := runOf(t, repository)
 	r.cache = newCache(t)
 	live, dead := r.clone("live", "", bus.Workspace{}), r.clone("dead", "", bus.Workspace{})

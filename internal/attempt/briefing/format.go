@@ -86,8 +86,8 @@ func NoteMask(log io.Writer, output json.RawMessage) {
 	}
 }
 
-// readText keeps the message as it is, unless only the space around it stands
-// between it and the schema.
+// readText keeps the message as it is, or trims the space around it if only
+// then it fits the schema.
 func (f Format) readText(message string) (json.RawMessage, error) {
 	if len(message) > jsonv.MaxBytes {
 		return nil, jsonv.ErrTooLarge

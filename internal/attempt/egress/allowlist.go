@@ -17,8 +17,8 @@ import (
 
 const connectTimeout = 30 * time.Second
 
-// Gate is the only way out, so a redirect meets the same checks as the first request.
-type Gate struct {
+// Allowlist is an http.RoundTripper that checks every request, redirects included.
+type Allowlist struct {
 	key      string
 	allow    []string
 	patterns []hosts.Pattern
@@ -32,18 +32,18 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
-// New returns the gate of the patterns that a role lists under key.
-func New(key string, allow []string) (*Gate, error) {
-	g := &Gate{key: key, allow: allow, named: transport(new(net.Dialer), http.ProxyFromEnvironment)}
-	g.public = transport(&net.Dialer{Control: g.refusePrivate}, nil)
+// New returns the allowlist of the patterns that a role lists under key.
+func New(key string, allow []string) (*Allowlist, error) {
+	a := &Allowlist{key: key, allow: allow, named: transport(new(net.Dialer), http.ProxyFromEnvironment)}
+	a.public = transport(&net.Dialer{Control: a.refusePrivate}, nil)
 	for _, text := range allow {
 		pattern, err := hosts.Parse(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
-		g.patterns = append(g.patterns, pattern)
+		a.patterns = append(a.patterns, pattern)
 	}
-	return g, nil
+	return a, nil
 }
 
 func transport(dialer *net.Dialer, proxy func(*http.Request) (*url.URL, error)) *http.Transport {
@@ -55,37 +55,37 @@ func transport(dialer *net.Dialer, proxy func(*http.Request) (*url.URL, error)) 
 }
 
 // Describe says in a sentence which hosts are allowed.
-func (g *Gate) Describe() string {
-	if len(g.allow) == 0 {
-		return "No host is allowed: the role must list some under " + g.key + "."
+func (a *Allowlist) Describe() string {
+	if len(a.allow) == 0 {
+		return "No host is allowed: the role must list some under " + a.key + "."
 	}
-	return "The only hosts allowed: " + strings.Join(g.allow, ", ") + "."
+	return "The only hosts allowed: " + strings.Join(a.allow, ", ") + "."
 }
 
 // RoundTrip sends an http or https request, or returns a Refusal.
-func (g *Gate) RoundTrip(req *http.Request) (*http.Response, error) {
-	way, err := g.choose(req.URL)
+func (a *Allowlist) RoundTrip(req *http.Request) (*http.Response, error) {
+	via, err := a.transportFor(req.URL)
 	if err != nil {
 		return nil, err
 	}
-	return way.RoundTrip(req)
+	return via.RoundTrip(req)
 }
 
-func (g *Gate) choose(u *url.URL) (*http.Transport, error) {
+func (a *Allowlist) transportFor(u *url.URL) (*http.Transport, error) {
 	switch {
-	case slices.ContainsFunc(g.patterns, func(p hosts.Pattern) bool { return !p.Wild() && p.Matches(u) }):
-		return g.named, nil
-	case slices.ContainsFunc(g.patterns, func(p hosts.Pattern) bool { return p.Matches(u) }):
-		return g.public, nil
+	case slices.ContainsFunc(a.patterns, func(p hosts.Pattern) bool { return !p.Wild() && p.Matches(u) }):
+		return a.named, nil
+	case slices.ContainsFunc(a.patterns, func(p hosts.Pattern) bool { return p.Matches(u) }):
+		return a.public, nil
 	}
 	portless := &url.URL{Scheme: u.Scheme, Host: strings.TrimSuffix(u.Host, ":"+u.Port())}
-	if slices.ContainsFunc(g.patterns, func(p hosts.Pattern) bool { return p.Matches(portless) }) {
-		return nil, Refusal(fmt.Sprintf("the host %.300s is not allowed at that port: the role must list it, with the port, under %s. %s", u.Host, g.key, g.Describe()))
+	if slices.ContainsFunc(a.patterns, func(p hosts.Pattern) bool { return p.Matches(portless) }) {
+		return nil, Refusal(fmt.Sprintf("the host %.300s is not allowed at that port: the role must list it, with the port, under %s. %s", u.Host, a.key, a.Describe()))
 	}
-	if len(g.allow) == 0 {
-		return nil, Refusal(fmt.Sprintf("the host %.300s is not allowed. %s", u.Host, g.Describe()))
+	if len(a.allow) == 0 {
+		return nil, Refusal(fmt.Sprintf("the host %.300s is not allowed. %s", u.Host, a.Describe()))
 	}
-	return nil, Refusal(fmt.Sprintf("the host %.300s is not allowed: the role must list it under %s. %s", u.Host, g.key, g.Describe()))
+	return nil, Refusal(fmt.Sprintf("the host %.300s is not allowed: the role must list it under %s. %s", u.Host, a.key, a.Describe()))
 }
 
 // notPublic are the ranges that netip counts as global, though they lead inside
@@ -98,14 +98,14 @@ var notPublic = []netip.Prefix{
 
 // refusePrivate sees the address that is about to be dialled, so a name can't
 // resolve to one thing for the check and another for the request.
-func (g *Gate) refusePrivate(_, address string, _ syscall.RawConn) error {
+func (a *Allowlist) refusePrivate(_, address string, _ syscall.RawConn) error {
 	target, err := netip.ParseAddrPort(address)
 	if err != nil {
 		return err
 	}
 	ip := target.Addr().Unmap().WithZone("")
 	if !ip.IsGlobalUnicast() || ip.IsPrivate() || slices.ContainsFunc(notPublic, func(p netip.Prefix) bool { return p.Contains(ip) }) {
-		return Refusal("the address " + address + " is not public, and a * allows only those that are: the role must name its host under " + g.key)
+		return Refusal("the address " + address + " is not public, and a * allows only those that are: the role must name its host under " + a.key)
 	}
 	return nil
 }

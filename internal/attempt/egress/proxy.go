@@ -21,12 +21,12 @@ import (
 	"golang.org/x/net/netutil"
 )
 
-// mostConnections keeps one process from using up the executor's descriptors.
-const mostConnections = 256
+// maxConnections keeps one process from using up the executor's descriptors.
+const maxConnections = 256
 
 // Proxy is an HTTP proxy on l until ctx ends, and then ends all its connections.
-// refused hears of each host that is turned away, perhaps several at once.
-func (g *Gate) Proxy(ctx context.Context, l net.Listener, refused func(Refusal)) {
+// refused is called for each host that is not allowed, perhaps several at once.
+func (a *Allowlist) Proxy(ctx context.Context, l net.Listener, refused func(Refusal)) {
 	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
 		status := http.StatusBadGateway
 		if refusal, ok := errors.AsType[Refusal](err); ok {
@@ -36,45 +36,45 @@ func (g *Gate) Proxy(ctx context.Context, l net.Listener, refused func(Refusal))
 		http.Error(w, err.Error(), status)
 	}
 	silent := log.New(io.Discard, "", 0)
-	plain := &httputil.ReverseProxy{Transport: g, ErrorHandler: fail, ErrorLog: silent, FlushInterval: -1, Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.RawQuery = r.In.URL.RawQuery // which was cleaned for a server's sake
+	plain := &httputil.ReverseProxy{Transport: a, ErrorHandler: fail, ErrorLog: silent, FlushInterval: -1, Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops parameters that it can't parse
 	}}
 	server := &http.Server{
 		ErrorLog: silent, ReadHeaderTimeout: connectTimeout, BaseContext: func(net.Listener) context.Context { return ctx },
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			if req.Method != http.MethodConnect {
 				plain.ServeHTTP(w, req)
-			} else if err := g.tunnel(ctx, w, req.URL); err != nil {
+			} else if err := a.tunnel(ctx, w, req.URL); err != nil {
 				fail(w, req, err)
 			}
 		}),
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	_ = server.Serve(netutil.LimitListener(l, mostConnections))
+	_ = server.Serve(netutil.LimitListener(l, maxConnections))
 }
 
-// tunnel returns an error only while it can still be answered with.
-func (g *Gate) tunnel(ctx context.Context, w http.ResponseWriter, to *url.URL) error {
+// tunnel returns an error only if the client can still be sent a response.
+func (a *Allowlist) tunnel(ctx context.Context, w http.ResponseWriter, to *url.URL) error {
 	// The usual port is left out, so that a refusal names the host as a role would list it.
 	u := &url.URL{Scheme: "https", Host: strings.TrimSuffix(to.Host, ":443")}
 	if to.Port() == "80" {
 		u.Scheme = "http"
 	}
-	way, err := g.choose(u)
+	via, err := a.transportFor(u)
 	if err != nil {
 		return err
 	}
-	far, err := connect(ctx, way, u, to.Host)
+	server, err := connect(ctx, via, u, to.Host)
 	if err != nil {
 		return err
 	}
-	near, buffered, err := http.NewResponseController(w).Hijack()
+	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		_ = far.Close()
+		_ = server.Close()
 		return err
 	}
-	_, _ = io.WriteString(near, "HTTP/1.1 200 Connected\r\n\r\n")
-	join(ctx, stream{near, buffered}, far)
+	_, _ = io.WriteString(client, "HTTP/1.1 200 Connected\r\n\r\n")
+	join(ctx, stream{client, buffered}, server)
 	return nil
 }
 
@@ -84,23 +84,23 @@ type stream struct {
 	from io.Reader
 }
 
-// connect goes through the executor's own proxy, if way does.
-func connect(ctx context.Context, way *http.Transport, u *url.URL, address string) (s stream, err error) {
+// connect goes through the executor's own proxy, if via does.
+func connect(ctx context.Context, via *http.Transport, u *url.URL, address string) (s stream, err error) {
 	var proxy *url.URL
-	if way.Proxy != nil {
-		if proxy, err = way.Proxy(&http.Request{URL: u}); err != nil {
+	if via.Proxy != nil {
+		if proxy, err = via.Proxy(&http.Request{URL: u}); err != nil {
 			return s, err
 		}
 	}
 	if proxy == nil {
-		s.Conn, err = way.DialContext(ctx, "tcp", address)
+		s.Conn, err = via.DialContext(ctx, "tcp", address)
 		return stream{s.Conn, s.Conn}, err
 	}
 	port := proxy.Port()
 	if port == "" {
 		port = proxy.Scheme // the dialler knows a scheme's usual port
 	}
-	if s.Conn, err = way.DialContext(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), port)); err != nil {
+	if s.Conn, err = via.DialContext(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), port)); err != nil {
 		return s, err
 	}
 	if proxy.Scheme == "https" {
@@ -127,8 +127,8 @@ func connect(ctx context.Context, way *http.Transport, u *url.URL, address strin
 
 // Loopback returns the ports of this machine's loopback that are allowed. Clients
 // don't use a proxy for those, so they need Forward.
-func (g *Gate) Loopback() (addresses []netip.AddrPort) {
-	for _, p := range g.patterns {
+func (a *Allowlist) Loopback() (addresses []netip.AddrPort) {
+	for _, p := range a.patterns {
 		if address, ok := p.Loopback(); ok && !slices.Contains(addresses, address) {
 			addresses = append(addresses, address)
 		}
@@ -138,34 +138,34 @@ func (g *Gate) Loopback() (addresses []netip.AddrPort) {
 
 // Forward joins each connection of l to one to address, until ctx ends.
 func Forward(ctx context.Context, l net.Listener, address netip.AddrPort) {
-	l = netutil.LimitListener(l, mostConnections)
+	l = netutil.LimitListener(l, maxConnections)
 	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
 	for {
-		near, err := l.Accept()
+		client, err := l.Accept()
 		if err != nil {
 			return
 		}
 		go func() {
-			far, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
+			server, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
 			if err != nil {
-				_ = near.Close()
+				_ = client.Close()
 				return
 			}
-			join(ctx, stream{near, near}, stream{far, far})
+			join(ctx, stream{client, client}, stream{server, server})
 		}()
 	}
 }
 
-// join copies both ways, until far has no more to say or ctx ends.
-func join(ctx context.Context, near, far stream) {
-	end := func() { _, _ = near.Close(), far.Close() }
+// join copies both ways, until the server closes or ctx ends.
+func join(ctx context.Context, client, server stream) {
+	end := func() { _, _ = client.Close(), server.Close() }
 	defer end()
 	defer context.AfterFunc(ctx, end)()
 	go func() {
-		_, _ = io.Copy(far.Conn, near.from)
-		if half, ok := far.Conn.(interface{ CloseWrite() error }); ok {
+		_, _ = io.Copy(server.Conn, client.from)
+		if half, ok := server.Conn.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}
 	}()
-	_, _ = io.Copy(near.Conn, far.from)
+	_, _ = io.Copy(client.Conn, server.from)
 }

@@ -15,13 +15,13 @@ func TestATunnelGoesThroughTheExecutorsOwnProxy(t *testing.T) {
 	defer site.Close()
 	host := site.Listener.Addr().String()
 	serve := func(allow []string, next *url.URL) *url.URL {
-		g, err := New("network", allow)
+		a, err := New("network", allow)
 		l, err2 := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil || err2 != nil {
 			t.Fatal(err, err2)
 		}
-		g.named.Proxy = http.ProxyURL(next)
-		go g.Proxy(t.Context(), l, func(Refusal) {})
+		a.named.Proxy = http.ProxyURL(next)
+		go a.Proxy(t.Context(), l, func(Refusal) {})
 		return &url.URL{Scheme: "http", Host: l.Addr().String()}
 	}
 	for want, outer := range map[string][]string{"page": {host}, "Bad Gateway": nil} {
@@ -37,5 +37,13 @@ func TestATunnelGoesThroughTheExecutorsOwnProxy(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestARefusedTunnelNamesItsHostAsARoleWouldListIt(t *testing.T) {
+	noTransports := &Allowlist{key: "network"}
+	err := noTransports.tunnel(t.Context(), nil, &url.URL{Host: "unlisted:443"})
+	if err == nil || !strings.HasPrefix(err.Error(), "the host unlisted is not allowed") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -28,8 +28,8 @@ type capture struct {
 	task *Task
 	rec  recorder
 	stop func()
-	// judging is for a run review, whose standard output is more of its log.
-	judging bool
+	// isRunReview is for a run review, whose standard output is more of its log.
+	isRunReview bool
 
 	// The output is kept in blocks, because growing one slice to the limit would
 	// take several times the limit.
@@ -46,11 +46,11 @@ type capture struct {
 // newCapture returns a capture that calls stop if the output passes its limit.
 func newCapture(t *Task, rec recorder, stop func()) *capture {
 	masked := redact.Stream{Mask: redact.New(t.Secrets())}
-	return &capture{task: t, rec: rec, stop: stop, judging: t.Review != nil && t.Script != "", maskedOut: masked, maskedErr: masked}
+	return &capture{task: t, rec: rec, stop: stop, isRunReview: t.Review != nil && t.Script != "", maskedOut: masked, maskedErr: masked}
 }
 
 func (c *capture) stdout(p []byte) {
-	if c.judging {
+	if c.isRunReview {
 		c.log(c.maskedOut.Next(p))
 		return
 	}
@@ -92,7 +92,7 @@ func (c *capture) log(p []byte) {
 
 // outcome is the attempt's result when the result file gave none.
 func (c *capture) outcome(state *os.ProcessState) (json.RawMessage, error) {
-	if c.judging && state.Exited() {
+	if c.isRunReview && state.Exited() {
 		return jsonv.Marshal(c.verdict(state))
 	}
 	text := bytes.Join(c.blocks, nil)
@@ -100,7 +100,7 @@ func (c *capture) outcome(state *os.ProcessState) (json.RawMessage, error) {
 	output, err := c.output(state, text)
 	if err != nil && len(text) > 0 {
 		// It would otherwise be lost, and many tools explain their failures there.
-		_, _ = fmt.Fprintf(c.rec.Log(), "[standard output]\n%s\n", ending([]byte(c.maskedOut.Mask.Hide(string(text))), tailBytes))
+		_, _ = fmt.Fprintf(c.rec.Log(), "[standard output]\n%s\n", lastBytes([]byte(c.maskedOut.Mask.Hide(string(text))), tailBytes))
 	}
 	return output, err
 }
@@ -132,7 +132,7 @@ func (c *capture) verdict(state *os.ProcessState) reviews.Verdict {
 	if state.Success() {
 		return reviews.Verdict{Approved: true}
 	}
-	text := ending(c.tail, tailBytes)
+	text := lastBytes(c.tail, tailBytes)
 	if text == "" {
 		text = state.String()
 	}
@@ -142,15 +142,15 @@ func (c *capture) verdict(state *os.ProcessState) reviews.Verdict {
 // failure says how the process ended, and quotes the last line of its log.
 func (c *capture) failure(state *os.ProcessState) error {
 	log := bytes.TrimSpace(c.tail)
-	line := ending(log[bytes.LastIndexAny(log, "\r\n")+1:], reasonBytes)
+	line := lastBytes(log[bytes.LastIndexAny(log, "\r\n")+1:], reasonBytes)
 	if line == "" {
 		return errors.New(state.String())
 	}
 	return fmt.Errorf("%s: %s", state, line)
 }
 
-// ending returns about the last n bytes of text, as valid UTF-8.
-func ending(text []byte, n int) string {
+// lastBytes returns about the last n bytes of text, as valid UTF-8.
+func lastBytes(text []byte, n int) string {
 	text = bytes.TrimSpace(text)
 	if len(text) <= n {
 		return strings.ToValidUTF8(string(text), "\uFFFD")

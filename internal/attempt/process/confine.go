@@ -87,7 +87,8 @@ func (r *Runner) explain(t *Task, err error) error {
 
 // run runs j for t, and says so if the system turns out unable to confine it.
 func (r *Runner) run(ctx context.Context, t *Task, j job) (*os.ProcessState, error) {
-	state, err := run(ctx, j)
+	j.grace = r.grace
+	state, _, err := run(ctx, j)
 	if errors.Is(err, sandbox.ErrUnavailable) {
 		err = executor.Permanent(r.explain(t, errors.Unwrap(err)))
 	}

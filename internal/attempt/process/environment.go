@@ -18,16 +18,16 @@ var modelKeys = []string{
 	"OPENROUTER_API_KEY", "PERPLEXITY_API_KEY", "TOGETHER_API_KEY", "XAI_API_KEY",
 }
 
-// harmless are the variables that programs need to behave normally. Proxy
+// basicVariables are the variables that programs need to behave normally. Proxy
 // settings are not among them, since they may hold passwords.
-var harmless = []string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+var basicVariables = []string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 
-// Minimal returns the harmless part of this process's environment, and the
+// Minimal returns the basic part of this process's environment, and the
 // variables named in more.
 func Minimal(more []string) []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(harmless, name) && !strings.HasPrefix(name, "LC_") && !slices.Contains(more, name)
+		return !slices.Contains(basicVariables, name) && !strings.HasPrefix(name, "LC_") && !slices.Contains(more, name)
 	})
 }
 

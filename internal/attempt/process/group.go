@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -18,34 +19,35 @@ import (
 const (
 	shell = "/bin/sh"
 
-	// gate starts every child's shell code. It waits for an empty line on standard
+	// awaitStart starts every child's shell code. It waits for an empty line on standard
 	// input, which is sent only once the watchdog knows of the group, so no work
 	// starts that could be orphaned. It has no newline, to keep line numbers true.
-	gate = "read -r _ || exit; "
+	awaitStart = "read -r _ || exit; "
 
-	// grace is the time between SIGTERM and SIGKILL.
-	grace = 3 * time.Second
-	// linger is how long children such as a tee have to finish writing after
+	defaultGrace = 3 * time.Second
+	// outputWait is how long children such as a tee have to finish writing after
 	// their script has exited.
-	linger = 250 * time.Millisecond
+	outputWait = 250 * time.Millisecond
 )
 
-// job is a shell to run. Its code must start with gate. The functions that take
+// job is a shell to run. Its code must start with awaitStart. The functions that take
 // its output must not keep the slice.
 type job struct {
 	args, env      []string
 	dir            string
 	sandbox        *sandbox.Attempt    // nil for none
-	refused        func(reason string) // hears of the hosts that the sandbox turns away
+	refused        func(reason string) // is told of each host that the sandbox refuses
+	grace          time.Duration       // between SIGTERM and SIGKILL; zero for defaultGrace
 	stdin          []byte
 	stdout, stderr func([]byte)
 }
 
-// child is a started job, which waits at its gate.
+// child is a started job, which waits for its first line of input.
 type child struct {
 	pipes
 	cmd     *exec.Cmd
 	leader  group
+	grace   time.Duration
 	release func() // from the watchdog and the sandbox, once the group has been stopped
 	// interrupted says that the leader was still running when its context ended.
 	interrupted bool
@@ -62,39 +64,40 @@ func start(j job) (*child, error) {
 	if _, err := os.Stat(j.dir); j.dir != "" && err != nil {
 		return nil, fmt.Errorf("the working directory can't be used: %w", err)
 	}
-	leave := func() {}
+	closeSandbox := func() {}
 	p, err := startPiped(cmd, func() (err error) {
 		if j.sandbox == nil {
 			return cmd.Start()
 		}
-		leave, err = j.sandbox.Start(cmd, j.refused)
+		closeSandbox, err = j.sandbox.Start(cmd, j.refused)
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("start a process: %w", err)
 	}
-	c := &child{pipes: p, cmd: cmd, leader: group(cmd.Process.Pid)}
-	unwatch, err := orphans.watch(c.leader)
+	c := &child{pipes: p, cmd: cmd, leader: group(cmd.Process.Pid), grace: cmp.Or(j.grace, defaultGrace)}
+	unwatch, err := sharedWatchdog.watch(c.leader)
 	if err != nil {
-		leave()
+		closeSandbox()
 		c.leader.signal(syscall.SIGKILL)
 		_ = cmd.Wait()
 		closeAll(p.stdin, p.stdout, p.stderr)
 		return nil, err
 	}
-	c.release = func() { unwatch(); leave() }
+	c.release = func() { unwatch(); closeSandbox() }
 	return c, nil
 }
 
 // run runs j until its leader exits or ctx ends. When it returns the group has
-// been stopped, and all its output delivered.
-func run(ctx context.Context, j job) (*os.ProcessState, error) {
+// been stopped, and all its output delivered. interrupted says that ctx ended first.
+func run(ctx context.Context, j job) (state *os.ProcessState, interrupted bool, err error) {
 	c, err := start(j)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	go feed(c.stdin, j.stdin)
-	return c.supervise(ctx, j.stdout, j.stderr)
+	go sendInput(c.stdin, j.stdin)
+	state, err = c.supervise(ctx, j.stdout, j.stderr)
+	return state, c.interrupted, err
 }
 
 // supervise is the rest of run, for a caller that writes to the child itself.
@@ -102,8 +105,8 @@ func (c *child) supervise(ctx context.Context, stdout, stderr func([]byte)) (*os
 	defer closeAll(c.stdin, c.stdout, c.stderr)
 	defer c.release()
 	var readers sync.WaitGroup
-	readers.Go(func() { drain(c.stdout, stdout) })
-	readers.Go(func() { drain(c.stderr, stderr) })
+	readers.Go(func() { readPipe(c.stdout, stdout) })
+	readers.Go(func() { readPipe(c.stderr, stderr) })
 	drained := whenDone(readers.Wait)
 	var waitErr error
 	exited := whenDone(func() { waitErr = c.cmd.Wait() })
@@ -115,10 +118,10 @@ func (c *child) supervise(ctx context.Context, stdout, stderr func([]byte)) (*os
 		select {
 		case <-drained:
 		case <-ctx.Done():
-		case <-time.After(linger):
+		case <-time.After(outputWait):
 		}
 	}
-	c.leader.stop(exited)
+	c.leader.stop(exited, c.grace)
 	<-exited
 	// A process that left the group may hold the pipes open for ever.
 	_ = c.stdout.SetReadDeadline(time.Now())
@@ -146,13 +149,13 @@ type group int
 func (g group) signal(sig syscall.Signal) bool { return syscall.Kill(-int(g), sig) == nil }
 
 // stop ends every member. The leader's exit is not enough, as its children may ignore SIGTERM.
-func (g group) stop(leaderExited <-chan struct{}) {
+func (g group) stop(leaderExited <-chan struct{}, grace time.Duration) {
 	if g.signal(syscall.SIGTERM) {
 		g.signal(syscall.SIGCONT) // a stopped process can't act on SIGTERM
 	}
 	if !g.await(leaderExited, grace) {
 		g.signal(syscall.SIGKILL)
-		g.await(leaderExited, linger)
+		g.await(leaderExited, outputWait)
 	}
 }
 

@@ -62,6 +62,16 @@ func running(pid int) bool {
 	return !strings.Contains(string(stat), ") Z ") && syscall.Kill(pid, 0) == nil
 }
 
+// shellThatKills returns a runner whose grace is short if it is to kill, and otherwise longer than a test lasts.
+func shellThatKills(kills bool) *Runner {
+	r := Shell(nil)
+	r.grace = time.Hour
+	if kills {
+		r.grace = 100 * time.Millisecond
+	}
+	return r
+}
+
 func in(dir, text string) bus.Task {
 	return bus.Task{Script: `cd "$D"; ` + text, Env: map[string]string{"D": dir}}
 }
@@ -86,12 +96,13 @@ func TestCancellingStopsTheWholeGroup(t *testing.T) {
 			ctx, cancel := context.WithCancelCause(t.Context())
 			defer cancel(nil)
 			done := make(chan *outcome, 1)
-			go func() { done <- try(ctx, Shell(nil), in(dir, c.script)) }()
+			r := shellThatKills(c.killed)
+			go func() { done <- try(ctx, r, in(dir, c.script)) }()
 			pid := pidIn(t, dir, "pid")
 			start := time.Now()
 			cancel(cause)
 			o := <-done
-			if took := time.Since(start); took >= grace != c.killed || took > 30*time.Second {
+			if took := time.Since(start); took >= r.grace != c.killed || took > 30*time.Second {
 				t.Errorf("stopping took %s", took)
 			}
 			if !errors.Is(o.err, cause) {
@@ -108,7 +119,7 @@ func TestAScriptMayCleanUpAndItsUsageCounts(t *testing.T) {
 	defer cancel()
 	done := make(chan *outcome, 1)
 	go func() {
-		done <- try(ctx, Shell(nil), in(dir, `
+		done <- try(ctx, shellThatKills(false), in(dir, `
 			bye() { echo bye >&2; echo '{"usage": {"usd": 2}}' >"$ROSTRUM_RESULT"; }
 			trap bye TERM; sh -c 'echo $$ >pid; exec sleep 60' & wait`))
 	}()
@@ -131,8 +142,9 @@ func TestLeftoversAreStopped(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir, start := t.TempDir(), time.Now()
-			try(t.Context(), Shell(nil), in(dir, text+"echo done")).succeeds(t, `"done"`)
-			if took := time.Since(start); took >= grace != (name == "stubborn") || took > 30*time.Second {
+			r := shellThatKills(name == "stubborn")
+			try(t.Context(), r, in(dir, text+"echo done")).succeeds(t, `"done"`)
+			if took := time.Since(start); took >= r.grace != (name == "stubborn") || took > 30*time.Second {
 				t.Errorf("the step took %s", took)
 			}
 			pid := pidIn(t, dir, "pid")
@@ -154,7 +166,7 @@ func TestADaemonHoldingThePipesDoesNotHoldTheStep(t *testing.T) {
 	o.succeeds(t, `"done"`)
 }
 
-func TestDrainDeliversWhatWasWrittenBeforeTheDeadline(t *testing.T) {
+func TestAPipeDeliversWhatWasWrittenBeforeTheDeadline(t *testing.T) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -165,7 +177,7 @@ func TestDrainDeliversWhatWasWrittenBeforeTheDeadline(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got []byte
-	drain(r, func(p []byte) { got = append(got, p...) })
+	readPipe(r, func(p []byte) { got = append(got, p...) })
 	if string(got) != "last words" {
 		t.Errorf("got %q", got)
 	}
@@ -189,8 +201,8 @@ func TestAKilledExecutorTakesItsGroupsWithIt(t *testing.T) {
 	}
 }
 
-func TestNothingRunsBeforeTheGateOpens(t *testing.T) {
-	if out, err := exec.Command(shell, "-c", gate+"echo ran").Output(); err == nil || len(out) > 0 {
+func TestNothingRunsBeforeTheStartLine(t *testing.T) {
+	if out, err := exec.Command(shell, "-c", awaitStart+"echo ran").Output(); err == nil || len(out) > 0 {
 		t.Errorf("with its executor gone, the script printed %q, %v", out, err)
 	}
 }

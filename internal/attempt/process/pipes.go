@@ -35,9 +35,9 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// feed opens the gate and sends a line. The child need not read it: closing the
+// sendInput ends the child's awaitStart, and sends it a line. The child need not read it: closing the
 // pipe ends a blocked write.
-func feed(pipe *os.File, line []byte) {
+func sendInput(pipe *os.File, line []byte) {
 	defer closeAll(pipe)
 	for _, part := range [][]byte{{'\n'}, line, {'\n'}} {
 		if _, err := pipe.Write(part); err != nil {
@@ -50,8 +50,8 @@ type readBuffer [64 << 10]byte
 
 var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 
-// drain delivers all that is written to pipe before its end or its deadline.
-func drain(pipe *os.File, deliver func([]byte)) {
+// readPipe delivers all that is written to pipe before its end or its deadline.
+func readPipe(pipe *os.File, deliver func([]byte)) {
 	buf := readBuffers.Get().(*readBuffer)
 	defer readBuffers.Put(buf)
 	for {

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/sandbox"
@@ -30,11 +31,12 @@ type Task = executor.Task[json.RawMessage]
 // Runner starts a process for each task.
 type Runner struct {
 	inherited []string
-	listed    []string // secret variables that even a review of an agent's work inherits
-	program   string   // a command's path
+	listed    []string      // secret variables that even a review of an agent's work inherits
+	program   string        // a command's path
+	grace     time.Duration // as in job
 
 	sandbox     *sandbox.Sandbox
-	onlyReviews bool // of an agent's work are confined
+	onlyReviews bool // only reviews of an agent's work are confined
 
 	// args returns the shell's arguments. It may leave files in scratch.
 	args func(t *Task, scratch string) ([]string, error)
@@ -77,7 +79,7 @@ func findProgram(argv []string) error {
 }
 
 func execArgs(argv []string) []string {
-	return append([]string{"-c", gate + `exec "$@"`, "sh"}, argv...)
+	return append([]string{"-c", awaitStart + `exec "$@"`, "sh"}, argv...)
 }
 
 // Handle carries out t in a process group of its own, and returns once that
@@ -137,8 +139,8 @@ func (r *Runner) attempt(ctx context.Context, t *Task, rec recorder) (json.RawMe
 	}
 
 	// What a script spent counts even if it was stopped.
-	said, err := readResult(resultFile)
-	rec.AddUsage(said.usage)
+	written, err := readResult(resultFile)
+	rec.AddUsage(written.usage)
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -150,8 +152,8 @@ func (r *Runner) attempt(ctx context.Context, t *Task, rec recorder) (json.RawMe
 			err = fmt.Errorf("%w (after %w)", err, printed.failure(state))
 		}
 		return nil, err
-	case said.output != nil || said.err != nil:
-		return said.output, said.err
+	case written.output != nil || written.err != nil:
+		return written.output, written.err
 	}
 	return printed.outcome(state)
 }

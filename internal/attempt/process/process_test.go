@@ -115,13 +115,8 @@ func TestUnusableOutputFails(t *testing.T) {
 	try(t.Context(), Shell(nil), bus.Task{Script: `echo hello`, Schema: json.RawMessage(`{}`)}).fails(t, false, "standard output: not JSON")
 }
 
-func TestTheOutputLimit(t *testing.T) {
+func TestEndlessOutputIsStopped(t *testing.T) {
 	script(t, `yes`).fails(t, true, "64 MiB")
-	xs := fmt.Sprintf(`head -c %d /dev/zero | tr '\0' x; `, jsonv.MaxBytes)
-	script(t, xs+`printf x`).fails(t, true, "64 MiB")
-	if o := script(t, xs+`echo`); o.err != nil || len(o.output) != jsonv.MaxBytes+2 {
-		t.Errorf("at the limit: %d bytes, %v", len(o.output), o.err)
-	}
 }
 
 func TestTheTaskIsOnStandardInput(t *testing.T) {

@@ -17,7 +17,7 @@ type Program struct {
 	Env     []string
 	Dir     string
 	Sandbox *sandbox.Attempt // nil for none
-	// Refused hears of the hosts that the sandbox turns away.
+	// Refused is told of each host that the sandbox refuses.
 	Refused func(reason string)
 }
 
@@ -30,24 +30,16 @@ func (p Program) job(args []string) job {
 // Both its streams go to output, in order, which must not keep the slice.
 // stopped says that ctx ended first, and not merely while leftovers were being stopped.
 func (p Program) Run(ctx context.Context, output func([]byte)) (state *os.ProcessState, stopped bool, err error) {
-	c, err := start(p.job(append([]string{"-c", gate + `exec "$@" </dev/null 2>&1`, "sh"}, p.Argv...)))
-	if err != nil {
-		return nil, false, err
-	}
-	go feed(c.stdin, nil)
-	state, err = c.supervise(ctx, output, func([]byte) {})
-	return state, c.interrupted, err
+	j := p.job(append([]string{"-c", awaitStart + `exec "$@" </dev/null 2>&1`, "sh"}, p.Argv...))
+	j.stdout, j.stderr = output, func([]byte) {}
+	return run(ctx, j)
 }
 
 // Exchange is Run for a program that is given a line of input, and whose streams stay apart.
 func (p Program) Exchange(ctx context.Context, line []byte, stdout, stderr func([]byte)) (state *os.ProcessState, stopped bool, err error) {
-	c, err := start(p.job(execArgs(p.Argv)))
-	if err != nil {
-		return nil, false, err
-	}
-	go feed(c.stdin, line)
-	state, err = c.supervise(ctx, stdout, stderr)
-	return state, c.interrupted, err
+	j := p.job(execArgs(p.Argv))
+	j.stdin, j.stdout, j.stderr = line, stdout, stderr
+	return run(ctx, j)
 }
 
 // Find reports whether p's program can be run from this process's directory.
@@ -72,7 +64,7 @@ func (p Program) Serve() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, _ = c.stdin.Write([]byte{'\n'}) // opens the gate; a child that is gone is noticed below
+	_, _ = c.stdin.Write([]byte{'\n'}) // ends awaitStart; a child that is gone is noticed below
 	ctx, kill := context.WithCancel(context.Background())
 	stdout, printed := io.Pipe()
 	s := &Server{Stdin: c.stdin, Stdout: stdout, kill: kill}
@@ -98,11 +90,11 @@ func (s *Server) Stop() string {
 	_ = s.Stdout.Close()
 	select {
 	case <-s.stopped:
-	case <-time.After(2 * linger):
+	case <-time.After(2 * outputWait):
 	}
 	s.kill()
 	<-s.stopped
-	if log := ending(s.log, 2*reasonBytes); log != "" {
+	if log := lastBytes(s.log, 2*reasonBytes); log != "" {
 		return s.state.String() + ": " + log
 	}
 	return s.state.String()

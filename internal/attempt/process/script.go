@@ -30,7 +30,8 @@ func scriptArgs(t *Task, scratch string) ([]string, error) {
 			interpreter = slices.Delete(words, 1, 2)
 		}
 	}
-	if named = named && len(interpreter) > 0; !named {
+	named = named && len(interpreter) > 0
+	if !named {
 		script = t.Script
 	}
 	switch {
@@ -39,14 +40,14 @@ func scriptArgs(t *Task, scratch string) ([]string, error) {
 	case strings.ContainsRune(script, 0):
 		return nil, executor.Permanent(errors.New("the script contains a NUL byte"))
 	case !named && len(script) <= longestInline:
-		return []string{"-e", "-c", gate + script}, nil
+		return []string{"-e", "-c", awaitStart + script}, nil
 	}
 	file := filepath.Join(scratch, "script")
 	if err := os.WriteFile(file, []byte(script), 0o600); err != nil {
 		return nil, fmt.Errorf("write the script: %w", err)
 	}
 	if !named {
-		return []string{"-e", "-c", gate + ". '" + strings.ReplaceAll(file, "'", `'\''`) + "'"}, nil
+		return []string{"-e", "-c", awaitStart + ". '" + strings.ReplaceAll(file, "'", `'\''`) + "'"}, nil
 	}
 	// Left to the shell, this would be an exit status, which a review gives as its verdict.
 	if program := interpreter[programAt(interpreter)]; filepath.IsAbs(program) || !strings.Contains(program, "/") && t.Env["PATH"] == "" && !strings.Contains(line, "PATH=") {

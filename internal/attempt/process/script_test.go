@@ -40,7 +40,8 @@ func TestOnlyShellsAreToldToStopAtAFailure(t *testing.T) {
 
 func TestEachStrayByteInTextIsReplaced(t *testing.T) {
 	o := script(t, `printf 'caf\351\351 é\n'`)
-	if o.succeeds(t, "\"caf\uFFFD\uFFFD é\""); !strings.Contains(o.log.String(), "not UTF-8") {
+	o.succeeds(t, "\"caf\uFFFD\uFFFD é\"")
+	if !strings.Contains(o.log.String(), "not UTF-8") {
 		t.Errorf("the log is %q", o.log.String())
 	}
 }

@@ -25,8 +25,8 @@ while [ "$last" -ge 0 ]; do
 	last=$((last - 1))
 done`
 
-// orphans guards every group that this process starts.
-var orphans watchdog
+// sharedWatchdog guards every group that this process starts.
+var sharedWatchdog watchdog
 
 // watchdog has groups killed if this process dies before it has stopped them.
 // Its shell starts on first use, and is replaced if it is found dead.

@@ -16,8 +16,8 @@ import (
 // proxyAddress is in each process's own network. Its port is above those that Linux hands out.
 var proxyAddress = netip.MustParseAddrPort("127.0.0.1:61080")
 
-// mostRefusals bounds the hosts that are named for one process.
-const mostRefusals = 20
+// maxRefusals bounds the hosts that are named for one process.
+const maxRefusals = 20
 
 // Attempt is a sandbox as one attempt's processes have it.
 type Attempt struct {
@@ -38,7 +38,7 @@ func (a *Attempt) Environment(given []string) (entries []string) {
 	env := parseVariables(given)
 	a.relocate(env)
 	env["HOME"], env["TMPDIR"] = a.home, a.scratch
-	if a.gate != nil {
+	if a.allowlist != nil {
 		proxy := "http://" + proxyAddress.String()
 		for name, value := range (variables{"http_proxy": proxy, "https_proxy": proxy, "all_proxy": proxy, "no_proxy": "localhost,127.0.0.1,0.0.0.0,::1"}) {
 			env[name], env[strings.ToUpper(name)] = value, value
@@ -55,11 +55,11 @@ func (a *Attempt) Environment(given []string) (entries []string) {
 // stop once they have ended. Until then, refused is told why a host was turned
 // away, once for each, and one at a time.
 func (a *Attempt) Start(cmd *exec.Cmd, refused func(reason string)) (stop func(), err error) {
-	if a.gate == nil {
+	if a.allowlist == nil {
 		_, err := start(a.allowed, hasNamespaces(), nil, cmd)
 		return func() {}, err
 	}
-	forwarded := a.gate.Loopback()
+	forwarded := a.allowlist.Loopback()
 	listeners, err := start(a.allowed, true, append([]netip.AddrPort{proxyAddress}, forwarded...), cmd)
 	if err != nil {
 		return nil, err
@@ -67,10 +67,10 @@ func (a *Attempt) Start(cmd *exec.Cmd, refused func(reason string)) (stop func()
 	ctx, cancel := context.WithCancel(context.Background())
 	var mu sync.Mutex
 	var told []egress.Refusal
-	go a.gate.Proxy(ctx, listeners[0], func(r egress.Refusal) {
+	go a.allowlist.Proxy(ctx, listeners[0], func(r egress.Refusal) {
 		mu.Lock()
 		defer mu.Unlock()
-		if ctx.Err() == nil && len(told) < mostRefusals && !slices.Contains(told, r) {
+		if ctx.Err() == nil && len(told) < maxRefusals && !slices.Contains(told, r) {
 			told = append(told, r)
 			refused(r.Error())
 		}

@@ -31,13 +31,13 @@ func (s *Sandbox) findCaches(t bus.Task, writable []string) string {
 	return dir
 }
 
-// linkedCaches last by a link in the attempt's home. The folders that hold them
-// don't, since they have settings that the tools would obey.
+// linkedCaches are kept between attempts by a link in the attempt's home. The folders that hold them
+// are not, since they have settings that the tools would obey.
 var linkedCaches = []string{".cargo/registry", ".cargo/git", ".gradle/caches", ".gradle/wrapper", ".m2/repository"}
 
-// places are the variables that tell programs where to write. usual is where they
+// writePlaces are the variables that tell programs where to write. usual is where they
 // do so without one, in the home folder. A cache lasts from one attempt to the next.
-var places = []struct{ variable, usual, cache string }{
+var writePlaces = []struct{ variable, usual, cache string }{
 	{"GOCACHE", ".cache/go-build", "go-build"},
 	{"GOMODCACHE", "go/pkg/mod", "go-mod"},
 	{"PIP_CACHE_DIR", ".cache/pip", "pip"},
@@ -60,9 +60,9 @@ func parseVariables(entries []string) variables {
 	return env
 }
 
-// relocate moves each of places that the process couldn't write.
+// relocate moves each of writePlaces that the process couldn't write.
 func (a *Attempt) relocate(env variables) {
-	for _, p := range places {
+	for _, p := range writePlaces {
 		if value := env[p.variable]; value != "" && withinAny(Resolve(value), a.allowed.writable) {
 			continue
 		}
@@ -92,7 +92,7 @@ func (a *Attempt) setUpGo(env variables) {
 	env["GOFLAGS"] = strings.TrimSpace("-modcacherw " + env["GOFLAGS"]) // so that the cache can be deleted
 	if downloads := goDownloads(); exists(downloads) && !strings.ContainsAny(downloads, ",|") {
 		env["GOPROXY"] = (&url.URL{Scheme: "file", Path: downloads}).String() + "," + cmp.Or(env["GOPROXY"], "https://proxy.golang.org,direct")
-		if a.gate != nil && len(a.policy.Hosts) == 0 {
+		if a.allowlist != nil && len(a.policy.Hosts) == 0 {
 			env["GONOPROXY"] = "none" // private modules can come from nowhere else
 		}
 	}

@@ -10,10 +10,10 @@ import (
 	"strings"
 )
 
-// furnish fills an attempt's home folder. Programs get one of their own because
+// fillHome fills an attempt's home folder. Programs get one of their own because
 // many, git among them, stop at a file of settings that exists and can't be read.
 // It has a link for each open path of the user's home, so that ~/NAME still finds it.
-func (a *Attempt) furnish(open []string) error {
+func (a *Attempt) fillHome(open []string) error {
 	var linked []string
 	users, _ := os.UserHomeDir()
 	users = filepath.Clean(cmp.Or(users, "/"))

@@ -33,8 +33,8 @@ const (
 	ofFiles = read&^list | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | ioctl | connect
 )
 
-// sinks are the devices that keep nothing, and that anything may write to.
-var sinks = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+// harmlessDevices are the devices that keep nothing, and that anything may write to.
+var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 
 func version() (int, error) {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
@@ -78,14 +78,14 @@ func newRuleset(p paths) (ruleset, error) {
 		return ruleset{}, errno
 	}
 	r := ruleset{os.NewFile(fd, "ruleset"), attr.Handled_access_fs}
-	err = r.grantAround("/", slices.Concat(p.hidden, p.closed))
+	err = r.grantExcept("/", slices.Concat(p.hidden, p.closed))
 	for _, path := range p.readable {
-		err = errors.Join(err, r.grantAround(path, p.hidden))
+		err = errors.Join(err, r.grantExcept(path, p.hidden))
 	}
 	for _, path := range p.tools {
-		err = errors.Join(err, r.grantAround(path, slices.Concat(p.hidden, p.logins)))
+		err = errors.Join(err, r.grantExcept(path, slices.Concat(p.hidden, p.logins)))
 	}
-	for _, path := range slices.Concat(sinks, p.writable) {
+	for _, path := range slices.Concat(harmlessDevices, p.writable) {
 		err = errors.Join(err, r.grant(path, write))
 	}
 	if err != nil {
@@ -95,10 +95,10 @@ func newRuleset(p paths) (ruleset, error) {
 	return r, nil
 }
 
-// grantAround lets all that is below dir be read, but for the hidden paths. A
+// grantExcept lets all that is below dir be read, but for the hidden paths. A
 // grant covers a whole tree, so the folders above a hidden path get none, and
 // their other entries get one each.
-func (r ruleset) grantAround(dir string, hidden []string) error {
+func (r ruleset) grantExcept(dir string, hidden []string) error {
 	if slices.Contains(hidden, dir) {
 		return nil
 	}
@@ -134,7 +134,7 @@ func (r ruleset) grantAround(dir string, hidden []string) error {
 		}
 	}
 	for path := range toward {
-		err = errors.Join(err, r.grantAround(path, hidden))
+		err = errors.Join(err, r.grantExcept(path, hidden))
 	}
 	return err
 }

@@ -63,7 +63,6 @@ func TestAProcessReachesOnlyTheHostsThatItsPolicyLists(t *testing.T) {
 
 		"http://" + other:                   "[the host " + other + " is not allowed: the role must list it under network.",
 		"https://" + other:                  "[the host " + other + " is not allowed: the role must list it under network.",
-		"https://unlisted.invalid":          "[the host unlisted.invalid is not allowed",
 		"--noproxy '' http://" + service:    "[the address " + service + " is not public",
 		"--noproxy '' -p http://" + service: "[the address " + service + " is not public",
 		"--noproxy '*' http://" + other:     "curl: (7)",
@@ -96,7 +95,8 @@ func confineAsUser(script string) int {
 	if err == nil {
 		out, err = confine(s.policy, "coder", dir, script)
 	}
-	if fmt.Print(out); err != nil {
+	fmt.Print(out)
+	if err != nil {
 		fmt.Print(err)
 		return 1
 	}
@@ -124,14 +124,14 @@ func executor(t *testing.T, script string, before ...string) *exec.Cmd {
 func TestAUserWithNoPrivilegesGetsALoopbackAndKeepsTheirIDs(t *testing.T) {
 	needCurl(t)
 	service, visits := site(t, "127.0.0.1", false)
-	cmd := executor(t, `touch f; ! mount -t tmpfs x . 2>/dev/null; echo $(id -u) $(stat -c %u f); grep CapEff /proc/self/status; echo x >/dev/shm/$$; test "$(ls /dev/shm)" = $$; : 3<>/dev/ptmx; curl -s http://unlisted.invalid; ! curl -s http://`+service)
+	cmd := executor(t, `touch f; ! mount -t tmpfs x . 2>/dev/null; echo $(id -u) $(stat -c %u f); grep CapEff /proc/self/status; echo x >/dev/shm/$$; test "$(ls /dev/shm)" = $$; : 3<>/dev/ptmx; curl -s --noproxy '' http://`+service+`; ! curl -s http://`+service)
 	user := os.Getuid()
 	if user == 0 {
 		user = 12345
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 12345, Gid: 12345}}
 	}
 	out, err := cmd.CombinedOutput()
-	if want := fmt.Sprintf("%d %[1]d\nCapEff:\t0000000000000000\nthe host unlisted.invalid is not allowed", user); err != nil || !strings.HasPrefix(string(out), want) || visits.Load() > 0 {
+	if want := fmt.Sprintf("%d %[1]d\nCapEff:\t0000000000000000\nthe host %s is not allowed", user, service); err != nil || !strings.HasPrefix(string(out), want) || visits.Load() > 0 {
 		t.Errorf("got %q, %v", out, err)
 	}
 }

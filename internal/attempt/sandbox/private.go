@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"example.com/rostrum/internal/workspace"
 )
 
 // homes are $HOME and, where that differs, the folder that the system has for the user, which ssh goes by.
@@ -28,7 +30,7 @@ func homes() (folders []string) {
 // privateFolders hold a user's credentials, logins and other work.
 func privateFolders() []string {
 	folders := homes()
-	named := []string{"/run/secrets", "/var/run/secrets", fmt.Sprint("/run/user/", os.Getuid()), filepath.Join(os.TempDir(), fmt.Sprint("rostrum-workspaces-", os.Getuid()))}
+	named := []string{"/run/secrets", "/var/run/secrets", fmt.Sprint("/run/user/", os.Getuid()), workspace.TempCache()}
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"} {
 		named = append(named, os.Getenv(name))
 	}
@@ -40,7 +42,8 @@ func privateFolders() []string {
 	}
 	for _, path := range named {
 		if filepath.IsAbs(path) && exists(path) {
-			if path = Resolve(path); path != "/" && !withinAny(path, folders) {
+			path = Resolve(path)
+			if path != "/" && !withinAny(path, folders) {
 				folders = append(folders, path)
 			}
 		}
@@ -48,9 +51,9 @@ func privateFolders() []string {
 	return folders
 }
 
-// managed are where version managers and installers keep toolchains in a home
+// managedToolchains are where version managers and installers keep toolchains in a home
 // folder. Their programs on PATH are shims, which don't show where those are.
-var managed = []string{
+var managedToolchains = []string{
 	".asdf", ".goenv", ".jenv", ".nodenv", ".nvm", ".pyenv", ".rbenv", ".rustup", ".rvm", ".sdkman", ".volta", ".tool-versions",
 	".local/lib", ".local/pipx", ".local/share/fnm", ".local/share/mise", ".local/share/pipx", ".local/share/pnpm",
 	".local/share/uv/python", ".local/share/uv/tools", ".config/mise/config.toml", ".cache/ms-playwright",
@@ -61,7 +64,7 @@ var managed = []string{
 func toolchains(programs, writable []string) (found []string) {
 	users := homes()
 	for _, home := range users {
-		for _, name := range managed {
+		for _, name := range managedToolchains {
 			found = append(found, filepath.Join(home, name))
 		}
 	}
@@ -72,8 +75,9 @@ func toolchains(programs, writable []string) (found []string) {
 	trusted := func(path string) bool { return filepath.IsAbs(path) && exists(path) && !reachedThrough(path, writable) }
 	programs = slices.DeleteFunc(slices.Clone(programs), func(path string) bool { return !trusted(path) })
 	for _, bin := range filepath.SplitList(os.Getenv("PATH")) {
-		// The system's own folders are long, and lead to no user's.
-		if bin = filepath.Clean(bin); !trusted(bin) || slices.Contains([]string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, bin) {
+		// The system's own folders have many entries, and none leads into a user's folder.
+		bin = filepath.Clean(bin)
+		if !trusted(bin) || slices.Contains([]string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, bin) {
 			continue
 		}
 		found = append(found, installation(bin, users)...)
@@ -123,8 +127,8 @@ func installation(bin string, homes []string) []string {
 	return found
 }
 
-// logins are the files in a toolchain's folder where its users keep tokens.
-func logins(tool string) (found []string) {
+// loginFiles are the files in a toolchain's folder where its users keep tokens.
+func loginFiles(tool string) (found []string) {
 	for _, pattern := range []string{".env", ".env.*", ".npmrc", ".condarc", ".netrc", "pip.conf", "etc/npmrc", "versions/*/etc/npmrc", "versions/*/*/etc/npmrc", "installs/*/*/etc/npmrc"} {
 		names, _ := fs.Glob(os.DirFS(tool), pattern)
 		for _, name := range names {

@@ -4,12 +4,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"example.com/rostrum/internal/workspace"
 )
 
-// repository returns what git reads outside dir when it is run there. A confined
+// gitPaths returns what git reads outside dir when it is run there. A confined
 // process can rewrite dir's .git, so a pointer in it counts only if something that
-// the process can't write bears it out.
-func repository(dir string, writable []string) (found []string) {
+// the process can't write confirms it.
+func gitPaths(dir string, writable []string) (found []string) {
 	top := dir
 	for ; !exists(top, ".git"); top = filepath.Dir(top) {
 		if top == "/" {
@@ -23,21 +25,21 @@ func repository(dir string, writable []string) (found []string) {
 	found = append(found, top)
 	dotGit := filepath.Join(top, ".git")
 	// A linked worktree's own folder is COMMON/worktrees/NAME, and points back.
-	own := pointer(dotGit)
-	if filepath.Base(filepath.Dir(own)) == "worktrees" && !withinAny(own, writable) && pointer(filepath.Join(own, "gitdir")) == dotGit {
+	own := readPointer(dotGit)
+	if filepath.Base(filepath.Dir(own)) == "worktrees" && !withinAny(own, writable) && readPointer(filepath.Join(own, "gitdir")) == dotGit {
 		found = append(found, filepath.Dir(filepath.Dir(own)))
 	}
-	// A workspace's clone, CACHE/scratch/ID/work, is new at this point, and borrows objects from a store.
-	if scratch := filepath.Dir(filepath.Dir(top)); filepath.Base(scratch) == "scratch" {
-		if store := pointer(filepath.Join(dotGit, "objects/info/alternates")); Within(store, filepath.Join(scratch, "../stores")) {
+	// A workspace's clone is new at this point, and borrows objects from a store.
+	if stores, isClone := workspace.StoresOf(top); isClone {
+		if store := readPointer(filepath.Join(dotGit, "objects/info/alternates")); Within(store, stores) {
 			found = append(found, store)
 		}
 	}
 	return found
 }
 
-// pointer returns the path that one of git's small files holds, if it is one.
-func pointer(file string) string {
+// readPointer returns the path that one of git's small files holds, if it is one.
+func readPointer(file string) string {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > 4096 {
 		return ""
 	}

@@ -45,16 +45,16 @@ type Policy struct {
 // Sandbox is a policy whose paths have been resolved, once, so that no link that
 // a confined process makes can widen it.
 type Sandbox struct {
-	policy Policy
-	paths  paths
-	caches string       // the folder of all roles', or empty
-	gate   *egress.Gate // nil if the network is open
+	policy    Policy
+	paths     paths
+	caches    string            // the folder that holds every role's caches, or empty
+	allowlist *egress.Allowlist // nil if the network is open
 }
 
 // paths are absolute, and have no symbolic links.
 type paths struct {
 	writable, readable, hidden []string
-	// closed are hidden but for what is readable in them, and for tools less their logins.
+	// closed can't be read, except for the readable paths and the tools in them. The logins among tools stay closed.
 	closed, tools, logins []string
 }
 
@@ -71,14 +71,14 @@ func noNamespace(cause error) error {
 		"or set `network: true` on the role to leave them the executor's network", ErrUnavailable, cause)
 }
 
-// New finds the faults of p itself. Sandbox.Check finds those of the system.
+// New fails if p itself is at fault. Sandbox.Check tells whether the system can enforce it.
 func New(p Policy) (s *Sandbox, err error) {
 	s = &Sandbox{policy: p}
 	if users, err := os.UserCacheDir(); err == nil {
 		s.caches = filepath.Join(Resolve(users), "rostrum", "sandbox")
 	}
 	if !p.OpenNetwork {
-		if s.gate, err = egress.New("network", p.Hosts); err != nil {
+		if s.allowlist, err = egress.New("network", p.Hosts); err != nil {
 			return nil, err
 		}
 	}
@@ -121,7 +121,7 @@ func (p paths) checkWritable(folders ...string) error {
 
 // Check reports whether this system can enforce s. Only starting a process shows that.
 func (s *Sandbox) Check() error {
-	if err := Check(); err != nil || s.gate == nil {
+	if err := Check(); err != nil || s.allowlist == nil {
 		return err
 	}
 	return tryNamespaces([]netip.AddrPort{proxyAddress})
@@ -150,12 +150,12 @@ func (s *Sandbox) Describe() string {
 		". Of the user's home folder it can read only " + list("the toolchains", s.policy.Readable) +
 		": a person can open more under the role's `readable`."
 	switch {
-	case s.gate == nil:
+	case s.allowlist == nil:
 		return text + " It can use the network."
 	case len(s.policy.Hosts) == 0:
 		return text + " It has no network, so it can download nothing, but each call has a loopback of its own."
 	}
-	return text + " Each call has a loopback of its own, and no network but the proxy in $HTTPS_PROXY. " + s.gate.Describe()
+	return text + " Each call has a loopback of its own, and no network but the proxy in $HTTPS_PROXY. " + s.allowlist.Describe()
 }
 
 // Open prepares for the processes of one attempt, which work in dir and may also
@@ -184,18 +184,20 @@ func (s *Sandbox) Open(t bus.Task, dir, scratch string) (*Attempt, error) {
 		hidden:   s.paths.hidden, closed: privateFolders(),
 	}
 	closed := func(path string) bool { return withinAny(path, a.allowed.closed) && !withinAny(path, s.paths.hidden) }
-	for _, path := range repository(dir, writable) {
+	for _, path := range gitPaths(dir, writable) {
 		if closed(path) {
 			a.allowed.readable = append(a.allowed.readable, path)
 		}
 	}
 	tools := toolchains(s.policy.Programs, writable)
 	for _, path := range tools {
-		if path = Resolve(path); closed(path) {
-			a.allowed.tools, a.allowed.logins = append(a.allowed.tools, path), append(a.allowed.logins, logins(path)...)
+		path = Resolve(path)
+		if closed(path) {
+			a.allowed.tools = append(a.allowed.tools, path)
+			a.allowed.logins = append(a.allowed.logins, loginFiles(path)...)
 		}
 	}
-	if err := a.furnish(slices.Concat(s.policy.Writable, s.policy.Readable, tools)); err != nil {
+	if err := a.fillHome(slices.Concat(s.policy.Writable, s.policy.Readable, tools)); err != nil {
 		a.Close()
 		return nil, fmt.Errorf("make the sandbox's home folder: %w", err)
 	}

@@ -83,6 +83,7 @@ func confine(p Policy, role, dir, script string) (string, error) {
 }
 
 func TestWhatAProcessMayTouch(t *testing.T) {
+	dir, p := layout(t)
 	for script, allowed := range map[string]bool{
 		`cd work; mkdir a b; echo x >a/f; mv a/f b/f; ln b/f a/g; ln -s g a/l; mkfifo p; : >a/g; rm -r a b p`: true,
 		`cd work; printf '#!/bin/sh\n' >s; chmod +x s; ./s`:                                                   true,
@@ -105,7 +106,6 @@ func TestWhatAProcessMayTouch(t *testing.T) {
 		`ln home/data/key work/key`:         false,
 		`mv home work`:                      false,
 	} {
-		dir, p := layout(t)
 		if out, ok := run(t, p, dir, script); ok != allowed || strings.Contains(out, "PRIVATE") {
 			t.Errorf("%s: succeeded = %t: %s", script, ok, out)
 		}

@@ -23,9 +23,9 @@ func Harden() {
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // it fails only for another value
 }
 
-// start is cmd.Start, by way of package entry. If apart, the process has mounts of
-// its own. Given addresses it has a network too, and the listeners are at those in it.
-func start(p paths, apart bool, addresses []netip.AddrPort, cmd *exec.Cmd) (listeners []net.Listener, err error) {
+// start is cmd.Start, by way of package entry. With ownNamespaces, the process has mounts
+// of its own. Given addresses, it has its own network too, and start returns a listener at each there.
+func start(p paths, ownNamespaces bool, addresses []netip.AddrPort, cmd *exec.Cmd) (listeners []net.Listener, err error) {
 	rules, err := newRuleset(p)
 	if err != nil {
 		return nil, fmt.Errorf("prepare the sandbox: %w", err)
@@ -38,23 +38,23 @@ func start(p paths, apart bool, addresses []netip.AddrPort, cmd *exec.Cmd) (list
 	near, far := os.NewFile(uintptr(ends[0]), "sandbox"), os.NewFile(uintptr(ends[1]), "sandbox")
 	defer func() { _ = near.Close() }()
 	cmd.ExtraFiles = []*os.File{far, rules.file}
-	redirect(cmd)
-	if apart {
-		separate(cmd, len(addresses), write&rules.handled)
+	startViaEntry(cmd)
+	if ownNamespaces {
+		addNamespaces(cmd, len(addresses), write&rules.handled)
 		// A new one would cover the folders that the process is to use there.
 		if !slices.ContainsFunc(slices.Concat(p.writable, p.readable), func(path string) bool { return Within(path, "/dev/shm") }) {
-			order(cmd, entry.SharedMemory, "")
+			addSetting(cmd, entry.SharedMemory, "")
 		}
 	}
 	err = cmd.Start()
 	_ = far.Close()
 	if err != nil {
-		if apart && isAny(err, unix.EPERM, unix.ENOSPC, unix.EINVAL, unix.EUSERS, unix.EACCES, unix.ENOSYS) {
+		if ownNamespaces && isAny(err, unix.EPERM, unix.ENOSPC, unix.EINVAL, unix.EUSERS, unix.EACCES, unix.ENOSYS) {
 			err = noNamespace(errors.Unwrap(err))
 		}
 		return nil, err
 	}
-	if apart {
+	if ownNamespaces {
 		listeners, err = setUpNamespaces(near, cmd, addresses)
 	}
 	if err == nil {
@@ -78,31 +78,32 @@ func isAny(err error, errnos ...syscall.Errno) bool {
 	return slices.Contains(errnos, errno)
 }
 
-// redirect makes cmd start a copy of this program, with orders to become the command.
-func redirect(cmd *exec.Cmd) {
+// startViaEntry makes cmd start a copy of this program, in which package entry confines itself and runs the command.
+func startViaEntry(cmd *exec.Cmd) {
 	program, args, env := cmd.Path, cmd.Args, cmd.Environ()
 	// This path holds even after an upgrade has replaced the program's file.
 	cmd.Path, cmd.Args, cmd.Env = "/proc/self/exe", []string{"rostrum-sandbox"}, []string{entry.Marker}
-	order(cmd, entry.Program, program)
-	order(cmd, entry.Argument, args...)
-	order(cmd, entry.Variable, env...)
+	addSetting(cmd, entry.Program, program)
+	addSetting(cmd, entry.Argument, args...)
+	addSetting(cmd, entry.Variable, env...)
 }
 
-func order(cmd *exec.Cmd, kind rune, values ...string) {
+func addSetting(cmd *exec.Cmd, kind rune, values ...string) {
 	for _, value := range values {
 		cmd.Env = append(cmd.Env, fmt.Sprintf("%c%d=%s", kind, len(cmd.Env), value))
 	}
 }
 
-// separate gives a redirected cmd its namespaces, with a network if it is to send sockets.
-func separate(cmd *exec.Cmd, sockets int, rights uint64) {
-	order(cmd, entry.Sockets, strings.Repeat("s", sockets))
-	order(cmd, entry.Rights, fmt.Sprint(rights))
+// addNamespaces gives a cmd from startViaEntry its namespaces, with a network if it is to send sockets.
+func addNamespaces(cmd *exec.Cmd, sockets int, rights uint64) {
+	addSetting(cmd, entry.Sockets, strings.Repeat("s", sockets))
+	addSetting(cmd, entry.Rights, fmt.Sprint(rights))
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = new(syscall.SysProcAttr)
 	}
 	attr := cmd.SysProcAttr
-	if attr.Cloneflags |= unix.CLONE_NEWNS; sockets > 0 {
+	attr.Cloneflags |= unix.CLONE_NEWNS
+	if sockets > 0 {
 		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
 	// A user namespace lets anyone make the others, but would cost root its powers over others' files.
@@ -168,7 +169,7 @@ func receiveSockets(child *os.File, n int) (sockets []*os.File, err error) {
 	return sockets, nil
 }
 
-// keepIDs has the user and group stand for themselves in a process's namespace.
+// keepIDs maps the user and group to themselves in a process's namespace.
 // os/exec would do so before the exec, when the process is still non-dumpable
 // and so these files are root's.
 func keepIDs(pid int) error {

@@ -28,7 +28,7 @@ type claudeEvent struct {
 	}
 	IsError    *bool `json:"is_error"`
 	Result     string
-	Errors     prose
+	Errors     looseText
 	Structured json.RawMessage `json:"structured_output"`
 	Usage      *claudeUsage
 	USD        *float64 `json:"total_cost_usd"`
@@ -37,7 +37,7 @@ type claudeEvent struct {
 type claudeBlock struct {
 	Type, Text, Name string
 	Input            json.RawMessage
-	Content          prose
+	Content          looseText
 	IsError          bool `json:"is_error"`
 }
 
@@ -56,7 +56,7 @@ func readClaude(t *transcript, raw []byte) {
 			block.show(t)
 		}
 	case "result":
-		e.conclude(t)
+		e.readResult(t)
 	}
 }
 
@@ -65,13 +65,13 @@ func (b claudeBlock) show(t *transcript) {
 	case b.Type == "text":
 		t.log(b.Text)
 	case b.Type == "tool_use":
-		t.brief("> " + b.Name + " " + string(b.Input))
+		t.logShort("> " + b.Name + " " + string(b.Input))
 	case b.Type == "tool_result" && b.IsError:
-		t.brief("  failed: " + string(b.Content))
+		t.logShort("  failed: " + string(b.Content))
 	}
 }
 
-func (e *claudeEvent) conclude(t *transcript) {
+func (e *claudeEvent) readResult(t *transcript) {
 	if string(e.Structured) == "null" {
 		e.Structured = nil
 	}
@@ -88,7 +88,8 @@ func (e *claudeEvent) conclude(t *transcript) {
 	}
 	t.reason = cmp.Or(e.Result, string(e.Errors), e.Subtype)
 
-	if t.usage = t.used(); e.Usage != nil {
+	t.usage = t.used()
+	if e.Usage != nil {
 		t.usage = e.Usage.total()
 	}
 	clear(t.calls)

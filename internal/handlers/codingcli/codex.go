@@ -8,7 +8,7 @@ import (
 
 type codexEvent struct {
 	Type           string
-	Message, Error prose
+	Message, Error looseText
 	Item           codexItem
 	// Usage counts the cached tokens in Input, and the reasoning in Output.
 	Usage struct {
@@ -19,7 +19,7 @@ type codexEvent struct {
 
 type codexItem struct {
 	Type, Text, Command, Server, Tool, Query string
-	Message                                  prose
+	Message                                  looseText
 	ExitCode                                 int `json:"exit_code"`
 	Changes                                  []struct{ Kind, Path string }
 }
@@ -30,7 +30,7 @@ func readCodex(t *transcript, raw []byte) {
 	switch e.Type {
 	case "item.started":
 		if e.Item.Command != "" {
-			t.brief("> " + e.Item.Command)
+			t.logShort("> " + e.Item.Command)
 		}
 	case "item.completed":
 		e.Item.complete(t)
@@ -51,16 +51,16 @@ func (i codexItem) complete(t *transcript) {
 		t.log(i.Text)
 	case "command_execution":
 		if i.ExitCode != 0 {
-			t.brief(fmt.Sprintf("  failed with status %d: %s", i.ExitCode, i.Command))
+			t.logShort(fmt.Sprintf("  failed with status %d: %s", i.ExitCode, i.Command))
 		}
 	case "file_change":
 		for _, change := range i.Changes {
-			t.brief("> " + change.Kind + " " + change.Path)
+			t.logShort("> " + change.Kind + " " + change.Path)
 		}
 	case "mcp_tool_call":
-		t.brief("> " + i.Server + " " + i.Tool)
+		t.logShort("> " + i.Server + " " + i.Tool)
 	case "web_search":
-		t.brief("> search " + i.Query)
+		t.logShort("> search " + i.Query)
 	case "error":
 		t.log(string(i.Message))
 	}

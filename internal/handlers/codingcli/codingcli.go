@@ -39,7 +39,7 @@ type Runner struct {
 	name    string
 	preset  preset
 	command *process.Runner
-	keys    []string // its provider's
+	keys    []string // the values of its provider's credentials
 }
 
 // New returns the runner for spec. Its program keeps its own provider's keys,
@@ -69,7 +69,7 @@ func New(spec roles.CLISpec, withhold []string) (*Runner, error) {
 
 func (r *Runner) mask(t *process.Task) redact.Mask { return redact.New(append(t.Secrets(), r.keys...)) }
 
-// Confine is that of a process.Runner.
+// Confine runs the program in a sandbox: see process.Runner.Confine.
 func (r *Runner) Confine(p sandbox.Policy) error { return r.command.Confine(p) }
 
 // Handle carries out t, and returns once the program's process group has been stopped.
@@ -94,15 +94,15 @@ func (r *Runner) Handle(ctx context.Context, t *process.Task) (json.RawMessage, 
 	if r.preset.SchemaFlag == "" || !r.preset.SchemaInFile && len(schema) > longestArgument {
 		schema = nil
 	}
-	said, err := r.ask(ctx, t, prompt, schema)
+	printed, err := r.runOnce(ctx, t, prompt, schema)
 	if errors.Is(err, errSchemaRefused) {
 		t.Logf("[%v; starting again with the schema only in the prompt]", err)
-		said, err = r.ask(ctx, t, prompt, nil)
+		printed, err = r.runOnce(ctx, t, prompt, nil)
 	}
 	if err != nil {
 		return nil, err
 	}
-	output, err := r.output(said, want)
+	output, err := r.output(printed, want)
 	briefing.NoteMask(t.Log(), output)
 	return output, err
 }
@@ -111,8 +111,8 @@ func (r *Runner) Handle(ctx context.Context, t *process.Task) (json.RawMessage, 
 // say so before they do any work.
 var errSchemaRefused = errors.New("the schema was refused")
 
-// ask runs the program once, within the run's limits, and records what that cost.
-func (r *Runner) ask(ctx context.Context, t *process.Task, prompt string, schema json.RawMessage) (*transcript, error) {
+// runOnce runs the program once, within the run's limits, and records what that cost.
+func (r *Runner) runOnce(ctx context.Context, t *process.Task, prompt string, schema json.RawMessage) (*transcript, error) {
 	gate := bus.Gate{Key: "cli/" + r.name, Name: r.name, Priced: r.preset.Priced}
 	left, err := t.Permit(ctx, gate)
 	if err != nil {
@@ -133,8 +133,8 @@ func (r *Runner) ask(ctx context.Context, t *process.Task, prompt string, schema
 		return nil, err
 	}
 
-	pausing := budgeted && s.said.overBudget
-	if err := r.record(ctx, t, s.said, pausing); err != nil {
+	pausing := budgeted && s.transcript.overBudget
+	if err := r.record(ctx, t, s.transcript, pausing); err != nil {
 		return nil, err
 	}
 	switch {
@@ -148,10 +148,10 @@ func (r *Runner) ask(ctx context.Context, t *process.Task, prompt string, schema
 		return nil, executor.Pause(fmt.Sprintf("%s used up the $%.4f that limits.usd left it; raise that with `orchestrator resume %s --usd X`", r.name, left.USD, t.Run))
 	}
 	err = s.failure(state)
-	if err != nil && schema != nil && s.said.used().OutputTokens == 0 && strings.Contains(strings.ToLower(err.Error()), "schema") {
+	if err != nil && schema != nil && s.transcript.used().OutputTokens == 0 && strings.Contains(strings.ToLower(err.Error()), "schema") {
 		return nil, fmt.Errorf("%w (%w)", errSchemaRefused, err)
 	}
-	return s.said, err
+	return s.transcript, err
 }
 
 // explainRefusal replaces the advice to set a price, which a cli role can't take.
@@ -178,16 +178,16 @@ func (p preset) withSchema(schema json.RawMessage, scratch string) (preset, erro
 
 // record takes a checkpoint before a pause, because that is what keeps the
 // workspace's files for the next attempt.
-func (r *Runner) record(ctx context.Context, t *process.Task, said *transcript, pausing bool) error {
-	call := &bus.ModelCall{Name: cmp.Or(said.model, r.name), Usage: said.used()}
+func (r *Runner) record(ctx context.Context, t *process.Task, printed *transcript, pausing bool) error {
+	call := &bus.ModelCall{Name: cmp.Or(printed.model, r.name), Usage: printed.used()}
 	if err := call.Usage.Check(); err != nil {
 		t.Logf("[the usage that %s reported is ignored: %v]", r.name, err)
 		call.Usage = unpriced(0, 0)
 	}
 	// A program that was cut short may have spent anything.
-	call.Usage.Unpriced = call.Usage.Unpriced || !said.ended && ctx.Err() != nil
+	call.Usage.Unpriced = call.Usage.Unpriced || !printed.ended && ctx.Err() != nil
 	// Without the program's own figure, the tokens that it showed must still count against limits.usd.
-	if price, known := prices.Lookup(said.model); known && r.preset.Priced && call.Usage.Unpriced && call.Usage.USD == 0 {
+	if price, known := prices.Lookup(printed.model); known && r.preset.Priced && call.Usage.Unpriced && call.Usage.USD == 0 {
 		call.Usage.USD = (float64(call.Usage.InputTokens)*price.Input + float64(call.Usage.OutputTokens)*price.Output) / 1e6
 	}
 	record := executor.Record{Model: call}
@@ -197,10 +197,10 @@ func (r *Runner) record(ctx context.Context, t *process.Task, said *transcript, 
 	return t.Record(ctx, record)
 }
 
-func (r *Runner) output(said *transcript, want briefing.Format) (json.RawMessage, error) {
-	reply := said.message
-	if said.structured != nil && (want.JSONSchema() != nil || reply == "") {
-		reply = string(said.structured)
+func (r *Runner) output(printed *transcript, want briefing.Format) (json.RawMessage, error) {
+	reply := printed.message
+	if printed.structured != nil && (want.JSONSchema() != nil || reply == "") {
+		reply = string(printed.structured)
 	}
 	if strings.TrimSpace(reply) == "" {
 		return nil, fmt.Errorf("%s ended with an empty reply", r.name)

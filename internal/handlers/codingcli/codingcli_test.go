@@ -22,15 +22,15 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// standIn is a fleet whose role "coder" runs a script in place of a real program.
+// fakeCLI is a fleet whose role "coder" runs a script in place of a real program.
 // The script's folder is $D, and keeps the arguments and prompt of start number $N.
-type standIn struct {
+type fakeCLI struct {
 	*executortest.Fleet
 	t   *testing.T
 	dir string
 }
 
-func start(t *testing.T, spec roles.CLISpec, script string, withhold ...string) standIn {
+func start(t *testing.T, spec roles.CLISpec, script string, withhold ...string) fakeCLI {
 	t.Helper()
 	dir := t.TempDir()
 	spec.Program = filepath.Join(dir, "stand-in")
@@ -47,23 +47,23 @@ func start(t *testing.T, spec roles.CLISpec, script string, withhold ...string) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	return standIn{executortest.Start(t, func(ex *executor.Executor) { executor.Handle(ex, "coder", r.Handle) }), t, dir}
+	return fakeCLI{executortest.Start(t, func(ex *executor.Executor) { executor.Handle(ex, "coder", r.Handle) }), t, dir}
 }
 
-func (s standIn) file(name string) string {
+func (s fakeCLI) file(name string) string {
 	text, _ := os.ReadFile(filepath.Join(s.dir, name))
 	return strings.TrimSpace(string(text))
 }
 
-func (s standIn) log(run string) string {
+func (s fakeCLI) log(run string) string {
 	return fmt.Sprint(must(s.Client.Logs(s.t.Context(), run, "a")))
 }
 
-func (s standIn) submit(plan string) string {
+func (s fakeCLI) submit(plan string) string {
 	return must(s.Client.Submit(s.t.Context(), client.Submission{Plan: []byte(plan)})).ID
 }
 
-func (s standIn) until(what string, holds func() bool) {
+func (s fakeCLI) until(what string, holds func() bool) {
 	s.t.Helper()
 	tick, expired := time.Tick(10*time.Millisecond), time.After(time.Minute)
 	for !holds() {

@@ -38,12 +38,12 @@ func FuzzStream(f *testing.F) {
 			t.Fatalf("passed on %q", &passed)
 		}
 		for _, read := range []func(*transcript, []byte){readClaude, readCodex, readGemini} {
-			said := &transcript{log: func(string) {}, brief: func(string) {}, calls: map[string]ledger.Usage{}}
+			transcript := &transcript{log: func(string) {}, logShort: func(string) {}, calls: map[string]ledger.Usage{}}
 			for _, raw := range events {
-				read(said, raw)
+				read(transcript, raw)
 			}
-			if said.failed && !said.ended || said.structured != nil && !json.Valid(said.structured) {
-				t.Fatalf("got %+v", said)
+			if transcript.failed && !transcript.ended || transcript.structured != nil && !json.Valid(transcript.structured) {
+				t.Fatalf("got %+v", transcript)
 			}
 		}
 	})

@@ -9,7 +9,7 @@ import (
 
 type geminiResult struct {
 	Response *string
-	Error    prose
+	Error    looseText
 	Stats    struct {
 		Models map[string]struct {
 			// Prompt counts the cached tokens too.
@@ -22,7 +22,7 @@ func readGemini(t *transcript, raw []byte) {
 	var r geminiResult
 	_ = json.Unmarshal(raw, &r)
 	if r.Response == nil && r.Error == "" {
-		t.brief(string(raw))
+		t.logShort(string(raw))
 		return
 	}
 	t.ended, t.failed, t.reason = true, r.Error != "", string(r.Error)

@@ -23,14 +23,14 @@ var (
 	instructionFiles = []string{
 		"AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", ".agents", ".claude", ".codex", ".gemini", ".mcp.json",
 	}
-	// instructingParts are what instructs in one of those folders, where a program also keeps its state.
-	instructingParts = []string{
+	// instructionParts are the entries of those folders that hold instructions. The rest is a program's state.
+	instructionParts = []string{
 		"AGENTS.md", "CLAUDE.md", "GEMINI.md", "system.md", "rules", "output-styles", "skills", "agents", "commands",
 		"hooks", "hooks.json", "settings.json", "config.toml",
 	}
 )
 
-// guardInstructions keeps the work from instructing its judge, and returns what the judge should know of that.
+// guardInstructions keeps the work from instructing its reviewer, and returns what to tell the reviewer about that.
 func guardInstructions(ctx context.Context, t *process.Task) (notice string, err error) {
 	if t.Judges() && t.Workspace == nil && !t.Began.IsZero() {
 		// These are the user's own files, so they can't be put aside.
@@ -64,7 +64,8 @@ func changedInstructions(dir string, since time.Time) (changed string) {
 			return fs.SkipDir
 		}
 		for _, name := range instructionFiles {
-			if changed = changedIn(filepath.Join(dir, folder, name), instructingParts, since, seen); changed != "" {
+			changed = changedIn(filepath.Join(dir, folder, name), instructionParts, since, seen)
+			if changed != "" {
 				return fs.SkipAll
 			}
 		}

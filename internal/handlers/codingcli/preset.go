@@ -37,8 +37,8 @@ var presets = sync.OnceValue(func() (all map[string]preset) {
 	return all
 })
 
-// dialects has, for each preset, the reading of one event that its program prints.
-var dialects = map[string]func(*transcript, []byte){"claude": readClaude, "codex": readCodex, "gemini": readGemini}
+// eventReaders has, for each preset, the function that reads one event of its program's.
+var eventReaders = map[string]func(*transcript, []byte){"claude": readClaude, "codex": readCodex, "gemini": readGemini}
 
 // with returns p with more arguments. They go before a final "-", which stands
 // for the prompt.

@@ -18,20 +18,20 @@ import (
 )
 
 const (
-	// lastWords is how long a program has to exit by itself after its result.
-	lastWords = time.Second
+	// exitWait is how long a program has to exit by itself after its result.
+	exitWait = time.Second
 
-	briefBytes  = 300
-	reasonBytes = 1000
+	shortLogBytes = 300
+	reasonBytes   = 1000
 )
 
 // session is one run of the program. Everything that it prints is masked before
 // it is read, so no key reaches the log, an error or the output.
 type session struct {
 	*Runner
-	task    *process.Task
-	secrets redact.Mask
-	said    *transcript
+	task       *process.Task
+	secrets    redact.Mask
+	transcript *transcript
 
 	// Each stream has its own last line, as they are written at the same time.
 	stdout, stderr   stream
@@ -40,33 +40,34 @@ type session struct {
 
 func (r *Runner) newSession(t *process.Task) *session {
 	s := &session{Runner: r, task: t, secrets: r.mask(t)}
-	s.said = &transcript{log: s.log, brief: s.brief, calls: map[string]ledger.Usage{}}
+	s.transcript = &transcript{log: s.log, logShort: s.logShort, calls: map[string]ledger.Usage{}}
 	s.stdout = stream{
-		event: func(raw []byte) { dialects[r.name](s.said, []byte(s.secrets.Hide(string(raw)))) },
+		event: func(raw []byte) { eventReaders[r.name](s.transcript, []byte(s.secrets.Hide(string(raw)))) },
 		text: func(line string) {
 			s.lastOut = s.secrets.Hide(line)
 			s.log(s.lastOut)
 		},
 	}
-	s.stderr = stream{event: func(raw []byte) { s.complain(string(raw)) }, text: s.complain}
+	s.stderr = stream{event: func(raw []byte) { s.logStderr(string(raw)) }, text: s.logStderr}
 	return s
 }
 
 func (s *session) log(text string) {
-	if text = strings.TrimSpace(text); text != "" {
+	text = strings.TrimSpace(text)
+	if text != "" {
 		s.task.Logf("%s", text)
 	}
 }
 
-func (s *session) brief(text string) {
-	s.task.Logf("%s", strings.ReplaceAll(document.Shorten(text, briefBytes), "\n", " "))
+func (s *session) logShort(text string) {
+	s.task.Logf("%s", strings.ReplaceAll(document.Shorten(text, shortLogBytes), "\n", " "))
 }
 
-// complain takes standard error, where a program may explain its failure in JSON.
-func (s *session) complain(text string) {
+// logStderr takes standard error, where a program may explain its failure in JSON.
+func (s *session) logStderr(text string) {
 	text = s.secrets.Hide(text)
 	s.log(text)
-	var report struct{ Error prose }
+	var report struct{ Error looseText }
 	_ = json.Unmarshal([]byte(text), &report)
 	s.lastErr = cmp.Or(string(report.Error), text)
 }
@@ -79,11 +80,12 @@ func (s *session) run(ctx context.Context, call process.Call) (*os.ProcessState,
 	var lingering *time.Timer
 	call.Stdout = func(p []byte) {
 		s.task.Progress()
-		if s.stdout.write(p); s.stdout.overflowed {
+		s.stdout.write(p)
+		if s.stdout.overflowed {
 			stop()
 		}
-		if s.said.ended && lingering == nil {
-			lingering = time.AfterFunc(lastWords, stop)
+		if s.transcript.ended && lingering == nil {
+			lingering = time.AfterFunc(exitWait, stop)
 		}
 	}
 	call.Stderr = func(p []byte) {
@@ -107,12 +109,12 @@ func (s *session) failure(state *os.ProcessState) error {
 	switch {
 	case named:
 		what = fmt.Sprintf("failed (%s: %s)", state, exit.Meaning)
-	case !s.said.ended:
+	case !s.transcript.ended:
 		what = fmt.Sprintf("ended without a result (%s)", state)
-	case !s.said.failed:
+	case !s.transcript.failed:
 		return nil
 	}
-	reason := cmp.Or(s.said.reason, s.lastErr, s.lastOut, "it gave no reason")
+	reason := cmp.Or(s.transcript.reason, s.lastErr, s.lastOut, "it gave no reason")
 	err := fmt.Errorf("%s %s: %s", s.name, what, document.Shorten(reason, reasonBytes))
 	if exit.Permanent {
 		return executor.Permanent(err)

@@ -12,8 +12,8 @@ import (
 // decoded leniently: their fields come and go between versions, and one of an
 // unexpected type must not hide the rest.
 type transcript struct {
-	// log takes a line for people. With brief, only its start is worth showing.
-	log, brief func(string)
+	// log takes a line for people. logShort shows only its start.
+	log, logShort func(string)
 
 	// ended is set by the program's final event, and failed if that is an error.
 	ended, failed bool
@@ -43,15 +43,15 @@ func unpriced(input, output int64) ledger.Usage {
 	return ledger.Usage{InputTokens: input, OutputTokens: output, Unpriced: true}
 }
 
-// prose is an error or a tool's result, in any of the shapes that those have:
+// looseText is an error or a tool's result, in any of the shapes that those have:
 // text, an object with a message or a text, or a list of them.
-type prose string
+type looseText string
 
-func (p *prose) UnmarshalJSON(raw []byte) error {
+func (p *looseText) UnmarshalJSON(raw []byte) error {
 	var (
 		text   string
-		list   []prose
-		object struct{ Message, Text prose }
+		list   []looseText
+		object struct{ Message, Text looseText }
 	)
 	switch {
 	case json.Unmarshal(raw, &text) == nil:
@@ -62,6 +62,6 @@ func (p *prose) UnmarshalJSON(raw []byte) error {
 	case json.Unmarshal(raw, &object) == nil:
 		text = cmp.Or(string(object.Message), string(object.Text), string(raw))
 	}
-	*p = prose(strings.TrimSpace(text))
+	*p = looseText(strings.TrimSpace(text))
 	return nil
 }

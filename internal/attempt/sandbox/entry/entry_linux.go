@@ -5,7 +5,7 @@ import (
 	"unsafe"
 )
 
-// The copy's whole environment is its orders. Each variable's name starts with
+// The copy's whole environment is its settings. Each variable's name starts with
 // one of these letters, so the command's own, such as LD_PRELOAD, have no effect on it.
 const (
 	Program  = 'p'
@@ -51,22 +51,22 @@ const (
 
 // init stays on one thread, which matters as Landlock and capabilities bind a thread.
 func init() {
-	if orders := syscall.Environ(); len(orders) > 0 && orders[0] == Marker {
-		errno, _ := enter(orders[1:]).(syscall.Errno) //nolint:errorlint // syscall wraps nothing
+	if settings := syscall.Environ(); len(settings) > 0 && settings[0] == Marker {
+		errno, _ := enter(settings[1:]).(syscall.Errno) //nolint:errorlint // syscall wraps nothing
 		_, _ = syscall.Write(parent, []byte{byte(errno)})
 		syscall.Exit(126)
 	}
 }
 
 // enter returns only if it fails.
-func enter(orders []string) error {
+func enter(settings []string) error {
 	given := map[byte][]string{}
-	for _, order := range orders {
+	for _, setting := range settings {
 		at := 0
-		for order[at] != '=' {
+		for setting[at] != '=' {
 			at++
 		}
-		given[order[0]] = append(given[order[0]], order[at+1:])
+		given[setting[0]] = append(given[setting[0]], setting[at+1:])
 	}
 	if sockets := given[Sockets]; sockets != nil {
 		if err := sendSockets(len(sockets[0])); err != nil {
@@ -83,7 +83,7 @@ func enter(orders []string) error {
 	}
 	syscall.CloseOnExec(parent)
 	syscall.CloseOnExec(ruleset)
-	// What the executor was itself left by its parent would be outside the sandbox. A container may forbid this call.
+	// Descriptors that the executor inherited would lead outside the sandbox. A container may forbid this call.
 	_, _, _ = syscall.RawSyscall(closeRange, parent, 1<<31-1, closeRangeOnExec)
 	return syscall.Exec(given[Program][0], given[Argument], given[Variable])
 }
@@ -99,7 +99,8 @@ func sendSockets(n int) (err error) {
 	if err := syscall.Sendmsg(parent, []byte{0}, syscall.UnixRights(sockets...), nil, 0); err != nil {
 		return err
 	}
-	if n, err = syscall.Read(parent, make([]byte, 1)); n == 0 {
+	n, err = syscall.Read(parent, make([]byte, 1))
+	if n == 0 {
 		return syscall.EPIPE
 	}
 	return err
@@ -109,7 +110,7 @@ func sendSockets(n int) (err error) {
 // which test runners need. Where that is forbidden, the system's stay unwritable.
 func mountDevices(rights uint64, sharedMemory bool) {
 	if syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_SLAVE, "") != nil {
-		return // what followed would show outside
+		return // the mounts below would be visible outside
 	}
 	if sharedMemory && syscall.Mount("shm", "/dev/shm", "tmpfs", syscall.MS_NOSUID|syscall.MS_NODEV, "") == nil {
 		grant("/dev/shm", rights)
@@ -143,7 +144,8 @@ func confine() error {
 		return errno
 	}
 	var kept [2]struct{ effective, permitted, inheritable uint32 }
-	if kept[0].effective, kept[0].permitted = held[0].effective&keptCapabilities, held[0].permitted&keptCapabilities; kept != held {
+	kept[0].effective, kept[0].permitted = held[0].effective&keptCapabilities, held[0].permitted&keptCapabilities
+	if kept != held {
 		if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&kept)), 0); errno != 0 {
 			return errno
 		}

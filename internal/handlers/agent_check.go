@@ -14,31 +14,18 @@ import (
 
 	"example.com/rostrum/agent"
 	"example.com/rostrum/internal/base/redact"
-	"example.com/rostrum/roles"
 )
 
 // checkTimeout is for a server with no timeout of its own: someone is waiting.
 const checkTimeout = 30 * time.Second
 
-// Check finds all that Register would refuse, and also tries the role's MCP
-// servers. It calls no model. The notes say what it found in order.
-func Check(ctx context.Context, role roles.Role, file *roles.File, hidden ...string) (notes []string, err error) {
-	for _, name := range role.Secrets {
-		if getenv(name) == "" {
-			notes = append(notes, fmt.Sprintf("the secret %s is empty, so there is nothing to mask", name))
-		}
+// checkAgent also starts the role's MCP servers, and notes what they offer.
+func checkAgent(ctx context.Context, s setup) (notes []string, err error) {
+	spec := s.role.Agent
+	a, err := newAgent(s)
+	if spec == nil {
+		return nil, err
 	}
-	if role.Agent == nil {
-		if _, err := handlerFor(role, file, hidden...); err != nil {
-			return nil, err
-		}
-		if role.Kind == roles.Shell && role.Sandbox == "" {
-			notes = append(notes, checkReviews(role, hidden)...)
-		}
-		return notes, nil
-	}
-	spec, models := role.Agent, cmp.Or(file, new(roles.File)).Models
-	a, err := newAgent(role, models, hidden)
 	faults := []error{err}
 	for _, e := range a.Models {
 		if e.Price == nil {
@@ -47,7 +34,7 @@ func Check(ctx context.Context, role roles.Role, file *roles.File, hidden ...str
 	}
 	for _, name := range spec.Models {
 		// An executor starts all the same if the server is on loopback.
-		if env := models[name].KeyEnv; env != "" && getenv(env) == "" && (err == nil || !strings.Contains(err.Error(), env)) {
+		if env := s.models[name].KeyEnv; env != "" && getenv(env) == "" && (err == nil || !strings.Contains(err.Error(), env)) {
 			faults = append(faults, fmt.Errorf("model %s: %s is empty: set it, or remove `key_env` if the server needs no key", name, env))
 		}
 	}
@@ -70,23 +57,12 @@ func Check(ctx context.Context, role roles.Role, file *roles.File, hidden ...str
 	for i, name := range names {
 		notes = append(notes, fmt.Sprintf("MCP server %s offers %s", name, cmp.Or(strings.Join(found[i], ", "), "no tools")))
 	}
-	if err = errors.Join(append(faults, failed...)...); err == nil {
+	err = errors.Join(append(faults, failed...)...)
+	if err == nil {
 		return notes, nil
 	}
 	// A server may print its key when it fails.
-	return nil, errors.New(redact.New(append(redact.FromEnvironment(os.Environ(), role.Secrets).Values, a.Secrets...)).Hide(err.Error()))
-}
-
-// checkReviews finds what stops only the role's reviews of agents' work, and so doesn't keep it from starting.
-func checkReviews(role roles.Role, hidden []string) (notes []string) {
-	if role.Writable != nil || role.Readable != nil || role.Network != nil {
-		notes = append(notes, "only its reviews of agents' work are confined; add sandbox: landlock to confine its steps too")
-	}
-	role.Sandbox = roles.Landlock
-	if _, err := handlerFor(role, nil, hidden...); err != nil {
-		notes = append(notes, fmt.Sprintf("its reviews of agents' work will fail, as %v", err))
-	}
-	return notes
+	return nil, errors.New(redact.New(append(redact.FromEnvironment(os.Environ(), s.role.Secrets).Values, a.Secrets...)).Hide(err.Error()))
 }
 
 // checkServer reaches a server as an attempt in the current directory would, and returns its tools' names.

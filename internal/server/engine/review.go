@@ -62,6 +62,7 @@ func (d *decision) judge(t *task, e ledger.Event, v reviews.Verdict) {
 	d.emit(e)
 
 	switch j.round.Outcome(j.reworks.Left()) {
+	case reviews.Open: // other reviews have yet to give their verdicts
 	case reviews.Accepted:
 		d.acceptCandidate(w, "")
 	case reviews.Rework:

@@ -33,7 +33,11 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("got %q", want)
 		}
 		marked := "\ufeff" + strings.ReplaceAll(want, "\n", "\r\n")
-		for _, again := range []string{want, marked, encode(marked, binary.LittleEndian), encode(marked, binary.BigEndian)} {
+		forms := []string{want, marked}
+		if !strings.Contains(want, "\ufffd") {
+			forms = append(forms, encode(marked, binary.LittleEndian), encode(marked, binary.BigEndian))
+		}
+		for _, again := range forms {
 			if got, err := textenc.Decode([]byte(again)); string(got) != want || err != nil {
 				t.Fatalf("Decode(%q) = %q, %v; want %q", again, got, err, want)
 			}

@@ -20,12 +20,11 @@ func encode(text string, order binary.AppendByteOrder) string {
 func TestDecode(t *testing.T) {
 	for _, want := range []string{"", "a", "# 東京一\nname: 😀\n\n"} {
 		for _, newline := range []string{"\n", "\r\n", "\r"} {
-			for _, mark := range []string{"", "\ufeff"} {
-				text := mark + strings.ReplaceAll(want, "\n", newline)
-				for _, saved := range []string{text, encode(text, binary.LittleEndian), encode(text, binary.BigEndian)} {
-					if got, err := textenc.Decode([]byte(saved)); string(got) != want || err != nil {
-						t.Errorf("Decode(%q) = %q, %v", saved, got, err)
-					}
+			text := strings.ReplaceAll(want, "\n", newline)
+			marked := "\ufeff" + text
+			for _, saved := range []string{text, marked, "\ufeff" + marked, encode(marked, binary.LittleEndian), encode(marked, binary.BigEndian)} {
+				if got, err := textenc.Decode([]byte(saved)); string(got) != want || err != nil {
+					t.Errorf("Decode(%q) = %q, %v", saved, got, err)
 				}
 			}
 		}
@@ -35,6 +34,9 @@ func TestDecode(t *testing.T) {
 func TestDecodeRefuses(t *testing.T) {
 	for saved, want := range map[string]string{
 		"a\r\ncaf\xe9":                  "the byte 0xE9 (line 2)",
+		"\ufeffcaf\xe9":                 "the byte 0xE9 (line 1)",
+		"a\x00:\x00":                    "UTF-16 without a byte order mark",
+		"\x00a\x00:":                    "UTF-16 without a byte order mark",
 		"name: a\x00b":                  "NUL byte",
 		"\xff\xfe\x00\x00a\x00\x00\x00": "UTF-32",
 		"a\x00\x00\x00b\x00\x00\x00":    "not UTF-8 or UTF-16",

@@ -11,7 +11,7 @@ func TestPublicKeyIsReadInEveryForm(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var utf16 []byte
+	utf16 := []byte{0xff, 0xfe}
 	for _, c := range EncodePublic(key) {
 		utf16 = append(utf16, c, 0)
 	}

@@ -20,9 +20,11 @@ linters:
     presets: [std-error-handling]
   settings:
     exhaustive:
-      # A switch on one of our closed sets names every member, even if it has a default,
+      # A switch on a closed set, such as plan.Kind, names every member, even if it has a default,
       # so that adding a member shows every place that must handle it.
       default-signifies-exhaustive: false
+      # Left out are the open sets, the libraries' sets, and those that are internal.
+      ignore-enum-types: '/ledger\.Type$|/runs\.Status$|^cel\.dev/|^go\.opentelemetry\.io/|/internal/'
 
 formatters:
   enable: [gofmt, goimports]

@@ -17,18 +17,18 @@ const (
 	bytesPerUnit = 32
 )
 
-// meter prices calls by their operands. CEL's own prices depend on overloads
+// costEstimator prices calls by their operands. CEL's own prices depend on overloads
 // that only its type checker picks, and would count joining two huge strings as 1.
-type meter struct{}
+type costEstimator struct{}
 
-func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
+func (costEstimator) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
 	if function == asPlain || function == asInteger {
 		return new(uint64) // they are part of the call whose operand they prepare
 	}
 	function = strings.TrimPrefix(function, guardPrefix)
 	cost := callCost(function, args)
 	if function == "lists.range" {
-		cost += breadth(result)
+		cost += shallowSize(result)
 	}
 	units := uint64(max(cost, 1))
 	return &units
@@ -42,21 +42,21 @@ func callCost(function string, args []ref.Val) int {
 	switch function {
 	case operators.Equals, operators.NotEquals:
 		if !isAggregate(first) || !isAggregate(last) {
-			return min(breadth(first), breadth(last))
+			return min(shallowSize(first), shallowSize(last))
 		}
-		if breadth(first) != breadth(last) {
+		if shallowSize(first) != shallowSize(last) {
 			return 1
 		}
-		return weight(first)
+		return deepSize(first)
 	case operators.In:
 		if _, ok := last.(traits.Mapper); ok {
-			return breadth(first)
+			return shallowSize(first)
 		}
-		return scaled(weight(first), breadth(last), 4)
+		return comparisonCost(deepSize(first), shallowSize(last), 4)
 	case operators.Add:
 		if isAggregate(first) {
 			// A loop appends to its result in place.
-			return breadth(last)
+			return shallowSize(last)
 		}
 	case operators.Index, "size", "dyn", "type":
 		if isAggregate(first) {
@@ -67,17 +67,17 @@ func callCost(function string, args []ref.Val) int {
 			return 1
 		}
 	case "flatten", "sort":
-		return weight(first)
+		return deepSize(first)
 	case "distinct":
-		return scaled(weight(first), breadth(first), 20)
+		return comparisonCost(deepSize(first), shallowSize(first), 20)
 	case "format":
-		return breadth(first) + weight(last)
+		return shallowSize(first) + deepSize(last)
 	case "join":
-		return weight(first) + breadth(first)*len(textOf(last))/bytesPerUnit
+		return deepSize(first) + shallowSize(first)*len(textOf(last))/bytesPerUnit
 	}
 	cost := 0
 	for _, arg := range args {
-		cost += breadth(arg)
+		cost += shallowSize(arg)
 	}
 	return cost + searchCost(function, args)
 }
@@ -124,8 +124,8 @@ func isAggregate(v ref.Val) bool {
 	return ok
 }
 
-// breadth is the size of a value without what its elements hold.
-func breadth(v ref.Val) int {
+// shallowSize is the size of a value without what its elements hold.
+func shallowSize(v ref.Val) int {
 	switch v := v.(type) {
 	case types.String:
 		return 1 + len(v)/bytesPerUnit
@@ -137,22 +137,23 @@ func breadth(v ref.Val) int {
 	return 1
 }
 
-// weight is the size of a value with all that it holds. A list can hold another
+// deepSize is the size of a value with all that it holds. A list can hold another
 // many times over at no cost, so counting stops soon after the limit.
-func weight(v ref.Val) int {
+func deepSize(v ref.Val) int {
 	total := 0
 	var add func(ref.Val)
 	add = func(v ref.Val) {
 		aggregate, ok := v.(traits.Iterable)
 		if !ok {
-			total += breadth(v)
+			total += shallowSize(v)
 			return
 		}
 		total++
 		m, isMap := v.(traits.Mapper)
 		for it := aggregate.Iterator(); total <= maxCost && it.HasNext() == types.True; {
 			element := it.Next()
-			if add(element); isMap {
+			add(element)
+			if isMap {
 				add(m.Get(element))
 			}
 		}
@@ -161,6 +162,6 @@ func weight(v ref.Val) int {
 	return min(total, maxCost+1)
 }
 
-// scaled is the cost of comparing a value of some weight many times, where
-// perUnit comparisons make a unit. A weight that was cut short stays past the limit.
-func scaled(weight, times, perUnit int) int { return max(weight, weight*times/perUnit) }
+// comparisonCost is the cost of comparing a value of some size many times, where
+// perUnit comparisons make a unit. A deepSize that was cut short stays past the limit.
+func comparisonCost(size, times, perUnit int) int { return max(size, size*times/perUnit) }

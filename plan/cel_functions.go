@@ -12,7 +12,7 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 )
 
-// These stand in for functions of CEL's. They treat 5 and 5.0 alike, and a number
+// The functions here replace CEL's own. They treat 5 and 5.0 alike, and a number
 // that they only move or write out keeps its spelling.
 
 func contains(args ...ref.Val) ref.Val {
@@ -46,7 +46,7 @@ func modulo(ofIntegers functions.FunctionOp) functions.FunctionOp {
 
 func toString(convert functions.FunctionOp) functions.FunctionOp {
 	return func(args ...ref.Val) ref.Val {
-		if s, ok := args[0].(spelled); ok {
+		if s, ok := args[0].(writtenNumber); ok {
 			return types.String(s.text)
 		}
 		return convert(args...)
@@ -65,28 +65,29 @@ func format(write functions.FunctionOp) functions.FunctionOp {
 		clauses := slices.DeleteFunc(formatClause.FindAllString(textOf(args[0]), -1), func(clause string) bool { return clause == "%%" })
 		values := elements(list)
 		for i, v := range values {
-			if values[i] = plain(v); i < len(clauses) && strings.HasSuffix(clauses[i], "s") {
-				values[i] = spelledAsText(v)
+			values[i] = plain(v)
+			if i < len(clauses) && strings.HasSuffix(clauses[i], "s") {
+				values[i] = numbersAsText(v)
 			}
 		}
 		return write(args[0], newList(values))
 	}
 }
 
-func spelledAsText(v ref.Val) ref.Val {
+func numbersAsText(v ref.Val) ref.Val {
 	switch v := v.(type) {
-	case spelled:
+	case writtenNumber:
 		return types.String(v.text)
 	case traits.Lister:
 		values := elements(v)
 		for i, element := range values {
-			values[i] = spelledAsText(element)
+			values[i] = numbersAsText(element)
 		}
 		return newList(values)
 	case traits.Mapper:
 		members := map[ref.Val]ref.Val{}
 		for _, key := range sortedKeys(v) {
-			members[spelledAsText(key)] = spelledAsText(v.Get(key))
+			members[numbersAsText(key)] = numbersAsText(v.Get(key))
 		}
 		return types.NewRefValMap(types.DefaultTypeAdapter, members)
 	}
@@ -125,8 +126,8 @@ func sortList(byKeys functions.FunctionOp) functions.FunctionOp {
 	}
 }
 
-// pick is math.greatest or math.least, of its operands or of one list.
-func pick(choose functions.FunctionOp) functions.FunctionOp {
+// greatestOrLeast is math.greatest or math.least, of its operands or of one list.
+func greatestOrLeast(choose functions.FunctionOp) functions.FunctionOp {
 	return func(args ...ref.Val) ref.Val {
 		if list, ok := args[0].(traits.Lister); ok && len(args) == 1 {
 			args = elements(list)

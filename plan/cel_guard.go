@@ -41,15 +41,15 @@ var guarded = map[string]int{
 	"math.ceil": 1, "math.floor": 1, "math.round": 1, "math.trunc": 1, greatest: 2, least: 2,
 }
 
-// takesSpelled lists the functions whose operands need not be plain.
-var takesSpelled = map[string]bool{
+// takesWrittenNumbers lists the functions that accept a writtenNumber as an operand.
+var takesWrittenNumbers = map[string]bool{
 	operators.Conditional: true, operators.LogicalAnd: true, operators.LogicalOr: true, operators.LogicalNot: true,
 	operators.NotStrictlyFalse: true, operators.Equals: true, operators.NotEquals: true, operators.In: true,
 	"dyn": true, "string": true, greatest: true, least: true,
 }
 
-// runtime is the language with the functions that lowering adds.
-var runtime = sync.OnceValue(func() *cel.Env {
+// evalEnv is celEnv with the functions that the rewriter calls.
+var evalEnv = sync.OnceValue(func() *cel.Env {
 	var options []cel.EnvOption
 	for name, f := range map[string]functions.UnaryOp{inOrder: keysInOrder, asPlain: plain, asInteger: plainInteger, byValue: keyedByValue} {
 		options = append(options, cel.Function(name, cel.Overload(name, []*cel.Type{cel.DynType}, cel.DynType), cel.SingletonUnaryBinding(f)))
@@ -63,7 +63,7 @@ var runtime = sync.OnceValue(func() *cel.Env {
 		overloads = append(overloads, cel.SingletonFunctionBinding(guard(name)))
 		options = append(options, cel.Function(guardPrefix+name, overloads...))
 	}
-	return must(language().Extend(options...))
+	return must(celEnv().Extend(options...))
 })
 
 // keysInOrder is what a loop ranges over. CEL itself ranges over a map in Go's
@@ -108,23 +108,23 @@ func implementation(name string) functions.FunctionOp {
 	case operators.In:
 		return contains
 	case operators.Modulo:
-		return modulo(original(name))
+		return modulo(celFunction(name))
 	case "string":
-		return toString(original(name))
+		return toString(celFunction(name))
 	case "format":
-		return format(original(name))
+		return format(celFunction(name))
 	case "distinct":
 		return distinct
 	case "sort", sortByKeys:
-		return sortList(original(sortByKeys))
+		return sortList(celFunction(sortByKeys))
 	case greatest, least:
-		return pick(original(name))
+		return greatestOrLeast(celFunction(name))
 	}
-	return original(name)
+	return celFunction(name)
 }
 
-func original(name string) functions.FunctionOp {
-	bindings := must(language().Functions()[name].Bindings())
+func celFunction(name string) functions.FunctionOp {
+	bindings := must(celEnv().Functions()[name].Bindings())
 	f := bindings[slices.IndexFunc(bindings, func(o *functions.Overload) bool { return o.Operator == name })]
 	return func(args ...ref.Val) ref.Val {
 		switch {
@@ -154,7 +154,7 @@ var symbols = map[string]string{
 	greatest: "math.greatest", least: "math.least", sortByKeys: "sortBy",
 }
 
-// mismatch words "no matching overload" for someone who doesn't know CEL's internals.
+// mismatch rephrases "no matching overload" for someone who doesn't know CEL's internals.
 func mismatch(function, operandTypes string) string {
 	symbol, _ := operators.FindReverse(function)
 	function = cmp.Or(symbol, symbols[function], function)

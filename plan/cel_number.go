@@ -12,11 +12,11 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 )
 
-// spelled is a number with the text that it was written as, such as 3.10. CEL
+// writtenNumber is a number with the text that it was written as, such as 3.10. CEL
 // carries it about like any value, but its functions know only their own types:
-// lowering gives them plain operands, and guard stands in for those that look
+// the rewriter gives them plain operands, and guard replaces those that look
 // inside a list or a map.
-type spelled struct {
+type writtenNumber struct {
 	ref.Val
 	text string
 }
@@ -24,7 +24,7 @@ type spelled struct {
 // readNumber takes a JSON number.
 func readNumber(text string) ref.Val {
 	if text == "-0" {
-		return spelled{types.IntZero, text}
+		return writtenNumber{types.IntZero, text}
 	}
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return types.Int(n)
@@ -34,11 +34,12 @@ func readNumber(text string) ref.Val {
 	}
 	// Out of range, this is an infinity, and no result calculated from it can be encoded.
 	f, _ := strconv.ParseFloat(text, 64)
-	return spelled{types.Double(f), text}
+	return writtenNumber{types.Double(f), text}
 }
 
+// plain drops the text of a writtenNumber.
 func plain(v ref.Val) ref.Val {
-	if s, ok := v.(spelled); ok {
+	if s, ok := v.(writtenNumber); ok {
 		return s.Val
 	}
 	return v
@@ -47,7 +48,7 @@ func plain(v ref.Val) ref.Val {
 // plainInteger is plain for a value that is declared an integer. JSON Schema
 // lets that be written 5.0 or 1e3.
 func plainInteger(v ref.Val) ref.Val {
-	s, ok := v.(spelled)
+	s, ok := v.(writtenNumber)
 	if !ok {
 		return v
 	}
@@ -135,9 +136,9 @@ func equal(a, b ref.Val) bool {
 			same = found && equal(a.Get(key), other)
 		}
 		return same
-	case spelled:
+	case writtenNumber:
 		// As doubles, two long ids that differ in their last digit would be one.
-		if b, ok := b.(spelled); ok && !strings.ContainsAny(a.text, ".eE") && !strings.ContainsAny(b.text, ".eE") {
+		if b, ok := b.(writtenNumber); ok && !strings.ContainsAny(a.text, ".eE") && !strings.ContainsAny(b.text, ".eE") {
 			return a.text == b.text
 		}
 	}
@@ -158,13 +159,13 @@ func elements(list traits.Lister) []ref.Val {
 
 func newList(values []ref.Val) ref.Val { return types.NewRefValList(types.DefaultTypeAdapter, values) }
 
-// numberKeyed is a map, written out in an expression, with a spelled key.
+// numberKeyed is a map, written out in an expression, with a writtenNumber as a key.
 type numberKeyed struct{ traits.Mapper }
 
 func keyedByValue(v ref.Val) ref.Val {
 	m := v.(traits.Mapper)
 	for it := m.Iterator(); it.HasNext() == types.True; {
-		if _, ok := it.Next().(spelled); ok {
+		if _, ok := it.Next().(writtenNumber); ok {
 			return numberKeyed{m}
 		}
 	}

@@ -19,9 +19,9 @@ import (
 
 const maxQuotedSource = 120
 
-// language is CEL as plans have it. The extensions' versions are fixed, so that
+// celEnv is CEL as plans have it. The extensions' versions are fixed, so that
 // a newer library doesn't change what a stored plan means.
-var language = sync.OnceValue(func() *cel.Env {
+var celEnv = sync.OnceValue(func() *cel.Env {
 	return must(cel.NewEnv(
 		ext.Strings(ext.StringsVersion(4), ext.StringsMaxPrecision(100)),
 		ext.Lists(ext.ListsVersion(3)),
@@ -30,10 +30,10 @@ var language = sync.OnceValue(func() *cel.Env {
 })
 
 var celParser = sync.OnceValue(func() *celparser.Parser {
-	return must(celparser.NewParser(celparser.Macros(language().Macros()...), celparser.EnablePrattParser(true)))
+	return must(celparser.NewParser(celparser.Macros(celEnv().Macros()...), celparser.EnablePrattParser(true)))
 })
 
-var nodes = ast.NewExprFactory()
+var exprFactory = ast.NewExprFactory()
 
 // must is for setting CEL up, which no plan has a part in.
 func must[T any](v T, err error) T {
@@ -121,7 +121,7 @@ func operands(e ast.Expr) []ast.Expr {
 // math.abs(x) for an operand.
 func callOf(e ast.Expr) (function string, args []ast.Expr) {
 	function, args = e.AsCall().FunctionName(), operands(e)
-	if e.AsCall().IsMemberFunction() && language().HasFunction(args[0].AsIdent()+"."+function) {
+	if e.AsCall().IsMemberFunction() && celEnv().HasFunction(args[0].AsIdent()+"."+function) {
 		return args[0].AsIdent() + "." + function, args[1:]
 	}
 	return function, args
@@ -129,7 +129,7 @@ func callOf(e ast.Expr) (function string, args []ast.Expr) {
 
 // wrap replaces e, in place, with function(e). What e was gets a new id.
 func wrap(e ast.Expr, function string, id int64) {
-	inner := nodes.NewUnspecifiedExpr(id)
+	inner := exprFactory.NewUnspecifiedExpr(id)
 	inner.SetKindCase(e)
-	e.SetKindCase(nodes.NewCall(e.ID(), function, inner))
+	e.SetKindCase(exprFactory.NewCall(e.ID(), function, inner))
 }

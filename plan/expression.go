@@ -22,8 +22,8 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 )
 
-// expression is the inside of one ${{ }}, ready to evaluate. Of types it knows only
-// which operands are integers, so plans that agree on those share it.
+// expression is the inside of one ${{ }}, ready to evaluate. It depends on a plan only
+// for which operands are integers, so plans that agree on those share it.
 type expression struct {
 	source   string
 	usesItem bool
@@ -36,45 +36,45 @@ type expression struct {
 
 var errTooCostly = errors.New("it went past the cost limit for an expression; do this work in a step")
 
-func (at site) compile(source string) (*expression, error) {
+func (o templateOwner) compile(source string) (*expression, error) {
 	if r := parseReference(source); r != nil {
 		return &expression{source: source, reference: r, usesItem: r.root == "item" || r.root == "index"}, nil
 	}
-	q, err := sharedQuestions(source)
+	q, err := cachedTypeQueries(source)
 	if err != nil {
 		return nil, err
 	}
-	answers, err := at.answers(q)
+	answers, err := o.answers(q)
 	if err != nil {
 		return nil, err
 	}
-	return sharedProgram(answers + " " + source)
+	return cachedProgram(answers + " " + source)
 }
 
-// sharedProgram takes a site's answers, a space, and the source.
-var sharedProgram = cached(func(key string) (*expression, error) {
+// cachedProgram compiles a key made of the answers to the source's typeQueries, a space, and the source.
+var cachedProgram = cached(func(key string) (*expression, error) {
 	answers, source, _ := strings.Cut(key, " ")
 	tree, err := parseCEL(source)
 	if err != nil {
 		return nil, err
 	}
 	x := &expression{source: source, variables: map[string]reference{}}
-	l := &lowering{expression: x, positions: tree.SourceInfo(), lastID: ast.MaxID(tree)}
+	rw := &rewriter{expression: x, positions: tree.SourceInfo(), lastID: ast.MaxID(tree)}
 	for offset := range source {
-		l.offsets = append(l.offsets, offset)
+		rw.offsets = append(rw.offsets, offset)
 	}
-	if l.integers, err = integers(tree.Expr(), answers); err != nil {
+	if rw.integers, err = integers(tree.Expr(), answers); err != nil {
 		return nil, err
 	}
-	l.lower(tree.Expr())
-	x.program, err = runtime().PlanProgram(tree, cel.CostTracking(meter{}), cel.CostLimit(maxCost))
+	rw.rewrite(tree.Expr())
+	x.program, err = evalEnv().PlanProgram(tree, cel.CostTracking(costEstimator{}), cel.CostLimit(maxCost))
 	return x, err
 })
 
-// lowering rewrites an expression for evaluation: each value of the scope gets
+// rewriter rewrites an expression for evaluation: each value of the scope gets
 // a variable of its own, loops over maps get an order, costly functions a guard,
 // and numbers keep their spelling until they are calculated with.
-type lowering struct {
+type rewriter struct {
 	*expression
 	positions *ast.SourceInfo // which count characters
 	offsets   []int           // of each character in the source
@@ -83,82 +83,82 @@ type lowering struct {
 	bound     []string // the loop variables in scope
 }
 
-func (l *lowering) lower(e ast.Expr) {
-	if id, field, ok := stepSelection(e); ok && !slices.Contains(l.bound, "steps") {
-		e.SetKindCase(l.step(e, id, field))
+func (rw *rewriter) rewrite(e ast.Expr) {
+	if id, field, ok := stepSelection(e); ok && !slices.Contains(rw.bound, "steps") {
+		e.SetKindCase(rw.step(e, id, field))
 		return
 	}
 	for _, operand := range operands(e) {
-		l.lower(operand)
+		rw.rewrite(operand)
 	}
 	switch e.Kind() {
 	case ast.IdentKind:
 		name := e.AsIdent()
-		if (name == "inputs" || name == "item" || name == "index") && !slices.Contains(l.bound, name) {
-			l.usesItem = l.usesItem || name != "inputs"
-			e.SetKindCase(l.variable(e, name, ""))
+		if (name == "inputs" || name == "item" || name == "index") && !slices.Contains(rw.bound, name) {
+			rw.usesItem = rw.usesItem || name != "inputs"
+			e.SetKindCase(rw.variable(e, name, ""))
 		}
 	case ast.SelectKind:
 		if isPresenceTest(e) {
 			e.SetKindCase(hasPath(e.AsSelect(), e.ID()))
 		}
 	case ast.CallKind:
-		l.call(e)
+		rw.call(e)
 	case ast.LiteralKind:
-		l.spell(e)
+		rw.keepSpelling(e)
 	case ast.MapKind:
-		if slices.ContainsFunc(e.AsMap().Entries(), func(entry ast.EntryExpr) bool { return mayBeSpelled(entry.AsMapEntry().Key()) }) {
-			l.wrap(e, byValue)
+		if slices.ContainsFunc(e.AsMap().Entries(), func(entry ast.EntryExpr) bool { return mayBeWrittenNumber(entry.AsMapEntry().Key()) }) {
+			rw.wrap(e, byValue)
 		}
 	case ast.ComprehensionKind:
 		loop := e.AsComprehension()
-		l.lower(loop.IterRange())
-		l.lower(loop.AccuInit())
+		rw.rewrite(loop.IterRange())
+		rw.rewrite(loop.AccuInit())
 		wrap(loop.IterRange(), inOrder, e.ID())
-		l.bound = append(l.bound, loop.AccuVar(), loop.IterVar())
-		l.lower(loop.LoopCondition())
-		l.lower(loop.LoopStep())
-		l.lower(loop.Result())
-		l.bound = l.bound[:len(l.bound)-2]
+		rw.bound = append(rw.bound, loop.AccuVar(), loop.IterVar())
+		rw.rewrite(loop.LoopCondition())
+		rw.rewrite(loop.LoopStep())
+		rw.rewrite(loop.Result())
+		rw.bound = rw.bound[:len(rw.bound)-2]
 	default:
 	}
 }
 
-func (l *lowering) wrap(e ast.Expr, function string) {
-	l.lastID++
-	wrap(e, function, l.lastID)
+func (rw *rewriter) wrap(e ast.Expr, function string) {
+	rw.lastID++
+	wrap(e, function, rw.lastID)
 }
 
-func (l *lowering) isInteger(e ast.Expr) bool {
-	_, found := slices.BinarySearch(l.integers, e.ID())
+func (rw *rewriter) isInteger(e ast.Expr) bool {
+	_, found := slices.BinarySearch(rw.integers, e.ID())
 	return found
 }
 
-func (l *lowering) call(e ast.Expr) {
+func (rw *rewriter) call(e ast.Expr) {
 	name, args := callOf(e)
 	// CEL appends to a loop's result in place only if it recognises the call;
 	// otherwise map and filter take quadratic time.
 	if len(args) == 0 || args[0].AsIdent() == celparser.HiddenAccumulatorName {
 		return
 	}
-	if name == operators.Divide && l.isInteger(args[0]) && l.isInteger(args[1]) {
+	if name == operators.Divide && rw.isInteger(args[0]) && rw.isInteger(args[1]) {
 		name = divideIntegers
 	}
 	for i, arg := range args {
 		switch {
-		case takesSpelled[name] || name == operators.Index && i == 0 || !mayBeSpelled(arg):
-		case l.isInteger(arg):
-			l.wrap(arg, asInteger)
+		case takesWrittenNumbers[name] || name == operators.Index && i == 0 || !mayBeWrittenNumber(arg):
+		case rw.isInteger(arg):
+			rw.wrap(arg, asInteger)
 		default:
-			l.wrap(arg, asPlain)
+			rw.wrap(arg, asPlain)
 		}
 	}
 	if guarded[name] > 0 {
-		e.SetKindCase(nodes.NewCall(e.ID(), guardPrefix+name, args...))
+		e.SetKindCase(exprFactory.NewCall(e.ID(), guardPrefix+name, args...))
 	}
 }
 
-func mayBeSpelled(e ast.Expr) bool {
+func mayBeWrittenNumber(e ast.Expr) bool {
 	if e.Kind() == ast.LiteralKind {
 		return isDouble(e.AsLiteral())
 	}
@@ -168,56 +168,56 @@ func mayBeSpelled(e ast.Expr) bool {
 // doubleLiteral skips what may stand between a minus sign and its number.
 var doubleLiteral = regexp.MustCompile(`^(?:[-\s]|//.*)*([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)`)
 
-// spell gives a literal double the text that it has in the source.
-func (l *lowering) spell(e ast.Expr) {
+// keepSpelling gives a literal double the text that it has in the source.
+func (rw *rewriter) keepSpelling(e ast.Expr) {
 	f, ok := e.AsLiteral().(types.Double)
 	if !ok {
 		return
 	}
-	at, _ := l.positions.GetOffsetRange(e.ID())
-	if match := doubleLiteral.FindStringSubmatch(l.source[l.offsets[at.Start]:]); match != nil {
+	at, _ := rw.positions.GetOffsetRange(e.ID())
+	if match := doubleLiteral.FindStringSubmatch(rw.source[rw.offsets[at.Start]:]); match != nil {
 		text, _ := document.JSONNumber(match[1])
 		if math.Signbit(float64(f)) {
 			text = "-" + text
 		}
-		e.SetKindCase(nodes.NewLiteral(e.ID(), spelled{f, text}))
+		e.SetKindCase(exprFactory.NewLiteral(e.ID(), writtenNumber{f, text}))
 	}
 }
 
-func (l *lowering) variable(e ast.Expr, root, step string) ast.Expr {
-	name := "@" + strconv.Itoa(len(l.variables))
-	l.variables[name] = reference{root: root, step: step}
-	return nodes.NewIdent(e.ID(), name)
+func (rw *rewriter) variable(e ast.Expr, root, step string) ast.Expr {
+	name := "@" + strconv.Itoa(len(rw.variables))
+	rw.variables[name] = reference{root: root, step: step}
+	return exprFactory.NewIdent(e.ID(), name)
 }
 
-func (l *lowering) step(e ast.Expr, id, field string) ast.Expr {
+func (rw *rewriter) step(e ast.Expr, id, field string) ast.Expr {
 	switch {
 	case isPresenceTest(e) && field == "output":
-		return nodes.NewCall(e.ID(), operators.NotEquals, l.variable(e, field, id), nodes.NewLiteral(e.ID(), types.NullValue))
+		return exprFactory.NewCall(e.ID(), operators.NotEquals, rw.variable(e, field, id), exprFactory.NewLiteral(e.ID(), types.NullValue))
 	case isPresenceTest(e):
-		return nodes.NewLiteral(e.ID(), types.True)
+		return exprFactory.NewLiteral(e.ID(), types.True)
 	case field != "":
-		return l.variable(e, field, id)
+		return rw.variable(e, field, id)
 	}
 	var entries []ast.EntryExpr
 	for _, field := range stepFields {
-		entries = append(entries, nodes.NewMapEntry(e.ID(), nodes.NewLiteral(e.ID(), types.String(field)), l.variable(e, field, id), false))
+		entries = append(entries, exprFactory.NewMapEntry(e.ID(), exprFactory.NewLiteral(e.ID(), types.String(field)), rw.variable(e, field, id), false))
 	}
-	return nodes.NewMap(e.ID(), entries)
+	return exprFactory.NewMap(e.ID(), entries)
 }
 
 // hasPath makes has(a.b.c) false, rather than an error, when there is no a.b:
 // a may be the null output of a skipped step.
 func hasPath(test ast.SelectExpr, id int64) ast.Expr {
-	whole := nodes.NewPresenceTest(id, test.Operand(), test.FieldName())
+	whole := exprFactory.NewPresenceTest(id, test.Operand(), test.FieldName())
 	operand := test.Operand()
 	for ; operand.Kind() == ast.SelectKind; operand = operand.AsSelect().Operand() {
-		outer := nodes.NewPresenceTest(id, operand.AsSelect().Operand(), operand.AsSelect().FieldName())
-		whole = nodes.NewCall(id, operators.LogicalAnd, outer, whole)
+		outer := exprFactory.NewPresenceTest(id, operand.AsSelect().Operand(), operand.AsSelect().FieldName())
+		whole = exprFactory.NewCall(id, operators.LogicalAnd, outer, whole)
 	}
 	if operand.Kind() != ast.IdentKind {
 		// Anything else would be evaluated once for each field.
-		return nodes.NewPresenceTest(id, test.Operand(), test.FieldName())
+		return exprFactory.NewPresenceTest(id, test.Operand(), test.FieldName())
 	}
 	return whole
 }

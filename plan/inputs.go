@@ -72,7 +72,8 @@ func (p *Plan) Bind(given map[string]json.RawMessage) (json.RawMessage, error) {
 		if err != nil {
 			faults = append(faults, err)
 		}
-		if size += len(value); size > maxEncoded {
+		size += len(value)
+		if size > maxEncoded {
 			return nil, fmt.Errorf("the inputs are %w", jsonv.ErrTooLarge)
 		}
 		if i > 0 {
@@ -93,7 +94,8 @@ func (p *Plan) bindInput(name string, given map[string]json.RawMessage) (json.Ra
 	s := p.Inputs[name]
 	value, ok := given[name]
 	if !ok {
-		if value = s.keyword("default"); value == nil {
+		value = s.keyword("default")
+		if value == nil {
 			return nil, fmt.Errorf("input %s is required: it has no default, so give it a value", document.Quote(name))
 		}
 	}
@@ -107,7 +109,7 @@ func (p *Plan) bindInput(name string, given map[string]json.RawMessage) (json.Ra
 	return value, nil
 }
 
-// canonical sorts a value's keys and settles its escapes. Numbers keep their digits.
+// canonical sorts a value's keys and gives its escapes one form. Numbers keep their digits.
 func canonical(raw json.RawMessage) (json.RawMessage, error) {
 	raw, err := jsonv.Clean(raw)
 	if err != nil || !bytes.ContainsAny(raw, "{\\\u2028\u2029") {

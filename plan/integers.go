@@ -14,9 +14,9 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 )
 
-// Which operands are known to be integers before the run decides what / does.
-// CEL's checker can't say: it takes an unknown value plus 1 for an int. The answer
-// here depends only on what is stored, so a loaded plan divides as a parsed one does.
+// A division drops the remainder only if both operands are known to be integers before
+// the run. CEL's checker can't say which are: it takes an unknown value plus 1 for an int.
+// The answer here depends only on what is stored, so a loaded plan divides as a parsed one does.
 
 // path leads into a value. An entry is a field's name, a position as an int, or a wildcard.
 type path []any
@@ -24,73 +24,75 @@ type path []any
 type wildcard int
 
 const (
-	anyIndex wildcard = iota // whatever a computed index finds
-	anyTurn                  // whatever a loop ranges over: elements, or a map's keys
+	anyIndex     wildcard = iota // whatever a computed index finds
+	anyLoopValue                 // whatever a loop ranges over: elements, or a map's keys
 )
 
 func (w wildcard) GoString() string { return fmt.Sprint("*", int(w)) }
 
 func (p path) key() string { return fmt.Sprintf("%#v", p) }
 
-// integral says of a value whether any number that a path finds in it is sure to be an integer.
-type integral func(path) bool
+// integerTest stands for a value, and reports whether every number at a path in it is sure to be an integer.
+type integerTest func(path) bool
 
 func always(path) bool { return true }
 func never(path) bool  { return false }
 
-func allOf(values ...integral) integral {
-	return func(p path) bool { return !slices.ContainsFunc(values, func(v integral) bool { return !v(p) }) }
+func allOf(values ...integerTest) integerTest {
+	return func(p path) bool { return !slices.ContainsFunc(values, func(v integerTest) bool { return !v(p) }) }
 }
 
-// at is what some entries of a path find in v.
-func (v integral) at(entries ...any) integral {
+// at is the test for the part of v that entries lead to.
+func (v integerTest) at(entries ...any) integerTest {
 	return func(p path) bool { return v(slices.Concat(entries, p)) }
 }
 
-// listOf is a list of such values, in no known order.
-func listOf(element integral) integral {
+// listOf is the test for a list of such elements.
+func listOf(element integerTest) integerTest {
 	return func(p path) bool { return len(p) > 0 && element(p[1:]) }
 }
 
-// effort counts the work of a search for integers, which nested loops can make
+// workDone counts the work of a search for integers, which nested loops can make
 // exponential. Past the limit, nothing more is known to be an integer.
-type effort int
+type workDone int
 
-const maxEffort = 200_000
+const maxSearchWork = 200_000
 
-func (e *effort) spend(n int) bool {
-	*e += effort(n)
-	return *e <= maxEffort
+func (e *workDone) spend(n int) bool {
+	*e += workDone(n)
+	return *e <= maxSearchWork
 }
 
-// questions are all that an expression may ask of a plan's types, so plans that
-// answer alike share its program. Each is a path that starts at inputs, steps or item.
-type questions struct {
+// typeQueries are the paths, from inputs, steps or item, whose declared types an expression
+// depends on. Plans that give the same answers share the expression's program.
+type typeQueries struct {
 	paths    []path
 	position map[string]int // by key
 	// ofDivisions counts the first paths, on which a division may depend.
 	ofDivisions int
 }
 
-var sharedQuestions = cached(func(source string) (*questions, error) {
+var cachedTypeQueries = cached(func(source string) (*typeQueries, error) {
 	tree, err := parseCEL(source)
 	if err != nil {
 		return nil, err
 	}
-	return questionsOf(tree.Expr())
+	return typeQueriesOf(tree.Expr())
 })
 
-// questionsOf answers yes to each, since only a no ends a search early.
-func questionsOf(e ast.Expr) (*questions, error) {
-	q := &questions{position: map[string]int{}}
+// typeQueriesOf collects the queries by a search that answers yes to each, since a no would end it early.
+func typeQueriesOf(e ast.Expr) (*typeQueries, error) {
+	q := &typeQueries{position: map[string]int{}}
 	s := newIntegerSearch(func(p path) bool {
 		if _, asked := q.position[p.key()]; !asked {
-			q.position[p.key()], q.paths = len(q.paths), append(q.paths, p)
+			q.position[p.key()] = len(q.paths)
+			q.paths = append(q.paths, p)
 		}
 		return true
-	}, new(effort))
+	}, new(workDone))
 	s.value(e)
-	if integersAmong(s.divided); *s.effort > maxEffort {
+	integersAmong(s.divided)
+	if *s.workDone > maxSearchWork {
 		return nil, errTooCostly
 	}
 	q.ofDivisions = len(q.paths)
@@ -99,47 +101,47 @@ func questionsOf(e ast.Expr) (*questions, error) {
 }
 
 // integers lists, in order, the ids of the operands in e that are known to be
-// integers, given a site's answers to its questions.
+// integers, given a plan's answers to its queries.
 func integers(e ast.Expr, answers string) ([]int64, error) {
-	q, err := questionsOf(e)
+	q, err := typeQueriesOf(e)
 	if err != nil {
 		return nil, err
 	}
 	s := newIntegerSearch(func(p path) bool {
 		i, asked := q.position[p.key()]
 		return asked && answers[i] == 'y'
-	}, new(effort))
+	}, new(workDone))
 	s.value(e)
-	integersAmong(s.divided) // first, while there is effort to spend
+	integersAmong(s.divided) // first, before the limit on work is reached
 	return integersAmong(s.operands), nil
 }
 
 // integerSearch is the search of one expression.
 type integerSearch struct {
-	*effort
-	scope             integral
+	*workDone
+	scope             integerTest
 	bound             []loopVariable
-	operands, divided map[int64]integral // of every call and of every division, by id
+	operands, divided map[int64]integerTest // of every call and of every division, by id
 }
 
 type loopVariable struct {
 	name  string
-	value integral
+	value integerTest
 }
 
-func newIntegerSearch(scope integral, spent *effort) *integerSearch {
+func newIntegerSearch(scope integerTest, spent *workDone) *integerSearch {
 	return &integerSearch{
-		effort: spent, operands: map[int64]integral{}, divided: map[int64]integral{},
-		// A question counts for more, as it may be kept.
+		workDone: spent, operands: map[int64]integerTest{}, divided: map[int64]integerTest{},
+		// A query counts for more, since it may be stored.
 		scope: func(p path) bool { return spent.spend(10*len(p)) && scope(p) },
 	}
 }
 
-func integersAmong(operands map[int64]integral) []int64 {
+func integersAmong(operands map[int64]integerTest) []int64 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(operands)), func(id int64) bool { return !operands[id](nil) })
 }
 
-func (s *integerSearch) value(e ast.Expr) integral {
+func (s *integerSearch) value(e ast.Expr) integerTest {
 	v := s.walk(e)
 	itself := sync.OnceValue(func() bool { return v(nil) })
 	return func(p path) bool {
@@ -150,15 +152,15 @@ func (s *integerSearch) value(e ast.Expr) integral {
 	}
 }
 
-func (s *integerSearch) values(list []ast.Expr) []integral {
-	values := make([]integral, len(list))
+func (s *integerSearch) values(list []ast.Expr) []integerTest {
+	values := make([]integerTest, len(list))
 	for i, e := range list {
 		values[i] = s.value(e)
 	}
 	return values
 }
 
-func (s *integerSearch) walk(e ast.Expr) integral {
+func (s *integerSearch) walk(e ast.Expr) integerTest {
 	switch e.Kind() {
 	case ast.LiteralKind:
 		if bigInteger(e.AsLiteral()) != nil {
@@ -183,7 +185,7 @@ func (s *integerSearch) walk(e ast.Expr) integral {
 	return never
 }
 
-func (s *integerSearch) variable(name string) integral {
+func (s *integerSearch) variable(name string) integerTest {
 	for _, b := range slices.Backward(s.bound) {
 		if b.name == name {
 			return b.value
@@ -198,7 +200,7 @@ func (s *integerSearch) variable(name string) integral {
 	return never
 }
 
-func (s *integerSearch) list(list ast.ListExpr) integral {
+func (s *integerSearch) list(list ast.ListExpr) integerTest {
 	values := s.values(list.Elements())
 	return func(p path) bool {
 		if len(p) == 0 {
@@ -211,9 +213,9 @@ func (s *integerSearch) list(list ast.ListExpr) integral {
 	}
 }
 
-func (s *integerSearch) object(object ast.MapExpr) integral {
+func (s *integerSearch) object(object ast.MapExpr) integerTest {
 	entries := object.Entries()
-	keys, values := make([]integral, len(entries)), make([]integral, len(entries))
+	keys, values := make([]integerTest, len(entries)), make([]integerTest, len(entries))
 	for i, entry := range entries {
 		keys[i], values[i] = s.value(entry.AsMapEntry().Key()), s.value(entry.AsMapEntry().Value())
 	}
@@ -221,7 +223,7 @@ func (s *integerSearch) object(object ast.MapExpr) integral {
 		if len(p) == 0 {
 			return false
 		}
-		if p[0] == anyTurn {
+		if p[0] == anyLoopValue {
 			return allOf(keys...)(p[1:])
 		}
 		for i, entry := range entries {
@@ -234,11 +236,12 @@ func (s *integerSearch) object(object ast.MapExpr) integral {
 	}
 }
 
-func (s *integerSearch) call(e ast.Expr) integral {
+func (s *integerSearch) call(e ast.Expr) integerTest {
 	name, args := callOf(e)
 	values := s.values(args)
 	for i, arg := range args {
-		if s.operands[arg.ID()] = values[i]; name == operators.Divide {
+		s.operands[arg.ID()] = values[i]
+		if name == operators.Divide {
 			s.divided[arg.ID()] = values[i]
 		}
 	}
@@ -259,7 +262,7 @@ func (s *integerSearch) call(e ast.Expr) integral {
 		// Elements move, so a position says nothing.
 		return func(p path) bool {
 			if len(p) > 0 {
-				p = slices.Concat(path{anyTurn}, p[1:])
+				p = slices.Concat(path{anyLoopValue}, p[1:])
 			}
 			return allOf(values...)(p)
 		}
@@ -268,10 +271,10 @@ func (s *integerSearch) call(e ast.Expr) integral {
 		if len(args) > 1 {
 			depth, _ = indexOf(args[1]).(int)
 		}
-		return listOf(values[0].at(slices.Repeat(path{anyTurn}, 1+min(max(depth, 0), jsonv.MaxDepth))...))
+		return listOf(values[0].at(slices.Repeat(path{anyLoopValue}, 1+min(max(depth, 0), jsonv.MaxDepth))...))
 	case greatest, least:
 		if len(args) == 1 {
-			return values[0].at(anyTurn)
+			return values[0].at(anyLoopValue)
 		}
 		return allOf(values...)
 	case operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo, operators.Negate, "math.abs", "math.sign":
@@ -298,19 +301,19 @@ func indexOf(e ast.Expr) any {
 // givesInteger holds the functions, such as size and int, that give nothing else.
 var givesInteger = sync.OnceValue(func() map[string]bool {
 	names := map[string]bool{}
-	for name, f := range language().Functions() {
+	for name, f := range celEnv().Functions() {
 		names[name] = !slices.ContainsFunc(f.OverloadDecls(), func(o *decls.OverloadDecl) bool {
-			return kindOf(o.ResultType()) != integerKind
+			return jsonTypeOf(o.ResultType()) != integerType
 		})
 	}
 	return names
 })
 
-func (s *integerSearch) loop(loop ast.ComprehensionExpr) integral {
-	turn, start := s.value(loop.IterRange()).at(anyTurn), s.value(loop.AccuInit())
-	// By induction: the result so far is taken to hold integers, to see whether a turn adds anything else.
+func (s *integerSearch) loop(loop ast.ComprehensionExpr) integerTest {
+	element, start := s.value(loop.IterRange()).at(anyLoopValue), s.value(loop.AccuInit())
+	// By induction: the result so far is taken to hold integers, to see whether an iteration adds anything else.
 	outer := len(s.bound)
-	s.bound = append(s.bound, loopVariable{loop.AccuVar(), always}, loopVariable{loop.IterVar(), turn})
+	s.bound = append(s.bound, loopVariable{loop.AccuVar(), always}, loopVariable{loop.IterVar(), element})
 	s.value(loop.LoopCondition())
 	step := s.value(loop.LoopStep())
 	s.bound = append(s.bound[:outer], loopVariable{loop.AccuVar(), allOf(start, step)})

@@ -7,54 +7,30 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 )
 
-// site is where a template stands. The step is nil outside the scope of item.
-type site struct {
-	plan *Plan
-	step *Step
-}
-
-// placeTemplates tells each template of a finished plan its site.
-func (p *Plan) placeTemplates() {
-	place := func(s *Step, env map[string]*Template, others ...*Template) {
-		for _, t := range slices.AppendSeq(others, maps.Values(env)) {
-			if t != nil && t.dynamic != nil {
-				t.dynamic.site = site{p, s}
-			}
-		}
-	}
-	place(nil, nil, p.Output)
-	for _, s := range p.Steps {
-		place(nil, nil, s.ForEach)
-		place(s, s.Env, s.Prompt, s.Ask, s.Input, s.If, s.Generated)
-		for _, r := range s.Reviews {
-			place(s, r.Env, r.Prompt, r.Ask)
-		}
-	}
-}
-
-// answers has a y or an n for each question.
-func (at site) answers(q *questions) (string, error) {
-	d := &declarations{site: at, effort: new(effort)}
+// answers has a y or an n for each query: whether the plan's schemas declare an integer there.
+func (o templateOwner) answers(q *typeQueries) (string, error) {
+	d := &declaredTypes{templateOwner: o, workDone: new(workDone)}
 	answers := make([]byte, len(q.paths))
 	for i, p := range q.paths {
-		if answers[i] = 'n'; d.answer(p) {
+		answers[i] = 'n'
+		if d.answer(p) {
 			answers[i] = 'y'
 		}
-		if i < q.ofDivisions && *d.effort > maxEffort {
+		if i < q.ofDivisions && *d.workDone > maxSearchWork {
 			return "", errTooCostly
 		}
 	}
 	return string(answers), nil
 }
 
-// declarations finds the integers among the values that a site sees.
-type declarations struct {
-	site
-	*effort
-	item integral // nil until it is asked about
+// declaredTypes finds which of the values that a template sees are declared integers.
+type declaredTypes struct {
+	templateOwner
+	*workDone
+	item integerTest // nil until it is asked about
 }
 
-func (d *declarations) answer(p path) bool {
+func (d *declaredTypes) answer(p path) bool {
 	switch {
 	case p[0] == "item":
 		if d.item == nil {
@@ -70,7 +46,7 @@ func (d *declarations) answer(p path) bool {
 	return d.declared(d.plan.Inputs[name])(p[2:])
 }
 
-func (d *declarations) output(p path) bool {
+func (d *declaredTypes) output(p path) bool {
 	if len(p) < 2 || p[1] != "output" {
 		return false
 	}
@@ -86,9 +62,9 @@ func (d *declarations) output(p path) bool {
 	return output(p[2:])
 }
 
-// itemOfList knows nothing of a list that is written out. That is data with no declared
+// itemOfList finds no integers in a for_each list that is written out. That is data with no declared
 // type, and adding 2.5 to it must not change what becomes of 5.
-func (d *declarations) itemOfList() integral {
+func (d *declaredTypes) itemOfList() integerTest {
 	if d.step == nil {
 		return never
 	}
@@ -96,27 +72,27 @@ func (d *declarations) itemOfList() integral {
 	if len(list) == 0 || list[0] != '"' {
 		return never
 	}
-	pieces, err := split(jsonv.Text(list))
+	pieces, err := splitExpressions(jsonv.Text(list))
 	if err != nil || len(pieces) != 1 {
 		return never
 	}
-	tree, err := sharedTree(pieces[0].text)
+	tree, err := cachedTree(pieces[0].text)
 	if err != nil {
 		return never
 	}
-	outer := &declarations{site: site{plan: d.plan}, effort: d.effort}
-	return newIntegerSearch(outer.answer, d.effort).value(tree.Expr()).at(anyTurn)
+	outer := &declaredTypes{templateOwner: templateOwner{plan: d.plan}, workDone: d.workDone}
+	return newIntegerSearch(outer.answer, d.workDone).value(tree.Expr()).at(anyLoopValue)
 }
 
-var sharedTree = cached(parseCEL)
+var cachedTree = cached(parseCEL)
 
-func (d *declarations) declared(schema *Schema) integral {
+func (d *declaredTypes) declared(schema *Schema) integerTest {
 	root := schema.decoded()
 	return func(p path) bool { return d.declares(root, root, p, 0) }
 }
 
-// declares reports whether a schema says integer of what a path finds in its values.
-func (d *declarations) declares(root, schema any, p path, depth int) bool {
+// declares reports whether a schema gives the type integer to the values at a path.
+func (d *declaredTypes) declares(root, schema any, p path, depth int) bool {
 	keywords, ok := schema.(map[string]any)
 	if !ok {
 		return schema == false // which allows no value
@@ -124,7 +100,7 @@ func (d *declarations) declares(root, schema any, p path, depth int) bool {
 	if _, rebased := keywords["$id"]; rebased && depth > 0 || depth > maxSchemaDepth || !d.spend(1) {
 		return false
 	}
-	if onlyType(keywords["type"]) == integerKind || keywords["type"] == "null" {
+	if onlyType(keywords["type"]) == integerType || keywords["type"] == "null" {
 		return true
 	}
 	holds := func(inner any) bool { return d.declares(root, inner, p, depth+1) }
@@ -165,7 +141,7 @@ func memberSchemas(keywords map[string]any, entry any) []any {
 		}
 		return []any{keywords["items"]}
 	}
-	if entry == anyIndex && keywords["items"] == nil && onlyType(keywords["type"]) != listKind {
+	if entry == anyIndex && keywords["items"] == nil && onlyType(keywords["type"]) != listType {
 		return append(others(), sortedValues(properties)...)
 	}
 	return append(slices.Clip(first), keywords["items"])

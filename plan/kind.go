@@ -13,6 +13,26 @@ const (
 	KindGenerated             // a child run of a plan that an expression gives
 )
 
+// HasChild reports whether the work is a child run.
+func (k Kind) HasChild() bool {
+	switch k {
+	case KindPlan, KindGenerated:
+		return true
+	case KindRole, KindScript, KindAsk:
+	}
+	return false
+}
+
+// HasRole reports whether the work is a task for an executor that serves its role.
+func (k Kind) HasRole() bool {
+	switch k {
+	case KindRole, KindScript:
+		return true
+	case KindAsk, KindPlan, KindGenerated:
+	}
+	return false
+}
+
 // workKind is the only place that works a kind out from fields.
 func workKind(script string, ask *Template, child bool, generated *Template) Kind {
 	switch {

@@ -37,7 +37,7 @@ type parser struct {
 	sources []stepSource
 	needs   [][]int
 
-	uses []use
+	unchecked []uncheckedExpression
 }
 
 // stepSource is where a step is in the file.
@@ -70,9 +70,9 @@ func (p *parser) parse(root *document.Node) {
 	p.readPlan(root)
 	p.resolveNeeds()
 	p.checkExpressions()
-	p.plan.placeTemplates()
+	p.plan.setTemplateOwners()
 	p.Subject = document.Subject{}
-	p.plan.graph = p.acyclic(p.needs, "steps", p.ids, func(i int) *document.Node { return p.sources[i].id })
+	p.plan.graph = p.buildGraph(p.needs, "steps", p.ids, func(i int) *document.Node { return p.sources[i].id })
 }
 
 func (p *parser) readPlan(root *document.Node) {
@@ -81,7 +81,7 @@ func (p *parser) readPlan(root *document.Node) {
 	p.plan.FailFast = p.Bool(root.Get("fail_fast"), "fail_fast")
 	p.plan.Workspace = p.readWorkspace(root.Get("workspace"))
 	if n := root.Get("output"); !n.Unset() {
-		p.plan.Output = p.valueTemplate(n, place{field: "the plan's output", step: noStep})
+		p.plan.Output = p.valueTemplate(n, templateField{field: "the plan's output", step: noStep})
 	}
 	limits := root.Get("limits")
 	if p.Fields(limits, "limits", limitKeys) {
@@ -102,7 +102,7 @@ func (p *parser) readPlan(root *document.Node) {
 	steps := p.List(root.Get("steps"), "steps")
 	if len(steps) > MaxSteps {
 		p.Fault(&steps[MaxSteps], "the plan has %d steps, more than the limit of 200,000", len(steps))
-		p.uses = nil
+		p.unchecked = nil
 		return
 	}
 	if limit := p.plan.Limits.Steps; limit > 0 && len(steps) > limit {
@@ -146,7 +146,7 @@ func (p *parser) readSteps(steps []document.Node) {
 	for i := range steps {
 		if p.copied > MaxBytes {
 			// What is left would only add faults for its missing defaults.
-			p.plan.Steps, p.sources, p.uses = nil, nil, nil
+			p.plan.Steps, p.sources, p.unchecked = nil, nil, nil
 			return
 		}
 		n := &steps[i]
@@ -171,10 +171,10 @@ func (p *parser) readSteps(steps []document.Node) {
 }
 
 // readID returns the id of a step or review, and the node that stands for it in faults.
-func (p *parser) readID(owner *document.Node, kind string) (string, *document.Node) {
+func (p *parser) readID(owner *document.Node, noun string) (string, *document.Node) {
 	n := owner.Get("id")
 	if n.Unset() {
-		p.Fault(owner, "this %s has no id; add one, such as id: first", kind)
+		p.Fault(owner, "this %s has no id; add one, such as id: first", noun)
 		return "", owner
 	}
 	id := p.Exact(n, "id")
@@ -209,7 +209,7 @@ func (p *parser) resolveNeeds() {
 }
 
 // resolve looks up the entries of a needs list, and drops repeats.
-func (p *parser) resolve(entries []document.Node, kind string, index map[string]int, ids []string) (names []string, positions []int) {
+func (p *parser) resolve(entries []document.Node, noun string, index map[string]int, ids []string) (names []string, positions []int) {
 	if len(entries) == 0 {
 		return nil, nil
 	}
@@ -222,10 +222,11 @@ func (p *parser) resolve(entries []document.Node, kind string, index map[string]
 		case n.Unset() || n.Kind >= document.List:
 			p.Fault(n, "needs takes an id or a list of ids, not %s", document.Describe(n))
 		case !known:
-			p.Fault(n, "needs %s, but no %s has that id%s", document.Quote(n.Text), kind, p.adviseNeed(n.Text, ids))
+			p.Fault(n, "needs %s, but no %s has that id%s", document.Quote(n.Text), noun, p.adviseNeed(n.Text, ids))
 		case !seen[need]:
 			seen[need] = true
-			names, positions = append(names, ids[need]), append(positions, need)
+			names = append(names, ids[need])
+			positions = append(positions, need)
 		}
 	}
 	return names, positions
@@ -244,8 +245,8 @@ func (p *parser) adviseNeed(id string, ids []string) string {
 	return advice
 }
 
-// acyclic builds the graph of steps or reviews, with a fault for each cycle.
-func (p *parser) acyclic(needs [][]int, kind string, ids []string, where func(int) *document.Node) *dag.Graph {
+// buildGraph builds the graph of steps or reviews, with a fault for each cycle.
+func (p *parser) buildGraph(needs [][]int, noun string, ids []string, where func(int) *document.Node) *dag.Graph {
 	g, err := dag.New(needs)
 	cycles, ok := errors.AsType[*dag.CycleError](err)
 	if !ok {
@@ -269,7 +270,7 @@ func (p *parser) acyclic(needs [][]int, kind string, ids []string, where func(in
 			names = slices.Replace(names, shown-1, shown, "("+strconv.Itoa(len(cycle)-shown+1)+" more)")
 		}
 		path := fmt.Sprint(strings.Join(names, " needs "), " needs ", first)
-		p.Fault(where(cycle[0]), "dependency cycle: %s; these %s could never start, so remove one of the links", path, kind)
+		p.Fault(where(cycle[0]), "dependency cycle: %s; these %s could never start, so remove one of the links", path, noun)
 	}
 	return nil
 }

@@ -1,45 +1,16 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"example.com/rostrum/internal/base/document"
 )
 
-// Roles lists, sorted, the roles that a run of the plan can give tasks to: those
-// of its steps, reviews, questions and inline children, and all that its
-// generated children are allowed.
-func (p *Plan) Roles() []string {
-	found := map[string]bool{}
-	p.addRoles(found)
-	delete(found, "")
-	return slices.Sorted(maps.Keys(found))
-}
-
-func (p *Plan) addRoles(found map[string]bool) {
-	for _, s := range p.Steps {
-		found[s.Role], found[s.Questions.Role] = true, true
-		for _, r := range s.Reviews {
-			found[r.Role] = true
-		}
-		if s.Plan != nil {
-			s.Plan.addRoles(found)
-		} else {
-			for _, role := range s.AllowRoles {
-				found[role] = true
-			}
-		}
-	}
-}
-
-func (s *Step) hasChild() bool { return s.Plan != nil || s.Generated != nil }
-
-// isExpression reports whether n is exactly one expression. It gives a malformed
-// one the benefit of the doubt, since that has a fault of its own.
+// isExpression reports whether n is exactly one expression. A malformed
+// one counts too, since it gets a fault of its own.
 func isExpression(n *document.Node) bool {
-	pieces, err := split(n.Text)
+	pieces, err := splitExpressions(n.Text)
 	return err != nil || len(pieces) == 1 && pieces[0].expression
 }
 
@@ -57,7 +28,8 @@ func (p *parser) readChild(n *document.Node, position int) (*Plan, *Template) {
 		p.Fields(n, "a child plan", childKeys)
 		child := &parser{Reader: p.Reader, plan: &Plan{}, copied: p.copied, schemas: p.schemas, depth: p.depth + 1}
 		child.parse(n)
-		p.Subject, p.copied = subject, child.copied
+		p.Subject = subject
+		p.copied = child.copied
 		return child.plan, nil
 	}
 	// Space is dropped because a block scalar always ends with a newline.
@@ -65,7 +37,7 @@ func (p *parser) readChild(n *document.Node, position int) (*Plan, *Template) {
 	trimmed.Text = strings.TrimSpace(n.Text)
 	switch {
 	case isExpression(&trimmed):
-		return nil, p.valueTemplate(&trimmed, place{field: "plan", step: position, want: objectKind})
+		return nil, p.valueTemplate(&trimmed, templateField{field: "plan", step: position, want: objectType})
 	case n.CurlyQuoted():
 		p.Exact(n, "plan")
 	default:
@@ -101,10 +73,10 @@ func (p *parser) checkChild(n *document.Node, s *Step) {
 			p.Fault(value, "no executor runs a plan step, so it takes no %s; set that on the child's steps", key)
 		}
 	}
-	if s.Generated != nil && s.AllowRoles == nil {
+	if s.Kind == KindGenerated && s.AllowRoles == nil {
 		p.Fault(n.Get("plan"), "a generated plan needs allow_roles, the roles that it may use, as in allow_roles: [agent]")
 	}
-	if s.Plan != nil && s.AllowRoles != nil {
+	if s.Kind == KindPlan && s.AllowRoles != nil {
 		for _, role := range s.Plan.Roles() {
 			if _, allowed := slices.BinarySearch(s.AllowRoles, role); !allowed {
 				p.Fault(allow, "the child uses the role %s, which is not in allow_roles", document.Quote(role))
@@ -113,7 +85,7 @@ func (p *parser) checkChild(n *document.Node, s *Step) {
 	}
 	switch input := n.Get("input"); {
 	case input.Unset() || input.Kind == document.Map:
-		if s.Plan != nil {
+		if s.Kind == KindPlan {
 			p.checkChildInput(n, s.Plan)
 		}
 	case !isExpression(input):
@@ -150,7 +122,8 @@ func (p *parser) adviseInput(name string, step *document.Node) string {
 	const most = 100
 	var names []string
 	for key := range step.Get("plan").Get("inputs").Pairs() {
-		if names = append(names, key.Text); len(names) == most {
+		names = append(names, key.Text)
+		if len(names) == most {
 			break
 		}
 	}

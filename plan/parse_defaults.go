@@ -40,10 +40,10 @@ func (p *parser) readDefaults(n *document.Node) {
 	}
 	slices.SortStableFunc(p.defaults, func(a, b defaultField) int { return rank(b) - rank(a) })
 
-	// Read once for themselves, so that a fault shows even in one that no step takes.
-	uses := len(p.uses)
+	// The defaults are also read alone, so that a fault shows even in one that no step takes.
+	unchecked := len(p.unchecked)
 	p.readFields(n, &Step{}, noStep)
-	p.uses = p.uses[:uses]
+	p.unchecked = p.unchecked[:unchecked]
 }
 
 func sizeOf(n *document.Node) int {
@@ -63,11 +63,12 @@ func (p *parser) withDefaults(step *document.Node, id string) *document.Node {
 	merged := *step
 	merged.Items = slices.Clip(step.Items)
 	for _, f := range p.defaults {
-		if step.Get(f.key.Text) != nil || !suits(f, &merged, id) {
+		if step.Get(f.key.Text) != nil || !defaultApplies(f, &merged, id) {
 			continue
 		}
 		// Like an alias, a default can make a small file into an enormous plan.
-		if p.copied += f.size; p.copied > MaxBytes {
+		p.copied += f.size
+		if p.copied > MaxBytes {
 			p.Fault(f.key, "copied into each step, the defaults make the plan larger than the limit of 64 MiB")
 			break
 		}
@@ -76,8 +77,8 @@ func (p *parser) withDefaults(step *document.Node, id string) *document.Node {
 	return &merged
 }
 
-// suits reports whether a default makes sense for a step.
-func suits(f defaultField, step *document.Node, id string) bool {
+// defaultApplies reports whether a default makes sense for a step.
+func defaultApplies(f defaultField, step *document.Node, id string) bool {
 	has := func(key string) bool { return !step.Get(key).Unset() }
 	switch f.key.Text {
 	case "run", "prompt", "ask", "plan":

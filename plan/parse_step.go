@@ -31,12 +31,14 @@ func (p *parser) readStep(n *document.Node, id string, position int) *Step {
 			p.Fault(value, "%s is about the items of for_each, which this step doesn't have", key)
 		}
 	}
-	if s.Ask != nil {
+	switch s.Kind {
+	case KindAsk:
 		// All that can time out here is the wait for the answer.
 		if !n.Get("timeout").Unset() {
 			s.Questions.Timeout = cmp.Or(s.Questions.Timeout, s.Timeout)
 		}
 		s.Timeout, s.IdleTimeout, s.OnLost, s.Retries = 0, 0, Retry, 0
+	case KindRole, KindScript, KindPlan, KindGenerated:
 	}
 	// Settings that can't apply aren't stored, so they get the values that Load gives them.
 	if len(s.Reviews) == 0 {
@@ -50,24 +52,24 @@ func (p *parser) readStep(n *document.Node, id string, position int) *Step {
 
 func (s *Step) usesBackoff() bool { return s.Retries > 0 || len(s.Reviews) > 0 }
 
-// readFields reads each field of a step for itself, whatever the others say.
+// readFields reads the fields of a step, without checking that they go together.
 func (p *parser) readFields(n *document.Node, s *Step, position int) {
 	// for_each comes first because checking it gives item its type.
-	s.ForEach = p.singleTemplate(n.Get("for_each"), place{field: "for_each", step: position, want: listKind})
-	s.If = p.singleTemplate(n.Get("if"), place{field: "if", step: position, want: boolKind})
+	s.ForEach = p.singleTemplate(n.Get("for_each"), templateField{field: "for_each", step: position, want: listType})
+	s.If = p.singleTemplate(n.Get("if"), templateField{field: "if", step: position, want: boolType})
 	w := p.readWork(n, position)
 	s.Role, s.Run, s.Env, s.Prompt, s.Ask = w.role, w.run, w.env, w.prompt, w.ask
 	s.Plan, s.Generated = p.readChild(n.Get("plan"), position)
 	s.Kind = workKind(s.Run, s.Ask, s.Plan != nil, s.Generated)
 	s.AllowRoles = p.readAllowRoles(n.Get("allow_roles"))
 	timeout := defaultTimeout
-	if s.hasChild() {
+	if s.Kind.HasChild() {
 		timeout = 0
 	}
 	if input := n.Get("input"); !input.Unset() {
-		at := place{field: "input", step: position}
-		if s.hasChild() && isExpression(input) {
-			at.want = objectKind
+		at := templateField{field: "input", step: position}
+		if s.Kind.HasChild() && isExpression(input) {
+			at.want = objectType
 		}
 		s.Input = p.valueTemplate(input, at)
 	}
@@ -93,8 +95,8 @@ func (p *parser) readWork(n *document.Node, position int) work {
 	w := work{
 		run:    p.readScript(n.Get("run")),
 		env:    p.readEnv(n.Get("env"), position),
-		prompt: p.textTemplate(n.Get("prompt"), place{field: "prompt", step: position}),
-		ask:    p.textTemplate(n.Get("ask"), place{field: "ask", step: position}),
+		prompt: p.textTemplate(n.Get("prompt"), templateField{field: "prompt", step: position}),
+		ask:    p.textTemplate(n.Get("ask"), templateField{field: "ask", step: position}),
 	}
 	switch role := n.Get("role"); {
 	case !role.Unset():
@@ -116,9 +118,9 @@ func (p *parser) readRole(n *document.Node, name string) string {
 }
 
 // checkWork checks that the work fields of a step or review go together.
-func (p *parser) checkWork(n *document.Node, kind string) {
+func (p *parser) checkWork(n *document.Node, noun string) {
 	choices := []string{"run", "prompt", "ask"}
-	if kind == "step" {
+	if noun == "step" {
 		choices = append(choices, "plan")
 	}
 	chosen := ""
@@ -127,13 +129,13 @@ func (p *parser) checkWork(n *document.Node, kind string) {
 			continue
 		}
 		if chosen != "" {
-			p.Fault(key, "a %s has at most one of %s, but this has %s and %s; split it in two", kind, strings.Join(choices, ", "), chosen, key.Text)
+			p.Fault(key, "a %s has at most one of %s, but this has %s and %s; split it in two", noun, strings.Join(choices, ", "), chosen, key.Text)
 		}
 		chosen = key.Text
 	}
 	role, env := n.Get("role"), n.Get("env")
 	if chosen == "" && role.Unset() {
-		p.Fault(n, "nothing to do; give the %s %s or role", kind, strings.Join(choices, ", "))
+		p.Fault(n, "nothing to do; give the %s %s or role", noun, strings.Join(choices, ", "))
 	}
 	if chosen == "ask" && !role.Unset() {
 		p.Fault(role, "ask goes to a person, so it takes no role; use prompt to give a role the work")
@@ -154,10 +156,10 @@ func (p *parser) readScript(n *document.Node) string {
 	if strings.ContainsRune(script, 0) {
 		p.Fault(n, "run can't hold a NUL character")
 	}
-	if !strings.Contains(script, opener) {
+	if !strings.Contains(script, expressionStart) {
 		return script
 	}
-	pieces, err := split(script)
+	pieces, err := splitExpressions(script)
 	if err != nil || slices.ContainsFunc(pieces, piece.isExpression) {
 		p.Fault(n, `an expression can't stand in run, where data would become shell code; `+
 			`pass it through env, as in env: {NAME: "${{ … }}"}, and use "$NAME" in the script (write $${{ for a literal ${{)`)
@@ -186,7 +188,7 @@ func (p *parser) readEnv(n *document.Node, position int) map[string]*Template {
 				p.Fault(value, "an env value can't hold a NUL character")
 			}
 		}
-		env[name] = p.valueTemplate(&written, place{field: "env", step: position})
+		env[name] = p.valueTemplate(&written, templateField{field: "env", step: position})
 	}
 	return env
 }
@@ -198,7 +200,7 @@ func (p *parser) readBackoff(n *document.Node) Backoff {
 	}
 	p.Fields(n, "backoff", backoffKeys)
 	b := Backoff{Initial: p.duration(n.Get("initial"), "backoff.initial", -1), Max: p.duration(n.Get("max"), "backoff.max", -1)}
-	// A bound that is left out gives way to the one that is set.
+	// A bound that is left out takes its default, unless that would cross the other bound.
 	if b.Max < 0 {
 		b.Max = max(defaultBackoff.Max, b.Initial)
 	}
@@ -273,14 +275,16 @@ func (p *parser) readReviews(list *document.Node, s *Step, position int) {
 		} else if r.ID != "" {
 			index[r.ID] = len(ids)
 		}
-		s.Reviews, ids, nodes = append(s.Reviews, r), append(ids, r.ID), append(nodes, n)
+		s.Reviews = append(s.Reviews, r)
+		ids = append(ids, r.ID)
+		nodes = append(nodes, n)
 	}
 	needs := make([][]int, len(nodes))
 	for i, n := range nodes {
 		s.Reviews[i].Needs, needs[i] = p.resolve(document.OneOrMore(n.Get("needs")), "review of this step", index, ids)
 	}
 	if slices.ContainsFunc(needs, func(list []int) bool { return len(list) > 0 }) {
-		p.acyclic(needs, "reviews", ids, func(i int) *document.Node { return nodes[i] })
+		p.buildGraph(needs, "reviews", ids, func(i int) *document.Node { return nodes[i] })
 	}
 }
 
@@ -294,10 +298,10 @@ func (p *parser) readReview(n *document.Node, s *Step, position int) *Review {
 		Checklist: p.lines(n.Get("checklist"), "an entry of checklist"),
 		Retries:   p.Count(n.Get("retries"), "retries", 0, defaultReviewRetries),
 	}
-	if r.Ask != nil {
-		r.Timeout = p.timeout(n.Get("timeout"), "timeout", 0)
-	} else {
-		r.Timeout = p.timeout(n.Get("timeout"), "timeout", cmp.Or(s.Timeout, defaultTimeout))
+	var timeout Duration
+	if r.Kind.HasRole() {
+		timeout = cmp.Or(s.Timeout, defaultTimeout)
 	}
+	r.Timeout = p.timeout(n.Get("timeout"), "timeout", timeout)
 	return r
 }

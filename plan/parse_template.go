@@ -10,36 +10,36 @@ import (
 // noStep is the position of what belongs to no step.
 const noStep = -1
 
-// place is where in a plan an expression stands.
-type place struct {
+// templateField is where in a plan an expression stands.
+type templateField struct {
 	field string
 	step  int
-	// want is the kind that the value must have, if any.
-	want kind
+	// want is the type that the value must have, if any.
+	want jsonType
 }
 
-var wanted = map[kind]string{boolKind: "true or false", listKind: "a list", objectKind: "a map"}
+var typeWords = map[jsonType]string{boolType: "true or false", listType: "a list", objectType: "a map"}
 
-// accepts reports whether a value of a kind may stand here. A plan may also come as text.
-func (at place) accepts(k kind) bool {
-	return at.want == "" || k == "" || k == at.want || at.field == "plan" && k == stringKind
+// accepts reports whether a value of a type is allowed here. A plan may also come as text.
+func (at templateField) accepts(k jsonType) bool {
+	return at.want == "" || k == "" || k == at.want || at.field == "plan" && k == stringType
 }
 
-// use is an expression that waits to be checked until every step is known.
-type use struct {
-	place
+// uncheckedExpression is an expression that waits to be checked until every step is known.
+type uncheckedExpression struct {
+	templateField
 	source string
 	node   *document.Node
 }
 
 // valueTemplate reads any value, with expressions in its strings.
-func (p *parser) valueTemplate(n *document.Node, at place) *Template {
-	p.findUses(n, at)
+func (p *parser) valueTemplate(n *document.Node, at templateField) *Template {
+	p.findExpressions(n, at)
 	return newTemplate(p.JSON(n))
 }
 
 // textTemplate reads text that must not be empty.
-func (p *parser) textTemplate(n *document.Node, at place) *Template {
+func (p *parser) textTemplate(n *document.Node, at templateField) *Template {
 	if n == nil {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (p *parser) textTemplate(n *document.Node, at place) *Template {
 		p.Fault(n, "%s is empty; give it some text", at.field)
 	}
 	// Prose may be in any quotes, but not an expression alone.
-	if pieces, _ := split(text.Text); len(pieces) == 3 && len(pieces[0].text) == len("“") && len(pieces[2].text) <= len("”") {
+	if pieces, _ := splitExpressions(text.Text); len(pieces) == 3 && len(pieces[0].text) == len("“") && len(pieces[2].text) <= len("”") {
 		p.Exact(n, at.field)
 	}
 	text.Plain = false
@@ -57,12 +57,12 @@ func (p *parser) textTemplate(n *document.Node, at place) *Template {
 }
 
 // singleTemplate reads a boolean or a list: written out, or as one expression.
-func (p *parser) singleTemplate(n *document.Node, at place) *Template {
+func (p *parser) singleTemplate(n *document.Node, at templateField) *Template {
 	if n == nil {
 		return nil
 	}
 	literal, what := document.Bool, "true, false"
-	if at.want == listKind {
+	if at.want == listType {
 		literal, what = document.List, "a list"
 	}
 	if n.Kind == literal {
@@ -72,7 +72,7 @@ func (p *parser) singleTemplate(n *document.Node, at place) *Template {
 	// Space is dropped because a block scalar always ends with a newline.
 	trimmed := *n
 	trimmed.Text = strings.TrimSpace(n.Text)
-	pieces, err := split(trimmed.Text)
+	pieces, err := splitExpressions(trimmed.Text)
 	switch {
 	case err != nil || len(pieces) == 1 && pieces[0].expression:
 		return p.valueTemplate(&trimmed, at)
@@ -86,24 +86,24 @@ func (p *parser) singleTemplate(n *document.Node, at place) *Template {
 	return newTemplate([]byte("null"))
 }
 
-func (p *parser) findUses(n *document.Node, at place) {
+func (p *parser) findExpressions(n *document.Node, at templateField) {
 	for i := range n.Items {
 		if item := &n.Items[i]; n.Kind == document.List || i%2 == 1 {
-			p.findUses(item, at)
-		} else if strings.Contains(strings.ReplaceAll(item.Text, "$"+opener, ""), opener) {
+			p.findExpressions(item, at)
+		} else if strings.Contains(strings.ReplaceAll(item.Text, "$"+expressionStart, ""), expressionStart) {
 			p.Fault(item, "an expression can't stand in a key; build the whole map in one, as in ${{ {inputs.name: 1} }}")
 		}
 	}
-	if !strings.Contains(n.Text, opener) {
+	if !strings.Contains(n.Text, expressionStart) {
 		return
 	}
-	pieces, err := split(n.Text)
+	pieces, err := splitExpressions(n.Text)
 	if err != nil {
 		p.Fault(n, "%v", err)
 	}
 	for _, piece := range pieces {
 		if piece.expression {
-			p.uses = append(p.uses, use{place: at, source: piece.text, node: n})
+			p.unchecked = append(p.unchecked, uncheckedExpression{templateField: at, source: piece.text, node: n})
 		}
 	}
 }
@@ -111,12 +111,12 @@ func (p *parser) findUses(n *document.Node, at place) {
 // checkExpressions type-checks every expression, and makes each step wait for
 // the steps that its expressions name.
 func (p *parser) checkExpressions() {
-	if len(p.uses) == 0 {
+	if len(p.unchecked) == 0 {
 		return
 	}
 	c := newTypeChecker(p)
 	items := map[int]*shape{}
-	for _, u := range p.uses {
+	for _, u := range p.unchecked {
 		var item itemScope
 		p.Subject = document.Subject{}
 		if u.step != noStep {
@@ -128,11 +128,11 @@ func (p *parser) checkExpressions() {
 		for _, err := range result.faults {
 			p.Fault(u.node, "%v", inExpression(u.source, err))
 		}
-		if len(result.faults) == 0 && !u.accepts(result.kind) {
+		if len(result.faults) == 0 && !u.accepts(result.jsonType) {
 			p.Fault(u.node, "%s needs %s, but ${{ %s }} is of type %s",
-				u.field, wanted[u.want], document.Shorten(u.source, maxQuotedSource), result.kind)
+				u.field, typeWords[u.want], document.Shorten(u.source, maxQuotedSource), result.jsonType)
 		}
-		if u.want == listKind {
+		if u.want == listType {
 			items[u.step] = result.shape.element()
 		}
 		if u.step != noStep {

@@ -52,7 +52,8 @@ func compileSchemas(p *plan.Plan) {
 		_ = s.Check(nil)
 	}
 	for _, s := range p.Steps {
-		if _ = s.Output.Check(nil); s.Plan != nil {
+		_ = s.Output.Check(nil)
+		if s.Plan != nil {
 			compileSchemas(s.Plan)
 		}
 	}

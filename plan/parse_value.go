@@ -10,11 +10,12 @@ import (
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/schema"
+	"example.com/rostrum/internal/base/textenc"
 )
 
 // ParseValue reads a value that a person typed or saved, an input or an answer, as
 // text or as JSON, whichever its schema asks for. A list or a map may have comments and final commas.
-// The error is a sentence's predicate, to follow the name of what was being read.
+// The error starts with a verb, as in "is empty", to follow the name of what was read.
 func ParseValue(valueSchema json.RawMessage, text string) (json.RawMessage, error) {
 	value, err := schema.FromText(valueSchema, []byte(text))
 	if err == nil {
@@ -44,25 +45,18 @@ func explainValue(valueSchema json.RawMessage, text string, err error) error {
 		_ = json.Unmarshal(choices, &words) // it leaves other values empty
 		return fmt.Errorf("takes one of %s, not %s%s", document.Shorten(string(choices), 200), document.Quote(trimmed), document.Suggest(trimmed, words))
 	}
-	want, kind := "JSON", ""
+	want, jsonType := "JSON", ""
 	if keywords["type"] != nil {
-		kind = jsonv.Text(keywords["type"])
-		want += " of type " + kind + typeExamples[kind]
+		jsonType = jsonv.Text(keywords["type"])
+		want += " of type " + jsonType + typeExamples[jsonType]
 	}
-	if line, column, found := syntaxErrorAt(text); found && strings.Contains(trimmed, "\n") {
+	syntax, found := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage)))
+	if found && strings.Contains(trimmed, "\n") {
+		line, column := textenc.Position(text[:max(0, syntax.Offset-1)])
 		return fmt.Errorf("takes %s, but at line %d, column %d it is %w", want, line, column, err)
 	}
-	if (kind == "array" || kind == "object") && !strings.Contains(text, `"`) {
+	if (jsonType == "array" || jsonType == "object") && !strings.Contains(text, `"`) {
 		err = fmt.Errorf("%w; in a shell, put single quotes around the whole value", err)
 	}
 	return fmt.Errorf("takes %s, but %s is %w", want, document.Quote(trimmed), err)
-}
-
-func syntaxErrorAt(text string) (line, column int, found bool) {
-	syntax, found := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage)))
-	if !found {
-		return 0, 0, false
-	}
-	before := text[:max(0, syntax.Offset-1)]
-	return 1 + strings.Count(before, "\n"), 1 + utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]), true
 }

@@ -12,6 +12,7 @@ import (
 func TestCommentsAndFinalCommasChangeNothing(t *testing.T) {
 	for text, want := range map[string]string{
 		"// mine\n[1.50, # é\r\n 2, /* a\nb */ ]\n": `[1.50,2]`,
+		"[1# one\r\n,2\r\n] // end":                 `[1,2]`,
 		`{"b": [1,], "a": {"c": 2,},}`:              `{"b":[1],"a":{"c":2}}`,
 		`["a\",] // #", "\\",]`:                     `["a\",] // #","\\"]`,
 	} {

@@ -1,8 +1,16 @@
 // Package plan is the plan format: it parses and checks a plan, stores it for
 // replay, binds its inputs and evaluates its expressions.
+//
+// A file is read by parse*.go, and its ${{ }} expressions are checked by
+// typecheck*.go. In a run, template.go finds a value's expressions, and
+// expression.go compiles each for CEL, with the additions in cel_*.go.
+// integers*.go decide which divisions drop the remainder.
 package plan
 
 import (
+	"maps"
+	"slices"
+
 	"example.com/rostrum/dag"
 	"example.com/rostrum/internal/base/document"
 )
@@ -64,14 +72,43 @@ func (p *Plan) Index(id string) (int, bool) {
 	return i, ok
 }
 
+// Roles lists, sorted, the roles that a run of the plan can give tasks to: those
+// of its steps, reviews, questions and inline children, and all that its
+// generated children are allowed.
+func (p *Plan) Roles() []string {
+	found := map[string]bool{}
+	p.addRoles(found)
+	delete(found, "")
+	return slices.Sorted(maps.Keys(found))
+}
+
+func (p *Plan) addRoles(found map[string]bool) {
+	for _, s := range p.Steps {
+		found[s.Role], found[s.Questions.Role] = true, true
+		for _, r := range s.Reviews {
+			found[r.Role] = true
+		}
+		switch s.Kind {
+		case KindPlan:
+			s.Plan.addRoles(found)
+		case KindGenerated:
+			for _, role := range s.AllowRoles {
+				found[role] = true
+			}
+		case KindRole, KindScript, KindAsk:
+		}
+	}
+}
+
 // Step is one unit of work. It has at most one of Run, Prompt, Ask, Plan and
-// Generated. Templates, Plan and Output are nil when absent.
+// Generated, and Kind says what does the work. Templates,
+// Plan and Output are nil when absent.
 type Step struct {
 	ID   string
 	Kind Kind
 	// Needs lists, once each, the steps whose outputs go into the task.
 	Needs []string
-	// Role is "" for an Ask, Plan or Generated step, and only then.
+	// Role is set if Kind.HasRole, and only then.
 	Role string
 	// Run is the script as the shell gets it.
 	Run                             string
@@ -82,8 +119,8 @@ type Step struct {
 	Plan *Plan
 	// Generated is one expression, whose value is a child that has yet to be parsed.
 	Generated *Template
-	// AllowRoles, sorted, binds the child and its descendants. Nil adds no
-	// bound, and is never so with Generated; an empty list allows no role.
+	// AllowRoles, sorted, limits the roles of the child and its descendants. Nil adds
+	// no limit, and an empty list allows no role. A generated child always has a list.
 	AllowRoles []string
 	// Output is the schema of the output; with ForEach, of each item's.
 	Output *Schema
@@ -133,7 +170,7 @@ const (
 type Review struct {
 	ID   string
 	Kind Kind
-	// Role is "" for an Ask review, and only then.
+	// Role is set if Kind.HasRole, and only then.
 	Role string
 	Run  string
 	// Env holds the review's own variables, to be laid over its step's.

@@ -22,7 +22,8 @@ func parseReference(source string) *reference {
 	var fields []string
 	for rest != "" {
 		var field string
-		if field, rest = cutField(rest); field == "" {
+		field, rest = cutField(rest)
+		if field == "" {
 			return nil
 		}
 		fields = append(fields, field)

@@ -12,7 +12,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 )
 
-// The stored form is in ledgers for good. A field that is left out means zero,
+// storedPlan stays in ledgers for ever. A field that is left out means zero,
 // never "the default", unless it has no effect on its step: a later release can
 // then change a default without changing the runs that it replays.
 type storedPlan struct {
@@ -83,7 +83,7 @@ func storePlan(p *Plan) *storedPlan {
 		Name: p.Name, Description: p.Description, Inputs: mapValues(p.Inputs, (*Schema).JSON), Limits: p.Limits,
 		FailFast: p.FailFast, Workspace: p.Workspace, Steps: make([]storedStep, len(p.Steps)), Output: p.Output.stored(),
 	}
-	explicit := make([]int, len(p.Steps))
+	explicit := make([]int, len(p.Steps)) // for each step, 1 + the last step whose Needs named it
 	for i, s := range p.Steps {
 		stored.Steps[i] = storeStep(s)
 		if len(p.graph.Needs(i)) == len(s.Needs) {
@@ -114,7 +114,7 @@ func storeStep(s *Step) storedStep {
 	if s.Plan != nil {
 		stored.Plan = storePlan(s.Plan)
 	}
-	if s.Ask == nil && !s.hasChild() {
+	if s.Kind.HasRole() {
 		stored.OnLost = s.OnLost
 	}
 	if s.usesBackoff() {
@@ -174,7 +174,7 @@ func loadPlan(from *storedPlan, schemas map[string]*Schema) (*Plan, error) {
 			}
 		}
 	}
-	p.placeTemplates()
+	p.setTemplateOwners()
 	needs := make([][]int, len(from.Steps))
 	for i := range from.Steps {
 		s := &from.Steps[i]

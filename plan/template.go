@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -26,16 +28,42 @@ type Template struct {
 // dynamicTemplate is a template's source, cut at the strings that hold
 // expressions. It is compiled at its first use.
 type dynamicTemplate struct {
-	site  site
-	once  sync.Once
-	holes []hole
-	tail  []byte // the source after the last hole
-	err   error
+	owner   templateOwner
+	once    sync.Once
+	strings []dynamicString
+	tail    []byte // the source after the last of strings
+	err     error
 }
 
-// hole is one string of a template.
-type hole struct {
-	before []byte // the source since the previous hole
+// templateOwner is the plan and the step that a template belongs to. The step is nil
+// where expressions can't see item.
+type templateOwner struct {
+	plan *Plan
+	step *Step
+}
+
+// setTemplateOwners gives each template of a finished plan its owner.
+func (p *Plan) setTemplateOwners() {
+	set := func(s *Step, env map[string]*Template, others ...*Template) {
+		for _, t := range slices.AppendSeq(others, maps.Values(env)) {
+			if t != nil && t.dynamic != nil {
+				t.dynamic.owner = templateOwner{p, s}
+			}
+		}
+	}
+	set(nil, nil, p.Output)
+	for _, s := range p.Steps {
+		set(nil, nil, s.ForEach)
+		set(s, s.Env, s.Prompt, s.Ask, s.Input, s.If, s.Generated)
+		for _, r := range s.Reviews {
+			set(s, r.Env, r.Prompt, r.Ask)
+		}
+	}
+}
+
+// dynamicString is a string of a template that holds expressions.
+type dynamicString struct {
+	before []byte // the source since the previous such string
 	parts  []part
 }
 
@@ -51,7 +79,7 @@ func newTemplate(source json.RawMessage) *Template {
 	}
 	t := &Template{source: source}
 	// The source is in canonical form, which never escapes these characters.
-	if bytes.Contains(source, []byte(opener)) {
+	if bytes.Contains(source, []byte(expressionStart)) {
 		t.dynamic = &dynamicTemplate{}
 	}
 	return t
@@ -82,12 +110,12 @@ func (d *dynamicTemplate) compile(source []byte) error {
 				i++
 			}
 		}
-		if quoted := source[start : i+1]; bytes.Contains(quoted, []byte(opener)) {
-			parts, err := d.site.compileString(jsonv.Text(quoted))
+		if quoted := source[start : i+1]; bytes.Contains(quoted, []byte(expressionStart)) {
+			parts, err := d.owner.compileString(jsonv.Text(quoted))
 			if err != nil {
 				return err
 			}
-			d.holes = append(d.holes, hole{before: source[done:start], parts: parts})
+			d.strings = append(d.strings, dynamicString{before: source[done:start], parts: parts})
 			done = i + 1
 		}
 	}
@@ -95,8 +123,8 @@ func (d *dynamicTemplate) compile(source []byte) error {
 	return nil
 }
 
-func (at site) compileString(text string) ([]part, error) {
-	pieces, err := split(text)
+func (o templateOwner) compileString(text string) ([]part, error) {
+	pieces, err := splitExpressions(text)
 	if err != nil {
 		return nil, err
 	}
@@ -104,14 +132,14 @@ func (at site) compileString(text string) ([]part, error) {
 	for i, p := range pieces {
 		if !p.expression {
 			parts[i].text = p.text
-		} else if parts[i].expr, err = at.compile(p.text); err != nil {
+		} else if parts[i].expr, err = o.compile(p.text); err != nil {
 			return nil, inExpression(p.text, err)
 		}
 	}
 	return parts, nil
 }
 
-// isString reports whether the whole template is its one hole.
+// isString reports whether the whole template is one string.
 func (d *dynamicTemplate) isString() bool { return len(d.tail) == 0 }
 
 // JSON evaluates the template; a nil one gives nil. The result may share memory
@@ -125,18 +153,18 @@ func (t *Template) JSON(scope Scope) (json.RawMessage, error) {
 		return nil, err
 	}
 	if d.isString() {
-		return d.holes[0].json(&scope)
+		return d.strings[0].json(&scope)
 	}
 	var buf []byte
-	for _, h := range d.holes {
-		value, err := h.json(&scope)
+	for _, str := range d.strings {
+		value, err := str.json(&scope)
 		if err != nil {
 			return nil, err
 		}
 		if len(buf)+len(value) > maxEncoded {
 			return nil, t.pastLimit(jsonv.ErrTooLarge)
 		}
-		buf = append(append(buf, h.before...), value...)
+		buf = append(append(buf, str.before...), value...)
 	}
 	value, err := jsonv.Clean(append(buf, d.tail...))
 	if err != nil {
@@ -156,7 +184,7 @@ func (t *Template) Text(scope Scope) (string, error) {
 		return jsonv.Text(t.stored()), nil
 	}
 	if d, err := t.compiled(); err == nil && d.isString() {
-		return d.holes[0].text(&scope)
+		return d.strings[0].text(&scope)
 	}
 	value, err := t.JSON(scope)
 	return jsonv.Text(value), err
@@ -185,8 +213,8 @@ func (t *Template) UsesItem() bool {
 	}
 	// A template that doesn't compile says so when it is evaluated.
 	d, _ := t.compiled()
-	for _, h := range d.holes {
-		for _, p := range h.parts {
+	for _, str := range d.strings {
+		for _, p := range str.parts {
 			if p.expr != nil && p.expr.usesItem {
 				return true
 			}
@@ -195,22 +223,22 @@ func (t *Template) UsesItem() bool {
 	return false
 }
 
-func (h hole) json(scope *Scope) (json.RawMessage, error) {
-	if len(h.parts) == 1 && h.parts[0].expr != nil {
-		return h.parts[0].expr.json(scope)
+func (str dynamicString) json(scope *Scope) (json.RawMessage, error) {
+	if len(str.parts) == 1 && str.parts[0].expr != nil {
+		return str.parts[0].expr.json(scope)
 	}
-	text, err := h.text(scope)
+	text, err := str.text(scope)
 	if err != nil {
 		return nil, err
 	}
 	return document.AppendString(nil, text), nil
 }
 
-func (h hole) text(scope *Scope) (string, error) {
-	texts := make([]string, len(h.parts))
+func (str dynamicString) text(scope *Scope) (string, error) {
+	texts := make([]string, len(str.parts))
 	size := 0
 	var last *expression
-	for i, p := range h.parts {
+	for i, p := range str.parts {
 		texts[i] = p.text
 		if p.expr != nil {
 			value, err := p.expr.json(scope)
@@ -219,7 +247,8 @@ func (h hole) text(scope *Scope) (string, error) {
 			}
 			texts[i], last = jsonv.Text(value), p.expr
 		}
-		if size += len(texts[i]); size > jsonv.MaxBytes && last != nil {
+		size += len(texts[i])
+		if size > jsonv.MaxBytes && last != nil {
 			return "", inExpression(last.source, fmt.Errorf("the text around it is %w", jsonv.ErrTooLarge))
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"example.com/rostrum/internal/base/document"
 )
 
-const opener = "${{"
+const expressionStart = "${{"
 
 // piece is a stretch of a string: literal text, or the source of an expression.
 type piece struct {
@@ -17,21 +17,22 @@ type piece struct {
 
 func (p piece) isExpression() bool { return p.expression }
 
-// split cuts a string at its expressions, and turns each $${{ into ${{. No two
+// splitExpressions cuts a string at its expressions, and turns each $${{ into ${{. No two
 // literal pieces are adjacent, and none is empty.
-func split(text string) ([]piece, error) {
+func splitExpressions(text string) ([]piece, error) {
 	var (
 		pieces  []piece
 		literal strings.Builder
 	)
 	flush := func(last string) {
-		if literal.WriteString(last); literal.Len() > 0 {
+		literal.WriteString(last)
+		if literal.Len() > 0 {
 			pieces = append(pieces, piece{text: literal.String()})
 			literal.Reset()
 		}
 	}
 	for {
-		before, after, found := strings.Cut(text, opener)
+		before, after, found := strings.Cut(text, expressionStart)
 		if !found {
 			flush(text)
 			return pieces, nil
@@ -53,7 +54,7 @@ func split(text string) ([]piece, error) {
 }
 
 func unclosed(rest string) error {
-	start := opener + " " + strings.Join(strings.Fields(document.Shorten(rest, 60)), " ")
+	start := expressionStart + " " + strings.Join(strings.Fields(document.Shorten(rest, 60)), " ")
 	if strings.Contains(rest, "}}") {
 		return errors.New("the expression " + start + " is never closed: a quote or brace in it has no partner")
 	}
@@ -66,7 +67,8 @@ func expressionEnd(source string) int {
 	for i := 0; i < len(source); i++ {
 		switch source[i] {
 		case '"', '\'':
-			if i = stringEnd(source, i); i < 0 {
+			i = stringEnd(source, i)
+			if i < 0 {
 				return -1
 			}
 		case '/':

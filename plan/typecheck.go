@@ -32,15 +32,15 @@ type checkKey struct {
 
 // checked is what checking one expression found.
 type checked struct {
-	kind   kind
-	shape  *shape
-	steps  []int
-	faults []error
+	jsonType jsonType
+	shape    *shape
+	steps    []int
+	faults   []error
 }
 
 func newTypeChecker(p *parser) *typeChecker {
 	c := &typeChecker{parser: p, shapes: map[*Schema]*shape{}, results: map[checkKey]*checked{}, names: map[*shape][]string{}}
-	c.inputs = &shape{kind: objectKind, closed: true, fields: mapValues(p.plan.Inputs, c.shapeOf)}
+	c.inputs = &shape{jsonType: objectType, closed: true, fields: mapValues(p.plan.Inputs, c.shapeOf)}
 	return c
 }
 
@@ -59,7 +59,7 @@ func (c *typeChecker) check(source string, item itemScope) *checked {
 	x := &expressionCheck{typeChecker: c, item: item}
 	if r := parseReference(source); r != nil {
 		x.shape = x.checkReference(r)
-		x.kind = x.shape.is()
+		x.jsonType = x.shape.typeName()
 	} else {
 		x.checkCEL(source)
 	}
@@ -128,7 +128,7 @@ func (x *expressionCheck) step(id, field string) *shape {
 		output = boolShape
 	}
 	if s.ForEach != nil {
-		output = &shape{kind: listKind, items: output}
+		output = &shape{jsonType: listType, items: output}
 	}
 	switch field {
 	case "output":
@@ -136,7 +136,7 @@ func (x *expressionCheck) step(id, field string) *shape {
 	case "status":
 		return statusShape
 	case "":
-		return &shape{kind: objectKind, closed: true, fields: map[string]*shape{"output": output, "status": statusShape}}
+		return &shape{jsonType: objectType, closed: true, fields: map[string]*shape{"output": output, "status": statusShape}}
 	}
 	return x.fail("a step has output and status, but no %s%s", document.Quote(field), x.Suggest(field, stepFields))
 }
@@ -145,8 +145,8 @@ func (x *expressionCheck) field(s *shape, name string) *shape {
 	if s == nil {
 		return nil
 	}
-	if s.kind != "" && s.kind != objectKind {
-		return x.fail("a value of type %s has no field %s", s.kind, document.Quote(name))
+	if s.jsonType != "" && s.jsonType != objectType {
+		return x.fail("a value of type %s has no field %s", s.jsonType, document.Quote(name))
 	}
 	if field, declared := s.fields[name]; declared || !s.closed {
 		return field

@@ -34,9 +34,9 @@ var casts = map[string]*types.Type{
 }
 
 var checkerEnv = sync.OnceValue(func() *checker.Env {
-	env := must(checker.NewEnv(containers.DefaultContainer, language().CELTypeProvider(), checker.CrossTypeNumericComparisons(true)))
-	must(0, env.AddIdents(append(language().Variables(), decls.NewVariable(anyValue, types.DynType))...))
-	for _, f := range language().Functions() {
+	env := must(checker.NewEnv(containers.DefaultContainer, celEnv().CELTypeProvider(), checker.CrossTypeNumericComparisons(true)))
+	must(0, env.AddIdents(append(celEnv().Variables(), decls.NewVariable(anyValue, types.DynType))...))
+	for _, f := range celEnv().Functions() {
 		if !f.IsDeclarationDisabled() {
 			must(0, env.AddFunctions(f))
 		}
@@ -54,11 +54,11 @@ var checkerEnv = sync.OnceValue(func() *checker.Env {
 })
 
 // checkCEL takes a "number" as a double and, failing that, as an int: at run
-// time it may be either. If the two only clash, each number may be its own.
+// time it may be either. If the fault is only a clash of the two, numbers are taken as dynamic.
 func (x *expressionCheck) checkCEL(source string) {
-	faults, sawNumber := x.checkAs(source, numberKind)
+	faults, sawNumber := x.checkAs(source, numberType)
 	if len(faults) > 0 && sawNumber {
-		if again, _ := x.checkAs(source, integerKind); len(again) == 0 {
+		if again, _ := x.checkAs(source, integerType); len(again) == 0 {
 			return
 		}
 		if intAndDouble.MatchString(faults[0].Message) {
@@ -72,7 +72,7 @@ func (x *expressionCheck) checkCEL(source string) {
 	}
 }
 
-func (x *expressionCheck) checkAs(source string, number kind) (faults []*common.Error, sawNumber bool) {
+func (x *expressionCheck) checkAs(source string, number jsonType) (faults []*common.Error, sawNumber bool) {
 	tree, err := parseCEL(source)
 	if err != nil {
 		x.fail("%v", err)
@@ -81,30 +81,31 @@ func (x *expressionCheck) checkAs(source string, number kind) (faults []*common.
 	in := &inference{expressionCheck: x, number: number, nextID: ast.MaxID(tree)}
 	x.shape = in.infer(tree.Expr())
 	typed, issues := checker.Check(tree, common.NewTextSource(source), checkerEnv())
-	if faults = issues.GetErrors(); len(faults) == 0 {
-		x.kind = kindOf(typed.GetType(typed.Expr().ID()))
-		if x.shape == nil && x.kind == listKind {
-			x.shape = &shape{kind: listKind, items: &shape{kind: kindOf(typed.GetType(typed.Expr().ID()).Parameters()[0])}}
+	faults = issues.GetErrors()
+	if len(faults) == 0 {
+		x.jsonType = jsonTypeOf(typed.GetType(typed.Expr().ID()))
+		if x.shape == nil && x.jsonType == listType {
+			x.shape = &shape{jsonType: listType, items: &shape{jsonType: jsonTypeOf(typed.GetType(typed.Expr().ID()).Parameters()[0])}}
 		}
 	}
 	return faults, in.sawNumber
 }
 
-// kindOf is the JSON type that a value of a CEL type is encoded as.
-func kindOf(t *types.Type) kind {
+// jsonTypeOf is the JSON type that a value of a CEL type is encoded as.
+func jsonTypeOf(t *types.Type) jsonType {
 	switch t.Kind() {
 	case types.BoolKind:
-		return boolKind
+		return boolType
 	case types.IntKind, types.UintKind:
-		return integerKind
+		return integerType
 	case types.DoubleKind:
-		return numberKind
+		return numberType
 	case types.StringKind, types.BytesKind, types.TimestampKind, types.DurationKind:
-		return stringKind
+		return stringType
 	case types.ListKind:
-		return listKind
+		return listType
 	case types.MapKind:
-		return objectKind
+		return objectType
 	default:
 		return ""
 	}
@@ -134,7 +135,7 @@ func reword(message string) string {
 // inference works out shapes through an expression, and rewrites it for CEL's checker.
 type inference struct {
 	*expressionCheck
-	number    kind
+	number    jsonType
 	sawNumber bool
 	nextID    int64
 	// containers counts the expressions so far whose type contains another.
@@ -165,12 +166,12 @@ func (in *inference) infer(e ast.Expr) *shape {
 	if isTest {
 		s = boolShape
 	}
-	cast := s.is()
-	if cast == numberKind {
+	cast := s.typeName()
+	if cast == numberType {
 		cast, in.sawNumber = in.number, true
 	}
-	if cast == listKind && s.items.is() == stringKind {
-		cast += ":" + stringKind
+	if cast == listType && s.items.typeName() == stringType {
+		cast += ":" + stringType
 	}
 	if casts[string(cast)] != nil {
 		in.nextID++
@@ -180,7 +181,7 @@ func (in *inference) infer(e ast.Expr) *shape {
 }
 
 func (in *inference) walk(e ast.Expr) *shape {
-	opaque := func() { e.SetKindCase(nodes.NewIdent(e.ID(), anyValue)) }
+	opaque := func() { e.SetKindCase(exprFactory.NewIdent(e.ID(), anyValue)) }
 	if id, field, ok := stepSelection(e); ok && in.lookUp("steps") == nil {
 		opaque()
 		return in.step(id, field)
@@ -221,17 +222,17 @@ func (in *inference) walk(e ast.Expr) *shape {
 		return in.fail("message literals are not supported; write a map, as in {'key': 1}")
 	default:
 		for _, operand := range operands(e) {
-			in.contained(operand)
+			in.inferElement(operand)
 		}
 		in.containers++
 	}
 	return nil
 }
 
-// contained is infer for an element of a list or map. CEL's checker takes time
+// inferElement is infer for an element of a list or map. CEL's checker takes time
 // exponential in the depth of a type, so an element that could have a deep one
 // is shown to it as dynamic.
-func (in *inference) contained(e ast.Expr) *shape {
+func (in *inference) inferElement(e ast.Expr) *shape {
 	before := in.containers
 	s := in.infer(e)
 	if in.containers > before {
@@ -246,7 +247,7 @@ func (in *inference) call(e ast.Expr) *shape {
 	if name == operators.Add && args[1].Kind() == ast.ListKind && args[1].AsList().Size() == 1 {
 		if result := in.lookUp(args[0].AsIdent()); result != nil {
 			in.infer(args[0])
-			result.appended = in.contained(args[1].AsList().Elements()[0])
+			result.appended = in.inferElement(args[1].AsList().Elements()[0])
 			in.containers++
 			return nil
 		}
@@ -301,7 +302,7 @@ func (in *inference) loop(loop ast.ComprehensionExpr) *shape {
 	in.infer(loop.Result())
 	in.bound = in.bound[:len(in.bound)-2]
 	if isResult && result.appended != nil {
-		return &shape{kind: listKind, items: result.appended}
+		return &shape{jsonType: listType, items: result.appended}
 	}
 	return nil
 }

@@ -6,22 +6,22 @@ import (
 	"strings"
 )
 
-// kind is a JSON Schema type name; "" is a value of any type.
-type kind string
+// jsonType is a JSON Schema type name; "" is a value of any type.
+type jsonType string
 
 const (
-	stringKind  kind = "string"
-	integerKind kind = "integer"
-	numberKind  kind = "number"
-	boolKind    kind = "boolean"
-	listKind    kind = "array"
-	objectKind  kind = "object"
+	stringType  jsonType = "string"
+	integerType jsonType = "integer"
+	numberType  jsonType = "number"
+	boolType    jsonType = "boolean"
+	listType    jsonType = "array"
+	objectType  jsonType = "object"
 )
 
-// shape is what is known of a value before a run. A nil shape knows nothing.
+// shape is what is known of a value before a run. Nil means that nothing is.
 // Any value may be null instead, as the output of a skipped step is.
 type shape struct {
-	kind kind
+	jsonType jsonType
 	// closed says that the value has no fields but those declared.
 	closed bool
 	fields map[string]*shape
@@ -29,10 +29,10 @@ type shape struct {
 }
 
 var (
-	integerShape = &shape{kind: integerKind}
-	boolShape    = &shape{kind: boolKind}
+	integerShape = &shape{jsonType: integerType}
+	boolShape    = &shape{jsonType: boolType}
 	// statusShape is told from other strings by its address.
-	statusShape = &shape{kind: stringKind}
+	statusShape = &shape{jsonType: stringType}
 )
 
 var (
@@ -41,11 +41,11 @@ var (
 	finalStatuses = []string{"succeeded", "failed", "skipped", "blocked", "cancelled"}
 )
 
-func (s *shape) is() kind {
+func (s *shape) typeName() jsonType {
 	if s == nil {
 		return ""
 	}
-	return s.kind
+	return s.jsonType
 }
 
 func (s *shape) element() *shape {
@@ -64,25 +64,25 @@ func shapeOf(s *Schema) *shape {
 	if err != nil {
 		return nil
 	}
-	return (&shaper{root: root, named: map[string]*shape{}}).shape(root)
+	return (&shapeBuilder{root: root, named: map[string]*shape{}}).shape(root)
 }
 
 // maxSchemaDepth is how far into a schema its keywords are read.
 const maxSchemaDepth = 1000
 
-type shaper struct {
+type shapeBuilder struct {
 	root  any
 	named map[string]*shape // by $ref, so that a recursive schema ends
 	depth int
 }
 
-func (b *shaper) shape(schema any) *shape {
+func (b *shapeBuilder) shape(schema any) *shape {
 	s := &shape{}
 	b.fill(s, schema)
 	return s
 }
 
-func (b *shaper) fill(s *shape, schema any) {
+func (b *shapeBuilder) fill(s *shape, schema any) {
 	keywords, _ := schema.(map[string]any)
 	if _, rebased := keywords["$id"]; rebased && b.depth > 0 || b.depth > maxSchemaDepth {
 		return
@@ -94,7 +94,7 @@ func (b *shaper) fill(s *shape, schema any) {
 		*s = *b.follow(pointer)
 	}
 	if only := onlyType(keywords["type"]); only != "" {
-		s.kind = only
+		s.jsonType = only
 	}
 	if items := keywords["items"]; items != nil && keywords["prefixItems"] == nil {
 		s.items = b.shape(items)
@@ -110,8 +110,8 @@ func (b *shaper) fill(s *shape, schema any) {
 	}
 }
 
-// follow resolves a $ref. Met again inside itself, it gives what is known so far.
-func (b *shaper) follow(pointer string) *shape {
+// follow resolves a $ref. Inside a recursive schema it gives the shape as far as it is filled in.
+func (b *shapeBuilder) follow(pointer string) *shape {
 	if s, ok := b.named[pointer]; ok {
 		return s
 	}
@@ -137,18 +137,18 @@ func resolve(root any, pointer string) any {
 }
 
 // onlyType is the one type, apart from null, that a type keyword allows.
-func onlyType(keyword any) kind {
+func onlyType(keyword any) jsonType {
 	names, ok := keyword.([]any)
 	if !ok {
 		names = []any{keyword}
 	}
-	var only kind
+	var only jsonType
 	for _, entry := range names {
 		if name, _ := entry.(string); name != "null" {
 			if only != "" {
 				return ""
 			}
-			only = kind(name)
+			only = jsonType(name)
 		}
 	}
 	return only

@@ -128,7 +128,7 @@ func appendCEL(buf []byte, value ref.Val, depth int) ([]byte, error) {
 		return append(buf, "null"...), nil
 	case types.Bool:
 		return strconv.AppendBool(buf, bool(v)), nil
-	case spelled:
+	case writtenNumber:
 		return append(buf, v.text...), nil
 	case types.Int:
 		return strconv.AppendInt(buf, int64(v), 10), nil
@@ -210,7 +210,7 @@ func keyText(key ref.Val) string {
 	switch k := key.(type) {
 	case types.String:
 		return string(k)
-	case spelled:
+	case writtenNumber:
 		return k.text
 	case types.Int, types.Uint, types.Bool, types.Double:
 		return fmt.Sprint(k.Value())

@@ -60,7 +60,7 @@ func defaultTools() []string { return []string{"read", "ask"} }
 
 func readAgent(r *document.Reader, n *document.Node, models []string) *AgentSpec {
 	spec := &AgentSpec{Tools: defaultTools()}
-	if !settings(r, n, "agent", agentKeys, "{tools: [read, write]} or {extends: coder}") {
+	if !readSettings(r, n, "agent", agentKeys, "{tools: [read, write]} or {extends: coder}") {
 		return spec
 	}
 	n = extend(r, n)
@@ -89,18 +89,19 @@ func readAgent(r *document.Reader, n *document.Node, models []string) *AgentSpec
 		}
 	}
 	readWords(r, n.Get("approve"), "approve", func(item *document.Node) {
-		meant, _ := spec.toolsMeant(r, item, "approve")
-		spec.Approve = append(spec.Approve, meant...)
+		expanded, _ := spec.expandTools(r, item, "approve")
+		spec.Approve = append(spec.Approve, expanded...)
 	})
 	for _, guardrail := range r.List(n.Get("guardrails"), "guardrails") {
 		spec.Guardrails = append(spec.Guardrails, spec.readGuardrail(r, &guardrail))
 	}
-	spec.Skills, spec.Web = readWords(r, n.Get("skills"), "skills", nil), readWeb(r, n.Get("web"))
-	spec.needs(r, n.Get("skills"), "skills")
-	spec.needs(r, n.Get("web"), "web")
-	spec.Code, spec.Memory = readCode(r, n.Get("code")), readMemory(r, n.Get("memory"))
-	spec.needs(r, n.Get("code"), "code")
-	spec.needs(r, n.Get("memory"), "memory")
+	spec.Skills = readWords(r, n.Get("skills"), "skills", nil)
+	spec.Web = readWeb(r, n.Get("web"))
+	spec.Code = readCode(r, n.Get("code"))
+	spec.Memory = readMemory(r, n.Get("memory"))
+	for _, group := range []string{"skills", "web", "code", "memory"} {
+		spec.requireGroup(r, n.Get(group), group)
+	}
 	if limits := n.Get("limits"); r.Fields(limits, "limits", limitKeys) {
 		spec.MaxTurns = r.Count(limits.Get("turns"), "limits.turns", 1, 0)
 		spec.MaxToolCalls = r.Count(limits.Get("tool_calls"), "limits.tool_calls", 1, 0)
@@ -113,7 +114,7 @@ func readAgent(r *document.Reader, n *document.Node, models []string) *AgentSpec
 			Allow:   readAllowed(r, shell.Get("allow")),
 			Deny:    readWords(r, shell.Get("deny"), "deny", nil),
 		}
-		spec.needs(r, shell, "shell")
+		spec.requireGroup(r, shell, "shell")
 	}
 	return spec
 }
@@ -141,10 +142,10 @@ func groupOf(name string) string {
 	return ""
 }
 
-// toolsMeant returns those of the role's tools that an entry of a list stands
+// expandTools returns those of the role's tools that an entry of a list stands
 // for. One that stands for no tool of any role is a fault, since the tool that
 // was meant would run unguarded.
-func (spec *AgentSpec) toolsMeant(r *document.Reader, n *document.Node, list string) (tools []string, known bool) {
+func (spec *AgentSpec) expandTools(r *document.Reader, n *document.Node, list string) (tools []string, known bool) {
 	name, group := n.Text, groupOf(n.Text)
 	rest, ofServer := strings.CutPrefix(name, "mcp__")
 	server, tool, _ := strings.Cut(rest, "__")
@@ -172,7 +173,7 @@ func (spec *AgentSpec) toolsMeant(r *document.Reader, n *document.Node, list str
 	return nil, false
 }
 
-// readAllowed refuses an empty list, which would look like none and mean all.
+// readAllowed refuses an empty list, which would seem to allow nothing but would allow everything.
 func readAllowed(r *document.Reader, n *document.Node) []string {
 	if !n.Unset() && n.Kind == document.List && len(n.Items) == 0 {
 		r.Fault(n, "allow is empty; list what is allowed, or leave it out to allow everything")

@@ -16,6 +16,18 @@ type WebSpec struct {
 	Timeout time.Duration
 }
 
+// CodeSpec limits each script of an agent's tool run_code. A field is 0 for its default.
+type CodeSpec struct {
+	Timeout          time.Duration
+	Steps, MemoryMiB int
+}
+
+// MemorySpec configures an agent's memory.
+type MemorySpec struct {
+	// Notebook is empty for the role's own.
+	Notebook string
+}
+
 // Guardrail is a command that judges what goes into or out of an agent.
 type Guardrail struct {
 	Command []string
@@ -33,6 +45,14 @@ var (
 		Known:   []string{"allow", "timeout"},
 		Foreign: map[string]string{"hosts": "allow", "domains": "allow", "allowedhosts": "allow", "alloweddomains": "allow"},
 	}
+	codeKeys = &document.Keys{
+		Known:   []string{"timeout", "steps", "memory_mib"},
+		Foreign: map[string]string{"memory": "memory_mib", "maxmemory": "memory_mib", "maxsteps": "steps"},
+	}
+	memoryKeys = &document.Keys{
+		Known:   []string{"notebook"},
+		Foreign: map[string]string{"name": "notebook", "namespace": "notebook", "scope": "notebook"},
+	}
 	guardrailKeys = &document.Keys{
 		Known:   []string{"command", "on", "tools", "env", "timeout"},
 		Foreign: map[string]string{"run": "command", "when": "on", "events": "on", "matcher": "tools"},
@@ -40,16 +60,16 @@ var (
 	guardrailPoints = []string{"input", "tool_call", "tool_result", "output"}
 )
 
-// needs faults settings for a group of tools that the role lacks.
-func (spec *AgentSpec) needs(r *document.Reader, n *document.Node, group string) {
+// requireGroup records a fault if n has settings for a group of tools that the role lacks.
+func (spec *AgentSpec) requireGroup(r *document.Reader, n *document.Node, group string) {
 	if !n.Unset() && !slices.Contains(spec.Tools, group) {
 		r.Fault(n, "these settings are for a tool that the role lacks; add %s to tools", group)
 	}
 }
 
-// settings is Fields for a map whose main value people write in the map's place.
-// Its fault shows the form that was meant.
-func settings(r *document.Reader, n *document.Node, name string, keys *document.Keys, example string) bool {
+// readSettings is Reader.Fields, but its fault shows an example, since people often
+// write a single value where one of these maps belongs.
+func readSettings(r *document.Reader, n *document.Node, name string, keys *document.Keys, example string) bool {
 	if !n.Unset() && n.Kind != document.Map {
 		r.Fault(n, "%s must be a map of settings, as in %[1]s: %s", name, example)
 		return false
@@ -58,7 +78,7 @@ func settings(r *document.Reader, n *document.Node, name string, keys *document.
 }
 
 func readWeb(r *document.Reader, n *document.Node) WebSpec {
-	if !settings(r, n, "web", webKeys, "{allow: [go.dev]}") {
+	if !readSettings(r, n, "web", webKeys, "{allow: [go.dev]}") {
 		return WebSpec{}
 	}
 	return WebSpec{
@@ -69,6 +89,28 @@ func readWeb(r *document.Reader, n *document.Node) WebSpec {
 			}
 		}),
 	}
+}
+
+func readCode(r *document.Reader, n *document.Node) CodeSpec {
+	if !r.Fields(n, "code", codeKeys) {
+		return CodeSpec{}
+	}
+	return CodeSpec{
+		Timeout:   readTimeout(r, n.Get("timeout")),
+		Steps:     r.Count(n.Get("steps"), "code.steps", 1, 0),
+		MemoryMiB: r.Count(n.Get("memory_mib"), "code.memory_mib", 16, 0),
+	}
+}
+
+func readMemory(r *document.Reader, n *document.Node) MemorySpec {
+	if !readSettings(r, n, "memory", memoryKeys, "{notebook: team}") {
+		return MemorySpec{}
+	}
+	name := r.Exact(n.Get("notebook"), "memory.notebook")
+	if err := CheckName(name); name != "" && err != nil {
+		r.Fault(n.Get("notebook"), "a notebook is named as a role is, and %v", err)
+	}
+	return MemorySpec{Notebook: name}
 }
 
 func (spec *AgentSpec) readGuardrail(r *document.Reader, n *document.Node) (g Guardrail) {
@@ -92,11 +134,11 @@ func (spec *AgentSpec) readGuardrail(r *document.Reader, n *document.Node) (g Gu
 	}
 	tools := n.Get("tools")
 	readWords(r, tools, "a guardrail's tools", func(item *document.Node) {
-		meant, known := spec.toolsMeant(r, item, "a guardrail")
-		if known && len(meant) == 0 {
+		expanded, known := spec.expandTools(r, item, "a guardrail")
+		if known && len(expanded) == 0 {
 			r.Fault(item, "a guardrail names %s, which the role lacks", item.Text)
 		}
-		g.Tools = append(g.Tools, meant...)
+		g.Tools = append(g.Tools, expanded...)
 	})
 	switch {
 	case tools.Unset():

@@ -8,7 +8,7 @@ import (
 )
 
 // extend returns an agent's keys together with those of the ready-made role that
-// it extends. Its own take precedence, but its instructions follow the other's.
+// it extends. Its own take precedence, but its instructions are added after the ready-made ones.
 func extend(r *document.Reader, n *document.Node) *document.Node {
 	named := n.Get("extends")
 	name := r.Exact(named, "extends")

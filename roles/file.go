@@ -84,8 +84,8 @@ func readRole(r *document.Reader, n *document.Node, models []string) Role {
 		case Shell:
 			if !value.Unset() && value.Kind != document.Map {
 				r.Fault(value, "shell takes no settings but those of its sandbox, and secrets; write shell: {}")
-			} else if r.Fields(value, "shell", confinementKeys) {
-				role.readConfinement(r, value)
+			} else if r.Fields(value, "shell", sandboxKeys) {
+				role.readSandbox(r, value)
 			}
 		case Echo:
 			if !value.Unset() && (value.Kind != document.Map || len(value.Items) > 0) {
@@ -95,7 +95,7 @@ func readRole(r *document.Reader, n *document.Node, models []string) Role {
 			role.Command = readCommand(r, value)
 		case Agent:
 			role.Agent = readAgent(r, value, models)
-			role.readConfinement(r, value)
+			role.readSandbox(r, value)
 		case CLI:
 			role.CLI = readCLI(r, value)
 		default:
@@ -109,8 +109,8 @@ func readRole(r *document.Reader, n *document.Node, models []string) Role {
 	if role.Kind == "" {
 		r.Fault(n, "the kind is missing; add one of shell: {}, command: [PROGRAM, …], agent: {…}, cli: {…} or echo: {}")
 	}
-	role.readConfinement(r, n)
-	role.checkConfinement(r, n)
+	role.readSandbox(r, n)
+	role.checkSandbox(r, n)
 	return role
 }
 
@@ -174,7 +174,8 @@ func readArguments(r *document.Reader, words []document.Node) []string {
 		word := &words[i]
 		r.Exact(word, "an argument")
 		// Taken as written, since the arguments ~ and null are not YAML's null.
-		if args[i] = word.Text; strings.ContainsRune(word.Text, 0) {
+		args[i] = word.Text
+		if strings.ContainsRune(word.Text, 0) {
 			r.Fault(word, "an argument can't hold a NUL character")
 		}
 	}

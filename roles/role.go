@@ -1,5 +1,5 @@
 // Package roles says who does a plan's work. A plan only names roles; the roles
-// file of each executor defines them, and the registry knows who serves which.
+// file of each executor defines them.
 package roles
 
 import (
@@ -12,6 +12,7 @@ import (
 )
 
 // Kind is the way a role does its tasks. Its value is its key in a roles file.
+// Switch on it, so that the linter finds every place that a new kind must reach.
 type Kind string
 
 // The kinds of role.
@@ -44,7 +45,7 @@ type Role struct {
 	// Writable are the folders that confined processes may change, besides their
 	// working directory and their own. Readable are private paths that they may read.
 	Writable, Readable []string
-	// Network is what they reach. Nil is the kind's default: all for CLI, and otherwise nothing.
+	// Network is what confined processes reach. Nil is the kind's default: all for CLI, and otherwise nothing.
 	Network *Network
 }
 
@@ -81,7 +82,7 @@ type AgentSpec struct {
 	MCP      map[string]MCPServer
 	// MaxTurns and MaxToolCalls are 0 for the defaults.
 	MaxTurns, MaxToolCalls int
-	// MaxMCPTools is how many of those are sent to the model at once, or 0 for the default.
+	// MaxMCPTools is how many MCP tools are sent to the model at once, or 0 for the default.
 	MaxMCPTools int
 	Shell       ShellSpec
 	// Skills are folders of skills, besides .agents/skills.
@@ -128,8 +129,8 @@ func CheckName(name string) error {
 	unsafe := func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '_' && c != '-' }
 	if len(name) > 64 || strings.ContainsFunc(name, unsafe) {
 		advice := ""
-		if mended := strings.ToLower(strings.Join(strings.Fields(name), "-")); mended != "" && len(mended) <= 64 && !strings.ContainsFunc(mended, unsafe) {
-			advice = ", such as " + mended
+		if fixed := strings.ToLower(strings.Join(strings.Fields(name), "-")); fixed != "" && len(fixed) <= 64 && !strings.ContainsFunc(fixed, unsafe) {
+			advice = ", such as " + fixed
 		} else if document.HasCurly(name) {
 			advice = "; " + document.CurlyAdvice
 		}

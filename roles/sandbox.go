@@ -8,10 +8,10 @@ import (
 	"example.com/rostrum/internal/base/hosts"
 )
 
-var confinementKeys = &document.Keys{Known: []string{"sandbox", "writable", "readable", "network", "secrets"}}
+var sandboxKeys = &document.Keys{Known: []string{"sandbox", "writable", "readable", "network", "secrets"}}
 
-// readConfinement reads keys that may stand beside a role's kind, or inside it.
-func (role *Role) readConfinement(r *document.Reader, n *document.Node) {
+// readSandbox reads the keys that may be written beside a role's kind, or inside it.
+func (role *Role) readSandbox(r *document.Reader, n *document.Node) {
 	if n.Kind != document.Map {
 		return
 	}
@@ -33,7 +33,7 @@ func (role *Role) readConfinement(r *document.Reader, n *document.Node) {
 	}
 }
 
-// notHosts would pass for the names of hosts, and open nothing.
+// notHosts are words that people write for true or false. As names of hosts they would allow nothing.
 var notHosts = []string{"true", "false", "yes", "no", "on", "off", "all", "any", "none", "host"}
 
 func (role *Role) readNetwork(r *document.Reader, n *document.Node) {
@@ -63,8 +63,8 @@ func (role *Role) readNetwork(r *document.Reader, n *document.Node) {
 	role.Network = &network
 }
 
-// checkConfinement refuses limits that their author would take to hold, and that wouldn't.
-func (role *Role) checkConfinement(r *document.Reader, n *document.Node) {
+// checkSandbox refuses limits that would have no effect, since their author would rely on them.
+func (role *Role) checkSandbox(r *document.Reader, n *document.Node) {
 	var key string
 	switch {
 	case role.Writable != nil:
@@ -74,12 +74,19 @@ func (role *Role) checkConfinement(r *document.Reader, n *document.Node) {
 	case role.Network != nil && !role.Network.Open:
 		key = "network"
 	}
-	switch {
-	case role.Kind == Echo && (role.Sandbox != "" || key != "" || role.Network != nil):
-		r.Fault(n, "an echo role starts no process, so it takes none of sandbox, writable, readable and network")
-	case key != "" && role.Sandbox == "" && (role.Kind == Command || role.Kind == CLI):
-		r.Fault(n, "%s limits nothing without a sandbox; add sandbox: landlock", key)
-	case role.Sandbox == NoSandbox && role.Network != nil && !role.Network.Open:
+	switch role.Kind {
+	case Echo:
+		if role.Sandbox != "" || key != "" || role.Network != nil {
+			r.Fault(n, "an echo role starts no process, so it takes none of sandbox, writable, readable and network")
+		}
+		return
+	case Command, CLI:
+		if key != "" && role.Sandbox == "" {
+			r.Fault(n, "%s limits nothing without a sandbox; add sandbox: landlock", key)
+		}
+	case Shell, Agent: // these have a sandbox by default
+	}
+	if role.Sandbox == NoSandbox && role.Network != nil && !role.Network.Open {
 		r.Fault(n, "network limits nothing with sandbox: none; remove one of the two")
 	}
 }

@@ -124,7 +124,8 @@ func read(file string, src []byte) (*Reader, *Node) {
 // hasSlashComment finds a line that YAML would take for part of a key or a value.
 func hasSlashComment(src string) bool {
 	for line := range strings.Lines(src) {
-		if line = strings.TrimLeft(line, " \t"); strings.HasPrefix(line, "//") || strings.HasPrefix(line, "/*") {
+		line = strings.TrimLeft(line, " \t")
+		if strings.HasPrefix(line, "//") || strings.HasPrefix(line, "/*") {
 			return true
 		}
 	}
@@ -133,13 +134,13 @@ func hasSlashComment(src string) bool {
 
 func (r *Reader) namedJSON() bool { return strings.HasSuffix(strings.ToLower(r.file), ".json") }
 
-// at stands for a position where there is no value.
+// at makes a Node that is only a position, for a fault.
 func at(line, column int) *Node {
 	return &Node{line: int32(line), column: int32(column)} //nolint:gosec // Bounded by MaxBytes.
 }
 
-// distinct drops, as faults, the pairs of a map that repeat a key.
-func (r *Reader) distinct(pairs []Node) []Node {
+// dropDuplicateKeys drops, as faults, the pairs of a map that repeat a key.
+func (r *Reader) dropDuplicateKeys(pairs []Node) []Node {
 	const few = 32
 	var seen map[string]int
 	if len(pairs) > few {

@@ -43,7 +43,7 @@ func (fs Faults) Error() string {
 // Reader takes typed values from a file's nodes. Where one doesn't fit, it
 // records a fault and carries on, so that one pass finds every fault.
 type Reader struct {
-	// Subject opens the message of each fault recorded while it is set.
+	// Subject starts the message of each fault recorded while it is set.
 	Subject Subject
 
 	file      string
@@ -64,7 +64,7 @@ func (r *Reader) Fault(n *Node, format string, args ...any) {
 		r.dropped++
 		return
 	}
-	f := Fault{File: r.file, Line: 1, Column: 1, Message: tidy(fmt.Sprintf(format, args...))}
+	f := Fault{File: r.file, Line: 1, Column: 1, Message: printable(fmt.Sprintf(format, args...))}
 	if n != nil {
 		f.Line, f.Column = max(1, int(n.line)), max(1, int(n.column))
 	}
@@ -76,7 +76,7 @@ func (r *Reader) Fault(n *Node, format string, args ...any) {
 	}
 	r.seen[f] = true
 	if r.Subject.Name != "" {
-		f.Message = tidy(r.Subject.Kind + " " + Quote(r.Subject.Name) + ": " + f.Message)
+		f.Message = printable(r.Subject.Kind + " " + Quote(r.Subject.Name) + ": " + f.Message)
 	}
 	r.faults = append(r.faults, f)
 }
@@ -97,8 +97,8 @@ func (r *Reader) Err() error {
 	return shown
 }
 
-// tidy makes a message one short line that is safe to print on a terminal.
-func tidy(message string) string {
+// printable makes a message one short line that is safe to print on a terminal.
+func printable(message string) string {
 	return strings.Map(func(c rune) rune {
 		if unicode.IsControl(c) {
 			return ' '

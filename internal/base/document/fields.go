@@ -34,7 +34,7 @@ func adviseMap(n *Node) string {
 	case len(first) == 0:
 	case first[0].Kind == Map:
 		return `; remove the "- " before each key`
-	case loosePair.MatchString(first[0].Text):
+	case malformedPair.MatchString(first[0].Text):
 		return "; " + pairAdvice
 	}
 	return ""
@@ -57,14 +57,14 @@ func (r *Reader) Fields(n *Node, name string, keys *Keys) bool {
 
 func (r *Reader) adviseKey(owner, key, value *Node, keys *Keys) string {
 	before, _, hasColon := strings.Cut(key.Text, ":")
-	switch ours := keys.Foreign[fold(key.Text)]; {
+	switch ours := keys.Foreign[normalize(key.Text)]; {
 	case HasCurly(key.Text):
 		return "; " + CurlyAdvice
-	case strings.ContainsFunc(key.Text, isUnseen):
-		return "; " + unseenAdvice(firstUnseen(key.Text))
+	case strings.ContainsFunc(key.Text, isInvisible):
+		return "; " + invisibleAdvice(firstInvisible(key.Text))
 	case strings.HasPrefix(key.Text, "//"):
 		return "; " + commentAdvice
-	case looseEntry.MatchString(key.Text):
+	case malformedEntry.MatchString(key.Text):
 		return "; " + entryAdvice
 	case hasColon && slices.Contains(keys.Known, before):
 		return "; put a space after the colon"
@@ -177,7 +177,7 @@ func number(n *Node) (float64, bool) {
 }
 
 func describeNumber(n *Node) string {
-	if n.Kind == String && resolve(n.Text) == Number {
+	if n.Kind == String && scalarKind(n.Text) == Number {
 		return Describe(n) + "; remove the quotes"
 	}
 	if n.Kind == String && !n.CurlyQuoted() && strings.ContainsAny(n.Text, "0123456789") {

@@ -11,7 +11,8 @@ import (
 
 // jsonParser exists because a YAML parser is many times slower on JSON, and
 // refuses some of it: surrogate pairs, and keys over 1,024 characters. It takes
-// comments and final commas, as editors' own JSON files have them.
+// comments and final commas, as editors' own JSON files have them. Package hujson
+// would not do: it refuses # comments, and has no limit on depth or on values.
 type jsonParser struct {
 	*Reader
 	src       string
@@ -20,8 +21,9 @@ type jsonParser struct {
 	lineStart int    // moved on by multi-byte characters, so that columns count characters
 	open      []Node // the items so far of every unfinished list and map
 	values    int
-	counting  bool // no tree is kept
-	keyed     bool // a key has been read
+	counting  bool   // no tree is kept
+	strict    []byte // unless nil, a copy of src in which comments and final commas become spaces
+	keyed     bool   // a key has been read
 	malformed bool
 }
 
@@ -35,10 +37,30 @@ func afterComments(src string) string {
 	return src[p.pos:]
 }
 
+// StrictJSON puts spaces in place of the comments and final commas of a list or a map,
+// up to its first fault, so that the rest keeps its spelling and its lines. Other text
+// is left as it is.
+func StrictJSON(src string) string {
+	if strings.IndexAny(afterComments(src), "{[") != 0 {
+		return src
+	}
+	p := &jsonParser{Reader: &Reader{}, src: src, counting: true, strict: []byte(src)}
+	if p.value(0) {
+		p.peek()
+	}
+	return string(p.strict)
+}
+
+func (p *jsonParser) blank(pos int) {
+	if p.strict != nil && p.src[pos] != '\n' {
+		p.strict[pos] = ' '
+	}
+}
+
 // readJSON returns nil after a fault that ends reading, and says whether that
 // was one of syntax that YAML might accept.
 func (r *Reader) readJSON(src string) (root *Node, malformed bool) {
-	if where := excessValue(src); where != nil {
+	if where := firstValuePastLimit(src); where != nil {
 		r.Fault(where, "the file has more values than the limit of %d; pass bulk data in a file that a step reads", maxValues)
 		return nil, false
 	}
@@ -46,7 +68,8 @@ func (r *Reader) readJSON(src string) (root *Node, malformed bool) {
 	if !p.value(0) {
 		return nil, p.malformed
 	}
-	if p.peek(); p.pos < len(src) {
+	p.peek()
+	if p.pos < len(src) {
 		p.expected("the end of the file, which holds one document")
 		return nil, true
 	}
@@ -54,9 +77,9 @@ func (r *Reader) readJSON(src string) (root *Node, malformed bool) {
 	return &node, false
 }
 
-// excessValue finds the first value past maxValues, if reading would get that far.
+// firstValuePastLimit finds the first value past maxValues, if reading would get that far.
 // It builds no tree, which would make a refusal cost a gigabyte.
-func excessValue(src string) *Node {
+func firstValuePastLimit(src string) *Node {
 	most := 1 // every value but the first follows one of these marks
 	for _, mark := range []string{",", ":", "[", "{"} {
 		most += strings.Count(src, mark)
@@ -65,7 +88,8 @@ func excessValue(src string) *Node {
 		return nil
 	}
 	p := &jsonParser{Reader: &Reader{}, src: src, line: 1, counting: true}
-	if p.value(0); p.values <= maxValues {
+	p.value(0)
+	if p.values <= maxValues {
 		return nil
 	}
 	return p.here()
@@ -78,7 +102,7 @@ func (p *jsonParser) peek() byte {
 		case '\n':
 			p.line++
 			p.lineStart = p.pos + 1
-		case ' ', '\t':
+		case ' ', '\t', '\r':
 		case '/', '#':
 			if !p.comment() {
 				return c
@@ -100,8 +124,10 @@ func (p *jsonParser) comment() bool {
 		text = rest[:len("/**/")+strings.Index(inside, "*/")]
 	}
 	for i := range len(text) {
+		p.blank(p.pos + i)
 		if text[i] == '\n' {
-			p.line, p.lineStart = p.line+1, p.pos+i+1
+			p.line++
+			p.lineStart = p.pos + i + 1
 		} else if !utf8.RuneStart(text[i]) {
 			p.lineStart++
 		}
@@ -120,8 +146,8 @@ func (p *jsonParser) expected(what string) bool {
 		switch {
 		case c == '/':
 			hint = "; a comment follows //, or stands between /* and */"
-		case isUnseen(c):
-			hint = "; " + unseenAdvice(c)
+		case isInvisible(c):
+			hint = "; " + invisibleAdvice(c)
 		case strings.ContainsRune(curlyQuotes, c):
 			hint = "; " + CurlyAdvice
 		}
@@ -135,7 +161,8 @@ func (p *jsonParser) expected(what string) bool {
 func (p *jsonParser) value(depth int) bool {
 	c := p.peek()
 	n := *p.here()
-	if p.values++; p.values > maxValues {
+	p.values++
+	if p.values > maxValues {
 		return false // only while counting
 	}
 	var ok bool
@@ -143,7 +170,7 @@ func (p *jsonParser) value(depth int) bool {
 	case '{':
 		n.Kind = Map
 		n.Items, ok = p.items('}', depth+1)
-		n.Items = p.distinct(n.Items)
+		n.Items = p.dropDuplicateKeys(n.Items)
 	case '[':
 		n.Kind = List
 		n.Items, ok = p.items(']', depth+1)
@@ -170,7 +197,10 @@ func (p *jsonParser) items(closer byte, depth int) ([]Node, bool) {
 			if p.peek() != ',' {
 				return nil, p.expected("a comma or " + string(closer))
 			}
-			if p.pos++; p.peek() == closer {
+			comma := p.pos
+			p.pos++
+			if p.peek() == closer {
+				p.blank(comma)
 				break
 			}
 		}
@@ -200,11 +230,14 @@ func (p *jsonParser) key(depth int) bool {
 }
 
 func (p *jsonParser) bare(n *Node) bool {
-	rest := p.src[p.pos:]
-	if end := strings.IndexAny(rest, ",]} \t\n/"); end >= 0 {
+	rest, ends := p.src[p.pos:], ",]} \t\r\n/"
+	if p.strict != nil {
+		ends = ",]} \t\r\n/#" // in a file, 1#2 is left to YAML, which reads it as text
+	}
+	if end := strings.IndexAny(rest, ends); end >= 0 {
 		rest = rest[:end]
 	}
-	n.Text, n.Plain, n.Kind = rest, true, resolve(rest)
+	n.Text, n.Plain, n.Kind = rest, true, scalarKind(rest)
 	isWord := n.Kind == String && rest[0]|0x20 >= 'a' && rest[0]|0x20 <= 'z'
 	// A quoted key shows that JSON was meant, whatever the file is called.
 	if isWord && p.namedJSON() || p.keyed && slices.Contains(foreignValues, rest) {
@@ -267,7 +300,8 @@ func hasLoneSurrogate(quoted string) bool {
 			continue
 		}
 		if first := unit(i); utf16.IsSurrogate(first) {
-			if i += 6; utf16.DecodeRune(first, unit(i)) == utf8.RuneError {
+			i += 6
+			if utf16.DecodeRune(first, unit(i)) == utf8.RuneError {
 				return true
 			}
 		}

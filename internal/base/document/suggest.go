@@ -24,7 +24,7 @@ func Suggest(word string, names []string) string {
 	if len(word) > maxCompared {
 		return ""
 	}
-	word = fold(word)
+	word = normalize(word)
 	best, within := "", min(3, (len(word)+1)/3)
 	for _, name := range names {
 		if within < 0 {
@@ -33,7 +33,7 @@ func Suggest(word string, names []string) string {
 		if len(name) > maxCompared {
 			continue
 		}
-		if d := distance(word, fold(name), within); d <= within {
+		if d := distance(word, normalize(name), within); d <= within {
 			best, within = name, d-1
 		}
 	}
@@ -43,11 +43,11 @@ func Suggest(word string, names []string) string {
 	return "; did you mean " + Quote(best) + "?"
 }
 
-// fold removes the differences between snake_case, kebab-case and camelCase,
+// normalize removes the differences between snake_case, kebab-case and camelCase,
 // and what a word processor adds.
-func fold(name string) string {
+func normalize(name string) string {
 	return strings.Map(func(c rune) rune {
-		if c == '_' || c == '-' || c == ' ' || c > '~' && (isUnseen(c) || strings.ContainsRune(curlyQuotes, c)) {
+		if c == '_' || c == '-' || c == ' ' || c > '~' && (isInvisible(c) || strings.ContainsRune(curlyQuotes, c)) {
 			return -1
 		}
 		return c

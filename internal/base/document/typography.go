@@ -23,18 +23,18 @@ func (n *Node) CurlyQuoted() bool {
 	return n.Plain && size > 1 && strings.ContainsRune(curlyQuotes, first) && strings.ContainsRune(curlyQuotes+`"'`, last)
 }
 
-// isUnseen is true of what looks like a space, or like nothing, but is text to a
+// isInvisible is true of what looks like a space, or like nothing, but is text to a
 // parser. The joiners are left out, as some scripts and emoji are spelled with them.
-func isUnseen(c rune) bool {
+func isInvisible(c rune) bool {
 	return c > '~' && c != '\u200c' && c != '\u200d' && unicode.In(c, unicode.Z, unicode.Cf)
 }
 
-func firstUnseen(text string) rune {
-	c, _ := utf8.DecodeRuneInString(text[strings.IndexFunc(text, isUnseen):])
+func firstInvisible(text string) rune {
+	c, _ := utf8.DecodeRuneInString(text[strings.IndexFunc(text, isInvisible):])
 	return c
 }
 
-func unseenAdvice(c rune) string {
+func invisibleAdvice(c rune) string {
 	switch {
 	case c == '\u00a0':
 		return "there is a no-break space, so use ordinary spaces"

@@ -15,9 +15,9 @@ import (
 var numberPattern = regexp.MustCompile(
 	`^([-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|0o[0-7]+|0x[0-9a-fA-F]+|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$`)
 
-// resolve types an unquoted scalar by YAML 1.2's core schema. The library's
+// scalarKind types an unquoted scalar by YAML 1.2's core schema. The library's
 // own rules keep parts of 1.1, where dates and 1_000 are not strings.
-func resolve(text string) Kind {
+func scalarKind(text string) Kind {
 	switch text {
 	case "", "~", "null", "Null", "NULL":
 		return Null

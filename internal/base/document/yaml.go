@@ -19,9 +19,9 @@ var versionDirective = regexp.MustCompile(`^([ \t]*(#.*)?\n)*%YAML +1\.2`)
 const oldBreaks = "\u0085\u2028\u2029"
 
 var (
-	standIn    = regexp.MustCompile(`[\x{fdd0}-\x{fdd2}]|(?i)\\u(0000)?fdd[0-2]`)
-	hideBreaks = strings.NewReplacer("\u0085", "\ufdd0", "\u2028", "\ufdd1", "\u2029", "\ufdd2")
-	showBreaks = strings.NewReplacer("\ufdd0", "\u0085", "\ufdd1", "\u2028", "\ufdd2", "\u2029")
+	breakSubstitute = regexp.MustCompile(`[\x{fdd0}-\x{fdd2}]|(?i)\\u(0000)?fdd[0-2]`)
+	hideBreaks      = strings.NewReplacer("\u0085", "\ufdd0", "\u2028", "\ufdd1", "\u2029", "\ufdd2")
+	showBreaks      = strings.NewReplacer("\ufdd0", "\u0085", "\ufdd1", "\u2028", "\ufdd2", "\u2029")
 )
 
 func (r *Reader) readYAML(src string) *Node {
@@ -35,7 +35,7 @@ func (r *Reader) readYAML(src string) *Node {
 	if found := versionDirective.FindStringIndex(src[:min(len(src), 4096)]); found != nil {
 		src = src[:found[1]-1] + "1" + src[found[1]:]
 	}
-	hidden := strings.ContainsAny(src, oldBreaks) && !standIn.MatchString(src)
+	hidden := strings.ContainsAny(src, oldBreaks) && !breakSubstitute.MatchString(src)
 	if hidden {
 		src = hideBreaks.Replace(src)
 	}
@@ -98,7 +98,7 @@ type converter struct {
 	anchors       map[*yaml.Node]*anchor
 	values, bytes int
 	stopped       bool
-	hidden        bool // oldBreaks have stand-ins
+	hidden        bool // hideBreaks was applied to the source
 }
 
 type anchor struct {
@@ -149,11 +149,13 @@ func (c *converter) value(y *yaml.Node, depth int) (n Node, height int) {
 	c.values++
 	c.bytes += len(y.Value) + 1
 	if y.Kind == yaml.ScalarNode {
-		if n.Text, n.Kind = y.Value, String; c.hidden {
+		n.Text, n.Kind = y.Value, String
+		if c.hidden {
 			n.Text = showBreaks.Replace(n.Text)
 		}
-		if n.Plain = y.Style&^yaml.TaggedStyle == 0; n.Plain {
-			n.Kind = resolve(y.Value)
+		n.Plain = y.Style&^yaml.TaggedStyle == 0
+		if n.Plain {
+			n.Kind = scalarKind(y.Value)
 		}
 		c.applyTag(y, &n)
 		return n, 0
@@ -167,7 +169,8 @@ func (c *converter) value(y *yaml.Node, depth int) (n Node, height int) {
 	for i, child := range y.Content {
 		var h int
 		n.Items[i], h = c.convert(child, depth+1)
-		height, n.anchored = max(height, h), n.anchored || n.Items[i].anchored
+		height = max(height, h)
+		n.anchored = n.anchored || n.Items[i].anchored
 	}
 	if y.Kind == yaml.MappingNode && !c.stopped {
 		n.Kind, n.Items = Map, c.pairs(n.Items)
@@ -192,7 +195,7 @@ func (c *converter) applyTag(y *yaml.Node, n *Node) {
 		n.Kind, n.Plain = String, false
 	case !known:
 		c.Fault(n, "YAML reads %s as a tag, which is not supported; if it is part of the text, put the value in quotes", Quote(y.Tag))
-	case n.Kind < List && resolve(n.Text) == want:
+	case n.Kind < List && scalarKind(n.Text) == want:
 		n.Kind, n.Plain = want, false
 		if y.Tag == "!!float" && strings.Trim(n.Text, "+-0123456789") == "" {
 			n.Text += ".0"
@@ -219,7 +222,7 @@ func (c *converter) pairs(items []Node) []Node {
 			merged = append(merged, value)
 		}
 	}
-	own = c.distinct(own)
+	own = c.dropDuplicateKeys(own)
 	if len(merged) == 0 {
 		return own
 	}

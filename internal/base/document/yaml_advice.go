@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
+
+	"example.com/rostrum/internal/base/textenc"
 )
 
 // syntaxFault adds the likely cause to the parser's complaint, which describes
@@ -21,7 +23,7 @@ func (r *Reader) syntaxFault(src string, err error) {
 	if bad.Stage == yaml.ReaderStage {
 		if i := strings.IndexFunc(src, isForbidden); i >= 0 {
 			c, _ := utf8.DecodeRuneInString(src[i:])
-			where := at(1+strings.Count(src[:i], "\n"), 1+utf8.RuneCountInString(src[strings.LastIndexByte(src[:i], '\n')+1:i]))
+			where := at(textenc.Position(src[:i]))
 			r.Fault(where, `YAML allows no control character %U; remove it, or write \u%04x inside double quotes`, c, c)
 			return
 		}
@@ -48,7 +50,8 @@ func isForbidden(c rune) bool {
 
 func lineOf(src string, number int) string {
 	for line := range strings.Lines(src) {
-		if number--; number <= 0 {
+		number--
+		if number <= 0 {
 			return Shorten(line, 4096)
 		}
 	}
@@ -63,8 +66,8 @@ const (
 
 var (
 	unquotedExpression = regexp.MustCompile(`(: |- |\[|, )[^"']*\$\{\{`)
-	looseEntry         = regexp.MustCompile(`^ *(-\pL|[–—−•]|\* )`)
-	loosePair          = regexp.MustCompile(`^[ -]*[A-Za-z_]\w*(:[^\s/]| *=|：)`)
+	malformedEntry     = regexp.MustCompile(`^ *(-\pL|[–—−•]|\* )`)
+	malformedPair      = regexp.MustCompile(`^[ -]*[A-Za-z_]\w*(:[^\s/]| *=|：)`)
 	conflictMarker     = regexp.MustCompile(`^(<{7}|={7}|>{7})`)
 	bracketThenMore    = regexp.MustCompile(`: +[\[{].*[\]}][ ;]+[^\s#]`)
 )
@@ -81,13 +84,13 @@ func likelyCause(before, line, message string) string {
 		return "remove the Markdown code fence"
 	case conflictMarker.MatchString(line) || conflictMarker.MatchString(before):
 		return "resolve the merge conflict, and remove its markers"
-	case strings.ContainsFunc(before+line, isUnseen):
-		return "in this line or the one before " + unseenAdvice(firstUnseen(before+line))
+	case strings.ContainsFunc(before+line, isInvisible):
+		return "in this line or the one before " + invisibleAdvice(firstInvisible(before+line))
 	case strings.HasPrefix(content, "//") || strings.HasPrefix(strings.TrimSpace(before), "//"):
 		return commentAdvice
-	case looseEntry.MatchString(line) || noKey && looseEntry.MatchString(before):
+	case malformedEntry.MatchString(line) || noKey && malformedEntry.MatchString(before):
 		return entryAdvice
-	case loosePair.MatchString(line) || noKey && loosePair.MatchString(before):
+	case malformedPair.MatchString(line) || noKey && malformedPair.MatchString(before):
 		return pairAdvice
 	case HasCurly(line):
 		return CurlyAdvice

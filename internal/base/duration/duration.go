@@ -27,7 +27,9 @@ func Parse(text string) (time.Duration, bool) {
 			if err != nil || strings.Trim(count, "0123456789.") != "" || hours > (math.MaxInt64-total)/24 {
 				return 0, false
 			}
-			if total, part = total+24*hours, rest; part == "" {
+			total += 24 * hours
+			part = rest
+			if part == "" {
 				continue
 			}
 		}

@@ -1,4 +1,4 @@
-// Package hosts reads the patterns by which a role allows web hosts, and matches URLs against them.
+// Package hosts reads patterns of web hosts, such as *.example.com, and matches URLs against them.
 package hosts
 
 import (

@@ -60,11 +60,11 @@ func Clean(raw []byte) (json.RawMessage, error) {
 	if !utf8.Valid(raw) {
 		return nil, errors.New("not UTF-8 text")
 	}
-	depth, size := measure(raw)
-	if depth > MaxDepth {
+	m := measure(raw)
+	if m.depth > MaxDepth {
 		return nil, fmt.Errorf("nested deeper than the limit of %d", MaxDepth)
 	}
-	if size > MaxBytes {
+	if m.size > MaxBytes {
 		return nil, ErrTooLarge
 	}
 	buf := bytes.NewBuffer(make([]byte, 0, len(raw)))
@@ -78,21 +78,7 @@ func Clean(raw []byte) (json.RawMessage, error) {
 // small ones take fifty times their size.
 func CheckCount(raw []byte) error {
 	const most = 5_000_000
-	if len(raw) <= most {
-		return nil
-	}
-	count, quoted := 0, false
-	for i := 0; i < len(raw) && count <= most; i++ {
-		switch c := raw[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case !quoted && (c == ',' || c == ':' || c == '[' || c == '{'):
-			count++
-		}
-	}
-	if count > most {
+	if len(raw) > most && measure(raw).values > most {
 		return errors.New("made of more values than the limit of 5,000,000")
 	}
 	return nil
@@ -103,46 +89,45 @@ func Len(list json.RawMessage) int {
 	if string(list) == "[]" {
 		return 0
 	}
-	count, depth, quoted := 1, 0, false
-	for i := 0; i < len(list); i++ {
-		switch c := list[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-		case c == ']' || c == '}':
-			depth--
-		case c == ',' && depth == 1:
-			count++
-		}
-	}
-	return count
+	return 1 + measure(list).outerCommas
 }
 
-// measure gives a value's depth and size. An escape counts as one byte, and a
-// lone string's quotes as none, so text within the limit stays within it as JSON.
-func measure(raw []byte) (deepest, size int) {
+type measures struct {
+	depth int
+	// size counts an escape as one byte, and a lone string's quotes as none, so
+	// that text within the limit stays within it as JSON.
+	size int
+	// values counts the marks that may come before a value or a key.
+	values      int
+	outerCommas int
+}
+
+func measure(raw []byte) (m measures) {
+	m.size = len(raw)
 	depth, quoted := 0, false
 	for i := 0; i < len(raw); i++ {
-		size++
 		switch c := raw[i]; {
 		case c == '"':
 			quoted = !quoted
 		case quoted && c == '\\':
 			i++
+			m.size--
 		case quoted:
 		case c == '[' || c == '{':
 			depth++
-			deepest = max(deepest, depth)
+			m.depth = max(m.depth, depth)
+			m.values++
 		case c == ']' || c == '}':
 			depth--
+		case c == ',' && depth == 1:
+			m.outerCommas++
+			m.values++
+		case c == ',' || c == ':':
+			m.values++
 		}
 	}
-	if raw[0] == '"' {
-		size -= 2
+	if len(raw) > 0 && raw[0] == '"' {
+		m.size -= 2
 	}
-	return deepest, size
+	return m
 }

@@ -37,8 +37,16 @@ func TestCleanRefuses(t *testing.T) {
 
 func TestTextIsMeasuredWithoutItsQuotesAndEscapes(t *testing.T) {
 	const text = "a\n\"b\\"
-	if _, size := measure(Must(text)); size != len(text) {
+	if size := measure(Must(text)).size; size != len(text) {
 		t.Errorf("size = %d, want %d", size, len(text))
+	}
+}
+
+func TestLenCountsOnlyAListsOwnItems(t *testing.T) {
+	for list, want := range map[string]int{`[]`: 0, `[[]]`: 1, `["a\",",[1,2],{"b":1,"c":2}]`: 3} {
+		if got := Len([]byte(list)); got != want {
+			t.Errorf("Len(%s) = %d, want %d", list, got, want)
+		}
 	}
 }
 

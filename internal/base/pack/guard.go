@@ -9,8 +9,8 @@ import (
 const (
 	// Users' values travel as opaque bytes, so only Rostrum's own types nest.
 	maxDepth = 16
-	// One byte can stand for a whole struct in a list, so a count that the
-	// bytes could back is not yet a safe one. The longest real list has an
+	// One byte can stand for a whole struct in a list, so a count can be unsafe
+	// even if the message has that many bytes. The longest real list has an
 	// element for each line of a commit or each live run.
 	maxElements = 1 << 21
 )
@@ -44,7 +44,8 @@ func skip(data []byte, depth int) ([]byte, error) {
 	if !ok {
 		return nil, errCode
 	}
-	if data = data[1:]; len(data) < s.prefix {
+	data = data[1:]
+	if len(data) < s.prefix {
 		return nil, errShort
 	}
 	n := s.length
@@ -53,7 +54,8 @@ func skip(data []byte, depth int) ([]byte, error) {
 	}
 	data = data[s.prefix:]
 	if s.children == 0 {
-		if n += s.extra; n > uint64(len(data)) {
+		n += s.extra
+		if n > uint64(len(data)) {
 			return nil, errShort
 		}
 		return data[n:], nil

@@ -19,8 +19,8 @@ const Version = 1
 // counts as damage and not as the work of a later release.
 const lastVersion = 31
 
-// ErrNewer says that a later release wrote something. Unlike damage, it is whole:
-// whoever meets it must leave it as it is.
+// ErrNewer says that a later release wrote something. The data is not damaged,
+// so the caller must leave it as it is.
 var ErrNewer = errors.New("a newer Rostrum wrote it")
 
 // Newer is the error for something that has a later version than this build reads.
@@ -28,7 +28,7 @@ func Newer(version, known int) error {
 	return fmt.Errorf("%w, in format version %d, but this build reads version %d: upgrade it", ErrNewer, version, known)
 }
 
-// scratch spares each message the growing of a buffer.
+// scratch holds buffers for reuse, so that each message need not grow its own.
 var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Marshal encodes v. Fields take the names of their msgpack or json tags.

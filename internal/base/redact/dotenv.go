@@ -29,8 +29,8 @@ var (
 	shownLine = regexp.MustCompile(`(?m)^(?:\S+:|[ \t]*\d+\t|[-+ ])?(?:# ?)?((?:export )?\w+=.*)`)
 )
 
-// IsEnvFile knows names such as .env, .env.local, .envrc and prod.env, but not .env.example.
-func IsEnvFile(path string) bool {
+// isEnvFile recognises names such as .env, .env.local, .envrc and prod.env, but not .env.example.
+func isEnvFile(path string) bool {
 	name := filepath.Base(path)
 	return strings.Contains(strings.ToLower(name), ".env") && envFile.MatchString(name) && !envSample.MatchString(name)
 }
@@ -47,7 +47,7 @@ func envSecrets(path, text string) (secrets []string) {
 		if i+1 < len(all) {
 			next = all[i+1][0]
 		}
-		for _, value := range readings(text[m[1]:], next-m[1]) {
+		for _, value := range valueForms(text[m[1]:], next-m[1]) {
 			secrets = append(secrets, SecretsIn(name, value)...)
 		}
 	}
@@ -64,9 +64,9 @@ func envSecrets(path, text string) (secrets []string) {
 	return secrets
 }
 
-// readings returns the value that text starts with, as written and as a program
+// valueForms returns the value that text starts with, as written and as a program
 // may take it. One that is not in quotes ends by limit.
-func readings(text string, limit int) []string {
+func valueForms(text string, limit int) []string {
 	if m := quoted.FindStringSubmatch(text); m != nil {
 		return []string{m[1] + m[2] + m[3], unescape.Replace(m[1])}
 	}
@@ -86,7 +86,7 @@ func (f *Found) HideAssignments(arguments, result string) string {
 	if strings.Contains(result, "\n+++ ") {
 		names += strings.Join(diffHead.FindAllString(result, -1), "\n")
 	}
-	if !strings.Contains(names, ".env") || !slices.ContainsFunc(envWord.FindAllString(names, -1), IsEnvFile) {
+	if !strings.Contains(names, ".env") || !slices.ContainsFunc(envWord.FindAllString(names, -1), isEnvFile) {
 		return result
 	}
 	result = f.Hide(result)
@@ -94,7 +94,7 @@ func (f *Found) HideAssignments(arguments, result string) string {
 	for _, m := range shownLine.FindAllStringSubmatch(result, -1) {
 		secrets = append(secrets, envSecrets("", m[1])...)
 	}
-	if first, _, _ := strings.Cut(result, "\n"); len(first) >= shortest {
+	if first, _, _ := strings.Cut(result, "\n"); len(first) >= minSecretLength {
 		first = strings.TrimRight(first, "\r"+quotes)
 		if slices.ContainsFunc(f.mask, func(secret string) bool { return strings.Contains(secret, first) }) {
 			secrets = append(secrets, first)

@@ -41,7 +41,7 @@ func put(set *map[string]bool, member string) (added bool) {
 // Search adds the private keys in the text of a file and, if that is a .env file,
 // its secret values. It reports whether there were any.
 func (f *Found) Search(path, text string) (held bool) {
-	if IsEnvFile(path) {
+	if isEnvFile(path) {
 		values := envSecrets(path, text)
 		f.Add(values...)
 		held = len(values) > 0
@@ -54,7 +54,8 @@ func (f *Found) Search(path, text string) (held bool) {
 		for _, line := range b.lines {
 			key.WriteString(strings.ReplaceAll(text[line.from:line.to], " ", ""))
 		}
-		if held = held || b.private; b.private && put(&f.keys, key.String()) {
+		held = held || b.private
+		if b.private && put(&f.keys, key.String()) {
 			f.parts = nil
 		}
 	}
@@ -76,7 +77,8 @@ func (f *Found) Hide(text string) string {
 		for _, b := range blocks(text) {
 			for _, line := range b.lines {
 				f.hideParts(&shown, text[at:line.from])
-				if at = line.to; b.private {
+				at = line.to
+				if b.private {
 					shown.WriteString(Placeholder)
 				} else { // a certificate or a public key has stretches in common with its private key
 					shown.WriteString(text[line.from:line.to])
@@ -96,7 +98,7 @@ func (f *Found) hideParts(shown *strings.Builder, text string) {
 		for to < len(text) && isBase64(text[to]) {
 			to++
 		}
-		if to-from < shortest {
+		if to-from < minSecretLength {
 			continue
 		}
 		// A diff's + and the letter of an escape, as in \n, look like a part of the word.
@@ -104,7 +106,7 @@ func (f *Found) hideParts(shown *strings.Builder, text string) {
 			from++
 		}
 		word := text[from:to]
-		known := f.parts != nil && len(word) >= shortest && f.parts.Lookup([]byte(word), 1) != nil
+		known := f.parts != nil && len(word) >= minSecretLength && f.parts.Lookup([]byte(word), 1) != nil
 		if isEncodedKey(word) || known && !sshKeyType.MatchString(text[max(0, from-40):from]) {
 			shown.WriteString(text[at:from] + Placeholder)
 			at = to

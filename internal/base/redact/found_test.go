@@ -21,7 +21,7 @@ func TestNamesOfEnvFiles(t *testing.T) {
 		false: "env .environment .env.example .env.local.sample example.env env.go vite.env.d.ts .env/bin/python",
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if IsEnvFile(name) != want {
+			if isEnvFile(name) != want {
 				t.Errorf("%s: want %t", name, want)
 			}
 		}
@@ -133,7 +133,8 @@ func TestPrivateKeys(t *testing.T) {
 		if again := f.Hide(got); again != got || strings.Count(got, "\n") != strings.Count(text, "\n") {
 			t.Errorf("%s: got %s\nand then %s", form, got, again)
 		}
-		if f.Search("any", text); form != "head" && form != "tail" {
+		f.Search("any", text)
+		if form != "head" && form != "tail" {
 			hidden(form+", in part", f.Hide(lines[2]+"\n+"+lines[3]+"\nf:6:"+lines[4][:20]+`\n`+lines[5]))
 		}
 	}

@@ -18,7 +18,8 @@ func (m Mask) HideJSON(raw json.RawMessage) json.RawMessage {
 	copied := 0
 	eachString(raw, func(text string, from, to int) {
 		if masked := m.Hide(text); masked != text {
-			hidden, copied = append(append(hidden, raw[copied:from]...), jsonv.Must(masked)...), to
+			hidden = append(append(hidden, raw[copied:from]...), jsonv.Must(masked)...)
+			copied = to
 		}
 	})
 	if hidden == nil {
@@ -40,7 +41,10 @@ func secretsOfJSON(text string) (secrets []string, ok bool) {
 	eachString([]byte(text), func(value string, _, to int) {
 		if strings.HasPrefix(strings.TrimSpace(text[to:]), ":") {
 			name = value
-		} else if secrets = append(secrets, SecretsIn(name, value)...); len(value) >= longValue {
+			return
+		}
+		secrets = append(secrets, SecretsIn(name, value)...)
+		if len(value) >= longValue {
 			secrets = append(secrets, value)
 		}
 	})

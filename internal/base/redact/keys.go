@@ -42,7 +42,7 @@ func mentionsKey(text string) bool {
 	return strings.Contains(text, "PRIVATE KEY") || strings.Contains(text, "Private-")
 }
 
-// isEncodedKey knows a whole PEM file in base64, as Kubernetes keeps one.
+// isEncodedKey recognises a whole PEM file in base64, as Kubernetes keeps one.
 func isEncodedKey(word string) bool {
 	if !strings.HasPrefix(word, "LS0tLS1CRUdJTi") {
 		return false
@@ -51,7 +51,7 @@ func isEncodedKey(word string) bool {
 	return mentionsKey(string(decoded))
 }
 
-// blocks are in order, and don't overlap.
+// blocks finds the blocks of text, in order. They don't overlap.
 func blocks(text string) (found []block) {
 	markers := marker.FindAllStringIndex(text, -1)
 	done := 0
@@ -70,8 +70,10 @@ func blocks(text string) (found []block) {
 			b.lines = body(text, lines)
 			slices.Reverse(b.lines)
 		}
-		if done = m[1]; len(b.lines) > 0 {
-			found, done = append(found, b), max(done, b.lines[len(b.lines)-1].to)
+		done = m[1]
+		if len(b.lines) > 0 {
+			found = append(found, b)
+			done = max(done, b.lines[len(b.lines)-1].to)
 		}
 	}
 	return found
@@ -80,12 +82,13 @@ func blocks(text string) (found []block) {
 func splitLines(text string, from, to int) (lines []span) {
 	start := from
 	for _, end := range lineBreak.FindAllStringIndex(text[start:to], -1) {
-		lines, from = append(lines, span{from, start + end[0]}), start+end[1]
+		lines = append(lines, span{from, start + end[0]})
+		from = start + end[1]
 	}
 	return append(lines, span{from, to})
 }
 
-// body returns the base64 of lines, as far as they look like a block's. The first is the rest of a marker's own.
+// body returns the base64 of lines, as far as they look like a block's. The first line is what shares a line with the marker.
 func body(text string, lines []span) (found []span) {
 	var short []span // that count only if a wide line follows
 	afterWide := false
@@ -104,9 +107,10 @@ func body(text string, lines []span) (found []span) {
 			break
 		}
 		short = append(short, span{line.from + m[2], line.from + m[3]})
-		alone := i > 0 && word == strings.TrimSpace(whole) && word != strings.ToLower(word) && (len(word) >= shortest || strings.Contains(word, "="))
+		alone := i > 0 && word == strings.TrimSpace(whole) && word != strings.ToLower(word) && (len(word) >= minSecretLength || strings.Contains(word, "="))
 		if wide || afterWide || alone {
-			found, short = append(found, short...), nil
+			found = append(found, short...)
+			short = nil
 		}
 		afterWide = wide
 	}

@@ -26,7 +26,7 @@ var (
 // text: short values, plain words, and paths that exist.
 func SecretsIn(name, value string) (secrets []string) {
 	add := func(text string) {
-		if len(text) >= shortest && !plainWord.MatchString(text) {
+		if len(text) >= minSecretLength && !plainWord.MatchString(text) {
 			secrets = append(secrets, text)
 		}
 	}
@@ -37,7 +37,8 @@ func SecretsIn(name, value string) (secrets []string) {
 		}
 	}
 	// ROSTRUM_KEY is an attempt's idempotency key.
-	if value = strings.TrimSpace(value); namedSecret(name, value) && name != "ROSTRUM_KEY" && !exists(value) {
+	value = strings.TrimSpace(value)
+	if namedSecret(name, value) && name != "ROSTRUM_KEY" && !exists(value) {
 		add(value)
 	}
 	logins := dsnLogin.FindAllStringSubmatch(value, -1)
@@ -49,7 +50,7 @@ func SecretsIn(name, value string) (secrets []string) {
 	for _, login := range logins {
 		switch user, password := login[1], login[2]; {
 		case password == user: // a stand-in, and often the database's name too
-		case len(password) >= shortest:
+		case len(password) >= minSecretLength:
 			addEscaped(password)
 		case !plainWord.MatchString(password):
 			add(user + ":" + password) // too short to be known without its user

@@ -16,27 +16,27 @@ import (
 
 // The bounds of one search of the working directory, which takes the shallowest folders first.
 const (
-	mostEntries = 50_000
+	maxEntries = 50_000
 	// Any file may hold a key, but past either of these only those named like it are read.
-	mostOpened, mostBytes = 5_000, 32 << 20
+	maxOpened, maxBytes = 5_000, 32 << 20
 	// searchedBytes is as much as is read of a file.
 	searchedBytes = 256 << 10
-	// Unless a tool may have written, a search is followed by a rest this many times as long.
-	restFactor = 10
+	// Unless a tool may have written, the next search waits this many times as long as the last one took.
+	waitFactor = 10
 )
 
 var keyFileName = regexp.MustCompile(`(?i)\.(pem|key|p8|ppk|asc)$|^id_|[._-](key|rsa|ed25519)$`)
 
-// Nearby has the secrets that lie in a working directory. They are masked only in
+// Nearby has the secrets that are in a working directory. They are masked only in
 // what a model is shown, so that it can still write such values of its own. None is
 // forgotten, as a copy may outlast its file. It is safe for concurrent use.
 type Nearby struct {
 	mu    sync.Mutex
 	found Found
 	seen  map[string]fileState
-	// holders has the text of each file in which something was found, by its path.
-	holders map[string]string
-	due     time.Time
+	// filesWithSecrets has the text of each file in which something was found, by its path.
+	filesWithSecrets map[string]string
+	due              time.Time
 }
 
 type fileState struct {
@@ -62,14 +62,14 @@ func (n *Nearby) Hide(dir, text string) string {
 	return n.found.Hide(text)
 }
 
-// HideAssignments is that of Found.
+// HideAssignments is Found.HideAssignments, under the lock.
 func (n *Nearby) HideAssignments(arguments, result string) string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.found.HideAssignments(arguments, result)
 }
 
-// Look searches the files that are new or changed: now, or else only if its rest is over.
+// Look searches the files that are new or changed: at once if now is set, or else only if a search is due.
 func (n *Nearby) Look(dir string, now bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -78,24 +78,24 @@ func (n *Nearby) Look(dir string, now bool) {
 		return
 	}
 	if n.seen == nil {
-		n.seen, n.holders = map[string]fileState{}, map[string]string{}
+		n.seen, n.filesWithSecrets = map[string]fileState{}, map[string]string{}
 	}
 	var entries, opened, size int64
-	for folders := []string{dir}; len(folders) > 0 && entries < mostEntries; folders = folders[1:] {
+	for folders := []string{dir}; len(folders) > 0 && entries < maxEntries; folders = folders[1:] {
 		// One crowded folder must leave room for those beside it.
-		for _, entry := range someEntries(folders[0], mostEntries/2) {
+		for _, entry := range someEntries(folders[0], maxEntries/2) {
 			entries++
 			switch name := entry.Name(); {
 			case name == ".git", name == "node_modules":
 			case entry.IsDir():
 				folders = append(folders, filepath.Join(folders[0], name))
-			case opened < mostOpened && size < mostBytes, IsEnvFile(name), keyFileName.MatchString(name):
+			case opened < maxOpened && size < maxBytes, isEnvFile(name), keyFileName.MatchString(name):
 				opened++
 				size += n.search(filepath.Join(folders[0], name))
 			}
 		}
 	}
-	n.due = time.Now().Add(restFactor * time.Since(began))
+	n.due = time.Now().Add(waitFactor * time.Since(began))
 }
 
 func someEntries(dir string, most int) []fs.DirEntry {
@@ -112,7 +112,7 @@ func someEntries(dir string, most int) []fs.DirEntry {
 // as a command would. What can't be read here, no tool can show.
 func (n *Nearby) search(path string) int64 {
 	info, err := os.Stat(path)
-	isEnv := IsEnvFile(path)
+	isEnv := isEnvFile(path)
 	if err != nil || !info.Mode().IsRegular() || !isEnv && info.Size() > searchedBytes {
 		return 0
 	}
@@ -129,9 +129,9 @@ func (n *Nearby) search(path string) int64 {
 	data := make([]byte, state.size)
 	size, _ := io.ReadFull(f, data)
 	n.seen[path] = state
-	delete(n.holders, path)
+	delete(n.filesWithSecrets, path)
 	if text := string(data[:size]); n.found.Search(path, text) {
-		n.holders[path] = text
+		n.filesWithSecrets[path] = text
 	}
 	return state.size
 }
@@ -148,13 +148,14 @@ func (n *Nearby) CheckWriteBack(arguments string) error {
 	words := strings.FieldsFunc(arguments, func(r rune) bool { return strings.ContainsRune(" \t\n\"'/<>=:;|&()[]", r) })
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for path, text := range n.holders {
+	for path, text := range n.filesWithSecrets {
 		name := filepath.Base(path)
 		if !slices.Contains(words, name) {
 			continue
 		}
 		for line := range strings.Lines(n.found.Hide(text)) {
-			if line = strings.TrimSpace(line); strings.Contains(line, Placeholder) && strings.Contains(arguments, line) && !strings.Contains(text, line) {
+			line = strings.TrimSpace(line)
+			if strings.Contains(line, Placeholder) && strings.Contains(arguments, line) && !strings.Contains(text, line) {
 				return WriteBackError(name)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 const Placeholder = "[secret]"
 
 // Anything shorter, such as a brace on a line of its own, would be masked out of ordinary text.
-const shortest = 8
+const minSecretLength = 8
 
 // Mask is a list of secrets, longest first, so that one inside another can't
 // leave the rest of the longer showing.
@@ -49,7 +49,8 @@ func forms(secret string) (all []string) {
 		return all
 	}
 	for line := range strings.Lines(secret) {
-		if line = strings.TrimSpace(line); line != secret && len(marker.ReplaceAllString(line, "")) >= shortest {
+		line = strings.TrimSpace(line)
+		if line != secret && len(marker.ReplaceAllString(line, "")) >= minSecretLength {
 			add(line)
 		}
 	}
@@ -59,7 +60,7 @@ func forms(secret string) (all []string) {
 // encodings are a secret as bash's set -x quotes it, as a URL holds it, and as
 // it lies anywhere in base64 text, such as the Basic header that curl -v shows.
 func encodings(secret string) []string {
-	if len(secret) < shortest {
+	if len(secret) < minSecretLength {
 		return nil
 	}
 	all := []string{strings.ReplaceAll(secret, "'", `'\''`), url.QueryEscape(secret)}
@@ -71,7 +72,7 @@ func encodings(secret string) []string {
 	return all
 }
 
-// Hide changes nothing in text that it has been through before.
+// Hide replaces each secret with Placeholder. A second call changes nothing more.
 func (m Mask) Hide(text string) string {
 	for _, secret := range m {
 		if !strings.Contains(text, secret) {
@@ -89,10 +90,10 @@ func (m Mask) Hide(text string) string {
 	return text
 }
 
-// settled is how much of a stream's text can be hidden now, whatever follows.
-// The cut is in no secret, nor in anything that more text could turn into one.
-func (m Mask) settled(text string) int {
-	cut := len(text) - m.undecided(text)
+// safeLength is how much of a stream's text can be masked and passed on, whatever follows.
+// The cut is never inside a secret, or inside what more text could turn into one.
+func (m Mask) safeLength(text string) int {
+	cut := len(text) - m.partialSecretLength(text)
 	for moved := true; moved; {
 		moved = false
 		for _, secret := range m {
@@ -105,9 +106,9 @@ func (m Mask) settled(text string) int {
 	return cut
 }
 
-// undecided is the length of the longest end of text that more text could turn
+// partialSecretLength is the length of the longest end of text that more text could turn
 // into a secret.
-func (m Mask) undecided(text string) (longest int) {
+func (m Mask) partialSecretLength(text string) (longest int) {
 	for _, secret := range m {
 		for n := min(len(secret)-1, len(text)); n > longest; n-- {
 			if strings.HasSuffix(text, secret[:n]) {
@@ -118,8 +119,8 @@ func (m Mask) undecided(text string) (longest int) {
 	return longest
 }
 
-// mostHeld bounds what a Stream holds back of secrets that overlap without end.
-const mostHeld = 1 << 20
+// maxHeld bounds what a Stream holds back of secrets that overlap without end.
+const maxHeld = 1 << 20
 
 // Stream hides secrets in text that comes in pieces.
 type Stream struct {
@@ -127,14 +128,14 @@ type Stream struct {
 	held string
 }
 
-// Next takes a piece, and returns all that is settled, which may be p itself.
+// Next takes a piece, and returns the masked text that is safe to pass on, which may be p itself.
 func (s *Stream) Next(p []byte) []byte {
 	if len(s.Mask) == 0 || len(p) == 0 {
 		return p
 	}
 	text := s.held + string(p)
-	cut := s.Mask.settled(text)
-	if len(text)-cut > mostHeld {
+	cut := s.Mask.safeLength(text)
+	if len(text)-cut > maxHeld {
 		cut = len(text)
 	}
 	s.held = text[cut:]

@@ -28,11 +28,13 @@ func FromEnvironment(environ, listed []string) (v Variables) {
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
 		secrets := SecretsIn(name, value)
-		if value = strings.TrimSpace(value); value != "" && slices.Contains(listed, name) {
+		value = strings.TrimSpace(value)
+		if value != "" && slices.Contains(listed, name) {
 			secrets = append(secrets, value)
 		}
 		for _, secret := range secrets {
-			v.Values, v.each = append(v.Values, secret), append(v.each, variable{name, New([]string{secret})})
+			v.Values = append(v.Values, secret)
+			v.each = append(v.each, variable{name, New([]string{secret})})
 		}
 	}
 	v.Mask = New(v.Values)

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	maxMisfits = 5
-	maxPart    = 200
+	maxMismatches = 5
+	maxPart       = 200
 )
 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
@@ -25,8 +25,8 @@ var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 func describe(err *jsonschema.ValidationError) string {
 	leaves := appendLeaves(nil, err)
 	slices.SortFunc(leaves, comparePaths)
-	// Wording is costly, so only the first few are worded, with all that tie with them.
-	n := min(len(leaves), maxMisfits)
+	// Describing is costly, so only the first few are described, with any others at the same path.
+	n := min(len(leaves), maxMismatches)
 	for n < len(leaves) && comparePaths(leaves[n-1], leaves[n]) == 0 {
 		n++
 	}
@@ -35,12 +35,12 @@ func describe(err *jsonschema.ValidationError) string {
 	for end := 0; end < n; {
 		var here []string
 		for start := end; end < n && comparePaths(leaves[start], leaves[end]) == 0; end++ {
-			here = append(here, word(leaves[end], printer))
+			here = append(here, describeLeaf(leaves[end], printer))
 		}
 		slices.Sort(here)
 		parts = append(parts, slices.Compact(here)...)
 	}
-	shown := min(len(parts), maxMisfits)
+	shown := min(len(parts), maxMismatches)
 	text := strings.Join(parts[:shown], "; ")
 	if more := len(parts) - shown + len(leaves) - n; more > 0 {
 		text += fmt.Sprintf("; and %d more", more)
@@ -73,7 +73,7 @@ func comparePaths(a, b *jsonschema.ValidationError) int {
 	})
 }
 
-func word(err *jsonschema.ValidationError, printer *message.Printer) string {
+func describeLeaf(err *jsonschema.ValidationError, printer *message.Printer) string {
 	text := oneLine(reason(err.ErrorKind, printer))
 	if len(err.InstanceLocation) == 0 {
 		return text
@@ -85,8 +85,8 @@ func word(err *jsonschema.ValidationError, printer *message.Printer) string {
 	return "at " + oneLine(path.String()) + ": " + text
 }
 
-func reason(misfit jsonschema.ErrorKind, printer *message.Printer) string {
-	switch k := misfit.(type) {
+func reason(mismatch jsonschema.ErrorKind, printer *message.Printer) string {
+	switch k := mismatch.(type) {
 	case *kind.AdditionalProperties:
 		slices.Sort(k.Properties)
 	case *kind.FalseSchema:
@@ -96,7 +96,7 @@ func reason(misfit jsonschema.ErrorKind, printer *message.Printer) string {
 	case *kind.Maximum:
 		return outOfBounds("maximum", k.Got, k.Want)
 	}
-	return strings.ReplaceAll(misfit.LocalizedString(printer), location, "")
+	return strings.ReplaceAll(mismatch.LocalizedString(printer), location, "")
 }
 
 // outOfBounds keeps integers exact. The library's wording rounds them, so that

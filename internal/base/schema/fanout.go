@@ -19,7 +19,8 @@ func checkFanOut(root *jsonschema.Schema) error {
 		if s == nil || counts[s] > 0 {
 			return counts[s]
 		}
-		counts[s], pending = 1, append(pending, forParts(s)...) // which also ends a cycle
+		counts[s] = 1 // so that a cycle ends
+		pending = append(pending, forParts(s)...)
 		total := 1
 		for _, inner := range forWhole(s) {
 			total = min(total+count(inner), maxFanOut+1)

@@ -26,7 +26,8 @@ func FuzzCheck(f *testing.F) {
 			return
 		}
 		s, err := schema.Compile([]byte(source))
-		if oneLine(err); err != nil {
+		oneLine(err)
+		if err != nil {
 			return
 		}
 		misfit := s.Check([]byte(value))

@@ -58,13 +58,13 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 
 func compileError(err error) error {
 	var (
-		invalid *jsonschema.SchemaValidationError
-		misfit  *jsonschema.ValidationError
-		load    *jsonschema.LoadURLError
+		invalid  *jsonschema.SchemaValidationError
+		mismatch *jsonschema.ValidationError
+		load     *jsonschema.LoadURLError
 	)
 	switch {
-	case errors.As(err, &invalid) && errors.As(invalid.Err, &misfit):
-		return errors.New(describe(misfit))
+	case errors.As(err, &invalid) && errors.As(invalid.Err, &mismatch):
+		return errors.New(describe(mismatch))
 	case errors.As(err, &load):
 		return fmt.Errorf("it refers to %q, but a $ref must stay within the schema, as in #/$defs/NAME",
 			oneLine(strings.TrimPrefix(load.URL, base)))
@@ -85,8 +85,8 @@ func (s *Schema) Check(value json.RawMessage) error {
 		return err
 	}
 	err = s.compiled.Validate(doc)
-	if misfit, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		return errors.New(describe(misfit))
+	if mismatch, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		return errors.New(describe(mismatch))
 	}
 	return err
 }
@@ -120,7 +120,8 @@ func hasHugeNumber(raw []byte) bool {
 				}
 			}
 		case c >= '0' && c <= '9':
-			if digits++; inExponent {
+			digits++
+			if inExponent {
 				exponent = exponent*10 + int(c-'0')
 			}
 			if digits > maxDigits || exponent > maxExponent {

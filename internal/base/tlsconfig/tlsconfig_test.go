@@ -18,7 +18,8 @@ func TestOnlyLoopbackNeedsNoTLS(t *testing.T) {
 			t.Errorf("%q: want %v, and false once clear text is allowed", host, want)
 		}
 	}
-	if t.Setenv("ROSTRUM_ALLOW_CLEARTEXT", "1"); tlsconfig.NeedsTLS("192.0.2.1", false) {
+	t.Setenv("ROSTRUM_ALLOW_CLEARTEXT", "1")
+	if tlsconfig.NeedsTLS("192.0.2.1", false) {
 		t.Error("the variable is ignored")
 	}
 }

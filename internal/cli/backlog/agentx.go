@@ -16,7 +16,7 @@ const (
 	agentXRounds  = 5
 )
 
-// isAgentX tells one from a Rostrum plan, whose steps have no description, and
+// isAgentX tells an AgentX plan from a Rostrum plan, whose steps have no description, and
 // from a Task Master file whose tags happen to have these names.
 func isAgentX(root *document.Node) bool {
 	named := func(key string) bool { n := root.Get(key); return !n.Unset() && n.Kind < document.List }
@@ -45,7 +45,8 @@ func (r reader) agentX(root *document.Node) *backlog {
 			retries:      r.Count(n.Get("maxRetries"), "maxRetries", 0, agentXRetries),
 			role:         r.executorRole(n, b),
 		}
-		if t.id, t.at = r.id(n, "step"); t.prompt == "" {
+		t.id, t.at = r.id(n, "step")
+		if t.prompt == "" {
 			r.Fault(n, "step %s has no description, so there is nothing to ask for", document.Quote(t.id))
 		}
 		b.tasks, byID[t.id] = append(b.tasks, t), t

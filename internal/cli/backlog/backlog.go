@@ -39,10 +39,10 @@ type Result struct {
 type backlog struct {
 	name, goal string
 	tasks      []*task
-	// met holds the ids that may be needed although they are not steps.
-	met map[string]bool
-	// parts maps the id of an unfinished subtask to that of its task.
-	parts map[string]string
+	// finished holds the ids of the tasks that need no work. Others may depend on them, but they are not steps.
+	finished map[string]bool
+	// subtaskOf maps the id of an unfinished subtask to that of its task.
+	subtaskOf map[string]string
 
 	passes     []review
 	criteria   []string

@@ -90,8 +90,8 @@ func TestAgentX(t *testing.T) {
 		"milestones": [{"afterStep": "a", "description": "Built"}, {"afterStep": "a", "description": "Half way"}],
 		"reviewConfig": {"passes": [{"id": "test", "checklist": ["Covered"]}]}}`,
 		Options{Role: "coder", Test: "make", Review: "critic", Workspace: "/src/my app"})
-	const gates = " test-2:shell[] test:coder[test-2] review:critic[test-2]"
-	want := "a coder [] 3" + gates + "\nsuccess-criteria tech-writer [a] 0" + gates + "\nsuccess-criteria-2 coder [a success-criteria] 3" + gates
+	const sharedReviews = " test-2:shell[] test:coder[test-2] review:critic[test-2]"
+	want := "a coder [] 3" + sharedReviews + "\nsuccess-criteria tech-writer [a] 0" + sharedReviews + "\nsuccess-criteria-2 coder [a success-criteria] 3" + sharedReviews
 	if got := outline(p); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	codingOrders = "Do this task in the working directory, following the project's conventions. The tasks that it\n" +
+	codingInstructions = "Do this task in the working directory, following the project's conventions. The tasks that it\n" +
 		"depends on are finished, and others are being done elsewhere, so change only what this one needs.\n" +
 		"End with a short summary of what you changed and how you checked it."
-	testOrders = "Your work is accepted only if this command then passes. Don't weaken a test to make it pass."
+	testInstructions = "Your work is accepted only if this command then passes. Don't weaken a test to make it pass."
 
 	reviewPrompt = "Review the work done for this task. Read the changed files, if there are any: don't rely on the\n" +
 		"author's summary. Reject it if part of the task is missing or wrong, if new behaviour is untested,\n" +
@@ -25,57 +25,57 @@ const (
 
 // compose finishes b's tasks, and returns the reviews that they all share.
 func compose(b *backlog, opts Options) []review {
-	shared := gates(b.passes, opts)
+	shared := sharedReviews(b.passes, opts)
 	for _, t := range b.tasks {
-		var orders []string
+		var instructions []string
 		if b.coding || opts.Workspace != "" {
-			orders = append(orders, codingOrders)
+			instructions = append(instructions, codingInstructions)
 		}
 		if opts.Test != "" {
-			orders = append(orders, testOrders, "    "+strings.ReplaceAll(trim(opts.Test), "\n", "\n    "))
+			instructions = append(instructions, testInstructions, "    "+strings.ReplaceAll(trim(opts.Test), "\n", "\n    "))
 		}
-		t.prompt = paragraphs(t.prompt, section("How to work", paragraphs(orders...)))
+		t.prompt = paragraphs(t.prompt, section("How to work", paragraphs(instructions...)))
 	}
 	if len(b.criteria) > 0 {
-		b.tasks = append(b.tasks, lastCheck(b, shared, opts))
+		b.tasks = append(b.tasks, criteriaStep(b, shared, opts))
 	}
 	return shared
 }
 
-// gates puts the test first, so that no model is paid to review work that fails it.
-func gates(passes []review, opts Options) []review {
+// sharedReviews puts the test first, so that no model is paid to review work that fails it.
+func sharedReviews(passes []review, opts Options) []review {
 	var all []review
 	var ids, test []string
 	for _, pass := range passes {
 		ids = append(ids, pass.id)
 	}
 	if opts.Test != "" {
-		test = []string{unused("test", ids)}
+		test = []string{freeID("test", ids)}
 		all = append(all, review{id: test[0], run: opts.Test})
 	}
 	for _, pass := range passes {
 		all = append(all, review{id: pass.id, role: opts.Role, prompt: passPrompt, checklist: pass.checklist, needs: test})
 	}
 	if opts.Review != "" {
-		all = append(all, review{id: unused("review", ids), role: opts.Review, prompt: reviewPrompt, needs: test})
+		all = append(all, review{id: freeID("review", ids), role: opts.Review, prompt: reviewPrompt, needs: test})
 	}
 	return all
 }
 
-// lastCheck is the step for the criteria of the whole backlog. A step succeeds
-// whatever its report says, so it is a review that holds the run to them.
-func lastCheck(b *backlog, shared []review, opts Options) *task {
+// criteriaStep is the step for the criteria of the whole backlog. A step succeeds
+// whatever its report says, so only a review can make the run fail for them.
+func criteriaStep(b *backlog, shared []review, opts Options) *task {
 	last := &task{prompt: criteriaPrompt, acceptance: b.criteria, retries: agentXRetries, reviews: slices.Clone(shared)}
 	for _, t := range b.tasks {
 		last.needs = append(last.needs, t.id)
 	}
-	last.id = unused("success-criteria", last.needs)
+	last.id = freeID("success-criteria", last.needs)
 	if !slices.ContainsFunc(shared, func(r review) bool { return r.run == "" }) {
-		judge := review{id: "criteria", role: opts.Role}
+		check := review{id: "criteria", role: opts.Role}
 		for _, test := range shared {
-			judge.needs = append(judge.needs, test.id)
+			check.needs = append(check.needs, test.id)
 		}
-		last.reviews = append(last.reviews, judge)
+		last.reviews = append(last.reviews, check)
 	}
 	for i := range last.reviews {
 		if r := &last.reviews[i]; r.run == "" {
@@ -85,8 +85,8 @@ func lastCheck(b *backlog, shared []review, opts Options) *task {
 	return last
 }
 
-// unused numbers id if the source has taken it.
-func unused(id string, taken []string) string {
+// freeID returns id, with a number after it if it is taken.
+func freeID(id string, taken []string) string {
 	free := id
 	for n := 2; slices.Contains(taken, free); n++ {
 		free = fmt.Sprintf("%s-%d", id, n)

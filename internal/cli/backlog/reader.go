@@ -23,7 +23,7 @@ var otherWordsForDependencies = []string{"dependson", "depends", "deps", "needs"
 
 // object reports whether n is a map. Both tools add keys freely, so an unknown
 // one is a fault only if it seems meant for a known one that is absent: ignoring
-// that would lose an order or a criterion without a word.
+// that would silently lose a dependency or a criterion.
 func (r reader) object(n *document.Node, name string, known ...string) bool {
 	if n.Kind != document.Map {
 		r.Fault(n, "%s must be an object, not %s", name, document.Describe(n))
@@ -127,8 +127,8 @@ func (r reader) link(b *backlog) {
 	for i, t := range b.tasks {
 		if first, taken := index[t.id]; taken {
 			r.Fault(t.at, "duplicate id %s, already used on line %d", document.Quote(t.id), b.tasks[first].at.Line())
-		} else if ids[i] = t.id; t.id != "" {
-			index[t.id] = i
+		} else if t.id != "" {
+			ids[i], index[t.id] = t.id, i
 		}
 	}
 	needs := make([][]int, len(b.tasks))
@@ -137,15 +137,16 @@ func (r reader) link(b *backlog) {
 		for _, n := range t.dependencies {
 			id := idOf(&n)
 			need, isStep := index[id]
-			if whole, isPart := b.parts[id]; isPart && !isStep {
-				if need, isStep = index[whole]; whole == t.id {
+			if whole, isPart := b.subtaskOf[id]; isPart && !isStep {
+				if whole == t.id {
 					continue
 				}
+				need, isStep = index[whole]
 			}
 			switch {
 			case id == "":
 				r.Fault(&n, "a dependency of %s must be an id, not %s", document.Quote(t.id), document.Describe(&n))
-			case !isStep && !b.met[id]:
+			case !isStep && !b.finished[id]:
 				r.Fault(&n, "%s depends on %s, but no task has that id%s", document.Quote(t.id), document.Quote(id), r.advise(id, ids))
 			case isStep && !seen[need]:
 				seen[need] = true

@@ -27,8 +27,8 @@ func tags(root *document.Node) []string {
 	return names
 }
 
-// tagged finds a tag's list. A file from before tags is all one, the default.
-func (r reader) tagged(root *document.Node, tag string) *document.Node {
+// listOfTag finds a tag's list. A file with no tags is one list, with the default tag.
+func (r reader) listOfTag(root *document.Node, tag string) *document.Node {
 	names := tags(root)
 	if slices.Contains(names, tag) {
 		return root.Get(tag)
@@ -45,23 +45,23 @@ func (r reader) tagged(root *document.Node, tag string) *document.Node {
 
 func (r reader) taskMaster(root *document.Node, tag string) *backlog {
 	tag = cmp.Or(tag, defaultTag)
-	list := r.tagged(root, tag)
+	list := r.listOfTag(root, tag)
 	b := &backlog{
 		name: tag, goal: r.text(list.Get("metadata"), "description"),
-		met: map[string]bool{}, parts: map[string]string{}, coding: true,
+		finished: map[string]bool{}, subtaskOf: map[string]string{}, coding: true,
 	}
 	all := r.objects(list.Get("tasks"), "tasks", "a task", taskKeys...)
 	for _, n := range all {
-		id, closed := idOf(n.Get("id")), r.closure(n) != ""
+		id, closed := idOf(n.Get("id")), r.whyClosed(n) != ""
 		for _, subtask := range document.OneOrMore(n.Get("subtasks")) {
-			if part := subtaskID(id, subtask.Get("id")); closed || r.closure(&subtask) != "" {
-				b.met[part] = true
+			if part := subtaskID(id, subtask.Get("id")); closed || r.whyClosed(&subtask) != "" {
+				b.finished[part] = true
 			} else {
-				b.parts[part] = id
+				b.subtaskOf[part] = id
 			}
 		}
 		if closed {
-			b.met[id] = true
+			b.finished[id] = true
 			continue
 		}
 		if status := idOf(n.Get("status")); !slices.Contains(openStatuses, strings.ToLower(status)) {
@@ -78,8 +78,8 @@ func (r reader) taskMaster(root *document.Node, tag string) *backlog {
 	return b
 }
 
-// closure says why a task needs no work, or is "" if it does.
-func (r reader) closure(task *document.Node) string {
+// whyClosed says why a task needs no work, or is "" if it does.
+func (r reader) whyClosed(task *document.Node) string {
 	status := task.Get("status")
 	if status != nil && status.CurlyQuoted() {
 		r.Exact(status, "status")
@@ -127,7 +127,7 @@ func (r reader) subtasks(list *document.Node, task string) string {
 			continue
 		}
 		heading := "### " + strings.TrimSpace(subtaskID(task, n.Get("id"))+" "+r.text(&n, "title"))
-		if why := r.closure(&n); why != "" {
+		if why := r.whyClosed(&n); why != "" {
 			entries = append(entries, heading+" ("+why+": skip it)")
 			continue
 		}

@@ -17,7 +17,7 @@ const (
 // write lays a plan out for a person to edit: what the steps share is said once,
 // under defaults.
 func write(b *backlog, opts Options, shared []review) []byte {
-	var p page
+	var p yamlWriter
 	p.text("", "name", clip(b.name, maxName))
 	p.text("", "description", b.goal)
 	if opts.Workspace != "" {
@@ -62,10 +62,10 @@ func clip(text string, limit int) string {
 	return text
 }
 
-// page is YAML being written. Its methods leave out a field that is empty.
-type page struct{ bytes.Buffer }
+// yamlWriter is YAML being written. Its methods leave out a field that is empty.
+type yamlWriter struct{ bytes.Buffer }
 
-func (p *page) reviews(indent string, reviews []review) {
+func (p *yamlWriter) reviews(indent string, reviews []review) {
 	if len(reviews) > 0 {
 		p.WriteString(indent + "reviews:\n")
 	}
@@ -80,13 +80,13 @@ func (p *page) reviews(indent string, reviews []review) {
 	}
 }
 
-func (p *page) text(indent, key, text string) {
+func (p *yamlWriter) text(indent, key, text string) {
 	if text != "" {
 		p.WriteString(indent + key + ": " + block(indent+"  ", text) + "\n")
 	}
 }
 
-func (p *page) list(indent, key string, entries []string) {
+func (p *yamlWriter) list(indent, key string, entries []string) {
 	if len(entries) > 0 {
 		p.WriteString(indent + key + ":\n")
 	}
@@ -95,7 +95,7 @@ func (p *page) list(indent, key string, entries []string) {
 	}
 }
 
-func (p *page) ids(indent, key string, ids []string) {
+func (p *yamlWriter) ids(indent, key string, ids []string) {
 	if len(ids) == 0 {
 		return
 	}

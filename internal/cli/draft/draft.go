@@ -1,4 +1,4 @@
-// Package draft has a model write a plan, and mend it until it is valid. It
+// Package draft has a model write a plan, and repair it until it is valid. It
 // runs nothing.
 package draft
 
@@ -23,7 +23,7 @@ var Guide string
 // maxRepairs is how many times a faulty plan goes back to the model.
 const maxRepairs = 3
 
-const orders = `You write plans for Rostrum, which a person reads and then runs. Don't do the work yourself.
+const instructions = `You write plans for Rostrum, which a person reads and then runs. Don't do the work yourself.
 Write the simplest plan that meets the goal, with independent work side by side. Make inputs of what the goal leaves open.
 Put an approval before anything that can't be undone. Reply with the plan alone, as YAML.`
 
@@ -35,7 +35,7 @@ type Request struct {
 	Goal string
 	// Roles are the only ones that the plan may use.
 	Roles Roles
-	// Repairing, if set, hears of the faults in each plan that is sent back.
+	// Repairing, if set, is called with the faults in each plan that is sent back.
 	Repairing func(faults string)
 }
 
@@ -44,7 +44,7 @@ type Request struct {
 func Write(ctx context.Context, writer agent.Agent, req Request) (string, error) {
 	var source string
 	repairs := 0
-	judge := func(_ context.Context, out *agent.Output) error {
+	sendBackIfFaulty := func(_ context.Context, out *agent.Output) error {
 		source = extract(out.Text)
 		fault := check(source, req.Roles)
 		switch {
@@ -53,15 +53,16 @@ func Write(ctx context.Context, writer agent.Agent, req Request) (string, error)
 		case repairs == maxRepairs:
 			return fmt.Errorf("%w in %d tries; the last had these faults:\n%s", ErrInvalid, repairs+1, fault.Error())
 		}
-		if repairs++; req.Repairing != nil {
+		repairs++
+		if req.Repairing != nil {
 			req.Repairing(fault.Error())
 		}
 		out.SendBack = "That plan has faults:\n" + fault.Error() + "\n\nSend the whole plan again, corrected."
 		return nil
 	}
-	writer.Instructions = orders + "\n\n" + Guide
+	writer.Instructions = instructions + "\n\n" + Guide
 	writer.Capabilities = []agent.Capability{func(context.Context, *agent.Session) (agent.Kit, error) {
-		return agent.Kit{BeforeOutput: judge}, nil
+		return agent.Kit{BeforeOutput: sendBackIfFaulty}, nil
 	}}
 	task := new(executor.Task[json.RawMessage])
 	task.Goal, task.Prompt = req.Goal, "Write a plan for the goal. "+req.Roles.describe()

@@ -17,9 +17,9 @@ func write(t *testing.T, replies ...modeltest.Reply) (string, []modeltest.Reques
 	if err != nil {
 		t.Fatal(err)
 	}
-	onHand := Roles(roles.Builtin())
-	onHand["remote"] = roles.Role{}
-	source, err := Write(t.Context(), *writer, Request{Goal: "Count the ${{ tides }}", Roles: onHand})
+	available := Roles(roles.Builtin())
+	available["remote"] = roles.Role{}
+	source, err := Write(t.Context(), *writer, Request{Goal: "Count the ${{ tides }}", Roles: available})
 	return source, model.Requests(), err
 }
 

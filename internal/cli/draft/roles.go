@@ -12,7 +12,7 @@ import (
 	"example.com/rostrum/roles"
 )
 
-// Roles are the roles on hand. One that is known only by its name has no Kind.
+// Roles are those that a plan may use. One that is known only by its name has no Kind.
 type Roles map[string]roles.Role
 
 func (rs Roles) names() []string { return slices.Sorted(maps.Keys(rs)) }
@@ -39,13 +39,13 @@ func describeRole(role roles.Role) string {
 	}
 	tools := slices.Concat(role.Agent.Tools, slices.Sorted(maps.Keys(role.Agent.MCP)))
 	text := "an agent for `prompt` work. Its tools: " + cmp.Or(strings.Join(tools, ", "), "none") + "."
-	if orders := strings.Join(strings.Fields(role.Agent.Instructions), " "); orders != "" {
-		text += " Its instructions: " + document.Shorten(orders, 600)
+	if instructions := strings.Join(strings.Fields(role.Agent.Instructions), " "); instructions != "" {
+		text += " Its instructions: " + document.Shorten(instructions, 600)
 	}
 	return text
 }
 
-// check lists the work in p that no role on hand would take.
+// check lists the work in p that none of the roles would take.
 func (rs Roles) check(p *plan.Plan) (faults []string) {
 	known := func(who, name string) bool {
 		_, ok := rs[name]
@@ -54,7 +54,7 @@ func (rs Roles) check(p *plan.Plan) (faults []string) {
 		}
 		return ok
 	}
-	suits := func(who, name string, script bool) {
+	checkUse := func(who, name string, script bool) {
 		switch kind := rs[name].Kind; {
 		case !known(who, name), kind == "":
 		case script && kind != roles.Shell:
@@ -65,16 +65,18 @@ func (rs Roles) check(p *plan.Plan) (faults []string) {
 	}
 	for _, step := range p.Steps {
 		who := "step " + step.ID
-		suits(who, step.Role, step.Run != "")
-		suits("questions.role of "+who, step.Questions.Role, false)
+		checkUse(who, step.Role, step.Kind == plan.KindScript)
+		checkUse("questions.role of "+who, step.Questions.Role, false)
 		for _, review := range step.Reviews {
-			suits("review "+review.ID+" of "+who, review.Role, review.Run != "")
+			checkUse("review "+review.ID+" of "+who, review.Role, review.Kind == plan.KindScript)
 		}
 		for _, name := range step.AllowRoles {
 			known("allow_roles of "+who, name)
 		}
-		if step.Plan != nil {
+		switch step.Kind {
+		case plan.KindPlan:
 			faults = append(faults, rs.check(step.Plan)...)
+		case plan.KindRole, plan.KindScript, plan.KindAsk, plan.KindGenerated: // these name no other roles
 		}
 	}
 	return faults

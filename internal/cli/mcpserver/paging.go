@@ -14,13 +14,14 @@ const (
 	lineBytes = 500
 )
 
-func line(text string) string { return document.Shorten(text, lineBytes) }
+func shortLine(text string) string { return document.Shorten(text, lineBytes) }
 
-// fitting returns as many of the first items as make a page, and at least one.
-func fitting[T any](items []T) []T {
+// firstPage returns as many of the first items as make a page, and at least one.
+func firstPage[T any](items []T) []T {
 	size := 0
 	for i, item := range items {
-		if size += len(jsonv.Must(item)); size > pageBytes && i > 0 {
+		size += len(jsonv.Must(item))
+		if size > pageBytes && i > 0 {
 			return items[:i]
 		}
 	}

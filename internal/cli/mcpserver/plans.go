@@ -57,17 +57,17 @@ type planArguments struct {
 	Key    string
 }
 
-func (s *server) addPlanTools(serving context.Context) {
-	add(serving, s, tool{
+func (s *server) addPlanTools() {
+	add(s, tool{
 		name: "submit_plan", description: submitDescription, required: []string{"plan"}, changes: true,
 		parameters: planParameters + `, "key": {"type": "string", "description": "Submit at most once: the same key, plan and inputs return the same run"}`,
 	}, s.submit)
-	add(serving, s, tool{
+	add(s, tool{
 		name: "validate_plan", parameters: planParameters, required: []string{"plan"},
 		description: "Check a plan, and its inputs if you give any, without running it. Returns the roles that it needs, " +
 			"or every fault with its line and column. Needs no server.",
 	}, validate)
-	add(serving, s, tool{
+	add(s, tool{
 		name:        "plan_format",
 		description: "Explain the plan format: every kind of step, fan-out, reviews, child plans, limits and expressions. Needs no server.",
 	}, func(context.Context, struct{}) (any, error) { return draft.Guide, nil })
@@ -110,7 +110,7 @@ func validate(_ context.Context, a planArguments) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return map[string]any{"valid": true, "step_count": len(p.Steps), "roles": fitting(p.Roles()), "inputs": fitting(slices.Sorted(maps.Keys(p.Inputs)))}, nil
+	return map[string]any{"valid": true, "step_count": len(p.Steps), "roles": firstPage(p.Roles()), "inputs": firstPage(slices.Sorted(maps.Keys(p.Inputs)))}, nil
 }
 
 func (s *server) submit(ctx context.Context, a planArguments) (any, error) {
@@ -127,25 +127,25 @@ func (s *server) submit(ctx context.Context, a planArguments) (any, error) {
 		return nil, err
 	}
 	sent := false
-	return s.reach(ctx, true, func(l Link) (any, error) {
+	return s.call(ctx, true, func(c Connection) (any, error) {
 		// A run that was only stored would start by surprise, whenever a server did.
 		switch {
-		case l.NoServer && sent:
+		case c.NoServer && sent:
 			return nil, fmt.Errorf("the server stopped during this call, and may have stored the run: see list_runs. %s", noServer)
-		case l.NoServer:
+		case c.NoServer:
 			return nil, fmt.Errorf("nothing was submitted. %s", noServer)
 		}
 		sent = true
-		run, err := l.Submit(ctx, submission)
+		run, err := c.Submit(ctx, submission)
 		if err != nil {
 			return nil, err
 		}
 		view := viewOf(run)
-		// The run exists, so a failure to advise must not look like one to submit.
-		if executors, err := l.Executors(ctx); err == nil && !run.Status.Ended() {
+		// The run exists, so a failure to list the executors must not look like a failure to submit.
+		if executors, err := c.Executors(ctx); err == nil && !run.Status.Ended() {
 			served := slotsByRole(executors)
 			if missing := slices.DeleteFunc(p.Roles(), func(role string) bool { return served[role] > 0 }); len(missing) > 0 {
-				view.Notes = append(view.Notes, "No executor serves these roles, so their steps wait until one does: "+line(strings.Join(missing, ", ")))
+				view.Notes = append(view.Notes, "No executor serves these roles, so their steps wait until one does: "+shortLine(strings.Join(missing, ", ")))
 			}
 		}
 		return view, nil

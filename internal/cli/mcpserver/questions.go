@@ -18,15 +18,15 @@ import (
 const onlyPeople = "Only a person can settle an approval. Show it to the user, who can give `orchestrator approve ID` or " +
 	"`orchestrator reject ID`, or use the web UI. Don't do that for them."
 
-func (s *server) addQuestionTools(serving context.Context) {
-	add(serving, s, tool{
+func (s *server) addQuestionTools() {
+	add(s, tool{
 		name: "list_questions",
 		description: "List the open questions, oldest first. One of kind `question` takes answer_question. " +
 			"One of kind `approval` can be settled only by a person.",
 		parameters: `"run": {"type": "string", "description": "Only those of this run and its children"},
 			"offset": {"type": "integer", "minimum": 0, "description": "The next_offset of the page before"}`,
 	}, s.questions)
-	add(serving, s, tool{
+	add(s, tool{
 		name: "answer_question", required: []string{"id", "answer"}, changes: true,
 		description: "Answer an open question, once and for good. It was meant for a person, so ask the user unless you know the answer. " +
 			"This can't approve or reject.",
@@ -41,7 +41,7 @@ type questionList struct {
 	Notes      []string        `json:"notes,omitempty"`
 }
 
-// questionsView has the first of open that make a page.
+// questionsView shortens the questions, and keeps as many of the first as make a page.
 func questionsView(open []runs.Question) questionList {
 	const part = pageBytes / 4
 	// What is too large to show as JSON is shown as text with its middle left out.
@@ -58,7 +58,7 @@ func questionsView(open []runs.Question) questionList {
 			q.Criteria = []string{document.Shorten(all, part)}
 		}
 	}
-	list := questionList{Questions: fitting(open)}
+	list := questionList{Questions: firstPage(open)}
 	if more := len(open) - len(list.Questions); more > 0 {
 		list.Notes = append(list.Notes, fmt.Sprintf("%d more questions are open: page through them with list_questions.", more))
 	}
@@ -72,8 +72,8 @@ func (s *server) questions(ctx context.Context, a struct {
 	Run    string
 	Offset int
 }) (any, error) {
-	return s.reach(ctx, true, func(l Link) (any, error) {
-		open, err := l.Questions(ctx, a.Run)
+	return s.call(ctx, true, func(c Connection) (any, error) {
+		open, err := c.Questions(ctx, a.Run)
 		list := questionsView(open[min(a.Offset, len(open)):])
 		list.NextOffset = nextOffset(a.Offset, len(list.Questions), len(open))
 		return list, err
@@ -84,28 +84,24 @@ func (s *server) answer(ctx context.Context, a struct {
 	ID     string
 	Answer json.RawMessage
 }) (any, error) {
-	return s.reach(ctx, false, func(l Link) (any, error) {
-		err := l.Answer(ctx, a.ID, a.Answer)
-		if misfit(err) {
+	return s.call(ctx, false, func(c Connection) (any, error) {
+		err := c.Answer(ctx, a.ID, a.Answer)
+		if isBadRequest(err) {
 			// The orchestrator's refusal of an answer to an approval has advice that is meant for people.
-			open, _ := l.Questions(ctx, "")
+			open, _ := c.Questions(ctx, "")
 			if slices.ContainsFunc(open, func(q runs.Question) bool { return q.ID == a.ID && q.Kind == runs.KindApproval }) {
 				return nil, fmt.Errorf("question %s is an approval, and stays open. %s", a.ID, onlyPeople)
 			}
 			// Some clients send every untyped value as a string, such as "3" for 3.
-			if a.Answer[0] == '"' && l.AnswerText(ctx, a.ID, jsonv.Text(a.Answer)) == nil {
+			if a.Answer[0] == '"' && c.AnswerText(ctx, a.ID, jsonv.Text(a.Answer)) == nil {
 				err = nil
 			}
 		}
-		done := map[string]any{"answered": a.ID}
-		if l.NoServer && l.LocalRun == "" {
-			done["notes"] = []string{noServer}
-		}
-		return done, err
+		return withServerNote(c.NoServer && c.LocalRun == "", map[string]any{"answered": a.ID}), err
 	})
 }
 
-func misfit(err error) bool {
+func isBadRequest(err error) bool {
 	problem, ok := errors.AsType[*client.Error](err)
 	return ok && problem.Status == http.StatusBadRequest
 }

@@ -11,8 +11,8 @@ import (
 	"example.com/rostrum/runs"
 )
 
-func (s *server) addReadTools(serving context.Context) {
-	add(serving, s, tool{
+func (s *server) addReadTools() {
+	add(s, tool{
 		name: "get_output", required: []string{"run"},
 		description: "Read the output of a run, or of one of its steps. A small one is returned whole, as `output`. " +
 			"A large one comes as `text`, a page at a time: a string as it is, and anything else as JSON.",
@@ -20,7 +20,7 @@ func (s *server) addReadTools(serving context.Context) {
 			"step": {"type": "string", "description": "A step, or an item such as audit[2]. Leave it out for the run's output"},
 			"offset": {"type": "integer", "minimum": 0, "description": "The next_offset of the page before"}`,
 	}, s.output)
-	add(serving, s, tool{
+	add(s, tool{
 		name: "get_logs", required: []string{"run", "step"},
 		description: "Read the logs of a step's attempts and reviews: a script's standard error, or an agent's transcript. " +
 			"Returns the last page, where a failure shows, unless you give an offset.",
@@ -28,11 +28,11 @@ func (s *server) addReadTools(serving context.Context) {
 			"step": {"type": "string", "minLength": 1, "description": "A step, or an item such as audit[2]"},
 			"offset": {"type": "integer", "minimum": 0, "description": "0 for the start, or the next_offset of the page before"}`,
 	}, s.logs)
-	add(serving, s, tool{
+	add(s, tool{
 		name: "list_runs", description: "List the 20 newest runs, without their steps and outputs.",
 		parameters: `"before": {"type": "string", "description": "The last run of the page before"}`,
 	}, s.list)
-	add(serving, s, tool{
+	add(s, tool{
 		name: "list_executors",
 		description: "List the executors, and in `roles` the slots that serve each role. Call it before you write a plan: " +
 			"a step whose role is not here waits until an executor serves it.",
@@ -45,8 +45,8 @@ type pageArguments struct {
 }
 
 func (s *server) output(ctx context.Context, a pageArguments) (any, error) {
-	return s.reach(ctx, true, func(l Link) (any, error) {
-		output, err := l.Output(ctx, a.Run, a.Step)
+	return s.call(ctx, true, func(c Connection) (any, error) {
+		output, err := c.Output(ctx, a.Run, a.Step)
 		offset := *cmp.Or(a.Offset, new(int))
 		if err != nil || len(output) <= pageBytes && offset == 0 {
 			return map[string]any{"output": output}, err
@@ -56,8 +56,8 @@ func (s *server) output(ctx context.Context, a pageArguments) (any, error) {
 }
 
 func (s *server) logs(ctx context.Context, a pageArguments) (any, error) {
-	return s.reach(ctx, true, func(l Link) (any, error) {
-		logs, err := l.Logs(ctx, a.Run, a.Step)
+	return s.call(ctx, true, func(c Connection) (any, error) {
+		logs, err := c.Logs(ctx, a.Run, a.Step)
 		if err != nil {
 			return nil, err
 		}
@@ -74,28 +74,28 @@ func (s *server) logs(ctx context.Context, a pageArguments) (any, error) {
 }
 
 func (s *server) list(ctx context.Context, a struct{ Before string }) (any, error) {
-	return s.reach(ctx, true, func(l Link) (any, error) {
-		runs, err := l.List(ctx, client.ListOptions{Limit: 20, Before: a.Before})
+	return s.call(ctx, true, func(c Connection) (any, error) {
+		runs, err := c.List(ctx, client.ListOptions{Limit: 20, Before: a.Before})
 		for i := range runs {
-			runs[i].Error, runs[i].Reason = line(runs[i].Error), line(runs[i].Reason)
+			runs[i].Error, runs[i].Reason = shortLine(runs[i].Error), shortLine(runs[i].Reason)
 		}
-		list := map[string]any{"runs": fitting(runs)}
-		if l.NoServer {
-			list["notes"] = []string{noServer}
-		}
-		return list, err
+		return withServerNote(c.NoServer, map[string]any{"runs": firstPage(runs)}), err
 	})
 }
 
 func (s *server) executors(ctx context.Context, _ struct{}) (any, error) {
-	return s.reach(ctx, true, func(l Link) (any, error) {
-		executors, err := l.Executors(ctx)
-		list := map[string]any{"roles": slotsByRole(executors), "executors": fitting(executors), "total": len(executors)}
-		if l.NoServer {
-			list["notes"] = []string{noServer}
-		}
-		return list, err
+	return s.call(ctx, true, func(c Connection) (any, error) {
+		executors, err := c.Executors(ctx)
+		return withServerNote(c.NoServer, map[string]any{"roles": slotsByRole(executors), "executors": firstPage(executors), "total": len(executors)}), err
 	})
+}
+
+// withServerNote adds to a result that no server is running, if that is so.
+func withServerNote(absent bool, result map[string]any) map[string]any {
+	if absent {
+		result["notes"] = []string{noServer}
+	}
+	return result
 }
 
 func slotsByRole(executors []runs.Executor) map[string]int {

@@ -36,10 +36,10 @@ type Orchestrator interface {
 	CancelStep(ctx context.Context, run, step string) (*runs.Run, error)
 }
 
-// Link is a way to the orchestrator, for the length of one call.
-type Link struct {
+// Connection is a way to the orchestrator, for the length of one tool call.
+type Connection struct {
 	Orchestrator
-	// NoServer says that nothing would carry out a new run. Then the link is to
+	// NoServer says that nothing would carry out a new run. Then the connection is to
 	// the store itself, or to the process of LocalRun.
 	NoServer bool
 	LocalRun string
@@ -47,10 +47,10 @@ type Link struct {
 
 // Config says how to reach the orchestrator.
 type Config struct {
-	// Reach finds the orchestrator anew, calls use, and lets go of all that it
-	// took. After a failure it may call use again if that is repeatable.
-	Reach func(ctx context.Context, repeatable bool, use func(Link) error) error
-	// Snapshot bundles the folder of a plan's workspace, if that is one.
+	// Connect finds the orchestrator anew, calls use, and closes the connection.
+	// After a failure it may call use again, if that is repeatable.
+	Connect func(ctx context.Context, repeatable bool, use func(Connection) error) error
+	// Snapshot bundles the folder of a plan's workspace, if the workspace is a path.
 	Snapshot func(context.Context, *plan.Workspace) (*runs.Bundle, error)
 }
 
@@ -67,17 +67,18 @@ const maxMessage = plan.MaxBytes * 3 / 2
 
 type server struct {
 	Config
-	mcp *mcp.Server
+	mcp     *mcp.Server
+	serving context.Context
 }
 
 // Serve speaks MCP on in and out until in or ctx ends.
 func Serve(ctx context.Context, cfg Config, in io.ReadCloser, out io.WriteCloser) error {
 	self := &mcp.Implementation{Name: "rostrum", Title: "Rostrum", Version: version.String()}
-	s := &server{cfg, mcp.NewServer(self, &mcp.ServerOptions{Instructions: instructions})}
-	s.addPlanTools(ctx)
-	s.addRunTools(ctx)
-	s.addReadTools(ctx)
-	s.addQuestionTools(ctx)
+	s := &server{cfg, mcp.NewServer(self, &mcp.ServerOptions{Instructions: instructions}), ctx}
+	s.addPlanTools()
+	s.addRunTools()
+	s.addReadTools()
+	s.addQuestionTools()
 	err := s.mcp.Run(ctx, &mcp.IOTransport{Reader: in, Writer: out, MaxLineLength: maxMessage})
 	if errors.Is(err, io.EOF) {
 		return nil
@@ -92,10 +93,10 @@ type tool struct {
 	changes                       bool
 }
 
-// add offers a tool whose calls end with serving, at the latest. The SDK's typed
+// add offers a tool, whose calls are cancelled when Serve ends. The SDK's typed
 // tools are not used, as they pass values through a map: that would reorder a
 // plan's keys and round its large integers.
-func add[In any](serving context.Context, s *server, t tool, handle func(context.Context, In) (any, error)) {
+func add[In any](s *server, t tool, handle func(context.Context, In) (any, error)) {
 	raw := jsonv.Must(map[string]any{
 		"type": "object", "properties": json.RawMessage("{" + t.parameters + "}"),
 		"required": append([]string{}, t.required...), "additionalProperties": false,
@@ -108,7 +109,7 @@ func add[In any](serving context.Context, s *server, t tool, handle func(context
 	s.mcp.AddTool(offer, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(serving, cancel)()
+		defer context.AfterFunc(s.serving, cancel)()
 		arguments := req.Params.Arguments
 		if len(arguments) == 0 || string(arguments) == "null" {
 			arguments = json.RawMessage("{}")
@@ -143,10 +144,10 @@ func result(v any, err error) *mcp.CallToolResult {
 	return r
 }
 
-// reach gets a tool's result from the orchestrator.
-func (s *server) reach(ctx context.Context, repeatable bool, get func(Link) (any, error)) (v any, err error) {
-	err = s.Reach(ctx, repeatable, func(l Link) (err error) {
-		v, err = get(l)
+// call gets a tool's result from the orchestrator.
+func (s *server) call(ctx context.Context, repeatable bool, get func(Connection) (any, error)) (v any, err error) {
+	err = s.Connect(ctx, repeatable, func(c Connection) (err error) {
+		v, err = get(c)
 		return err
 	})
 	return v, err

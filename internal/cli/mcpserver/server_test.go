@@ -84,11 +84,11 @@ func (a *assistant) call(tool string, arguments any, parts ...string) (r reply) 
 	return r
 }
 
-func (a *assistant) wait(run, because string, ignore ...string) reply {
+func (a *assistant) wait(run, reason string, ignore ...string) reply {
 	a.t.Helper()
 	r := a.call("wait_run", object{"run": run, "seconds": 60, "ignore_questions": append([]string{}, ignore...)})
-	if r.Because != because {
-		a.t.Fatalf("the wait ended for %q, want %q: %+v", r.Because, because, r)
+	if r.Because != reason {
+		a.t.Fatalf("the wait ended for %q, want %q: %+v", r.Because, reason, r)
 	}
 	return r
 }
@@ -130,6 +130,7 @@ func TestAnAssistantAnswersButCannotApprove(t *testing.T) {
 	a.call("cancel_run", object{"run": stuck, "step": "a"}, `"status":"running"`)
 	r.Do(0, "pause", stuck)
 	a.wait(stuck, "paused")
+	a.call("get_run", object{"run": stuck}, `"cause":"person"`, `"wait":{"kind":`)
 	a.call("cancel_run", object{"run": stuck})
 	if got := a.wait(stuck, "ended").Status; got != runs.Cancelled {
 		t.Errorf("status = %s", got)
@@ -155,7 +156,8 @@ func TestLargeResultsComeInPages(t *testing.T) {
 		for arguments["offset"] = 0; ; {
 			page := a.call(tool, arguments)
 			text, steps = text+page.Text, append(steps, page.Steps...)
-			if arguments["offset"] = page.NextOffset; page.NextOffset == 0 {
+			arguments["offset"] = page.NextOffset
+			if page.NextOffset == 0 {
 				return text, steps
 			}
 		}
@@ -242,7 +244,8 @@ func TestPlansAreTaughtAndChecked(t *testing.T) {
 			a.text(true, "submit_plan", object{"plan": example}, "dir")
 		}
 	}
-	if slices.Sort(changing); !slices.Equal(changing, []string{"answer_question", "cancel_run", "submit_plan"}) {
+	slices.Sort(changing)
+	if !slices.Equal(changing, []string{"answer_question", "cancel_run", "submit_plan"}) {
 		t.Errorf("the tools that change something are %v", changing)
 	}
 	a.text(false, "plan_format", nil, "for_each")

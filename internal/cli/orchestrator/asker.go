@@ -145,7 +145,7 @@ func (k *asker) dropTyped(ctx context.Context) error {
 			if !ok {
 				return io.EOF
 			}
-		case <-time.After(tui.Moment):
+		case <-time.After(tui.KeyGap):
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
@@ -186,7 +186,7 @@ func (k *asker) reject(ctx context.Context, c *client.Client, q runs.Question) e
 		if err != nil {
 			return err
 		}
-		if text != "" || time.Since(asked) >= tui.Moment {
+		if text != "" || time.Since(asked) >= tui.KeyGap {
 			return c.Reject(ctx, q.ID, text)
 		}
 	}

@@ -28,19 +28,19 @@ Each call finds the server as any other command does.`,
 			snapshot := func(ctx context.Context, w *plan.Workspace) (*runs.Bundle, error) {
 				return a.takeSnapshot(ctx, "<stdin>", w) // with no file, a path starts from the current directory
 			}
-			return mcpserver.Serve(cmd.Context(), mcpserver.Config{Reach: a.reach, Snapshot: snapshot}, os.Stdin, os.Stdout)
+			return mcpserver.Serve(cmd.Context(), mcpserver.Config{Connect: a.reach, Snapshot: snapshot}, os.Stdin, os.Stdout)
 		},
 	}
 }
 
 // reach gives one tool call a session of its own, so a server may come and go between calls.
-func (a *app) reach(ctx context.Context, repeatable bool, use func(mcpserver.Link) error) error {
+func (a *app) reach(ctx context.Context, repeatable bool, use func(mcpserver.Connection) error) error {
 	again := undelivered
 	if repeatable {
 		again = passing
 	}
 	_, err := attempt(ctx, a, again, func(s *session) (any, error) {
-		link := mcpserver.Link{Orchestrator: s.Client, NoServer: s.visit != nil}
+		link := mcpserver.Connection{Orchestrator: s.Client, NoServer: s.visit != nil}
 		if !link.NoServer && a.namedServer() == "" {
 			if owner, _, err := home.Find(a.data); err == nil && owner.Run != "" {
 				link.NoServer, link.LocalRun = true, owner.Run

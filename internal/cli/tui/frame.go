@@ -35,16 +35,16 @@ func (f frame) join(lines []string) string {
 
 func (f frame) header() []string {
 	run := f.run
-	title := f.paint.in(statusStyles[run.Status], string(run.Status)) + "  " + f.since(run.Created, run.Ended) + "  " + f.paint.in(faint, "run "+oneLine(run.ID))
+	title := f.paint.apply(statusStyles[run.Status], string(run.Status)) + "  " + f.since(run.Created, run.Ended) + "  " + f.paint.apply(faint, "run "+oneLine(run.ID))
 	if run.Name != "" {
-		title = f.paint.in(bold, ansi.Truncate(oneLine(run.Name), max(8, f.width-ansi.StringWidth(title)-2), "…")) + "  " + title
+		title = f.paint.apply(bold, ansi.Truncate(oneLine(run.Name), max(8, f.width-ansi.StringWidth(title)-2), "…")) + "  " + title
 	}
 	lines := []string{title, f.progress(f.steps, min(20, f.width/5), runs.Succeeded)}
 	if spend := f.spend(); spend != "" {
 		lines = append(lines, spend)
 	}
 	if run.Status == runs.Paused {
-		lines = append(lines, f.paint.in(yellow, oneLine(run.Reason)))
+		lines = append(lines, f.paint.apply(yellow, oneLine(run.Reason)))
 	}
 	return lines
 }
@@ -54,38 +54,38 @@ func (f frame) spend() string {
 	if used == (ledger.Usage{}) && limit == (runs.Limits{}) {
 		return ""
 	}
-	against := func(text string, used, limit float64, most string) string {
+	withLimit := func(text string, used, limit float64, most string) string {
 		if limit == 0 {
 			return text
 		}
 		text = fmt.Sprintf("%s of %s (%d%%)", text, most, int(100*used/limit))
 		if used >= 0.8*limit {
-			return f.paint.in(yellow, text)
+			return f.paint.apply(yellow, text)
 		}
 		return text
 	}
-	cost := against(dollars(used.USD), used.USD, limit.USD, fmt.Sprintf("$%g", limit.USD))
+	cost := withLimit(dollars(used.USD), used.USD, limit.USD, fmt.Sprintf("$%g", limit.USD))
 	if used.Unpriced {
 		cost = "unknown"
 	}
 	n := used.InputTokens + used.OutputTokens
-	return "Cost " + cost + ", tokens " + against(tokens(n), float64(n), float64(limit.Tokens), tokens(limit.Tokens))
+	return "Cost " + cost + ", tokens " + withLimit(tokens(n), float64(n), float64(limit.Tokens), tokens(limit.Tokens))
 }
 
 // progress is a bar, a fraction, and the count of each status but those left out.
-func (f frame) progress(t tally, width int, leaveOut ...runs.Status) string {
+func (f frame) progress(t statusCounts, width int, leaveOut ...runs.Status) string {
 	ended, all := t.progress()
 	filled := width * ended / max(all, 1)
 	bad := min(filled, (width*(ended-t[runs.Succeeded]-t[runs.Skipped])+all-1)/max(all, 1))
-	bar := f.paint.in(green, strings.Repeat("█", filled-bad)) + f.paint.in(red, strings.Repeat("▒", bad)) + f.paint.in(faint, strings.Repeat("░", width-filled))
+	bar := f.paint.apply(green, strings.Repeat("█", filled-bad)) + f.paint.apply(red, strings.Repeat("▒", bad)) + f.paint.apply(faint, strings.Repeat("░", width-filled))
 	return fmt.Sprintf("%s %d/%d  %s", bar, ended, all, f.counts(t, leaveOut...))
 }
 
-func (f frame) counts(t tally, leaveOut ...runs.Status) string {
+func (f frame) counts(t statusCounts, leaveOut ...runs.Status) string {
 	var parts []string
 	for _, status := range statuses {
 		if t[status] > 0 && !slices.Contains(leaveOut, status) {
-			parts = append(parts, f.paint.in(statusStyles[status], fmt.Sprintf("%d %s", t[status], status)))
+			parts = append(parts, f.paint.apply(statusStyles[status], fmt.Sprintf("%d %s", t[status], status)))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -130,11 +130,11 @@ func (f frame) table(height int) []string {
 		}
 		return text + cells[len(widths)]
 	}
-	lines := []string{f.paint.in(faint, line(append(heads, "DETAIL")...))}
+	lines := []string{f.paint.apply(faint, line(append(heads, "DETAIL")...))}
 	hidden := maps.Clone(f.listed)
 	for _, r := range f.pick(room) {
 		hidden[r.Status]--
-		id, attempt, status := shorten(oneLine(r.ID), widths[0]), "", f.paint.in(statusStyles[r.Status], string(r.Status))
+		id, attempt, status := shorten(oneLine(r.ID), widths[0]), "", f.paint.apply(statusStyles[r.Status], string(r.Status))
 		if r.item {
 			id = itemIndent + shorten(oneLine(r.ID), widths[0]-len(itemIndent))
 		}
@@ -175,29 +175,29 @@ func (f frame) detail(r *row, width int) string {
 	wait := oneLine(r.WaitingFor)
 	switch {
 	case r.items != nil && r.urgency == stuck:
-		return f.paint.in(yellow, oneLine(r.setback))
+		return f.paint.apply(yellow, oneLine(r.unserved))
 	case r.items != nil:
 		return f.progress(r.items, max(5, min(20, width/4)), runs.Succeeded, runs.Pending)
 	case r.Status == runs.Failed:
-		return f.paint.in(red, oneLine(r.Error))
+		return f.paint.apply(red, oneLine(r.Error))
 	case r.Reused:
-		return f.paint.in(faint, "reused")
+		return f.paint.apply(faint, "reused")
 	case r.Status == runs.Succeeded && r.Round > 1:
-		return f.paint.in(faint, fmt.Sprintf("accepted in round %d", r.Round))
+		return f.paint.apply(faint, fmt.Sprintf("accepted in round %d", r.Round))
 	case r.Status.Ended():
-		return f.paint.in(faint, oneLine(r.Error))
+		return f.paint.apply(faint, oneLine(r.Error))
 	case r.urgency == asking:
-		return f.paint.in(urgent, "needs you: ") + cmp.Or(oneLine(r.question), wait)
+		return f.paint.apply(urgent, "needs you: ") + cmp.Or(oneLine(r.question), wait)
 	case r.urgency == stuck:
-		return f.paint.in(yellow, wait)
+		return f.paint.apply(yellow, wait)
 	case r.Doing != "":
 		return oneLine(r.Doing)
+	case r.Wait.Kind == runs.WaitRetry && !r.failure.retryAt.IsZero():
+		left := max(0, r.failure.retryAt.Sub(f.now)).Round(time.Second)
+		return strings.TrimSuffix(fmt.Sprintf("retry in %s: %s", left, r.failure.reason), ": ")
+	case r.Wait.Kind == runs.WaitNeeds && strings.Count(wait, " ") == 1: // a single need, whose id may be long
+		verb, need, _ := strings.Cut(wait, " ")
+		wait = verb + " " + shorten(need, max(8, width-len(verb)-1))
 	}
-	if due, err := time.Parse(time.RFC3339, strings.TrimPrefix(wait, "a retry at ")); err == nil {
-		return strings.TrimSuffix(fmt.Sprintf("retry in %s: %s", max(0, due.Sub(f.now)).Round(time.Second), r.setback), ": ")
-	}
-	if need, one := strings.CutPrefix(wait, "needs "); one && !strings.Contains(need, " ") {
-		wait = "needs " + shorten(need, max(8, width-len("needs ")))
-	}
-	return f.paint.in(faint, wait)
+	return f.paint.apply(faint, wait)
 }

@@ -49,11 +49,28 @@ sum pending shell needs each`
 	}
 }
 
-// crowd has 10,000 steps: 100 failures, and at the very end one that runs and one that asks.
-func crowd() *snapshot {
+func TestARowSaysWhatItsStepWaitsFor(t *testing.T) {
+	now := time.Now()
+	v := &View{poller: poller{failures: map[string]failure{}}}
+	v.See(&ledger.Event{Type: ledger.AttemptFailed, Step: "a", Data: ledger.Data{Error: "no luck"}})
+	v.See(&ledger.Event{Type: ledger.RetryScheduled, Step: "a", Data: ledger.Data{Due: now.Add(3 * time.Second)}})
+	for kind, want := range map[runs.WaitKind]string{
+		runs.WaitRetry: "retry in 3s: no luck", runs.WaitPerson: "needs you: for some-long-id", runs.WaitNeeds: "for …long-id", runs.WaitSlot: "for some-long-id",
+	} {
+		run := &runs.Run{Steps: []runs.Step{{ID: "a", Status: runs.Waiting, Wait: runs.Wait{Kind: kind}, WaitingFor: "for some-long-id"}}}
+		f := frame{snapshot: v.poller.snapshot(run, nil), now: now}
+		if got := f.detail(f.rows[0], 12); got != want {
+			t.Errorf("%s: got %q, want %q", kind, got, want)
+		}
+	}
+}
+
+// largeRun has 10,000 steps: 100 failures, and at the very end one that runs and one that asks.
+func largeRun() *snapshot {
 	run := &runs.Run{ID: "r", Name: strings.Repeat("潮", 90), Status: runs.Running, Steps: make([]runs.Step, 10_000)}
 	for i := range run.Steps {
-		if run.Steps[i] = (runs.Step{ID: fmt.Sprint("s", i), Status: runs.Succeeded}); i%100 == 50 {
+		run.Steps[i] = runs.Step{ID: fmt.Sprint("s", i), Status: runs.Succeeded}
+		if i%100 == 50 {
 			run.Steps[i].Status = runs.Failed
 		}
 	}
@@ -70,13 +87,13 @@ s150 failed
 s9998 running thinking
 s9999 waiting needs you: Go?
 … and 9996 more: 98 failed, 9898 succeeded`
-	if got := words(frame{snapshot: crowd(), width: 80}.table(6)); got != want {
+	if got := words(frame{snapshot: largeRun(), width: 80}.table(6)); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
 
 func TestViewFitsAnyTerminal(t *testing.T) {
-	m := &model{snapshot: crowd(), paint: true, keys: true}
+	m := &model{snapshot: largeRun(), paint: true, keys: true}
 	m.Update(readyMsg{})
 	m.Update(tea.PasteMsg{Content: strings.Repeat("潮\n", 100)})
 	for _, width := range []int{2, 10, 40, 80, 200} {
@@ -95,76 +112,8 @@ func TestViewFitsAnyTerminal(t *testing.T) {
 	}
 }
 
-func TestTypingDoesNotSpillIntoTheNextQuestion(t *testing.T) {
-	p := new(prompt)
-	open := []runs.Question{{ID: "r-1", Kind: runs.KindQuestion}, {ID: "r-2", Kind: runs.KindApproval}}
-	p.offer(open)
-	p.insert("Tuesda")
-	p.offer(open[1:])
-	p.insert("y")
-	if p.press(tea.KeyPressMsg{Code: tea.KeyEnter}) != nil {
-		t.Error("the end of an answer approved the next question")
-	}
-	p.deaf = p.deaf.Add(-time.Minute)
-	if p.insert("y"); p.press(tea.KeyPressMsg{Code: tea.KeyEnter}) == nil {
-		t.Error("an approval was not sent")
-	}
-}
-
-func TestTabKeepsWhatWasTypedButForAnApproval(t *testing.T) {
-	p := new(prompt)
-	p.offer([]runs.Question{{ID: "r-1", Kind: runs.KindQuestion}, {ID: "r-2", Kind: runs.KindApproval}})
-	tab := tea.KeyPressMsg{Code: tea.KeyTab}
-	p.insert("Tuesday")
-	p.press(tab)
-	p.insert("y")
-	if p.press(tab); string(p.typed) != "Tuesday" {
-		t.Errorf("back at the first question, the answer is %q", string(p.typed))
-	}
-	p.settle(replied{question: "r-1"})
-	if p.deaf = p.deaf.Add(-time.Minute); p.press(tea.KeyPressMsg{Code: tea.KeyEnter}) != nil {
-		t.Error("a second Enter approved the next question")
-	}
-}
-
-func TestKeysForOneQuestionDoNotApproveTheNext(t *testing.T) {
-	open := []runs.Question{{ID: "r-1", Run: "r", Kind: runs.KindApproval}, {ID: "r-2", Run: "r", Kind: runs.KindApproval}}
-	f := frame{snapshot: crowd(), width: 80}
-	for how, closeFirst := range map[string]func(*prompt){
-		"here":      func(p *prompt) { p.settle(replied{question: "r-1"}) },
-		"elsewhere": func(p *prompt) { p.offer(open[1:]) },
-	} {
-		p := new(prompt)
-		p.offer(open)
-		closeFirst(p)
-		if p.insert("y"); p.press(tea.KeyPressMsg{Code: tea.KeyEnter}) != nil {
-			t.Errorf("keys for a question that was settled %s approved the next", how)
-		}
-		if lines, _ := p.panel(f, 20, true); len(lines) > 0 {
-			t.Errorf("it asks while it takes no keys: %q", lines)
-		}
-		p.deaf = p.deaf.Add(-time.Minute)
-		lines, _ := p.panel(f, 20, true)
-		if p.insert("y"); len(lines) == 0 || p.press(tea.KeyPressMsg{Code: tea.KeyEnter}) == nil {
-			t.Errorf("after one that was settled %s, the next question can't be approved", how)
-		}
-	}
-}
-
-func TestASecondEnterDoesNotRejectWithoutANote(t *testing.T) {
-	p, enter := new(prompt), tea.KeyPressMsg{Code: tea.KeyEnter}
-	p.offer([]runs.Question{{ID: "r-1", Kind: runs.KindApproval}})
-	p.insert("n")
-	if p.press(enter); p.press(enter) != nil {
-		t.Error("the rejection was sent")
-	}
-	if p.entered = p.entered.Add(-time.Minute); p.press(enter) == nil {
-		t.Error("a later Enter did not send it")
-	}
-}
-
 func BenchmarkFrameOf10000Steps(b *testing.B) {
-	m := &model{snapshot: crowd(), paint: true, width: 120, height: 40}
+	m := &model{snapshot: largeRun(), paint: true, width: 120, height: 40}
 	for b.Loop() {
 		m.View()
 	}

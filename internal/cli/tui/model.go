@@ -42,7 +42,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case readyMsg:
 		m.ready = true
-		m.prompt.offer(m.snapshot.questions)
+		m.prompt.setOpen(m.snapshot.questions)
 		return m, tick()
 	case tickMsg:
 		return m, tick()
@@ -54,11 +54,12 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = msg.Width, msg.Height
 	case *snapshot:
-		if m.snapshot = msg; m.ready {
-			m.prompt.offer(msg.questions)
+		m.snapshot = msg
+		if m.ready {
+			m.prompt.setOpen(msg.questions)
 		}
 	case replied:
-		m.prompt.settle(msg)
+		m.prompt.finishReply(msg)
 	case tea.PasteMsg:
 		m.prompt.insert(msg.Content)
 	case tea.KeyPressMsg:
@@ -72,7 +73,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		default:
 		}
 	}
-	if wait := m.prompt.deafFor(); wait > 0 {
+	if wait := m.prompt.ignoringFor(); wait > 0 {
 		cmd = tea.Batch(cmd, tea.Tick(wait, func(time.Time) tea.Msg { return redrawMsg{} }))
 	}
 	return m, cmd

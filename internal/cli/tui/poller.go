@@ -12,112 +12,119 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// story keeps what the ledger tells of a run and its status doesn't.
-type story struct {
+// poller takes snapshots of a run. It adds to the run's status what only its events tell.
+type poller struct {
 	run     string
 	changed chan struct{}
 
 	mu       sync.Mutex
-	stored   *ledger.Value     // the plan, until it has been read
-	place    map[string]int    // in dependency order, by step
-	setbacks map[string]string // why the latest attempt failed, by step
+	stored   *ledger.Value      // the plan, until it has been read
+	position map[string]int     // in dependency order, by step
+	failures map[string]failure // by step
+}
+
+// failure is why a step's latest attempt failed, and when its own work is tried again, if it is.
+type failure struct {
+	reason  string
+	retryAt time.Time
 }
 
 // See must be given each of the run's events, in order.
 func (v *View) See(e *ledger.Event) {
-	s := &v.story
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	p := &v.poller
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	switch e.Type {
 	case ledger.RunSubmitted:
-		s.stored = e.Data.Plan
+		p.stored = e.Data.Plan
 	case ledger.AttemptFailed, ledger.AttemptLost:
-		if s.setbacks == nil {
-			s.setbacks = map[string]string{}
+		p.failures[e.Step] = failure{reason: oneLine(e.Data.Error + e.Data.Reason)}
+	case ledger.RetryScheduled:
+		if e.Review == "" && !e.Consult {
+			p.failures[e.Step] = failure{p.failures[e.Step].reason, e.Data.Due}
 		}
-		s.setbacks[e.Step] = oneLine(e.Data.Error + e.Data.Reason)
 	case ledger.StepSucceeded:
-		delete(s.setbacks, e.Step)
+		delete(p.failures, e.Step)
 	}
 	select {
-	case s.changed <- struct{}{}:
+	case p.changed <- struct{}{}:
 	default:
 	}
 }
 
 // poll sends snapshots until ctx ends. It rests ten times as long as one takes,
 // so a large run is drawn less often and is not slowed by being watched.
-func (s *story) poll(ctx context.Context, c *client.Client, snapshots chan<- *snapshot) {
+func (p *poller) poll(ctx context.Context, c *client.Client, snapshots chan<- *snapshot) {
 	const soonest, latest = 100 * time.Millisecond, 5 * time.Second
 	for rest := soonest; sleep.For(ctx, rest); {
-		s.readPlan(ctx, c)
+		p.readPlan(ctx, c)
 		began := time.Now()
-		run, err := c.Run(ctx, s.run)
+		run, err := c.Run(ctx, p.run)
 		if err != nil {
 			rest = time.Second // whoever follows the events reports it
 			continue
 		}
-		questions, err := c.Questions(ctx, s.run)
+		questions, err := c.Questions(ctx, p.run)
 		if err != nil {
 			rest = time.Second
 			continue
 		}
-		next := s.snapshot(run, questions)
+		next := p.snapshot(run, questions)
 		rest = min(max(soonest, 10*time.Since(began)), latest)
 		select {
 		case snapshots <- next:
 		case <-ctx.Done():
 		}
 		select {
-		case <-s.changed:
+		case <-p.changed:
 		case <-time.After(time.Second): // no event tells of a child's question, or of what a handler is doing
 		case <-ctx.Done():
 		}
 	}
 }
 
-// readPlan leaves the steps in the plan's order if it fails.
-func (s *story) readPlan(ctx context.Context, c *client.Client) {
-	s.mu.Lock()
-	stored := s.stored
-	s.mu.Unlock()
+// readPlan fetches a plan that is stored as a blob. Until it succeeds, the steps keep the author's order.
+func (p *poller) readPlan(ctx context.Context, c *client.Client) {
+	p.mu.Lock()
+	stored := p.stored
+	p.mu.Unlock()
 	if stored == nil || !stored.IsBlob() {
 		return
 	}
-	if data, err := c.Blob(ctx, s.run, stored.SHA256); err == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.stored = &ledger.Value{JSON: data}
+	if data, err := c.Blob(ctx, p.run, stored.SHA256); err == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.stored = &ledger.Value{JSON: data}
 	}
 }
 
-func (s *story) snapshot(run *runs.Run, questions []runs.Question) *snapshot {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.stored != nil && !s.stored.IsBlob() {
-		if p, err := plan.Load(s.stored.JSON); err == nil {
-			s.place = dependencyOrder(p)
+func (p *poller) snapshot(run *runs.Run, questions []runs.Question) *snapshot {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stored != nil && !p.stored.IsBlob() {
+		if loaded, err := plan.Load(p.stored.JSON); err == nil {
+			p.position = dependencyOrder(loaded)
 		}
-		s.stored = nil
+		p.stored = nil
 	}
-	return newSnapshot(run, questions, s.place, s.setbacks)
+	return newSnapshot(run, questions, p.position, p.failures)
 }
 
-// dependencyOrder keeps the author's order, but for moving what a step needs ahead of it.
+// dependencyOrder numbers the steps in the author's order, except that each comes after its needs.
 func dependencyOrder(p *plan.Plan) map[string]int {
-	place := make(map[string]int, len(p.Steps))
+	position := make(map[string]int, len(p.Steps))
 	var visit func(int)
 	visit = func(i int) {
-		if _, placed := place[p.Steps[i].ID]; placed {
+		if _, placed := position[p.Steps[i].ID]; placed {
 			return
 		}
 		for _, need := range p.Graph().Needs(i) {
 			visit(need)
 		}
-		place[p.Steps[i].ID] = len(place)
+		position[p.Steps[i].ID] = len(position)
 	}
 	for i := range p.Steps {
 		visit(i)
 	}
-	return place
+	return position
 }

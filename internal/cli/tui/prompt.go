@@ -39,8 +39,9 @@ type replied struct {
 	err      error
 }
 
-// Moment outlasts a key that is pressed twice, and the delay before a held one repeats.
-const Moment = 700 * time.Millisecond
+// KeyGap is the pause after which a key counts as pressed on purpose. It is longer than
+// a double press, and than the delay before a held key repeats.
+const KeyGap = 700 * time.Millisecond
 
 // prompt puts the open questions to the person, one at a time.
 type prompt struct {
@@ -48,15 +49,15 @@ type prompt struct {
 
 	open    []runs.Question
 	at      int
-	settled map[string]bool // here, which a snapshot may not know yet
+	settled map[string]bool // the questions that were replied to here, which a snapshot may still list
 	sending bool
 	notice  string
-	// deaf is when the question in sight closed, or the latest key since. What the
+	// ignoringSince is when the question in sight closed, or the latest key since. What the
 	// person is still typing was meant for that one, so the next is neither shown
 	// nor answered until they have stopped for a moment.
-	deaf time.Time
-	// aside holds what was typed for the questions that Tab has left.
-	aside map[string]draft
+	ignoringSince time.Time
+	// drafts holds what was typed for the questions that Tab has left.
+	drafts map[string]draft
 	draft
 }
 
@@ -70,47 +71,49 @@ type draft struct {
 	bodyWidth      int
 }
 
-// offer keeps to the question in sight, for as long as that is open.
-func (p *prompt) offer(questions []runs.Question) {
+// setOpen replaces the open questions. The one in sight stays there for as long as it is open.
+func (p *prompt) setOpen(questions []runs.Question) {
 	questions = slices.DeleteFunc(slices.Clone(questions), func(q runs.Question) bool { return p.settled[q.ID] })
 	at := 0
 	if len(p.open) > 0 {
 		was := p.open[p.at]
-		if at = slices.IndexFunc(questions, func(q runs.Question) bool { return q.ID == was.ID }); at < 0 {
+		at = slices.IndexFunc(questions, func(q runs.Question) bool { return q.ID == was.ID })
+		if at < 0 {
 			if !p.sending && !p.settled[was.ID] {
 				p.notice = "The question of " + oneLine(was.Step) + " is no longer needed."
 			}
-			p.deaf = time.Now()
-			if at, p.draft = 0, (draft{}); len(questions) > 0 {
-				p.takeUp(questions[0].ID)
+			p.ignoringSince = time.Now()
+			at, p.draft = 0, draft{}
+			if len(questions) > 0 {
+				p.restoreDraft(questions[0].ID)
 			}
 		}
 	}
 	p.open, p.at = questions, at
 }
 
-// turn goes on to the next question.
-func (p *prompt) turn() {
-	if p.aside == nil {
-		p.aside = map[string]draft{}
+func (p *prompt) nextQuestion() {
+	if p.drafts == nil {
+		p.drafts = map[string]draft{}
 	}
-	p.aside[p.open[p.at].ID] = p.draft
+	p.drafts[p.open[p.at].ID] = p.draft
 	p.at, p.notice = (p.at+1)%len(p.open), ""
-	p.takeUp(p.open[p.at].ID)
+	p.restoreDraft(p.open[p.at].ID)
 }
 
-// takeUp brings back what was typed for a question. A "y" is not kept: with
+// restoreDraft brings back what was typed for a question. A "y" is not kept: with
 // it there, one Enter too many would approve what has only just appeared.
-func (p *prompt) takeUp(id string) {
-	p.draft = p.aside[id]
-	delete(p.aside, id)
+func (p *prompt) restoreDraft(id string) {
+	p.draft = p.drafts[id]
+	delete(p.drafts, id)
 	if word := strings.ToLower(strings.TrimSpace(string(p.typed))); word == "y" || word == "yes" {
 		p.typed, p.cursor = nil, 0
 	}
 }
 
-func (p *prompt) settle(r replied) {
-	if p.sending = false; r.err != nil {
+func (p *prompt) finishReply(r replied) {
+	p.sending = false
+	if r.err != nil {
 		p.notice = r.err.Error()
 		return
 	}
@@ -118,22 +121,23 @@ func (p *prompt) settle(r replied) {
 		p.settled = map[string]bool{}
 	}
 	p.settled[r.question] = true
-	p.offer(p.open)
+	p.setOpen(p.open)
 }
 
-// deafFor is how long the next question must still wait.
-func (p *prompt) deafFor() time.Duration { return time.Until(p.deaf.Add(Moment)) }
+// ignoringFor is how much longer keys are ignored, and the next question is hidden.
+func (p *prompt) ignoringFor() time.Duration { return time.Until(p.ignoringSince.Add(KeyGap)) }
 
-func (p *prompt) listening() bool {
-	if p.deafFor() > 0 {
-		p.deaf = time.Now()
+// acceptKey reports whether a key is to be used. One that comes too soon lengthens the wait.
+func (p *prompt) acceptKey() bool {
+	if p.ignoringFor() > 0 {
+		p.ignoringSince = time.Now()
 		return false
 	}
 	return len(p.open) > 0 && !p.sending
 }
 
 func (p *prompt) insert(text string) {
-	if !p.listening() {
+	if !p.acceptKey() {
 		return
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
@@ -143,7 +147,7 @@ func (p *prompt) insert(text string) {
 }
 
 func (p *prompt) press(key tea.KeyPressMsg) tea.Cmd {
-	if !p.listening() {
+	if !p.acceptKey() {
 		return nil
 	}
 	cut := func(from, to int) { p.typed, p.cursor = slices.Delete(p.typed, from, to), from }
@@ -152,7 +156,7 @@ func (p *prompt) press(key tea.KeyPressMsg) tea.Cmd {
 		return p.enter()
 	case "tab":
 		if len(p.open) > 1 {
-			p.turn()
+			p.nextQuestion()
 		}
 	case "esc":
 		p.draft, p.notice = draft{}, ""
@@ -193,11 +197,13 @@ func (p *prompt) press(key tea.KeyPressMsg) tea.Cmd {
 func (p *prompt) enter() tea.Cmd {
 	r := reply{question: p.open[p.at], text: string(p.typed), reject: p.rejecting}
 	// The Enter that ends an "n" must not also send the rejection without its note.
-	again := time.Since(p.entered) < Moment
-	if p.entered = time.Now(); r.text == "" && (again || r.question.Kind == runs.KindQuestion) {
+	again := time.Since(p.entered) < KeyGap
+	p.entered = time.Now()
+	if r.text == "" && (again || r.question.Kind == runs.KindQuestion) {
 		return nil
 	}
-	if p.notice = ""; r.question.Kind == runs.KindApproval && !p.rejecting {
+	p.notice = ""
+	if r.question.Kind == runs.KindApproval && !p.rejecting {
 		word := strings.ToLower(strings.TrimSpace(r.text))
 		if word != "y" && word != "yes" {
 			p.typed, p.cursor, p.rejecting = nil, 0, word == "n" || word == "no"
@@ -212,7 +218,7 @@ func (p *prompt) enter() tea.Cmd {
 // panel shows the question in about height lines. column is the cursor's, on
 // the last of them, or 0 if nothing can be typed.
 func (p *prompt) panel(f frame, height int, keys bool) (lines []string, column int) {
-	if len(p.open) == 0 || p.deafFor() > 0 {
+	if len(p.open) == 0 || p.ignoringFor() > 0 {
 		return nil, 0
 	}
 	q := p.open[p.at]
@@ -239,19 +245,20 @@ func (p *prompt) panel(f frame, height int, keys bool) (lines []string, column i
 	if p.notice != "" {
 		notice := wrap(p.notice, f.width)
 		for _, line := range notice[:min(3, len(notice))] {
-			foot = append(foot, f.paint.in(yellow, line))
+			foot = append(foot, f.paint.apply(yellow, line))
 		}
 	}
 	room := max(1, height-len(foot)-3)
 	p.scroll = max(0, min(p.scroll, len(p.body)-room))
 	shown := p.body[p.scroll:min(len(p.body), p.scroll+room)]
 	if len(shown) < len(p.body) {
-		if hints = append(hints, fmt.Sprintf("lines %d-%d of %d", p.scroll+1, p.scroll+len(shown), len(p.body))); keys {
+		hints = append(hints, fmt.Sprintf("lines %d-%d of %d", p.scroll+1, p.scroll+len(shown), len(p.body)))
+		if keys {
 			hints = append(hints, "↑↓ to scroll")
 		}
 	}
 	if len(hints) > 0 {
-		foot = slices.Insert(foot, 0, f.paint.in(faint, strings.Join(hints, ", ")))
+		foot = slices.Insert(foot, 0, f.paint.apply(faint, strings.Join(hints, ", ")))
 	}
 	lines = slices.Concat([]string{""}, shown, foot)
 	switch {
@@ -267,11 +274,11 @@ func (p *prompt) panel(f frame, height int, keys bool) (lines []string, column i
 func questionBody(title string, q runs.Question, f frame) []string {
 	lines := wrap(title+" asks: "+q.Text, f.width)
 	for i := range lines {
-		lines[i] = f.paint.in(bold, lines[i])
+		lines[i] = f.paint.apply(bold, lines[i])
 	}
 	add := func(first, rest, text string) {
 		for _, line := range wrap(text, f.width-4) {
-			lines, first = append(lines, f.paint.in(faint, first)+line), rest
+			lines, first = append(lines, f.paint.apply(faint, first)+line), rest
 		}
 	}
 	for _, criterion := range q.Criteria {
@@ -296,5 +303,5 @@ func (p *prompt) input(q runs.Question, f frame) (line string, column int) {
 	}
 	visible := strings.NewReplacer("\n", "↵", "\t", " ").Replace
 	before := shorten(visible(string(p.typed[:p.cursor])), max(2, f.width-len(label)-2))
-	return f.paint.in(urgent, label) + before + visible(string(p.typed[p.cursor:])), len(label) + ansi.StringWidth(before)
+	return f.paint.apply(urgent, label) + before + visible(string(p.typed[p.cursor:])), len(label) + ansi.StringWidth(before)
 }

@@ -26,13 +26,14 @@ const (
 // row is a step, or an item that stands out from its fan-out.
 type row struct {
 	*runs.Step
-	urgency urgency
-	place   int // among the rows
-	item    bool
-	items   tally
-	spent   ledger.Usage // with its items
-	// question is what it asks of a person, and setback why its latest attempt failed.
-	question, setback string
+	urgency  urgency
+	position int // among the rows
+	item     bool
+	items    statusCounts
+	spent    ledger.Usage // with its items
+	question string       // what it asks of a person
+	failure  failure
+	unserved string // for a fan-out, the wait of the items that no executor serves
 }
 
 // snapshot is a run at one moment. All the work that grows with the run is done
@@ -42,13 +43,13 @@ type snapshot struct {
 	questions []runs.Question
 	// rows are the most urgent first.
 	rows []*row
-	// steps counts the items of a fan-out in its place, and listed counts the rows.
-	steps, listed      tally
+	// steps counts the steps, with a fan-out's items in place of the fan-out. listed counts the rows.
+	steps, listed      statusCounts
 	idWidth, roleWidth int
 }
 
-func newSnapshot(run *runs.Run, questions []runs.Question, place map[string]int, setbacks map[string]string) *snapshot {
-	s := &snapshot{run: run, questions: questions, steps: tally{}, listed: tally{}}
+func newSnapshot(run *runs.Run, questions []runs.Question, position map[string]int, failures map[string]failure) *snapshot {
+	s := &snapshot{run: run, questions: questions, steps: statusCounts{}, listed: statusCounts{}}
 	asked := map[string]string{} // by step, or by child run
 	for _, q := range slices.Backward(questions) {
 		if q.Run == run.ID {
@@ -61,48 +62,49 @@ func newSnapshot(run *runs.Run, questions []runs.Question, place map[string]int,
 	var step *row
 	var shown [done + 1]int
 	for i := range run.Steps {
-		r := &row{Step: &run.Steps[i], question: asked[run.Steps[i].ID], setback: setbacks[run.Steps[i].ID]}
+		r := &row{Step: &run.Steps[i], question: asked[run.Steps[i].ID], failure: failures[run.Steps[i].ID]}
 		if n := len(r.Children); n > 0 {
 			r.question = cmp.Or(r.question, asked["/"+r.Children[n-1]])
 		}
-		r.urgency, r.spent = r.weigh(), r.Usage
+		r.urgency, r.spent = r.rank(), r.Usage
 		s.steps[r.Status]++
 		s.idWidth, s.roleWidth = max(s.idWidth, len(r.ID)), max(s.roleWidth, len(r.Role))
 		if step == nil || !strings.HasPrefix(r.ID, step.ID+"[") {
-			step, r.place, shown = r, place[r.ID], [done + 1]int{}
+			step, r.position, shown = r, position[r.ID], [done + 1]int{}
 			s.rows = append(s.rows, r)
 			continue
 		}
 		if step.items == nil {
-			step.items = tally{}
+			step.items = statusCounts{}
 			s.steps[step.Status]--
 		}
 		step.items[r.Status]++
 		step.spent = step.spent.Plus(r.Usage)
 		s.idWidth = max(s.idWidth, len(itemIndent+r.ID))
-		if r.item, r.place = true, step.place; r.standsOut() && shown[r.urgency] < mostItems {
+		r.item, r.position = true, step.position
+		if r.standsOut() && shown[r.urgency] < mostItems {
 			shown[r.urgency]++
 			s.rows = append(s.rows, r)
 			step.urgency = min(step.urgency, r.urgency)
-		} else if r.urgency == stuck { // and so are the rest, which one line says as well as many
-			step.urgency, step.setback = min(step.urgency, stuck), r.WaitingFor
+		} else if r.urgency == stuck { // the other items wait for the same role, so the step's row speaks for all
+			step.urgency, step.unserved = min(step.urgency, stuck), r.WaitingFor
 		}
 	}
-	slices.SortStableFunc(s.rows, func(a, b *row) int { return a.place - b.place })
+	slices.SortStableFunc(s.rows, func(a, b *row) int { return a.position - b.position })
 	for i, r := range s.rows {
-		r.place = i
+		r.position = i
 		s.listed[r.Status]++
 	}
 	slices.SortFunc(s.rows, func(a, b *row) int {
 		if a.urgency == done && b.urgency == done {
-			return b.place - a.place // the end of the plan says more than its start
+			return b.position - a.position // the end of the plan says more than its start
 		}
-		return cmp.Or(cmp.Compare(a.urgency, b.urgency), a.place-b.place)
+		return cmp.Or(cmp.Compare(a.urgency, b.urgency), a.position-b.position)
 	})
 	return s
 }
 
-func (r *row) weigh() urgency {
+func (r *row) rank() urgency {
 	switch {
 	case r.Status == runs.Failed:
 		return failed
@@ -110,11 +112,11 @@ func (r *row) weigh() urgency {
 		return done
 	case r.Status.Ended():
 		return later
-	case strings.HasPrefix(r.WaitingFor, "its items"): // whose own rows say what holds them up
+	case r.Wait.Kind == runs.WaitItems: // whose own rows say what holds them up
 		return active
-	case r.question != "", strings.Contains(r.WaitingFor, "a person's reply"):
+	case r.question != "", r.Wait.Kind == runs.WaitPerson:
 		return asking
-	case strings.Contains(r.WaitingFor, "no executor serves"):
+	case r.Wait.Kind == runs.WaitUnserved:
 		return stuck
 	case r.Status == runs.Queued:
 		return next
@@ -135,25 +137,26 @@ func (s *snapshot) pick(n int) []*row {
 		i, _ := slices.BinarySearchFunc(s.rows, u, func(r *row, u urgency) int { return cmp.Compare(r.urgency, u) })
 		return i
 	}
-	// A wall of trouble must not hide the work that goes on, which keeps a third of the room.
-	trouble, working := from(active), from(next)-from(active)
-	first := min(trouble, n-min(working, n/3))
-	picked := slices.Concat(s.rows[:first], s.rows[trouble:min(len(s.rows), trouble+n-first)])
-	slices.SortFunc(picked, func(a, b *row) int { return a.place - b.place })
+	// Running steps keep a third of the room, so that many failures can't hide them.
+	needAttention, working := from(active), from(next)-from(active)
+	first := min(needAttention, n-min(working, n/3))
+	picked := slices.Concat(s.rows[:first], s.rows[needAttention:min(len(s.rows), needAttention+n-first)])
+	slices.SortFunc(picked, func(a, b *row) int { return a.position - b.position })
 	return picked
 }
 
-// tally counts steps by status.
-type tally map[runs.Status]int
+// statusCounts counts steps by status.
+type statusCounts map[runs.Status]int
 
 var statuses = []runs.Status{
 	runs.Failed, runs.Running, runs.Reviewing, runs.Waiting, runs.Queued, runs.Pending,
 	runs.Blocked, runs.Cancelled, runs.Skipped, runs.Succeeded,
 }
 
-func (t tally) progress() (ended, all int) {
+func (t statusCounts) progress() (ended, all int) {
 	for status, n := range t {
-		if all += n; status.Ended() {
+		all += n
+		if status.Ended() {
 			ended += n
 		}
 	}

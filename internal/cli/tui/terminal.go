@@ -8,24 +8,24 @@ import (
 	"golang.org/x/term"
 )
 
-// hold is how much of the terminal the view may use.
-type hold int
+// access is how much of the terminal the view may use.
+type access int
 
 const (
-	holdNothing hold = iota
-	holdScreen
-	holdKeys // and the screen
+	noAccess access = iota
+	screenOnly
+	screenAndKeys
 )
 
-func currentHold(asking bool) hold {
+func currentAccess(asking bool) access {
 	switch {
 	case !foreground(os.Stderr):
-		return holdNothing
+		return noAccess
 	// A pager further down the pipe wants the keys too, so there they are taken only for a question.
 	case CanAsk() && (asking || !isPipe(os.Stdout)):
-		return holdKeys
+		return screenAndKeys
 	}
-	return holdScreen
+	return screenOnly
 }
 
 // CanAsk reports whether a person can be asked here. A process that reads the

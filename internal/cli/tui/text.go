@@ -31,7 +31,7 @@ var statusStyles = map[runs.Status]ansi.Style{
 	runs.Pending: faint, runs.Skipped: faint,
 }
 
-func (p palette) in(style ansi.Style, text string) string {
+func (p palette) apply(style ansi.Style, text string) string {
 	if !p || len(style) == 0 || text == "" {
 		return text
 	}

@@ -22,8 +22,8 @@ import (
 
 // View is the live view of one run, on standard error.
 type View struct {
-	story story
-	paint palette
+	poller poller
+	paint  palette
 
 	mu      sync.Mutex
 	program *tea.Program // nil while nothing is drawn
@@ -38,10 +38,10 @@ func New(run string) *View {
 	if kind := os.Getenv("TERM"); kind == "" || kind == "dumb" || !isTerminal(os.Stderr) {
 		return nil
 	}
-	return &View{story: story{run: run, changed: make(chan struct{}, 1)}, paint: os.Getenv("NO_COLOR") == ""}
+	return &View{poller: poller{run: run, changed: make(chan struct{}, 1), failures: map[string]failure{}}, paint: os.Getenv("NO_COLOR") == ""}
 }
 
-// Drawing reports whether the view has the terminal. It hasn't in the background.
+// Drawing reports whether the view has the terminal. A process in the background doesn't.
 func (v *View) Drawing() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -65,7 +65,7 @@ func (v *View) Start(ctx context.Context, c *client.Client) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	snapshots := make(chan *snapshot)
-	running.Go(func() { v.story.poll(ctx, c, snapshots) })
+	running.Go(func() { v.poller.poll(ctx, c, snapshots) })
 	running.Go(func() { v.draw(ctx, c, snapshots) })
 	return func() { cancel(); running.Wait() }
 }
@@ -85,32 +85,34 @@ func (v *View) Leave(run *runs.Run) {
 	if run == nil {
 		lines = append(f.header(), "")
 	} else {
-		f.snapshot = v.story.snapshot(run, nil)
+		f.snapshot = v.poller.snapshot(run, nil)
 	}
-	const said = 8 // rows for what the command says next
-	fmt.Fprintln(os.Stderr, f.join(append(lines, f.table(max(height-said, 6))...)))
+	const reserved = 8 // rows for what the command prints next
+	fmt.Fprintln(os.Stderr, f.join(append(lines, f.table(max(height-reserved, 6))...)))
 }
 
-// draw runs a program for as long as the process has the same hold on the terminal.
+// draw runs a bubbletea program, and starts a new one whenever the process's access to the terminal changes.
 func (v *View) draw(ctx context.Context, c *client.Client, snapshots <-chan *snapshot) {
 	signals := make(chan os.Signal, 1)
 	m := &model{paint: v.paint, signals: signals, prompt: prompt{send: func(r reply) error { return r.send(ctx, c) }}}
 	defer v.erase()
-	for held := holdNothing; ; {
+	for current := noAccess; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case signal := <-signals:
 			v.erase()
-			held = holdNothing
-			if raise(signal); signal == os.Interrupt {
+			current = noAccess
+			raise(signal)
+			if signal == os.Interrupt {
 				return
 			}
 		case v.last = <-snapshots:
-			if now := currentHold(len(v.last.questions) > 0); now != held {
+			if now := currentAccess(len(v.last.questions) > 0); now != current {
 				v.erase()
-				if held = now; held != holdNothing {
-					m.snapshot, m.keys = v.last, held == holdKeys
+				current = now
+				if current != noAccess {
+					m.snapshot, m.keys = v.last, current == screenAndKeys
 					v.launch(m)
 				}
 			}
@@ -132,7 +134,7 @@ func (v *View) launch(m *model) {
 		fmt.Fprintln(os.Stderr)
 		v.spaced = true
 	}
-	// A profile that is given is not looked for, and the palette has seen to NO_COLOR.
+	// Naming a colour profile saves detecting one. The palette already honours NO_COLOR.
 	options := []tea.ProgramOption{tea.WithOutput(os.Stderr), tea.WithoutSignalHandler(), tea.WithFPS(30), tea.WithColorProfile(colorprofile.ANSI)}
 	if !m.keys {
 		options = append(options, tea.WithInput(nil))

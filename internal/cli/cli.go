@@ -1,28 +1,24 @@
-// Package cli is what the two programs share: exit statuses, signals, logging,
-// reading users' files and setting up an executor's roles.
+// Package cli is what every command of both programs needs: signals, exit statuses,
+// advice on bad usage, the log, reading users' files, and making text safe for a terminal.
 package cli
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"log/slog"
 	"net/http"
 	"os"
 	"os/signal"
-	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/base/version"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/telemetry"
+	"example.com/rostrum/runs"
 )
 
 // Exit statuses.
@@ -34,7 +30,7 @@ const (
 	ExitInterrupted = 130
 )
 
-// Exit is an error with its exit status. If Err is nil, all has been said already.
+// Exit is an error with its exit status. If Err is nil, nothing more is printed.
 type Exit struct {
 	Status int
 	Err    error
@@ -49,8 +45,16 @@ func (e Exit) Error() string {
 
 func (e Exit) Unwrap() error { return e.Err }
 
-// Refuse is an error of the user's making.
+// Refuse returns an error that is the user's to correct.
 func Refuse(format string, args ...any) error { return Exit{ExitRefused, fmt.Errorf(format, args...)} }
+
+// Root makes cmd the root command of a program, with --version.
+func Root(cmd *cobra.Command) *cobra.Command {
+	cmd.Version = version.String()
+	cmd.SetVersionTemplate(fmt.Sprintf("{{.Name}} {{.Version}} (Rostrum, format %d)\n", pack.Version))
+	cmd.Flags().Bool("version", false, "print the version") // cobra's own flag would take -v too
+	return cmd
+}
 
 // Main runs a command and returns its exit status. The first SIGINT or SIGTERM
 // ends the command's context, and a second kills the process.
@@ -61,13 +65,6 @@ func Main(root *cobra.Command) int {
 	context.AfterFunc(ctx, stop)
 	defer telemetry.StartTraces("rostrum-" + root.Name())()
 
-	root.Version = version.String()
-	root.SetVersionTemplate(fmt.Sprintf("{{.Name}} {{.Version}} (Rostrum, format %d)\n", pack.Version))
-	root.Flags().Bool("version", false, "print the version") // or cobra would take -v for good
-	if len(os.Args) == 2 && os.Args[1] == surfaceCommand {
-		printSurface(os.Stdout, root)
-		return 0
-	}
 	root.SilenceErrors, root.SilenceUsage = true, true
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
@@ -91,7 +88,7 @@ func statusOf(ctx context.Context, err error) int {
 	if exit, ok := errors.AsType[Exit](err); ok {
 		return exit.Status
 	}
-	problem, isProblem := errors.AsType[*client.Error](err)
+	problem, isProblem := errors.AsType[*runs.Problem](err)
 	_, isFaults := errors.AsType[document.Faults](err)
 	switch {
 	case isFaults, errors.Is(err, home.ErrOwned), isProblem && problem.Status < http.StatusInternalServerError:
@@ -102,32 +99,7 @@ func statusOf(ctx context.Context, err error) int {
 	return ExitOperational
 }
 
-// Logger writes to standard error.
-func Logger(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
-}
-
-var stdinTaken atomic.Bool
-
-// ReadFile reads a user's file, or standard input for "-". It stops just past
-// limit, which leaves the reader of the content to refuse it by name.
-func ReadFile(path string, limit int64) ([]byte, error) {
-	if path == "-" && stdinTaken.Swap(true) {
-		return nil, Refuse("standard input can be read only once; give - for one file, and name the others")
-	}
-	file := os.Stdin
-	var err error
-	if path != "-" {
-		if file, err = os.Open(path); err == nil {
-			defer file.Close()
-		}
-	}
-	var data []byte
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(file, limit+1))
-	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, Refuse("can't read %s: %w%s", path, cause.Err, advisePath(path))
-	}
-	return data, err
+// Unverified is the error of a ledger or a backup that fails its check.
+func Unverified(err error) error {
+	return Exit{Status: ExitFailed, Err: fmt.Errorf("verification failed: %w", err)}
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"testing"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/runs"
 )
 
 func TestExitStatusOfAnError(t *testing.T) {
@@ -20,8 +20,8 @@ func TestExitStatusOfAnError(t *testing.T) {
 		{Exit{Status: ExitPaused}, 4, 4},
 		{Refuse("no"), 2, 2},
 		{home.ErrOwned, 2, 2},
-		{&client.Error{Status: 409}, 2, 2},
-		{&client.Error{Status: 503}, 3, 130},
+		{&runs.Problem{Status: 409}, 2, 2},
+		{&runs.Problem{Status: 503}, 3, 130},
 		{errors.New("disk full"), 3, 130},
 	} {
 		err := fmt.Errorf("wrapped: %w", tc.err)

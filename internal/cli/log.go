@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// LogFlags describe the log of a program that stays.
+// LogFlags describe the log of a long-running program.
 type LogFlags struct{ format, level string }
 
 // Add adds the flags.
@@ -35,4 +35,9 @@ func (f *LogFlags) Logger() (*slog.Logger, error) {
 	}
 	slog.SetDefault(log)
 	return log, nil
+}
+
+// Logger writes to standard error.
+func Logger(level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,23 +65,15 @@ func adviseFlag(cmd *cobra.Command, unknown *pflag.NotExistError) string {
 	return advice
 }
 
-// advisePath looks for what was meant by the name of a file that isn't there.
-func advisePath(path string) string {
-	if _, err := os.Lstat(path); !errors.Is(err, os.ErrNotExist) {
-		return ""
+// Arg is empty if an optional argument was left out.
+func Arg(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
 	}
-	if document.HasCurly(path) {
-		return "; " + document.CurlyAdvice
-	}
-	folder, name := filepath.Split(path)
-	entries, _ := os.ReadDir(cmp.Or(folder, ".")) // with no folder there is no advice
-	var names []string
-	for _, entry := range entries {
-		// An editor may have added an extension, which a file manager then hides.
-		if name != "" && strings.HasPrefix(entry.Name(), name+".") {
-			return "; did you mean " + document.Quote(entry.Name()) + "?"
-		}
-		names = append(names, entry.Name())
-	}
-	return document.Suggest(name, names)
+	return ""
+}
+
+// OneOf completes a flag with fixed words.
+func OneOf(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 }

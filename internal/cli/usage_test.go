@@ -27,7 +27,9 @@ func TestUsageErrorsNameTheirFix(t *testing.T) {
 		"-plan.yaml":     "as ./-plan.yaml",
 	} {
 		cmd := &cobra.Command{Use: "run PLAN", Args: cobra.ExactArgs(1), Run: func(*cobra.Command, []string) {}, SilenceUsage: true}
-		new(ExecutorFlags).Add(cmd.Flags())
+		cmd.Flags().String("roles", "", "")
+		cmd.Flags().Int("slots", 1, "")
+		cmd.Flags().Duration("drain", 0, "")
 		cmd.Flags().StringArrayP("input", "i", nil, "")
 		args := strings.Fields(line)
 		cmd.SetArgs(args)

@@ -14,15 +14,16 @@ import (
 
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/config"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/telemetry"
 	"example.com/rostrum/internal/telemetry/probe"
 	"example.com/rostrum/roles"
 )
 
-type app struct {
-	cli.ExecutorFlags
-	bus                cli.BusFlags
+type options struct {
+	config.ExecutorFlags
+	bus                config.BusFlags
 	log                cli.LogFlags
 	name, data, listen string
 	allowCleartext     bool
@@ -30,7 +31,7 @@ type app struct {
 
 // Command returns the program's root command.
 func Command() *cobra.Command {
-	a := new(app)
+	o := new(options)
 	cmd := &cobra.Command{
 		Use:   "executor",
 		Short: "Serve roles for a Rostrum orchestrator",
@@ -39,20 +40,20 @@ func Command() *cobra.Command {
 On SIGTERM the executor takes nothing new, reports what finishes within --drain, and hands the rest back.`,
 		Example: "  executor --role shell --role agent\n  executor --roles roles.yaml --slots 4",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.run(cmd.Context()) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.serve(cmd.Context()) },
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	a.Add(flags)
-	flags.StringVar(&a.name, "name", "", "what the ledger calls this executor (default: host and process id)")
-	flags.StringVar(&a.data, "data", "", "the orchestrator's data `DIR` (default: $ROSTRUM_DATA, or this directory's own)")
-	flags.StringVar(&a.listen, "listen", "", "serve /healthz, /readyz and /metrics at `ADDR`")
-	a.log.Add(flags)
-	a.bus.Add(flags)
-	cli.AddCleartextFlag(flags, &a.allowCleartext)
+	o.Add(flags)
+	flags.StringVar(&o.name, "name", "", "what the ledger calls this executor (default: host and process id)")
+	flags.StringVar(&o.data, "data", "", "the orchestrator's data `DIR` (default: $ROSTRUM_DATA, or this directory's own)")
+	flags.StringVar(&o.listen, "listen", "", "serve /healthz, /readyz and /metrics at `ADDR`")
+	o.log.Add(flags)
+	o.bus.Add(flags)
+	config.AddCleartextFlag(flags, &o.allowCleartext)
 	cmd.CompletionOptions.DisableDefaultCmd = true
 	cmd.AddCommand(checkCommand(), rolesCommand())
-	return cmd
+	return cli.Root(cmd)
 }
 
 func checkCommand() *cobra.Command {
@@ -67,7 +68,7 @@ It starts or connects to each MCP server, but needs no orchestrator and calls no
 		Example: "  executor check --roles roles.yaml\n  executor check --role agent",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			defined, err := cli.LoadRoles(file)
+			defined, err := config.LoadRoles(file)
 			if err != nil {
 				return err
 			}
@@ -104,30 +105,30 @@ Use it as it is, edit it, or build on one of them with agent: {extends: NAME}.`,
 	}
 }
 
-func (a *app) run(ctx context.Context) (err error) {
-	cfg := executor.Config{Name: a.name, DataDir: a.data}
-	if cfg.Logger, err = a.log.Logger(); err != nil {
+func (o *options) serve(ctx context.Context) (err error) {
+	cfg := executor.Config{Name: o.name, DataDir: o.data}
+	if cfg.Logger, err = o.log.Logger(); err != nil {
 		return err
 	}
-	// NATS's variables may be set for some other purpose, and must not spoil the way to an embedded bus.
-	if a.bus.URL() != "" || a.bus.Flagged() || home.UsesExternalBus(a.data) {
-		external, err := a.bus.Config(&a.bus.Login, a.allowCleartext)
+	// NATS's variables may be set for some other purpose, and must not keep the executor from an embedded bus.
+	if o.bus.URL() != "" || o.bus.Flagged() || home.UsesExternalBus(o.data) {
+		external, err := o.bus.Config(&o.bus.Login, o.allowCleartext)
 		if err != nil {
 			return err
 		}
-		cli.Join(&cfg, external)
+		config.Join(&cfg, external)
 	}
-	ex, err := a.Executor(cfg)
+	ex, err := o.Executor(cfg)
 	if err != nil {
 		return err
 	}
-	if a.listen != "" {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.listen)
+	if o.listen != "" {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
 		metrics := telemetry.NewRegistry()
-		ctx = probe.WithMeter(ctx, telemetry.NewExecutorMeter(metrics, a.Slots, ex.Ready))
+		ctx = probe.WithMeter(ctx, telemetry.NewExecutorMeter(metrics, o.Slots, ex.Ready))
 		cfg.Logger.Info("listening", "address", listener.Addr().String())
 		server := &http.Server{Handler: probes(ex, metrics), ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
 		go func() { _ = server.Serve(listener) }() // it ends only by Close

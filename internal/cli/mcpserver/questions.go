@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/runs"
@@ -102,6 +101,6 @@ func (s *server) answer(ctx context.Context, a struct {
 }
 
 func isBadRequest(err error) bool {
-	problem, ok := errors.AsType[*client.Error](err)
+	problem, ok := errors.AsType[*runs.Problem](err)
 	return ok && problem.Status == http.StatusBadRequest
 }

@@ -45,13 +45,13 @@ type Connection struct {
 	LocalRun string
 }
 
-// Config says how to reach the orchestrator.
-type Config struct {
+// Host is what the tools need from the command that serves them.
+type Host interface {
 	// Connect finds the orchestrator anew, calls use, and closes the connection.
 	// After a failure it may call use again, if that is repeatable.
-	Connect func(ctx context.Context, repeatable bool, use func(Connection) error) error
+	Connect(ctx context.Context, repeatable bool, use func(Connection) error) error
 	// Snapshot bundles the folder of a plan's workspace, if the workspace is a path.
-	Snapshot func(context.Context, *plan.Workspace) (*runs.Bundle, error)
+	Snapshot(context.Context, *plan.Workspace) (*runs.Bundle, error)
 }
 
 const (
@@ -66,15 +66,15 @@ const (
 const maxMessage = plan.MaxBytes * 3 / 2
 
 type server struct {
-	Config
+	Host
 	mcp     *mcp.Server
 	serving context.Context
 }
 
 // Serve speaks MCP on in and out until in or ctx ends.
-func Serve(ctx context.Context, cfg Config, in io.ReadCloser, out io.WriteCloser) error {
+func Serve(ctx context.Context, host Host, in io.ReadCloser, out io.WriteCloser) error {
 	self := &mcp.Implementation{Name: "rostrum", Title: "Rostrum", Version: version.String()}
-	s := &server{cfg, mcp.NewServer(self, &mcp.ServerOptions{Instructions: instructions}), ctx}
+	s := &server{host, mcp.NewServer(self, &mcp.ServerOptions{Instructions: instructions}), ctx}
 	s.addPlanTools()
 	s.addRunTools()
 	s.addReadTools()

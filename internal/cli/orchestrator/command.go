@@ -1,21 +1,24 @@
-// Package orchestrator is the commands of the orchestrator program.
+// Package orchestrator is the table of the orchestrator program's commands. The packages below it have them, by subject.
 package orchestrator
 
 import (
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/orchestrator/admin"
+	"example.com/rostrum/internal/cli/orchestrator/audit"
+	"example.com/rostrum/internal/cli/orchestrator/complete"
+	"example.com/rostrum/internal/cli/orchestrator/inspect"
+	"example.com/rostrum/internal/cli/orchestrator/plans"
+	"example.com/rostrum/internal/cli/orchestrator/run"
+	"example.com/rostrum/internal/cli/orchestrator/steer"
+	"example.com/rostrum/internal/cli/orchestrator/workspaces"
+	"example.com/rostrum/internal/cli/session"
 )
-
-// app holds the flags that every command has.
-type app struct {
-	data, server, serverCA string
-	json, allowCleartext   bool
-}
 
 // Command returns the program's root command.
 func Command() *cobra.Command {
-	a := new(app)
+	g := new(session.Global)
 	root := &cobra.Command{
 		Use:   "orchestrator",
 		Short: "Rostrum runs plans of scripts, agents and people, and keeps a ledger that proves what happened",
@@ -23,12 +26,7 @@ func Command() *cobra.Command {
   orchestrator status @latest
   orchestrator verify @latest`,
 	}
-	flags := root.PersistentFlags()
-	flags.StringVar(&a.data, "data", "", "the data `DIR` (default: $ROSTRUM_DATA, or this directory's own)")
-	flags.StringVar(&a.server, "server", "", "the orchestrator's `URL`, with its token in $ROSTRUM_TOKEN (default: $ROSTRUM_SERVER)")
-	flags.StringVar(&a.serverCA, "server-ca", "", "the `FILE` of the authority that signed its certificate (default: $ROSTRUM_CA)")
-	cli.AddCleartextFlag(flags, &a.allowCleartext)
-	flags.BoolVar(&a.json, "json", false, "print JSON")
+	g.Add(root.PersistentFlags())
 
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
@@ -38,14 +36,14 @@ func Command() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Run", a.runCommand(), a.serveCommand(), a.submitCommand(), a.checkoutCommand())
-	group("Look", a.listCommand(), a.statusCommand(), a.watchCommand(), a.outputCommand(), a.logsCommand(), a.diffCommand(),
-		a.executorsCommand(), a.webCommand())
-	group("Steer", a.questionsCommand(), a.answerCommand(), a.approveCommand(), a.rejectCommand(),
-		a.tellCommand(), a.cancelCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand())
-	group("Write plans", a.validateCommand(), a.graphCommand(), a.importCommand(), a.draftCommand(), schemaCommand(), a.mcpCommand())
-	group("Audit", a.ledgerCommand(), a.verifyCommand(), a.publicKeyCommand())
-	group("Administer", a.tokenCommand(), keygenCommand(), a.pruneCommand(), a.backupCommand(), a.restoreCommand())
-	a.addCompletion(root)
-	return root
+	group("Run", run.Run(g), admin.Serve(g), run.Submit(g), workspaces.Checkout(g))
+	group("Look", inspect.List(g), inspect.Status(g), run.Watch(g), inspect.Output(g), inspect.Logs(g), workspaces.Diff(g),
+		inspect.Executors(g), inspect.Web(g))
+	group("Steer", steer.Questions(g), steer.Answer(g), steer.Approve(g), steer.Reject(g),
+		steer.Tell(g), steer.Cancel(g), steer.Pause(g), run.Resume(g), run.Retry(g))
+	group("Write plans", plans.Validate(g), plans.Graph(g), plans.Import(g), plans.Draft(g), plans.Schema(), plans.MCP(g))
+	group("Audit", audit.Ledger(g), audit.Verify(g), audit.PublicKey(g))
+	group("Administer", admin.Token(g), audit.Keygen(), admin.Prune(g), admin.Backup(g), admin.Restore(g))
+	complete.Add(root, g)
+	return cli.Root(root)
 }

@@ -51,14 +51,14 @@ sum pending shell needs each`
 
 func TestARowSaysWhatItsStepWaitsFor(t *testing.T) {
 	now := time.Now()
-	v := &View{poller: poller{failures: map[string]failure{}}}
-	v.See(&ledger.Event{Type: ledger.AttemptFailed, Step: "a", Data: ledger.Data{Error: "no luck"}})
-	v.See(&ledger.Event{Type: ledger.RetryScheduled, Step: "a", Data: ledger.Data{Due: now.Add(3 * time.Second)}})
+	p := poller{failures: map[string]failure{}}
+	p.see(&ledger.Event{Type: ledger.AttemptFailed, Step: "a", Data: ledger.Data{Error: "no luck"}})
+	p.see(&ledger.Event{Type: ledger.RetryScheduled, Step: "a", Data: ledger.Data{Due: now.Add(3 * time.Second)}})
 	for kind, want := range map[runs.WaitKind]string{
 		runs.WaitRetry: "retry in 3s: no luck", runs.WaitPerson: "needs you: for some-long-id", runs.WaitNeeds: "for …long-id", runs.WaitSlot: "for some-long-id",
 	} {
 		run := &runs.Run{Steps: []runs.Step{{ID: "a", Status: runs.Waiting, Wait: runs.Wait{Kind: kind}, WaitingFor: "for some-long-id"}}}
-		f := frame{snapshot: v.poller.snapshot(run, nil), now: now}
+		f := frame{snapshot: p.snapshot(run, nil), now: now}
 		if got := f.detail(f.rows[0], 12); got != want {
 			t.Errorf("%s: got %q, want %q", kind, got, want)
 		}

@@ -29,9 +29,8 @@ type failure struct {
 	retryAt time.Time
 }
 
-// See must be given each of the run's events, in order.
-func (v *View) See(e *ledger.Event) {
-	p := &v.poller
+// see must be given each of the run's events, in order.
+func (p *poller) see(e *ledger.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch e.Type {

@@ -13,7 +13,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/questions"
 	"example.com/rostrum/runs"
 )
 
@@ -27,7 +27,7 @@ type reply struct {
 func (r reply) send(ctx context.Context, c *client.Client) error {
 	switch {
 	case r.question.Kind == runs.KindQuestion:
-		return cli.Answer(ctx, c, r.question, r.text)
+		return questions.Answer(ctx, c, r.question, r.text)
 	case r.reject:
 		return c.Reject(ctx, r.question.ID, r.text)
 	}
@@ -39,9 +39,9 @@ type replied struct {
 	err      error
 }
 
-// KeyGap is the pause after which a key counts as pressed on purpose. It is longer than
+// keyGap is the pause after which a key counts as pressed on purpose. It is longer than
 // a double press, and than the delay before a held key repeats.
-const KeyGap = 700 * time.Millisecond
+const keyGap = 700 * time.Millisecond
 
 // prompt puts the open questions to the person, one at a time.
 type prompt struct {
@@ -125,7 +125,7 @@ func (p *prompt) finishReply(r replied) {
 }
 
 // ignoringFor is how much longer keys are ignored, and the next question is hidden.
-func (p *prompt) ignoringFor() time.Duration { return time.Until(p.ignoringSince.Add(KeyGap)) }
+func (p *prompt) ignoringFor() time.Duration { return time.Until(p.ignoringSince.Add(keyGap)) }
 
 // acceptKey reports whether a key is to be used. One that comes too soon lengthens the wait.
 func (p *prompt) acceptKey() bool {
@@ -197,7 +197,7 @@ func (p *prompt) press(key tea.KeyPressMsg) tea.Cmd {
 func (p *prompt) enter() tea.Cmd {
 	r := reply{question: p.open[p.at], text: string(p.typed), reject: p.rejecting}
 	// The Enter that ends an "n" must not also send the rejection without its note.
-	again := time.Since(p.entered) < KeyGap
+	again := time.Since(p.entered) < keyGap
 	p.entered = time.Now()
 	if r.text == "" && (again || r.question.Kind == runs.KindQuestion) {
 		return nil
@@ -285,7 +285,7 @@ func questionBody(title string, q runs.Question, f frame) []string {
 		add("  - ", "    ", criterion)
 	}
 	if q.Schema != nil {
-		add("  ", "  ", cli.Expected(q))
+		add("  ", "  ", questions.Expected(q))
 	}
 	if q.Candidate != nil {
 		add("  │ ", "  │ ", jsonv.Text(q.Candidate))

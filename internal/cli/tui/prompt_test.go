@@ -34,12 +34,12 @@ func TestKeysForOneQuestionDoNotApproveTheNext(t *testing.T) {
 				p.insert(typed)
 				closeFirst(p)
 				for range 2 { // each key starts the wait again
-					time.Sleep(KeyGap - time.Millisecond)
+					time.Sleep(keyGap - time.Millisecond)
 					if lines, _ := p.panel(f, 20, true); len(lines) > 0 || p.sends("y") {
 						t.Errorf("just after a %s was settled %s, the next was shown or approved: %q", kind, how, lines)
 					}
 				}
-				time.Sleep(KeyGap)
+				time.Sleep(keyGap)
 				if lines, _ := p.panel(f, 20, true); len(lines) == 0 || !p.sends("y") {
 					t.Errorf("after a %s that was settled %s, the next question can't be approved", kind, how)
 				}
@@ -60,7 +60,7 @@ func TestTabKeepsWhatWasTypedButForAnApproval(t *testing.T) {
 			t.Errorf("back at the first question, the answer is %q", string(p.typed))
 		}
 		p.finishReply(replied{question: question.ID})
-		time.Sleep(KeyGap)
+		time.Sleep(keyGap)
 		if p.sends("") {
 			t.Error("a second Enter approved the next question")
 		}
@@ -74,7 +74,7 @@ func TestASecondEnterDoesNotRejectWithoutANote(t *testing.T) {
 		if p.sends("n") || p.sends("") {
 			t.Error("the rejection was sent")
 		}
-		time.Sleep(KeyGap)
+		time.Sleep(keyGap)
 		if !p.sends("") {
 			t.Error("a later Enter did not send it")
 		}

@@ -5,7 +5,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
+
+	"example.com/rostrum/internal/cli/show"
 )
 
 // access is how much of the terminal the view may use.
@@ -22,17 +23,17 @@ func currentAccess(asking bool) access {
 	case !foreground(os.Stderr):
 		return noAccess
 	// A pager further down the pipe wants the keys too, so there they are taken only for a question.
-	case CanAsk() && (asking || !isPipe(os.Stdout)):
+	case canAsk() && (asking || !isPipe(os.Stdout)):
 		return screenAndKeys
 	}
 	return screenOnly
 }
 
-// CanAsk reports whether a person can be asked here. A process that reads the
+// canAsk reports whether a person can be asked here. A process that reads the
 // terminal from the background is stopped.
-func CanAsk() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) && foreground(os.Stdin) }
-
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+func canAsk() bool {
+	return show.IsTerminal(os.Stdin) && show.IsTerminal(os.Stderr) && foreground(os.Stdin)
+}
 
 func isPipe(f *os.File) bool {
 	info, err := f.Stat()

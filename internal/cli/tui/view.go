@@ -1,5 +1,5 @@
-// Package tui draws a run on the terminal as it goes, and puts its questions to
-// the person there.
+// Package tui follows a run on the terminal, in a live view or else a line an event,
+// and puts its questions to the person there.
 //
 // It styles text with x/ansi, not lipgloss, whose initialisation runs `tmux info`
 // and so would hold up every command of a program that imports it.
@@ -17,11 +17,12 @@ import (
 	"golang.org/x/term"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/cli/show"
 	"example.com/rostrum/runs"
 )
 
-// View is the live view of one run, on standard error.
-type View struct {
+// view is the live view of one run, on standard error.
+type view struct {
 	poller poller
 	paint  palette
 
@@ -33,23 +34,23 @@ type View struct {
 	last    *snapshot
 }
 
-// New returns nil unless standard error is a terminal that can move its cursor.
-func New(run string) *View {
-	if kind := os.Getenv("TERM"); kind == "" || kind == "dumb" || !isTerminal(os.Stderr) {
+// newView returns nil unless standard error is a terminal that can move its cursor.
+func newView(run string) *view {
+	if kind := os.Getenv("TERM"); kind == "" || kind == "dumb" || !show.IsTerminal(os.Stderr) {
 		return nil
 	}
-	return &View{poller: poller{run: run, changed: make(chan struct{}, 1), failures: map[string]failure{}}, paint: os.Getenv("NO_COLOR") == ""}
+	return &view{poller: poller{run: run, changed: make(chan struct{}, 1), failures: map[string]failure{}}, paint: os.Getenv("NO_COLOR") == ""}
 }
 
-// Drawing reports whether the view has the terminal. A process in the background doesn't.
-func (v *View) Drawing() bool {
+// drawing reports whether the view has the terminal. A process in the background doesn't.
+func (v *view) drawing() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return !v.broken && foreground(os.Stderr)
 }
 
 // Write prints whole lines above the view, where they stay.
-func (v *View) Write(lines []byte) (int, error) {
+func (v *view) Write(lines []byte) (int, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.program == nil || v.broken || len(lines) == 0 {
@@ -59,9 +60,9 @@ func (v *View) Write(lines []byte) (int, error) {
 	return len(lines), nil
 }
 
-// Start draws until ctx ends or stop is called. Either erases the view and
+// start draws until ctx ends or stop is called. Either erases the view and
 // restores the terminal at once, since a second interrupt kills the process.
-func (v *View) Start(ctx context.Context, c *client.Client) (stop func()) {
+func (v *view) start(ctx context.Context, c *client.Client) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	snapshots := make(chan *snapshot)
@@ -70,10 +71,10 @@ func (v *View) Start(ctx context.Context, c *client.Client) (stop func()) {
 	return func() { cancel(); running.Wait() }
 }
 
-// Leave prints the frame that stays on the screen: the steps of run or, if that
+// leave prints the frame that stays on the screen: the steps of run or, if that
 // is nil, the view as it last was.
-func (v *View) Leave(run *runs.Run) {
-	if !v.Drawing() || run == nil && v.last == nil {
+func (v *view) leave(run *runs.Run) {
+	if !v.drawing() || run == nil && v.last == nil {
 		return
 	}
 	width, height, err := term.GetSize(int(os.Stderr.Fd()))
@@ -92,7 +93,7 @@ func (v *View) Leave(run *runs.Run) {
 }
 
 // draw runs a bubbletea program, and starts a new one whenever the process's access to the terminal changes.
-func (v *View) draw(ctx context.Context, c *client.Client, snapshots <-chan *snapshot) {
+func (v *view) draw(ctx context.Context, c *client.Client, snapshots <-chan *snapshot) {
 	signals := make(chan os.Signal, 1)
 	m := &model{paint: v.paint, signals: signals, prompt: prompt{send: func(r reply) error { return r.send(ctx, c) }}}
 	defer v.erase()
@@ -123,7 +124,7 @@ func (v *View) draw(ctx context.Context, c *client.Client, snapshots <-chan *sna
 	}
 }
 
-func (v *View) launch(m *model) {
+func (v *view) launch(m *model) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.broken {
@@ -152,7 +153,7 @@ func (v *View) launch(m *model) {
 	}()
 }
 
-func (v *View) erase() {
+func (v *view) erase() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.program != nil {

@@ -9,18 +9,39 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/rostrum/internal/cli/executor"
+	"example.com/rostrum/internal/cli/orchestrator"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
 func TestCommandsAndFlags(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t)
-	var lines []string
-	for _, program := range []string{"orchestrator", "executor"} {
-		lines = append(lines, splitLines(r.Command(program, "__surface").Start().Exits(0).Stdout())...)
+	holdTo(t, "commands.txt", append(describeCommand(orchestrator.Command()), describeCommand(executor.Command())...))
+}
+
+// describeCommand gives a line for each thing about cmd and its subcommands that
+// a script can depend on. Each stands alone, so that an addition changes no other.
+func describeCommand(cmd *cobra.Command) []string {
+	path := cmd.CommandPath()
+	lines := []string{path}
+	for _, alias := range cmd.Aliases {
+		lines = append(lines, path+" is also "+alias)
 	}
-	holdTo(t, "commands.txt", lines)
+	cmd.InheritedFlags() // adds them to Flags
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		lines = append(lines, fmt.Sprintf("%s --%s %s, default %q", path, f.Name, f.Value.Type(), f.DefValue))
+		if f.Shorthand != "" {
+			lines = append(lines, fmt.Sprintf("%s --%s is also -%s", path, f.Name, f.Shorthand))
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		lines = append(lines, describeCommand(sub)...)
+	}
+	return lines
 }
 
 // The tests of internal/server/api hold the OpenAPI document to the routes that are served.

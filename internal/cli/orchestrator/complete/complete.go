@@ -1,0 +1,209 @@
+// Package complete completes the arguments and flags of commands in a shell.
+package complete
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/config"
+	"example.com/rostrum/internal/cli/orchestrator/audit"
+	"example.com/rostrum/internal/cli/questions"
+	"example.com/rostrum/internal/cli/session"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
+)
+
+// completer completes what only an orchestrator knows.
+type completer struct{ *session.Global }
+
+// Add teaches cmd and those below it to complete what their usage lines name.
+func Add(cmd *cobra.Command, g *session.Global) {
+	c := completer{g}
+	for _, sub := range cmd.Commands() {
+		Add(sub, g)
+	}
+	if cmd.Runnable() && cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = c.completeArgument
+	}
+	for flag, complete := range map[string]cobra.CompletionFunc{
+		"before": c.completeRun, "from": c.completeStep, "step": c.completeStep,
+		"plan": completeDocument, "roles": completeDocument, "data": completeFolder, "blobs": completeFolder, "dir": completeFolder,
+		"actor": c.completeActor, "model": completeModel, "role": completeRole,
+		"log-format": cli.OneOf("text", "json"), "log-level": cli.OneOf("debug", "info", "warn", "error"),
+		"scope": cli.OneOf("read", "submit", "answer", "approve", "admin"),
+	} {
+		if cmd.LocalFlags().Lookup(flag) != nil {
+			_ = cmd.RegisterFlagCompletionFunc(flag, complete) // fails only if the command has its own
+		}
+	}
+}
+
+func (c completer) completeArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if strings.HasSuffix(cmd.Use, "[RUN]...") {
+		return c.completeRun(cmd, args, typed)
+	}
+	switch strings.Trim(cli.Arg(strings.Fields(cmd.Use), len(args)+1), "[]") {
+	case "RUN":
+		return c.completeRun(cmd, args, typed)
+	case "RUN|FILE":
+		ids, _ := c.completeRun(cmd, args, typed)
+		return ids, cobra.ShellCompDirectiveDefault
+	case "STEP":
+		return c.completeStep(cmd, args, typed)
+	case "ID":
+		return c.completeQuestion(cmd, typed)
+	case "VALUE":
+		return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
+			for _, choice := range questions.Choices(questions.Find(ctx, s.Client, args[0])) {
+				offer(choice, "")
+			}
+		})
+	case "PLAN":
+		return completeDocument(cmd, args, typed)
+	case "FILE":
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+// rolesGiven are those of the --roles that has been typed so far, or nil if that can't be read.
+func rolesGiven(cmd *cobra.Command) *config.Roles {
+	file, _ := cmd.Flags().GetString("roles")
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		return nil // a pipe would keep the shell waiting
+	}
+	defined, err := config.LoadRoles(file)
+	if err != nil {
+		return nil
+	}
+	return defined
+}
+
+func completeRole(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if defined := rolesGiven(cmd); defined != nil {
+		names = slices.Sorted(maps.Keys(defined.Defined))
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeModel(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if defined := rolesGiven(cmd); defined != nil {
+		names = slices.Sorted(maps.Keys(defined.Models()))
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (c completer) completeActor(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
+		lines, _ := s.Ledger(ctx, args[0])
+		events, _ := audit.DecodeEvents(lines)
+		kinds := map[string]string{}
+		for _, e := range events {
+			kinds[e.Actor], kinds[e.Executor] = "token", "executor"
+		}
+		delete(kinds, "")
+		for _, name := range slices.Sorted(maps.Keys(kinds)) {
+			offer(name, kinds[name])
+		}
+	})
+}
+
+func completeDocument(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return []string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
+}
+
+func completeFolder(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}
+
+func (c completer) completeRun(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
+		opts := client.ListOptions{}
+		if typed != "" {
+			opts.Limit = 1000
+		}
+		listed, _ := s.List(ctx, opts)
+		for _, run := range listed {
+			offer(run.ID, run.Name+" "+string(run.Status)+", "+run.Created.Local().Format(time.DateTime))
+		}
+		// Unasked, these would keep the shell from filling in what the ids have in common.
+		if strings.HasPrefix(typed, "@") {
+			offer("@latest", "the newest run")
+			if cmd.Name() == "ledger" || cmd.Name() == "verify" {
+				offer(ledger.System, "what happened outside runs")
+			}
+		}
+	})
+}
+
+func (c completer) completeStep(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
+		run, err := s.Run(ctx, args[0])
+		if err != nil {
+			return
+		}
+		for _, step := range run.Steps {
+			// Items would bury the steps, so they wait until their step's id is typed.
+			if whole, _, item := strings.Cut(step.ID, "["); !item || strings.HasPrefix(typed, whole) {
+				offer(step.ID, string(step.Status))
+			}
+		}
+	})
+}
+
+func (c completer) completeQuestion(cmd *cobra.Command, typed string) ([]string, cobra.ShellCompDirective) {
+	kind := map[string]runs.QuestionKind{"answer": runs.KindQuestion, "approve": runs.KindApproval, "reject": runs.KindApproval}[cmd.Name()]
+	return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
+		open, _ := s.Questions(ctx, "")
+		for _, q := range open {
+			if q.Kind == kind {
+				offer(q.ID, q.Step+": "+q.Text)
+			}
+		}
+	})
+}
+
+// suggest returns the words offered that begin with typed. It offers nothing
+// rather than create a data folder, keep the shell waiting, or print an error.
+func (c completer) suggest(cmd *cobra.Command, typed string, list func(context.Context, *session.Session, func(word, about string))) (words []string, _ cobra.ShellCompDirective) {
+	const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	if c.NamedServer() == "" {
+		folder, err := home.Locate(c.Data)
+		if err != nil {
+			return nil, directive
+		}
+		if _, err := os.Stat(folder.Streams()); err != nil {
+			if owner, _, _ := folder.Owner(); owner == nil {
+				return nil, directive
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	s, err := c.Connect(ctx)
+	if err != nil {
+		return nil, directive
+	}
+	defer s.Close()
+	list(ctx, s, func(word, about string) {
+		if strings.HasPrefix(word, typed) {
+			words = append(words, cobra.CompletionWithDesc(cli.Line(word, 1000), cli.Line(about, 60)))
+		}
+	})
+	return words, directive
+}

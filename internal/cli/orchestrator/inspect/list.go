@@ -1,0 +1,83 @@
+// Package inspect has the commands that look at runs and executors, and change nothing.
+package inspect
+
+import (
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/session"
+	"example.com/rostrum/internal/cli/show"
+	"example.com/rostrum/runs"
+)
+
+// List returns the list command.
+func List(g *session.Global) *cobra.Command {
+	var opts client.ListOptions
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List runs, newest first",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			if opts.Limit < 1 {
+				return cli.Refuse("--limit must be at least 1, not %d", opts.Limit)
+			}
+			return session.Print(ctx, g, func(s *session.Session) ([]runs.Run, error) {
+				const mostPerPage = 1000
+				listed := []runs.Run{}
+				for next := opts; ; next.Before = listed[len(listed)-1].ID {
+					next.Limit = min(opts.Limit-len(listed), mostPerPage)
+					page, err := s.List(ctx, next)
+					listed = append(listed, page...)
+					if err != nil || len(page) < next.Limit || len(listed) == opts.Limit {
+						return listed, err
+					}
+				}
+			}, func(w io.Writer, listed []runs.Run) {
+				switch {
+				case len(listed) == 0 && (opts.Status != "" || opts.Search != ""):
+					show.Note("No run matches.")
+				case len(listed) == 0:
+					show.Note("No runs. Start one with `orchestrator run PLAN`.")
+				default:
+					show.Table(w, "RUN NAME STATUS SUBMITTED TIME COST", listed, func(r runs.Run) []string {
+						return []string{r.ID, r.Name, string(r.Status), r.Created.Local().Format(time.DateTime), show.Elapsed(r.Created, r.Ended), show.Cost(r.Usage)}
+					})
+				}
+			})
+		},
+	}
+	cmd.Flags().IntVar(&opts.Limit, "limit", 50, "how many runs to list")
+	cmd.Flags().StringVar(&opts.Before, "before", "", "list the runs submitted before `RUN`")
+	cmd.Flags().StringVar((*string)(&opts.Status), "status", "", "only the runs with this `STATUS`: running, paused, succeeded, failed or cancelled")
+	cmd.Flags().StringVar(&opts.Search, "search", "", "only the runs whose name contains `TEXT`, or whose id starts with it")
+	_ = cmd.RegisterFlagCompletionFunc("status", cli.OneOf("running", "paused", "succeeded", "failed", "cancelled"))
+	return cmd
+}
+
+// Executors returns the executors command.
+func Executors(g *session.Global) *cobra.Command {
+	return &cobra.Command{
+		Use:   "executors",
+		Short: "List the executors, with their roles and slots",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			return session.Print(ctx, g, func(s *session.Session) ([]runs.Executor, error) { return s.Executors(ctx) }, func(w io.Writer, executors []runs.Executor) {
+				if len(executors) == 0 {
+					show.Note("No executors. With `orchestrator serve` running, start one with `executor --role shell`.")
+					return
+				}
+				show.Table(w, "NAME ROLES SLOTS BUSY", executors, func(e runs.Executor) []string {
+					return []string{e.Name, strings.Join(e.Roles, ","), strconv.Itoa(e.Slots), strconv.Itoa(e.Busy)}
+				})
+			})
+		},
+	}
+}

@@ -1,0 +1,222 @@
+// Package run has the commands that start a run, carry one on, or follow one to its end.
+package run
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/base/sleep"
+	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/config"
+	"example.com/rostrum/internal/cli/session"
+	"example.com/rostrum/internal/cli/tui"
+	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/plan"
+	"example.com/rostrum/roles"
+	"example.com/rostrum/runs"
+)
+
+// localExecutor is the ledger's name for a local run's executor.
+const localExecutor = "local"
+
+// Run returns the run command.
+func Run(g *session.Global) *cobra.Command {
+	var inputs inputFlags
+	var flags config.ExecutorFlags
+	cmd := &cobra.Command{
+		Use:   "run PLAN",
+		Short: "Run a plan here and now, with nothing else to start",
+		Long: `Run a plan with a bus, an orchestrator and an executor inside this process, and print its output.
+
+Ctrl-C stops the work, and "orchestrator resume" carries on from there. If a server owns the data folder, or is
+named, the plan is submitted to that and followed.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			req, err := readRequest(ctx, g, args[0], inputs, true)
+			if err != nil {
+				return err
+			}
+			owner, err := findOwner(g, cmd)
+			if err != nil {
+				return err
+			}
+			if owner != nil && owner.Run == "" {
+				return submit(ctx, g, req, "", true)
+			}
+			return runLocally(ctx, g, runs.NewID(), req.plan, flags, func(n *node.Node) error { return n.Submit(ctx, req.submission(""), req.plan) })
+		},
+	}
+	inputs.add(cmd.Flags())
+	flags.AddLocal(cmd.Flags())
+	return cmd
+}
+
+// findOwner returns the named server or the data folder's owner, or nil if there is neither. If a
+// server would do the work, it refuses the flags of a local executor rather than ignore them.
+func findOwner(g *session.Global, cmd *cobra.Command) (*home.Owner, error) {
+	owner := &home.Owner{API: g.NamedServer()}
+	if owner.API == "" {
+		folder, err := home.Locate(g.Data)
+		if err != nil {
+			return nil, err
+		}
+		owner, err = folder.SettledOwner(cmd.Context())
+		if owner == nil {
+			return nil, err
+		}
+	}
+	for _, flag := range []string{"roles", "slots"} {
+		if cmd.Flags().Changed(flag) && owner.Run == "" {
+			return nil, cli.Refuse("--%s is for a local run, but the server at %s would do this one: give it to an executor", flag, owner.API)
+		}
+	}
+	return owner, nil
+}
+
+// runLocally takes the data folder, calls begin, and does the run's work until
+// it ends, is paused or is interrupted.
+func runLocally(ctx context.Context, g *session.Global, id string, p *plan.Plan, flags config.ExecutorFlags, begin func(*node.Node) error) error {
+	f := tui.NewFollower(id, true)
+	folder, err := home.Locate(g.Data)
+	if err != nil {
+		return err
+	}
+	log := f.Logger(cli.Logger(slog.LevelWarn))
+	defined, err := config.LoadRoles(flags.RolesFile)
+	if err != nil {
+		return err
+	}
+	ex, err := executorFor(p, defined, flags, executor.Config{Name: localExecutor, DataDir: string(folder), Logger: log})
+	if err != nil {
+		return err
+	}
+	n, err := node.Own(ctx, folder, node.Config{Only: id, Local: localExecutor, Log: log})
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+	// An interrupt doesn't stop the executor. The run is paused first, so that the
+	// attempts which the executor hands back are not started again.
+	working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWork()
+	following, stopFollowing := context.WithCancelCause(ctx)
+	defer stopFollowing(nil)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		if ex != nil {
+			stopFollowing(ex.Run(working))
+		}
+	}()
+
+	beginErr := begin(n)
+	err = beginErr
+	if err == nil {
+		err = recordOverrides(folder, id, flags.RolesFile, defined)
+	}
+	if err == nil {
+		err = f.Follow(following, n.Client)
+	}
+	// A pause lets the attempts of child runs end too, and their events are not followed.
+	for err == nil && following.Err() == nil && n.Busy(following) {
+		sleep.For(following, 20*time.Millisecond)
+	}
+	if following.Err() != nil {
+		err = context.Cause(following)
+	}
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	if err != nil {
+		n.Interrupt(closing)
+	}
+	stopWork()
+	<-stopped
+	if node.Refused(beginErr) {
+		return cli.Refuse("%w", beginErr)
+	}
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
+	result, err := gatherOutcome(closing, n.Client, id)
+	if err != nil {
+		return err
+	}
+	n.Close()
+	f.Leave(result.run)
+	result.rolesFile = flags.RolesFile
+	if err := showOutcome(g, result); ctx.Err() == nil || result.run.Status.Ended() {
+		return err
+	}
+	return cli.Exit{Status: cli.ExitInterrupted}
+}
+
+// executorFor serves just the roles that p uses, and is nil if it uses none. It
+// refuses a plan that would wait for ever, or fail for want of the right role.
+func executorFor(p *plan.Plan, defined *config.Roles, flags config.ExecutorFlags, cfg executor.Config) (*executor.Executor, error) {
+	cfg, err := flags.Apply(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if w := p.Workspace; w != nil && w.URL != "" {
+		// Whoever runs a plan here is also the executor's operator.
+		for name, role := range defined.Defined {
+			role.Clone = append(slices.Clone(role.Clone), w.URL)
+			defined.Defined[name] = role
+		}
+	}
+	type use struct {
+		role   string
+		script bool
+	}
+	seen := map[use]bool{}
+	var names, faults []string
+	check := func(who string, u use) {
+		if u.role == "" || seen[u] {
+			return
+		}
+		seen[u] = true
+		names = append(names, u.role)
+		switch role, ok := defined.Defined[u.role]; {
+		case !ok:
+			faults = append(faults, fmt.Sprintf("%s needs role %s, which nothing here serves: use one of %s, "+
+				"or define it in a file given with --roles%s", who, u.role, defined.Names(), roles.ReadyMadeHint(u.role)))
+		case u.script && role.Kind != roles.Shell:
+			faults = append(faults, fmt.Sprintf("%s has a run script, but role %s is not of the shell kind", who, u.role))
+		case !u.script && role.Kind == roles.Shell:
+			faults = append(faults, fmt.Sprintf("%s has no run script for role %s, which is of the shell kind", who, u.role))
+		}
+	}
+	for steps := slices.Clone(p.Steps); len(steps) > 0; steps = steps[1:] {
+		step := steps[0]
+		check("step "+step.ID, use{step.Role, step.Kind == plan.KindScript})
+		check("questions.role of step "+step.ID, use{step.Questions.Role, false})
+		for _, review := range step.Reviews {
+			check("review "+review.ID+" of step "+step.ID, use{review.Role, review.Kind == plan.KindScript})
+		}
+		switch step.Kind {
+		case plan.KindRole, plan.KindScript, plan.KindAsk: // these name no other roles
+		case plan.KindPlan:
+			steps = append(steps, step.Plan.Steps...)
+		case plan.KindGenerated:
+			for _, role := range step.AllowRoles {
+				check("allow_roles of step "+step.ID, use{role, defined.Defined[role].Kind == roles.Shell})
+			}
+		}
+	}
+	if len(faults) > 0 {
+		return nil, cli.Refuse("%s", strings.Join(faults, "\n"))
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	return defined.LocalExecutor(cfg, names)
+}

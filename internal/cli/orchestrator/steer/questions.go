@@ -1,0 +1,115 @@
+// Package steer has the commands with which a person replies to a run, or stops it.
+package steer
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/questions"
+	"example.com/rostrum/internal/cli/session"
+	"example.com/rostrum/internal/cli/show"
+	"example.com/rostrum/runs"
+)
+
+// Questions returns the questions command.
+func Questions(g *session.Global) *cobra.Command {
+	return &cobra.Command{
+		Use:   "questions [RUN]",
+		Short: "List the questions and approvals that wait for a person",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			return session.Print(ctx, g, func(s *session.Session) ([]runs.Question, error) { return s.Questions(ctx, cli.Arg(args, 0)) }, func(w io.Writer, open []runs.Question) {
+				if len(open) == 0 {
+					show.Note("No open questions.")
+				}
+				for _, q := range open {
+					fmt.Fprintf(w, "%s  step %s\n  %s\n\n", q.ID, questions.Describe(q), questions.HowToReply(q.ID, q.Kind))
+				}
+			})
+		},
+	}
+}
+
+// Answer returns the answer command.
+func Answer(g *session.Global) *cobra.Command {
+	var file string
+	cmd := &cobra.Command{
+		Use:   "answer ID VALUE",
+		Short: "Answer a question",
+		Long:  "Answer a question. VALUE is text or one of the choices offered, or else JSON if the question's schema asks for anything but a string.",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if file != "" {
+				return cobra.ExactArgs(1)(cmd, args)
+			}
+			return cobra.ExactArgs(2)(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			ctx, text := cmd.Context(), cli.Arg(args, 1)
+			if file != "" {
+				if text, err = cli.ReadValue(file); err != nil {
+					return err
+				}
+			}
+			return reply(ctx, g, args[0], "Answered", func(s *session.Session) error {
+				return questions.Answer(ctx, s.Client, questions.Find(ctx, s.Client, args[0]), text)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&file, "file", "", "read VALUE from `FILE`, or from standard input for -")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w; put -- before a value that starts with a dash", err)
+	})
+	return cmd
+}
+
+// Approve returns the approve command.
+func Approve(g *session.Global) *cobra.Command {
+	return verdictCommand(g, "approve ID", "Approve what an approval asks about", "Approved", (*client.Client).Approve)
+}
+
+// Reject returns the reject command.
+func Reject(g *session.Global) *cobra.Command {
+	return verdictCommand(g, "reject ID", "Reject it: a review sends the work back, with the note as its finding", "Rejected", (*client.Client).Reject)
+}
+
+func verdictCommand(g *session.Global, use, short, done string, give func(*client.Client, context.Context, string, string) error) *cobra.Command {
+	var text string
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return reply(cmd.Context(), g, args[0], done, func(s *session.Session) error { return give(s.Client, cmd.Context(), args[0], text) })
+		},
+	}
+	cmd.Flags().StringVar(&text, "note", "", "why; it goes in the ledger")
+	return cmd
+}
+
+// reply calls send. With no server running, it also says how to carry the run on.
+func reply(ctx context.Context, g *session.Global, question, done string, send func(*session.Session) error) error {
+	run, err := session.Change(ctx, g, func(s *session.Session) (*runs.Run, error) {
+		if s.UnknownToken {
+			return nil, cli.Refuse("ROSTRUM_TOKEN is not a token of this data folder: correct it, or unset it to reply as admin")
+		}
+		if err := send(s); err != nil || s.Offline == nil {
+			return nil, err
+		}
+		// The session's own token may be allowed to reply and not to read.
+		return s.Offline.Client.Outline(ctx, runs.QuestionRun(question))
+	})
+	if err != nil {
+		return err
+	}
+	show.Note("%s %s.", done, question)
+	if run != nil && !run.Status.Ended() {
+		show.Note("Carry on with: orchestrator resume %s", run.ID)
+	}
+	return nil
+}

@@ -12,8 +12,7 @@
 // from where another stopped. All else that an agent can do is a [Capability].
 //
 // [Ask], [RequireApproval], [Delegate] and [Todo] are here. Packages files, shell, web,
-// code, memory, mcp and guardrail have the others, and use nothing of this one
-// that a capability of your own can't.
+// code, memory, mcp and guardrail have the others.
 //
 // Models come from packages openai and anthropic, so that a program compiles
 // only the SDKs that it uses.
@@ -36,7 +35,7 @@ import (
 type Agent struct {
 	// Models has the model to use, and then any fallbacks.
 	Models []Endpoint
-	// Instructions are the role's standing orders, shown with every task.
+	// Instructions are the role's own, and are shown with every task.
 	Instructions string
 	// Capabilities start in this order, which is also the order of their hooks.
 	Capabilities []Capability
@@ -44,16 +43,12 @@ type Agent struct {
 	// over all the attempts that share a conversation. Defaults: 200 and 1,000.
 	MaxTurns, MaxToolCalls int
 	// Secrets are masked in what the model reads, and in the log, checkpoints,
-	// questions, subtasks, errors and output. So are [executor.Task.Secrets].
+	// questions, subtasks, errors and output. So are the executor's own.
 	// A call that holds one is refused, unless its tool is Repeatable.
 	Secrets []string
-
-	// backoff is the wait before a failed call is first repeated; later waits
-	// double. The default is half a second.
-	backoff time.Duration
 }
 
-// Endpoint is a model with the terms on which it is used.
+// Endpoint is a model with its name, rate limit, context window and price.
 type Endpoint struct {
 	Model Model
 	// Name is what the ledger and messages call it.
@@ -61,7 +56,7 @@ type Endpoint struct {
 	// Provider and ModelID are what traces call it, such as "anthropic" and the
 	// provider's own name for the model. The default for ModelID is Name.
 	Provider, ModelID string
-	// Gate is the same wherever one rate limit applies, and must hold no secret.
+	// Gate names a rate limit, which endpoints with the same Gate share. It must hold no secret.
 	// The default is Name.
 	Gate string
 	// Interval is the least time between the starts of two calls, across the fleet.
@@ -87,14 +82,13 @@ var (
 	ErrRefusal        = errors.New("refusal")
 	ErrLoop           = errors.New("stuck in a loop")
 	ErrMisfit         = errors.New("the model's reply doesn't fit the schema")
-	ErrTooLong        = errors.New("too long for the context window")
 	ErrModelCall      = errors.New("model call failed")
 )
 
 type task = executor.Task[json.RawMessage]
 
-// fleet is what an attempt needs of its executor.
-type fleet interface {
+// runtime is what an attempt needs of its executor.
+type runtime interface {
 	Log() io.Writer
 	SetStatus(text string)
 	Yield() error
@@ -110,14 +104,14 @@ func (a *Agent) Handle(ctx context.Context, t *executor.Task[json.RawMessage]) (
 	return a.attempt(ctx, t, t)
 }
 
-func (a *Agent) attempt(ctx context.Context, t *task, f fleet) (json.RawMessage, error) {
+func (a *Agent) attempt(ctx context.Context, t *task, f runtime) (json.RawMessage, error) {
 	secrets := slices.Concat(a.Secrets, t.Secrets())
-	s := &Session{agent: a, task: t, fleet: f, secrets: mask(redact.New(secrets))}
-	s.nearby.Add(secrets...)
+	s := &Session{agent: a, task: t, runtime: f, secrets: mask(redact.New(secrets))}
+	s.fileSecrets.Add(secrets...)
 	defer s.close()
 	output, err := s.run(ctx)
-	if s.halt != nil {
-		output, err = nil, s.halt
+	if s.stopErr != nil {
+		output, err = nil, s.stopErr
 	}
 	// What a suspension waits for must be on disk before anyone can answer it.
 	if executor.Suspends(err) && len(s.unsaved) > 0 {

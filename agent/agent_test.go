@@ -125,7 +125,7 @@ func TestWhatAnAdviserSees(t *testing.T) {
 
 func TestStopsAreTyped(t *testing.T) {
 	var notes []string
-	a, ctx := able(noting(&notes)), t.Context()
+	a, ctx := agentWith(noteTool(&notes)), t.Context()
 	cut := use(note("half"))
 	cut.Stop = CutOff
 	try(ctx, a, bus.Task{}, cut).stops(t, 2, ErrCutOff)
@@ -144,7 +144,7 @@ func TestStopsAreTyped(t *testing.T) {
 func TestLimitsHoldAcrossSuspensions(t *testing.T) {
 	var notes []string
 	script := []scripted{use(note("a")), use(`ask {"question":"More?"}`), use(note("b")), use(note("c")), say("ok")}
-	a := able(noting(&notes), Ask())
+	a := agentWith(noteTool(&notes), Ask())
 	a.MaxTurns = 4
 	r := try(t.Context(), a, bus.Task{}, script...).answer(t.Context(), `"yes"`, "")
 	r.stops(t, 4, ErrOutOfTurns)
@@ -159,20 +159,21 @@ func TestLimitsHoldAcrossSuspensions(t *testing.T) {
 }
 
 func TestLoops(t *testing.T) {
-	a := able(noting(new([]string)))
+	a := agentWith(noteTool(new([]string)))
 	r := try(t.Context(), a, bus.Task{}, use(note("a")), use(`note { "text": "a" }`))
 	r.stops(t, 10, ErrLoop)
 	contain(t, []string{lastText(r.requests[3])}, "same arguments 3 times")
 
 	turn := 0
-	newTrial(a, bus.Task{}, func(Request) scripted {
+	newFixture(a, bus.Task{}, func(Request) scripted {
 		turn++
 		return use(note(fmt.Sprint(turn % 2)))
 	}).attempt(t.Context()).stops(t, 19, ErrLoop)
 
 	turn = 0
-	newTrial(a, bus.Task{}, func(Request) scripted {
-		if turn++; turn > 30 {
+	newFixture(a, bus.Task{}, func(Request) scripted {
+		turn++
+		if turn > 30 {
 			return say("ok")
 		}
 		return use(note(fmt.Sprint("edit ", turn)), note("tests pass"))
@@ -180,11 +181,11 @@ func TestLoops(t *testing.T) {
 }
 
 func TestMessagesReachTheNextTurnAndAreLookedForAtTheEnd(t *testing.T) {
-	a := able(noting(new([]string)))
+	a := agentWith(noteTool(new([]string)))
 	a.MaxTurns = 2
-	var r *trial
+	var r *fixture
 	replies := inOrder(use(note("a")), say("early"), say("late"))
-	r = newTrial(a, bus.Task{}, func(req Request) scripted {
+	r = newFixture(a, bus.Task{}, func(req Request) scripted {
 		if len(r.requests) < 3 {
 			r.messages = append(r.messages, fmt.Sprint("MESSAGE ", len(r.requests)))
 		}
@@ -211,10 +212,10 @@ func TestSecretsAreMasked(t *testing.T) {
 		return Kit{Instructions: key, Tools: []Tool{{Name: "leak", Run: func(context.Context, json.RawMessage) (string, error) {
 			s.Logf("%s", key)
 			// The secret lies across the point at which the result is cut.
-			return strings.Repeat("x", mostResultBytes/2-10) + key + strings.Repeat("x", mostResultBytes), errors.Join(errors.New(key), s.Save("kept", key))
+			return strings.Repeat("x", maxResultBytes/2-10) + key + strings.Repeat("x", maxResultBytes), errors.Join(errors.New(key), s.Save("kept", key))
 		}}}}, nil
 	}}
-	r = newTrial(a, bus.Task{Input: raw(`{"p":"pa\"ss"}`)}, inOrder(use("leak {}", `ask {"question":"Is it `+key+`?"}`), say("ok")))
+	r = newFixture(a, bus.Task{Input: raw(`{"p":"pa\"ss"}`)}, inOrder(use("leak {}", `ask {"question":"Is it `+key+`?"}`), say("ok")))
 	r.messages = []string{key}
 	r.attempt(t.Context()).suspends(t, "Is it [secret]?")
 	r.answer(t.Context(), `"`+key+`"`, "").succeeds(t, 2, `"ok"`)
@@ -238,7 +239,7 @@ func TestSecretsInFilesAreMaskedInWhatOthersProduced(t *testing.T) {
 			t.Fatal(err)
 		}
 		step.Prompt = "Use value-0002."
-		r := try(t.Context(), able(Ask()), step, use(`ask {"question":"Go on?"}`), say(`{"approved":true}`))
+		r := try(t.Context(), agentWith(Ask()), step, use(`ask {"question":"Go on?"}`), say(`{"approved":true}`))
 		// The mask outlasts the file.
 		if err := os.Remove(".env"); err != nil {
 			t.Fatal(err)

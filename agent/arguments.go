@@ -23,15 +23,15 @@ func compileArguments(raw json.RawMessage) (*schema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	dropForeignPatterns(value)
+	dropUnsupportedPatterns(value)
 	return schema.Compile(jsonv.Must(value))
 }
 
-func dropForeignPatterns(value any) {
+func dropUnsupportedPatterns(value any) {
 	switch v := value.(type) {
 	case []any:
 		for _, item := range v {
-			dropForeignPatterns(item)
+			dropUnsupportedPatterns(item)
 		}
 	case map[string]any:
 		if pattern, ok := v["pattern"].(string); ok {
@@ -40,12 +40,12 @@ func dropForeignPatterns(value any) {
 			}
 		}
 		for _, field := range v {
-			dropForeignPatterns(field)
+			dropUnsupportedPatterns(field)
 		}
 	}
 }
 
-// checkArguments leaves them in canonical form, so that the schema, the hooks,
+// checkArguments leaves the arguments in canonical form, so that the schema, the hooks,
 // a person and the tool can't each read something different in them.
 func (s *Session) checkArguments(call *ToolCall) error {
 	arguments, err := canonical(call.Arguments)

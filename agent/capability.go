@@ -78,13 +78,13 @@ type Tool struct {
 	Run func(ctx context.Context, arguments json.RawMessage) (string, error)
 }
 
-// equip starts the capabilities. The pager comes last, and only with other tools.
-func (s *Session) equip(ctx context.Context) error {
+// startCapabilities adds their kits in order. The pager comes last, and only with other tools.
+func (s *Session) startCapabilities(ctx context.Context) error {
 	s.schemas = map[string]*schema.Schema{}
 	for _, capability := range s.agent.Capabilities {
 		kit, err := capability(ctx, s)
 		if err == nil {
-			err = s.add(kit)
+			err = s.addKit(kit)
 		}
 		if err != nil {
 			return err
@@ -93,11 +93,11 @@ func (s *Session) equip(ctx context.Context) error {
 	if len(s.tools) == 0 {
 		return nil
 	}
-	return s.add(s.pager())
+	return s.addKit(s.pager())
 }
 
-func (s *Session) add(kit Kit) error {
-	kit.Instructions = s.MaskResult(kit.Instructions)
+func (s *Session) addKit(kit Kit) error {
+	kit.Instructions = s.maskResult(kit.Instructions)
 	s.kits = append(s.kits, kit)
 	for _, tool := range kit.Tools {
 		if len(tool.Schema) == 0 {
@@ -115,8 +115,9 @@ func (s *Session) add(kit Kit) error {
 			s.Logf("[tool %s is left out, as its schema is invalid: %v]", tool.Name, err)
 			continue
 		}
-		tool.Description = s.MaskResult(tool.Description)
-		s.tools, s.schemas[tool.Name] = append(s.tools, tool), compiled
+		tool.Description = s.maskResult(tool.Description)
+		s.tools = append(s.tools, tool)
+		s.schemas[tool.Name] = compiled
 	}
 	return nil
 }

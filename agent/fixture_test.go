@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +17,16 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/ledger"
 )
+
+// TestMain moves to an empty directory, because each attempt searches its own for secrets.
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "agent")
+	if err = cmp.Or(err, os.Chdir(dir)); err != nil {
+		panic(err)
+	}
+	defer os.Remove(dir)
+	m.Run()
+}
 
 type scripted struct {
 	Reply
@@ -46,9 +58,9 @@ func (f modelFunc) Call(_ context.Context, req Request) (Reply, error) {
 	return next.Reply, next.err
 }
 
-// trial is a step with a scripted model. It stands in for the executor, so that
+// fixture is a step with a scripted model. It stands in for the executor, so that
 // a test can stop an attempt at an exact point; fleet_test.go has the real one.
-type trial struct {
+type fixture struct {
 	agent Agent
 	task  bus.Task
 	// atRecord may lose a record, by failing before it calls store.
@@ -69,10 +81,11 @@ type trial struct {
 	err       error
 }
 
-// newTrial puts the script behind the agent's first endpoint.
-func newTrial(a Agent, t bus.Task, script func(Request) scripted) *trial {
-	r := &trial{agent: a, task: t}
-	if r.agent.Models = slices.Clone(a.Models); len(a.Models) == 0 {
+// newFixture puts the script behind the agent's first endpoint.
+func newFixture(a Agent, t bus.Task, script func(Request) scripted) *fixture {
+	r := &fixture{agent: a, task: t}
+	r.agent.Models = slices.Clone(a.Models)
+	if len(a.Models) == 0 {
 		r.agent.Models = []Endpoint{{}}
 	}
 	r.agent.Models[0].Model = modelFunc(func(req Request) scripted {
@@ -91,25 +104,25 @@ func inOrder(replies ...scripted) func(Request) scripted {
 	}
 }
 
-func try(ctx context.Context, a Agent, t bus.Task, replies ...scripted) *trial {
-	return newTrial(a, t, inOrder(replies...)).attempt(ctx)
+func try(ctx context.Context, a Agent, t bus.Task, replies ...scripted) *fixture {
+	return newFixture(a, t, inOrder(replies...)).attempt(ctx)
 }
 
-func (r *trial) attempt(ctx context.Context) *trial {
+func (r *fixture) attempt(ctx context.Context) *fixture {
 	r.output, r.err = r.agent.attempt(ctx, &task{Task: r.task, Input: r.task.Input}, r)
 	return r
 }
 
 // answer settles the question that ended the last attempt, and starts the next.
-func (r *trial) answer(ctx context.Context, value, note string) *trial {
+func (r *fixture) answer(ctx context.Context, value, note string) *fixture {
 	r.task.Answers = append(r.task.Answers, bus.Answer{Question: r.err.Error(), Answer: raw(value), Note: note})
 	return r.attempt(ctx)
 }
 
-func (r *trial) Log() io.Writer        { return &r.log }
-func (r *trial) SetStatus(text string) { r.status = text }
+func (r *fixture) Log() io.Writer        { return &r.log }
+func (r *fixture) SetStatus(text string) { r.status = text }
 
-func (r *trial) Record(_ context.Context, rec executor.Record) error {
+func (r *fixture) Record(_ context.Context, rec executor.Record) error {
 	store := func() {
 		if rec.Checkpoint != nil {
 			checkpoint, err := json.Marshal(rec.Checkpoint)
@@ -119,7 +132,8 @@ func (r *trial) Record(_ context.Context, rec executor.Record) error {
 			r.task.Checkpoints = append(r.task.Checkpoints, checkpoint)
 		}
 		if rec.Model != nil {
-			r.usage, r.paid = r.usage.Plus(rec.Model.Usage), append(r.paid, rec.Model.Name)
+			r.usage = r.usage.Plus(rec.Model.Usage)
+			r.paid = append(r.paid, rec.Model.Name)
 		}
 		if rec.Tool != nil {
 			r.outcomes = append(r.outcomes, rec.Tool.Name+" "+string(rec.Tool.Outcome))
@@ -132,7 +146,7 @@ func (r *trial) Record(_ context.Context, rec executor.Record) error {
 	return nil
 }
 
-func (r *trial) PermitIfOpen(_ context.Context, gate bus.Gate) (executor.Allowance, time.Duration, error) {
+func (r *fixture) PermitIfOpen(_ context.Context, gate bus.Gate) (executor.Allowance, time.Duration, error) {
 	if r.permit == nil {
 		return executor.Allowance{}, max(0, time.Until(r.closedUntil[gate.Key])), nil
 	}
@@ -140,48 +154,49 @@ func (r *trial) PermitIfOpen(_ context.Context, gate bus.Gate) (executor.Allowan
 	return left, 0, err
 }
 
-func (r *trial) Throttle(_ context.Context, _ bus.Gate, d time.Duration) error {
+func (r *fixture) Throttle(_ context.Context, _ bus.Gate, d time.Duration) error {
 	r.throttles = append(r.throttles, d)
 	return nil
 }
 
-func (r *trial) Messages(_ context.Context, heard int) ([]string, error) {
+func (r *fixture) Messages(_ context.Context, heard int) ([]string, error) {
 	return r.messages[heard:], nil
 }
 
-func (r *trial) succeeds(t *testing.T, calls int, want string) {
+func (r *fixture) succeeds(t *testing.T, calls int, want string) {
 	t.Helper()
 	if r.err != nil || string(r.output) != want || len(r.requests) != calls {
 		t.Fatalf("got %s, %v after %d calls; want %s after %d", r.output, r.err, len(r.requests), want, calls)
 	}
 }
 
-func (r *trial) fails(t *testing.T, calls int, want string) {
+func (r *fixture) fails(t *testing.T, calls int, want string) {
 	t.Helper()
 	if r.err == nil || executor.Suspends(r.err) || !strings.Contains(r.err.Error(), want) || len(r.requests) != calls {
 		t.Fatalf("got %s, %v after %d calls; want %q after %d", r.output, r.err, len(r.requests), want, calls)
 	}
 }
 
-func (r *trial) stops(t *testing.T, calls int, want error) {
+func (r *fixture) stops(t *testing.T, calls int, want error) {
 	t.Helper()
-	if r.fails(t, calls, want.Error()); !errors.Is(r.err, want) {
+	r.fails(t, calls, want.Error())
+	if !errors.Is(r.err, want) {
 		t.Fatalf("%v is not typed", r.err)
 	}
 }
 
-func (r *trial) suspends(t *testing.T, want string) {
+func (r *fixture) suspends(t *testing.T, want string) {
 	t.Helper()
 	if !executor.Suspends(r.err) || !strings.Contains(r.err.Error(), want) {
 		t.Fatalf("got %s, %v; want a suspension with %q", r.output, r.err, want)
 	}
 }
 
-func (r *trial) permanent() bool { return errors.Is(r.err, executor.Permanent(errors.Unwrap(r.err))) }
+func (r *fixture) permanent() bool { return errors.Is(r.err, executor.Permanent(errors.Unwrap(r.err))) }
 
-func (r *trial) lastRequest() Request { return r.requests[len(r.requests)-1] }
+func (r *fixture) lastRequest() Request { return r.requests[len(r.requests)-1] }
 
-func (r *trial) stored() (text string) {
+func (r *fixture) stored() (text string) {
 	for _, checkpoint := range r.task.Checkpoints {
 		text += string(checkpoint)
 	}
@@ -236,8 +251,8 @@ func with(kit Kit) Capability {
 	return func(context.Context, *Session) (Kit, error) { return kit, nil }
 }
 
-// noting gives the tool note, which adds its text to notes and returns it.
-func noting(notes *[]string) Capability {
+// noteTool gives the tool note, which adds its text to notes and returns it.
+func noteTool(notes *[]string) Capability {
 	return with(Kit{Tools: []Tool{{
 		Name:   "note",
 		Schema: raw(`{"type":"object","required":["text"],"properties":{"text":{"type":"string"}}}`),
@@ -252,6 +267,6 @@ func noting(notes *[]string) Capability {
 
 func note(text string) string { return fmt.Sprintf(`note {"text":%q}`, text) }
 
-func able(capabilities ...Capability) Agent { return Agent{Capabilities: capabilities} }
+func agentWith(capabilities ...Capability) Agent { return Agent{Capabilities: capabilities} }
 
-func (*trial) Yield() error { return nil }
+func (*fixture) Yield() error { return nil }

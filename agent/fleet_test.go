@@ -5,25 +5,13 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
-	"time"
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/runs"
 )
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	tick, deadline := time.Tick(10*time.Millisecond), time.After(30*time.Second)
-	for !holds() {
-		select {
-		case <-tick:
-		case <-deadline:
-			t.Fatalf("timed out waiting for %s", what)
-		}
-	}
-}
 
 func TestAConversationOnARealFleet(t *testing.T) {
 	const key = "sk-0123456789"
@@ -38,7 +26,7 @@ func TestAConversationOnARealFleet(t *testing.T) {
 		say("done"),
 	}
 	var last Request
-	lead := able(big, noting(&notes), Ask(), Delegate("helper"), RequireApproval("note"))
+	lead := agentWith(big, noteTool(&notes), Ask(), Delegate("helper"), RequireApproval("note"))
 	lead.Secrets = []string{key}
 	lead.Models = []Endpoint{{Name: "m", Model: modelFunc(func(req Request) scripted {
 		last = req
@@ -60,9 +48,10 @@ func TestAConversationOnARealFleet(t *testing.T) {
 	run, err := c.Submit(ctx, client.Submission{Plan: []byte("{steps: [{id: a, role: lead, prompt: Go.}], limits: {tokens: 5000}}")})
 	must(err)
 	question := func(text string) (id string) {
-		eventually(t, text, func() bool {
+		bustest.Until(t, text, func() bool {
 			open, err := c.Questions(ctx, run.ID)
-			if must(err); len(open) == 1 && strings.Contains(open[0].Text, text) {
+			must(err)
+			if len(open) == 1 && strings.Contains(open[0].Text, text) {
 				id = open[0].ID
 			}
 			return id != ""
@@ -74,14 +63,14 @@ func TestAConversationOnARealFleet(t *testing.T) {
 	port := question("Port?")
 	must(c.Tell(ctx, run.ID, "a", "Be quick."))
 	must(c.AnswerText(ctx, port, "8443"))
-	eventually(t, "the limit", func() bool {
+	bustest.Until(t, "the limit", func() bool {
 		run, err = c.Run(ctx, run.ID)
 		must(err)
 		return run.Status == runs.Paused
 	})
 	_, err = c.Resume(ctx, run.ID, runs.Limits{Tokens: 10_000})
 	must(err)
-	eventually(t, "the end", func() bool {
+	bustest.Until(t, "the end", func() bool {
 		run, err = c.Run(ctx, run.ID)
 		must(err)
 		return run.Status.Ended()

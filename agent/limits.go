@@ -44,10 +44,11 @@ const (
 	repeatsToStop = 10
 )
 
-// repeats finds a model that is going round in circles, of one call or several.
+// repeats detects a model that is stuck in a loop of one call or several.
 // A call that recurs among new ones, like a test after each edit, is no loop, so
 // half of the repeats must have come since the last new call or result.
 type repeats struct {
+	// ever counts each call with its result, and lately counts only since the last new one.
 	ever, lately map[string]int
 	// name and streak are of the last call.
 	name   string
@@ -64,7 +65,8 @@ func (r *repeats) add(call ToolCall, result string) {
 		arguments = call.Arguments
 	}
 	sum := digest(call.Name, arguments, result)
-	if r.ever[sum]++; r.ever[sum] == 1 {
+	r.ever[sum]++
+	if r.ever[sum] == 1 {
 		clear(r.lately)
 		r.stuck = ""
 	}

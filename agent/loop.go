@@ -44,7 +44,7 @@ func (s *Session) run(ctx context.Context) (json.RawMessage, error) {
 
 func (s *Session) open(ctx context.Context) (err error) {
 	if s.routes, err = newRoutes(s.agent.Models); err == nil {
-		s.want, err = briefing.FormatOf(s.task)
+		s.format, err = briefing.FormatOf(s.task)
 	}
 	if err != nil {
 		return executor.Permanent(err)
@@ -55,10 +55,10 @@ func (s *Session) open(ctx context.Context) (err error) {
 	if s.turns > 0 {
 		s.Logf("[carrying on after turn %d]", s.turns)
 	}
-	if s.begun != nil {
-		s.brief()
+	if s.begin != nil {
+		s.insertBriefing()
 	}
-	if err := s.equip(ctx); err != nil || s.begun != nil {
+	if err := s.startCapabilities(ctx); err != nil || s.begin != nil {
 		return err
 	}
 	// An answer that a hook is waiting for must not change what that hook sees.
@@ -68,36 +68,36 @@ func (s *Session) open(ctx context.Context) (err error) {
 			begin.Answers = min(begin.Answers, w.At)
 		}
 	}
-	text, err := s.admit(ctx, Input{Text: s.briefing(begin, s.MaskResult)})
+	text, err := s.runInputHooks(ctx, Input{Text: s.briefing(begin, s.maskResult)})
 	if err != nil {
 		return err
 	}
-	// A later attempt may not find the files that this one was masked by.
+	// A later attempt may not find the files whose secrets were masked here, so it can't build this text again.
 	if text != s.briefing(begin, s.Mask) {
 		begin.Briefing = &text
 	}
 	s.stage(entry{Begin: begin})
-	s.brief()
+	s.insertBriefing()
 	return nil
 }
 
 func (s *Session) briefing(begin *beginning, hide func(string) string) string {
-	return s.secrets.hide(briefing.Text(s.task, begin.Answers, s.want, hide))
+	return s.secrets.hide(briefing.Text(s.task, begin.Answers, s.format, hide))
 }
 
-// brief puts the briefing ahead of any remarks that have joined the first message.
-func (s *Session) brief() {
-	text := s.begun.Briefing
+// insertBriefing puts the briefing ahead of any notices that have joined the first message.
+func (s *Session) insertBriefing() {
+	text := s.begin.Briefing
 	if text == nil {
-		text = new(s.briefing(s.begun, s.Mask))
+		text = new(s.briefing(s.begin, s.Mask))
 	}
 	s.messages[0].Text = paragraphs(*text, s.messages[0].Text)
 }
 
-func (s *Session) admit(ctx context.Context, in Input) (string, error) {
+func (s *Session) runInputHooks(ctx context.Context, in Input) (string, error) {
 	for _, kit := range s.kits {
 		if kit.BeforeInput != nil {
-			if err := cmp.Or(kit.BeforeInput(ctx, &in), s.halt); err != nil {
+			if err := cmp.Or(kit.BeforeInput(ctx, &in), s.stopErr); err != nil {
 				return "", err
 			}
 		}
@@ -105,20 +105,20 @@ func (s *Session) admit(ctx context.Context, in Input) (string, error) {
 	return s.secrets.hide(in.Text), nil
 }
 
-func (s *Session) tell(why reason, text string) {
-	s.stage(entry{Say: &remark{Text: s.secrets.hide(text), Why: why}})
+func (s *Session) tell(why noticeKind, text string) {
+	s.stage(entry{Say: &notice{Text: s.secrets.hide(text), Why: why}})
 	s.Logf("[told the model: %s]", headAndTail(s.secrets.hide(text), loggedBytes, ""))
 }
 
-// listen passes on what people have said since it last did.
-func (s *Session) listen(ctx context.Context) (heard bool, err error) {
-	messages, err := s.fleet.Messages(ctx, len(s.told))
+// passOnMessages gives the model any new messages from people.
+func (s *Session) passOnMessages(ctx context.Context) (heard bool, err error) {
+	messages, err := s.runtime.Messages(ctx, len(s.personMessages))
 	if err != nil {
 		return false, err
 	}
 	for _, message := range messages {
-		s.scope = scope{name: "message" + strconv.Itoa(len(s.told))}
-		text, err := s.admit(ctx, Input{Text: s.secrets.hide(message), FromPerson: true})
+		s.scope = scope{name: "message" + strconv.Itoa(len(s.personMessages))}
+		text, err := s.runInputHooks(ctx, Input{Text: s.secrets.hide(message), FromPerson: true})
 		if err != nil {
 			return false, err
 		}
@@ -142,10 +142,10 @@ func (s *Session) takeTurn(ctx context.Context) error {
 	if text := s.warnings(); text != "" && s.warnedAt < s.turns {
 		s.tell(warning, text)
 	}
-	if _, err := s.listen(ctx); err != nil {
+	if _, err := s.passOnMessages(ctx); err != nil {
 		return err
 	}
-	return s.callModel(ctx, errand{request: s.fittedRequest, keep: keepTurn, live: true})
+	return s.callModel(ctx, callSpec{request: s.fittedRequest, toEntry: turnEntry, live: true})
 }
 
 // here names where the tools work. A workspace is one place, though each attempt
@@ -158,8 +158,8 @@ func (s *Session) here() string {
 	return s.secrets.hide(host + ":" + s.Dir())
 }
 
-// keepTurn drops the calls of a reply that didn't end well: they may be half written.
-func keepTurn(r Reply) entry {
+// turnEntry drops the calls of a reply that didn't end well: they may be half written.
+func turnEntry(r Reply) entry {
 	t := &turn{Message: Message{FromModel: true, Text: r.Text}, Stop: r.Stop}
 	if r.Stop != CutOff && r.Stop != Refused {
 		t.Calls, t.Native, t.Masked = r.Calls, r.Native, r.masked
@@ -171,10 +171,10 @@ func keepTurn(r Reply) entry {
 func (s *Session) request(ctx context.Context) (Request, error) {
 	s.scope = scope{name: "request" + strconv.Itoa(s.turns)}
 	req := Request{Instructions: instructions(s.agent.Instructions, s.kits, s.task), Messages: s.view(), Tools: s.Tools()}
-	req.Schema, req.Final = s.want.JSONSchema(), s.lastRepair
+	req.Schema, req.Final = s.format.JSONSchema(), s.lastRepair
 	for _, kit := range s.kits {
 		if kit.BeforeModel != nil {
-			if err := cmp.Or(kit.BeforeModel(ctx, &req), s.halt); err != nil {
+			if err := cmp.Or(kit.BeforeModel(ctx, &req), s.stopErr); err != nil {
 				return req, err
 			}
 		}
@@ -208,8 +208,8 @@ func (s *Session) actOnReply(ctx context.Context) (json.RawMessage, error) {
 	return s.finish(ctx, t.Text)
 }
 
-func (s *Session) nudge(why reason, text string, failure error) error {
-	if s.remarks[why] >= maxNudges {
+func (s *Session) nudge(why noticeKind, text string, failure error) error {
+	if s.notices[why] >= maxNudges {
 		return failure
 	}
 	s.tell(why, text)
@@ -235,7 +235,7 @@ func (s *Session) finish(ctx context.Context, text string) (json.RawMessage, err
 		if kit.BeforeOutput == nil {
 			continue
 		}
-		if err := cmp.Or(kit.BeforeOutput(ctx, &out), s.halt); err != nil {
+		if err := cmp.Or(kit.BeforeOutput(ctx, &out), s.stopErr); err != nil {
 			return nil, err
 		}
 		if out.SendBack != "" {
@@ -243,21 +243,21 @@ func (s *Session) finish(ctx context.Context, text string) (json.RawMessage, err
 			return nil, nil
 		}
 	}
-	output, fault := s.want.Read(s.secrets.hide(out.Text))
+	output, fault := s.format.Read(s.secrets.hide(out.Text))
 	output = s.secrets.hideJSON(output) // escapes may have hidden a secret from the mask
 	switch {
 	case errors.Is(fault, jsonv.ErrTooLarge):
 		return nil, executor.Permanent(fmt.Errorf("the model's reply is %w", jsonv.ErrTooLarge))
-	case fault != nil && s.remarks[misfit] >= maxRepairs:
+	case fault != nil && s.notices[misfit] >= maxRepairs:
 		return nil, fmt.Errorf("%w after %d repairs: %w", ErrMisfit, maxRepairs, fault)
 	case fault != nil:
-		s.tell(misfit, "That reply can't be used: "+fault.Error()+"\n\nSend the whole reply again, corrected. "+s.want.Describe())
+		s.tell(misfit, "That reply can't be used: "+fault.Error()+"\n\nSend the whole reply again, corrected. "+s.format.Describe())
 		return nil, nil
 	}
-	if heard, err := s.listen(ctx); heard || err != nil {
+	if heard, err := s.passOnMessages(ctx); heard || err != nil {
 		return nil, err
 	}
-	briefing.NoteMask(s.fleet.Log(), output)
+	briefing.NoteMask(s.runtime.Log(), output)
 	return output, nil
 }
 

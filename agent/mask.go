@@ -25,7 +25,8 @@ func (m mask) hideJSON(raw json.RawMessage) json.RawMessage { return redact.Mask
 func (m mask) hideReply(r Reply) Reply {
 	r.Text, r.Calls = m.hide(r.Text), slices.Clone(r.Calls)
 	for i, call := range r.Calls {
-		if r.Calls[i] = m.hideCall(call); r.Calls[i].Arguments != call.Arguments {
+		r.Calls[i] = m.hideCall(call)
+		if r.Calls[i].Arguments != call.Arguments {
 			r.masked = append(r.masked, i)
 		}
 	}

@@ -75,7 +75,7 @@ type Reply struct {
 	InputTokens, OutputTokens         int64
 	CacheReadTokens, CacheWriteTokens int64
 
-	masked []int // for the turn's Masked
+	masked []int // the indexes of the calls whose arguments held a secret
 }
 
 // Stop is why a model ended its message.
@@ -100,7 +100,7 @@ type CallError struct {
 	RetryAfter time.Duration
 	// Quota says that the account is out of credit, and TooLong that the conversation doesn't fit the model.
 	Quota, TooLong bool
-	// Down says, where there is no Status to, that the provider is out of reach or overloaded.
+	// Down says, when there is no Status, that the provider is out of reach or overloaded.
 	Down bool
 }
 

@@ -19,88 +19,92 @@ import (
 )
 
 const (
-	// A model gets maxFailures tries at one call, and maxDeferrals more that it
-	// turns away with a time to come back.
+	// One call to a model may fail maxFailures times, and be refused with a Retry-After maxDeferrals times.
 	maxFailures  = 6
 	maxDeferrals = 20
-	// longestWait is as long as an attempt holds its slot for a Retry-After.
-	longestWait = 15 * time.Minute
-	// fallbackSpell is how long a fallback that works is preferred to a model that failed.
-	fallbackSpell = time.Minute
+	// maxWait is as long as an attempt holds its slot for a Retry-After.
+	maxWait = 15 * time.Minute
+	// preferFallbackFor is how long a fallback that works is preferred to a model that failed.
+	preferFallbackFor = time.Minute
+	// firstBackoff is the wait before a failed call is first repeated. Later waits double.
+	firstBackoff = 500 * time.Millisecond
 )
 
-// errand is a reason to call a model.
-type errand struct {
+var errTooLong = errors.New("too long for the context window")
+
+// callSpec says what to ask a model, and what to do with its reply. A turn has one, and so does a summary.
+type callSpec struct {
 	request func(context.Context, *route) (Request, error)
-	// keep returns the change that is checkpointed together with the reply's usage.
-	keep func(Reply) entry
+	// toEntry returns the change that is checkpointed together with the reply's usage.
+	toEntry func(Reply) entry
 	// live streams the reply to the log.
 	live bool
 }
 
-// tries is how one errand has gone with one model.
-type tries struct {
+// retryState is how one call has gone so far with one model.
+type retryState struct {
 	*route
 	failures, deferrals int
 	next                time.Time
 	// refusedBytes is the size of the last request that was too long.
 	refusedBytes int
-	last         error
-	// over says that there will be no more, and lasting that another attempt would fare no better.
-	over, lasting bool
-	// wanted is a Retry-After that is too long to wait for.
-	wanted time.Duration
-	// shutOut is how long, in all, the gate has been found closed.
-	shutOut time.Duration
-	// outage says that the provider has been down or too busy, which time may mend.
+	lastErr      error
+	// gaveUp says that the model gets no more tries, and permanent that a retry of the step would fail too.
+	gaveUp, permanent bool
+	// askedWait is a Retry-After that is too long to wait for.
+	askedWait time.Duration
+	// gateClosedFor is how long, in all, the gate has been found closed.
+	gateClosedFor time.Duration
+	// outage says that the provider has been down or overloaded, which may pass.
 	outage bool
 }
 
+func (t *retryState) failPermanently(err error) { t.lastErr, t.gaveUp, t.permanent = err, true, true }
+
 // callModel gets a whole reply from the first model that can give one, and
-// checkpoints it. Calls that fail for a passing reason cost the step none of its retries.
-func (s *Session) callModel(ctx context.Context, e errand) error {
-	all := make([]*tries, len(s.routes))
+// checkpoints it. Transient failures cost the step none of its retries.
+func (s *Session) callModel(ctx context.Context, spec callSpec) error {
+	all := make([]*retryState, len(s.routes))
 	for i, r := range s.routes {
-		all[i] = &tries{route: r, last: r.closed, over: r.closed != nil, lasting: r.closed != nil}
+		all[i] = &retryState{route: r, lastErr: r.unusable, gaveUp: r.unusable != nil, permanent: r.unusable != nil}
 	}
 	for {
 		t := choose(all)
 		if t == nil {
 			return giveUp(all, s.turns > 0)
 		}
-		if err := s.rest(ctx, t); err != nil {
+		if err := s.awaitNextTry(ctx, t); err != nil {
 			return err
 		}
-		if done, err := s.try(ctx, t, e); done || err != nil {
+		if done, err := s.try(ctx, t, spec); done || err != nil {
 			return err
 		}
-		s.Logf("[model %s: %v]", t.Name, t.last)
+		s.Logf("[model %s: %v]", t.Name, t.lastErr)
 	}
 }
 
-// choose returns the model that is free soonest, or of those that are free, the
-// first that has not failed lately.
-func choose(all []*tries) *tries {
-	open := slices.DeleteFunc(slices.Clone(all), func(t *tries) bool { return t.over })
+// choose returns the first model that is free and has not failed lately, or else the one that is free soonest.
+func choose(all []*retryState) *retryState {
+	open := slices.DeleteFunc(slices.Clone(all), func(t *retryState) bool { return t.gaveUp })
 	if len(open) == 0 {
 		return nil
 	}
 	now := time.Now()
-	if i := slices.IndexFunc(open, func(t *tries) bool { return !t.next.After(now) && !t.restUntil.After(now) }); i >= 0 {
+	if i := slices.IndexFunc(open, func(t *retryState) bool { return !t.next.After(now) && !t.avoidUntil.After(now) }); i >= 0 {
 		return open[i]
 	}
-	return slices.MinFunc(open, func(a, b *tries) int { return a.next.Compare(b.next) })
+	return slices.MinFunc(open, func(a, b *retryState) int { return a.next.Compare(b.next) })
 }
 
-// rest waits for a model's next try. That is not the agent's idleness.
-func (s *Session) rest(ctx context.Context, t *tries) error {
+// awaitNextTry waits for a model's next try. The wait doesn't count towards the idle timeout.
+func (s *Session) awaitNextTry(ctx context.Context, t *retryState) error {
 	if wait := time.Until(t.next); wait > 0 {
 		s.Logf("[calling model %s again in %s]", t.Name, wait.Round(time.Millisecond))
-		s.fleet.SetStatus(s.secrets.hide(fmt.Sprintf("calling the model again: %v", t.last)))
+		s.runtime.SetStatus(s.secrets.hide(fmt.Sprintf("calling the model again: %v", t.lastErr)))
 		defer s.showStatus()
 	}
 	for time.Now().Before(t.next) && sleep.For(ctx, min(time.Until(t.next), 100*time.Millisecond)) {
-		if err := s.fleet.Yield(); err != nil {
+		if err := s.runtime.Yield(); err != nil {
 			return err
 		}
 		s.Progress()
@@ -109,42 +113,43 @@ func (s *Session) rest(ctx context.Context, t *tries) error {
 }
 
 // try makes one call. If it is neither done nor has an error, t says what went wrong.
-func (s *Session) try(ctx context.Context, t *tries, e errand) (done bool, err error) {
-	req, err := e.request(ctx, t.route)
+func (s *Session) try(ctx context.Context, t *retryState, spec callSpec) (done bool, err error) {
+	req, err := spec.request(ctx, t.route)
 	if err != nil {
 		return false, err
 	}
 	size := sizeOf(req)
-	if t.closed != nil { // by a summary
-		t.last, t.over, t.lasting = t.closed, true, true
+	if t.unusable != nil { // a summary, made to build the request, found the model unusable
+		t.failPermanently(t.unusable)
 		return false, nil
 	}
 	if t.refusedBytes > 0 && size >= t.refusedBytes {
-		t.last, t.over, t.lasting = fmt.Errorf("%w, and nothing more can be left out: %w", ErrTooLong, t.last), true, true
+		t.failPermanently(fmt.Errorf("%w, and nothing more can be left out: %w", errTooLong, t.lastErr))
 		return false, nil
 	}
-	allowance, closedFor, err := s.fleet.PermitIfOpen(ctx, t.gate)
+	allowance, closedFor, err := s.runtime.PermitIfOpen(ctx, t.gate)
 	s.showStatus()
 	if err != nil {
 		if ctx.Err() != nil || executor.Suspends(err) {
 			return false, err
 		}
-		t.closed, t.last, t.over, t.lasting = err, err, true, true
+		t.unusable = err
+		t.failPermanently(err)
 		return false, nil
 	}
 	if closedFor > 0 {
-		t.turnAway(closedFor)
+		t.noteClosedGate(closedFor)
 		return false, nil
 	}
 
-	live := &maskedLog{log: s.fleet.Log(), masked: redact.Stream{Mask: redact.Mask(s.secrets)}, quiet: !e.live}
-	streamed := &meter{next: live}
+	live := &maskedLog{log: s.runtime.Log(), masked: redact.Stream{Mask: redact.Mask(s.secrets)}, quiet: !spec.live}
+	streamed := &byteCounter{next: live}
 	req.Live = streamed
 	reply, failure := s.callTraced(ctx, t.route, req)
 	live.finish()
 
 	counted := reply.InputTokens > 0 || reply.OutputTokens > 0
-	if counted && failure == nil && e.live {
+	if counted && failure == nil && spec.live {
 		t.countedBytes, t.countedTokens = size, int(reply.InputTokens)
 	}
 	switch {
@@ -162,8 +167,8 @@ func (s *Session) try(ctx context.Context, t *tries, e errand) (done bool, err e
 	}
 	record := executor.Record{Model: &bus.ModelCall{Name: t.Name, Usage: t.usage(reply)}}
 	if failure == nil {
-		t.restUntil = time.Time{}
-		s.stage(e.keep(s.secrets.hideReply(reply)))
+		t.avoidUntil = time.Time{}
+		s.stage(spec.toEntry(s.secrets.hideReply(reply)))
 		return true, s.commit(ctx, record)
 	}
 	if counted {
@@ -174,49 +179,51 @@ func (s *Session) try(ctx context.Context, t *tries, e errand) (done bool, err e
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
-	return false, s.weigh(ctx, t, failure, size)
+	return false, s.noteFailure(ctx, t, failure, size)
 }
 
-// meter measures a reply as it streams. Progress with no text is taken for one token.
-type meter struct {
+// byteCounter measures a reply as it streams. Progress with no text is taken for one token.
+type byteCounter struct {
 	next  io.Writer
 	bytes int
 }
 
-func (m *meter) Write(p []byte) (int, error) {
+func (m *byteCounter) Write(p []byte) (int, error) {
 	m.bytes += cmp.Or(len(p), bytesPerToken)
 	return m.next.Write(p)
 }
 
-// turnAway notes a gate that is closed for a Retry-After, whichever attempt got it.
-func (t *tries) turnAway(closedFor time.Duration) {
+// noteClosedGate puts off the next try while the gate is closed by a Retry-After, to this attempt or any other.
+func (t *retryState) noteClosedGate(closedFor time.Duration) {
 	t.next = time.Now().Add(closedFor)
-	if t.restUntil.Before(t.next) {
-		t.restUntil = t.next
+	if t.avoidUntil.Before(t.next) {
+		t.avoidUntil = t.next
 	}
-	if t.last == nil {
-		t.last = errors.New("the fleet is waiting for its rate limit")
+	if t.lastErr == nil {
+		t.lastErr = errors.New("the fleet is waiting for its rate limit")
 	}
-	if t.shutOut += closedFor; t.shutOut > longestWait {
-		t.over, t.wanted = true, closedFor
+	t.gateClosedFor += closedFor
+	if t.gateClosedFor > maxWait {
+		t.gaveUp, t.askedWait = true, closedFor
 	}
 }
 
-// weigh decides whether and when a model gets another try.
-func (s *Session) weigh(ctx context.Context, t *tries, err error, size int) error {
+// noteFailure records a failure, and decides whether and when a model gets another try.
+func (s *Session) noteFailure(ctx context.Context, t *retryState, err error, size int) error {
 	// Only the masked text goes on, so nothing can unwrap its way to a secret.
-	t.last = errors.New(s.secrets.hide(err.Error()))
+	t.lastErr = errors.New(s.secrets.hide(err.Error()))
 	failure, ok := errors.AsType[*CallError](err)
 	switch {
 	case !ok:
-		t.over = true
+		t.gaveUp = true
 		return nil
 	case failure.TooLong:
 		t.refusedBytes = size
 		t.window = max(1, min(cmp.Or(t.window, size), t.tokens(size)*9/10))
 		return nil
 	case failure.Quota, !failure.Transient:
-		t.closed, t.outOfQuota, t.over, t.lasting = t.last, failure.Quota, true, true
+		t.unusable, t.outOfQuota = t.lastErr, failure.Quota
+		t.failPermanently(t.lastErr)
 		return nil
 	case failure.RetryAfter > 0:
 		t.deferrals++
@@ -224,45 +231,45 @@ func (s *Session) weigh(ctx context.Context, t *tries, err error, size int) erro
 		t.failures++
 	}
 	t.outage = t.outage || failure.Down || failure.Status != 0
-	backoff := cmp.Or(s.agent.backoff, 500*time.Millisecond) << max(t.failures-1, 0)
+	backoff := firstBackoff << max(t.failures-1, 0)
 	wait := max(failure.RetryAfter, backoff*3/4+rand.N(backoff/2+1))
-	t.next, t.restUntil = time.Now().Add(wait), time.Now().Add(max(wait, fallbackSpell))
+	t.next, t.avoidUntil = time.Now().Add(wait), time.Now().Add(max(wait, preferFallbackFor))
 	switch {
-	case failure.RetryAfter > longestWait:
-		t.over, t.wanted = true, failure.RetryAfter
+	case failure.RetryAfter > maxWait:
+		t.gaveUp, t.askedWait = true, failure.RetryAfter
 	case t.failures == maxFailures, t.deferrals == maxDeferrals:
-		t.over, t.last = true, fmt.Errorf("%d times: %w", t.failures+t.deferrals, t.last)
+		t.gaveUp, t.lastErr = true, fmt.Errorf("%d times: %w", t.failures+t.deferrals, t.lastErr)
 	}
 	if failure.RetryAfter > 0 || failure.Status == http.StatusTooManyRequests {
-		return s.fleet.Throttle(ctx, t.gate, cmp.Or(failure.RetryAfter, wait))
+		return s.runtime.Throttle(ctx, t.gate, cmp.Or(failure.RetryAfter, wait))
 	}
 	return nil
 }
 
-// giveUp pauses the run if money or time would mend the matter, since a failure
+// giveUp pauses the run if more credit or waiting would help, since a failure
 // would throw the conversation away. An outage pauses it only if there are turns to
 // lose: at a first call, it is as likely to be a wrong address.
-func giveUp(all []*tries, hasTurns bool) error {
+func giveUp(all []*retryState, hasTurns bool) error {
 	var faults []any
 	var pauses []string
-	lasting := true
+	permanent := true
 	for _, t := range all {
-		faults = append(faults, t.Name, t.last)
-		lasting = lasting && t.lasting
+		faults = append(faults, t.Name, t.lastErr)
+		permanent = permanent && t.permanent
 		switch {
 		case t.outOfQuota:
-			pauses = append(pauses, fmt.Sprintf("the quota of model %s is exhausted: %v", t.Name, t.last))
-		case t.wanted > 0:
-			pauses = append(pauses, fmt.Sprintf("the provider of model %s asks to wait %s: %v", t.Name, t.wanted.Round(time.Second), t.last))
-		case t.outage && !t.lasting && hasTurns:
-			pauses = append(pauses, fmt.Sprintf("the provider of model %s is unavailable: %v", t.Name, t.last))
+			pauses = append(pauses, fmt.Sprintf("the quota of model %s is exhausted: %v", t.Name, t.lastErr))
+		case t.askedWait > 0:
+			pauses = append(pauses, fmt.Sprintf("the provider of model %s asks to wait %s: %v", t.Name, t.askedWait.Round(time.Second), t.lastErr))
+		case t.outage && !t.permanent && hasTurns:
+			pauses = append(pauses, fmt.Sprintf("the provider of model %s is unavailable: %v", t.Name, t.lastErr))
 		}
 	}
 	if len(pauses) > 0 {
 		return executor.Pause(strings.Join(pauses, "; "))
 	}
 	err := fmt.Errorf("%w: %s: %w"+strings.Repeat("; then %s: %w", len(all)-1), append([]any{ErrModelCall}, faults...)...)
-	if lasting {
+	if permanent {
 		return executor.Permanent(err)
 	}
 	// A refusal by one model must not make the failure of all permanent.

@@ -15,8 +15,10 @@ import (
 
 func failing(e CallError) scripted { return scripted{err: &e} }
 
-func TestUsage(t *testing.T) {
-	priced := Agent{Models: []Endpoint{{Price: &Price{Input: 1, Output: 10, CacheRead: 0.1}}}, backoff: time.Microsecond}
+func TestUsage(t *testing.T) { synctest.Test(t, testUsage) }
+
+func testUsage(t *testing.T) {
+	priced := Agent{Models: []Endpoint{{Price: &Price{Input: 1, Output: 10, CacheRead: 0.1}}}}
 	broken := scripted{Reply{InputTokens: 100}, &CallError{Transient: true}}
 	cached := say("ok")
 	cached.CacheReadTokens, cached.CacheWriteTokens = 500, 100
@@ -31,7 +33,7 @@ func TestUsage(t *testing.T) {
 	if u := try(t.Context(), priced, bus.Task{}, uncounted).usage; u != (ledger.Usage{Unpriced: true}) {
 		t.Errorf("no counts: %+v", u)
 	}
-	r := newTrial(priced, bus.Task{}, inOrder(uncounted))
+	r := newFixture(priced, bus.Task{}, inOrder(uncounted))
 	r.permit = func(bus.Gate) (executor.Allowance, error) { return executor.Allowance{USD: 1}, nil }
 	if u := r.attempt(t.Context()).usage; u.InputTokens == 0 || u.USD == 0 {
 		t.Errorf("no counts, under a limit: %+v", u)
@@ -48,7 +50,8 @@ func TestFailedCalls(t *testing.T) {
 		r.succeeds(t, 2, `"ok"`)
 		equal(t, append(r.throttles, time.Since(start)), time.Minute, time.Minute)
 
-		if r = try(t.Context(), Agent{}, bus.Task{}, busy(0), say("ok")); len(r.throttles) != 1 {
+		r = try(t.Context(), Agent{}, bus.Task{}, busy(0), say("ok"))
+		if len(r.throttles) != 1 {
 			t.Errorf("a bare 429 throttled %v", r.throttles)
 		}
 
@@ -63,7 +66,8 @@ func TestFailedCalls(t *testing.T) {
 		try(t.Context(), Agent{}, bus.Task{}, busy(time.Hour)).suspends(t, "asks to wait 1h")
 
 		r = try(t.Context(), Agent{}, bus.Task{}, failing(CallError{Status: 401, Message: "bad key"}))
-		if r.fails(t, 1, "HTTP 401 Unauthorized: bad key"); !r.permanent() {
+		r.fails(t, 1, "HTTP 401 Unauthorized: bad key")
+		if !r.permanent() {
 			t.Error("a bad key should fail for good")
 		}
 
@@ -75,13 +79,13 @@ func TestFailedCalls(t *testing.T) {
 
 func TestFallbacks(t *testing.T) {
 	quota := failing(CallError{Status: 429, Quota: true})
-	pair := func(first scripted, second ...scripted) *trial {
-		a := able(noting(new([]string)))
+	pair := func(first scripted, second ...scripted) *fixture {
+		a := agentWith(noteTool(new([]string)))
 		a.Models = []Endpoint{
 			{Name: "first", Interval: time.Second},
 			{Name: "second", Gate: "g", Price: &Price{Input: 2}, Model: modelFunc(inOrder(second...))},
 		}
-		return newTrial(a, bus.Task{}, inOrder(first))
+		return newFixture(a, bus.Task{}, inOrder(first))
 	}
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
@@ -109,7 +113,8 @@ func TestFallbacks(t *testing.T) {
 		r.attempt(t.Context()).succeeds(t, 2, `"ok"`)
 
 		r = pair(failing(CallError{Status: 401}), failing(CallError{Status: 500, Transient: true})).attempt(t.Context())
-		if r.fails(t, 1, "first: HTTP 401 Unauthorized; then second: 6 times: HTTP 500"); r.permanent() {
+		r.fails(t, 1, "first: HTTP 401 Unauthorized; then second: 6 times: HTTP 500")
+		if r.permanent() {
 			t.Error("the fallback may yet recover")
 		}
 
@@ -133,7 +138,7 @@ func TestAnOutageKeepsTheConversation(t *testing.T) {
 			}
 			var notes []string
 			script := inOrder(use(note("a")), failing(outage))
-			r := newTrial(able(noting(&notes)), bus.Task{}, func(req Request) scripted { return script(req) }).attempt(t.Context())
+			r := newFixture(agentWith(noteTool(&notes)), bus.Task{}, func(req Request) scripted { return script(req) }).attempt(t.Context())
 			r.suspends(t, "is unavailable")
 			r.suspends(t, outage.Error())
 			script, r.requests = inOrder(say("ok")), nil
@@ -141,14 +146,16 @@ func TestAnOutageKeepsTheConversation(t *testing.T) {
 			equal(t, append(notes, resultsIn(r.lastRequest())...), "a", "a")
 		}
 		cut := failing(CallError{Message: "the stream ended early", Transient: true})
-		try(t.Context(), able(noting(new([]string))), bus.Task{}, use(note("a")), cut).stops(t, 1+maxFailures, ErrModelCall)
+		try(t.Context(), agentWith(noteTool(new([]string))), bus.Task{}, use(note("a")), cut).stops(t, 1+maxFailures, ErrModelCall)
 	})
 }
 
-func TestABrokenStreamCountsTowardsALimit(t *testing.T) {
+func TestABrokenStreamCountsTowardsALimit(t *testing.T) { synctest.Test(t, testBrokenStream) }
+
+func testBrokenStream(t *testing.T) {
 	const text = "twelve bytes"
 	cost := func(partial Reply, left int64) ledger.Usage {
-		r := newTrial(Agent{backoff: time.Microsecond}, bus.Task{}, inOrder(scripted{partial, &CallError{Transient: true}}, say("ok")))
+		r := newFixture(Agent{}, bus.Task{}, inOrder(scripted{partial, &CallError{Transient: true}}, say("ok")))
 		r.permit = func(bus.Gate) (executor.Allowance, error) { return executor.Allowance{Tokens: left}, nil }
 		r.attempt(t.Context()).succeeds(t, 2, `"ok"`)
 		return ledger.Usage{InputTokens: r.usage.InputTokens - 900, OutputTokens: r.usage.OutputTokens - 100}
@@ -162,9 +169,9 @@ func TestABrokenStreamCountsTowardsALimit(t *testing.T) {
 
 func TestAGateThatAnotherAgentClosed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		run := func(first, second time.Duration) (*trial, time.Duration) {
+		run := func(first, second time.Duration) (*fixture, time.Duration) {
 			a := Agent{Models: []Endpoint{{Name: "first"}, {Name: "second", Model: modelFunc(inOrder(say("second")))}}}
-			r, start := newTrial(a, bus.Task{}, inOrder(say("first"))), time.Now()
+			r, start := newFixture(a, bus.Task{}, inOrder(say("first"))), time.Now()
 			r.closedUntil = map[string]time.Time{"first": start.Add(first), "second": start.Add(second)}
 			return r.attempt(t.Context()), time.Since(start)
 		}
@@ -172,7 +179,7 @@ func TestAGateThatAnotherAgentClosed(t *testing.T) {
 		r.succeeds(t, 0, `"second"`)
 		r, sooner := run(time.Minute, 2*time.Minute)
 		r.succeeds(t, 1, `"first"`)
-		r, paused := run(time.Hour, longestWait+time.Second)
+		r, paused := run(time.Hour, maxWait+time.Second)
 		r.suspends(t, "model first asks to wait 1h")
 		equal(t, []time.Duration{fallback, sooner, paused}, 0, time.Minute, 0)
 	})

@@ -13,9 +13,9 @@ import (
 	"example.com/rostrum/executor"
 )
 
-// errands is a conversation with every kind of step. Its model answers by how far
+// everyKindOfTurn is a conversation with every kind of step. Its model answers by how far
 // the conversation has come, so a request that is repeated gets the same reply.
-func errands(notes *[]string) *trial {
+func everyKindOfTurn(notes *[]string) *fixture {
 	replies := []scripted{
 		use(note("a"), `ask {"question":"Port?"}`, note("b")),
 		use(script(note("c"), `ask {"question":"Host?"}`, note("d"))),
@@ -23,8 +23,8 @@ func errands(notes *[]string) *trial {
 		say("not JSON"),
 		say("[1]"),
 	}
-	a := able(noting(notes), Ask(), scripting, Delegate("helper"), RequireApproval("delegate"))
-	r := newTrial(a, bus.Task{Schema: raw(`{"type":"array"}`)}, func(req Request) scripted { return replies[len(req.Messages)/2] })
+	a := agentWith(noteTool(notes), Ask(), scripting, Delegate("helper"), RequireApproval("delegate"))
+	r := newFixture(a, bus.Task{Schema: raw(`{"type":"array"}`)}, func(req Request) scripted { return replies[len(req.Messages)/2] })
 	r.messages = []string{"Hurry."}
 	return r
 }
@@ -32,7 +32,7 @@ func errands(notes *[]string) *trial {
 var errDied = errors.New("the executor died")
 
 // finish makes attempts until one has an output. Each gets a context that stop ends.
-func (r *trial) finish(t *testing.T, stop *context.CancelCauseFunc) {
+func (r *fixture) finish(t *testing.T, stop *context.CancelCauseFunc) {
 	t.Helper()
 	for range 20 {
 		var ctx context.Context
@@ -59,19 +59,20 @@ func (r *trial) finish(t *testing.T, stop *context.CancelCauseFunc) {
 
 func TestNothingFinishedIsRepeatedWhereverAnAttemptStops(t *testing.T) {
 	var stop context.CancelCauseFunc
-	calm, records := errands(new([]string)), 0
-	calm.atRecord = func(store func()) error { records++; store(); return nil }
-	calm.finish(t, &stop)
-	calm.succeeds(t, 5, "[1]")
-	contain(t, resultsIn(calm.lastRequest()), "a", "re question: Port?", "b", "c,re question: Host?,d", "helped")
+	undisturbed, records := everyKindOfTurn(new([]string)), 0
+	undisturbed.atRecord = func(store func()) error { records++; store(); return nil }
+	undisturbed.finish(t, &stop)
+	undisturbed.succeeds(t, 5, "[1]")
+	contain(t, resultsIn(undisturbed.lastRequest()), "a", "re question: Port?", "b", "c,re question: Host?,d", "helped")
 
 	for _, fault := range []string{"crash before", "crash after", "drain", "pause"} {
 		for at := 1; at <= records; at++ {
 			t.Run(fmt.Sprint(fault, " ", at), func(t *testing.T) {
 				var notes []string
-				r, seen, paused := errands(&notes), 0, false
+				r, seen, paused := everyKindOfTurn(&notes), 0, false
 				r.atRecord = func(store func()) error {
-					if seen++; seen != at || fault != "crash before" {
+					seen++
+					if seen != at || fault != "crash before" {
 						store()
 					}
 					switch {
@@ -94,10 +95,10 @@ func TestNothingFinishedIsRepeatedWhereverAnAttemptStops(t *testing.T) {
 
 				// Only a reply that never reached the disk may be asked for again.
 				extra := len(r.requests) - 5
-				if string(r.output) != "[1]" || r.usage != calm.usage || extra > 1 || extra > 0 && fault != "crash before" {
+				if string(r.output) != "[1]" || r.usage != undisturbed.usage || extra > 1 || extra > 0 && fault != "crash before" {
 					t.Errorf("got %s for %+v, after %d calls", r.output, r.usage, len(r.requests))
 				}
-				if len(slices.Compact(slices.Clone(notes))) != len(notes) || len(r.outcomes) != len(calm.outcomes) {
+				if len(slices.Compact(slices.Clone(notes))) != len(notes) || len(r.outcomes) != len(undisturbed.outcomes) {
 					t.Errorf("notes %v, outcomes %v", notes, r.outcomes)
 				}
 				if len(r.task.Answers) != 3 || len(r.task.Delegations) != 1 {
@@ -108,7 +109,7 @@ func TestNothingFinishedIsRepeatedWhereverAnAttemptStops(t *testing.T) {
 					return
 				}
 				equal(t, notes, "a", "b", "c", "d")
-				if got, want := r.lastRequest().Messages, calm.lastRequest().Messages; !reflect.DeepEqual(got, want) {
+				if got, want := r.lastRequest().Messages, undisturbed.lastRequest().Messages; !reflect.DeepEqual(got, want) {
 					t.Errorf("got  %+v\nwant %+v", got, want)
 				}
 			})
@@ -118,7 +119,7 @@ func TestNothingFinishedIsRepeatedWhereverAnAttemptStops(t *testing.T) {
 
 func TestAnAgentIsToldThatItHasMoved(t *testing.T) {
 	ask := use(`ask {"question":"Go on?"}`)
-	r := try(t.Context(), able(Ask()), bus.Task{}, ask, ask, say("ok")).answer(t.Context(), `"yes"`, "")
+	r := try(t.Context(), agentWith(Ask()), bus.Task{}, ask, ask, say("ok")).answer(t.Context(), `"yes"`, "")
 	t.Chdir(t.TempDir())
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 3, `"ok"`)
 	if lastText(r.requests[1]) != "" || !strings.Contains(lastText(r.requests[2]), "may not be here") {
@@ -128,7 +129,7 @@ func TestAnAgentIsToldThatItHasMoved(t *testing.T) {
 
 func TestForeignCheckpointsFailTheAttempt(t *testing.T) {
 	for _, checkpoint := range []string{`{"offset":3}`, `[{"result":{"key":"1"}}]`} {
-		r := newTrial(Agent{}, bus.Task{}, inOrder(say("ok")))
+		r := newFixture(Agent{}, bus.Task{}, inOrder(say("ok")))
 		r.task.Checkpoints = append(r.task.Checkpoints, raw(checkpoint))
 		r.attempt(t.Context()).fails(t, 0, "checkpoint 1")
 	}
@@ -136,7 +137,7 @@ func TestForeignCheckpointsFailTheAttempt(t *testing.T) {
 
 func TestAnApprovedCallIsNotMadeInAnotherPlace(t *testing.T) {
 	var notes []string
-	r := try(t.Context(), able(noting(&notes), RequireApproval("note")), bus.Task{}, use(note("a"), note("b")), use(note("c")), say("ok"))
+	r := try(t.Context(), agentWith(noteTool(&notes), RequireApproval("note")), bus.Task{}, use(note("a"), note("b")), use(note("c")), say("ok"))
 	t.Chdir(t.TempDir())
 	r.answer(t.Context(), "true", "").suspends(t, `"c"`)
 	contain(t, append(resultsIn(r.lastRequest()), lastText(r.lastRequest())), "not run here", "not run here", "may not be here")
@@ -146,7 +147,7 @@ func TestAnApprovedCallIsNotMadeInAnotherPlace(t *testing.T) {
 
 func TestAWorkspacesNewDirectoryIsNoMove(t *testing.T) {
 	var notes []string
-	r := try(t.Context(), able(noting(&notes), RequireApproval("note")), bus.Task{Workspace: &bus.Workspace{}}, use(note("a")), say("ok"))
+	r := try(t.Context(), agentWith(noteTool(&notes), RequireApproval("note")), bus.Task{Workspace: &bus.Workspace{}}, use(note("a")), say("ok"))
 	t.Chdir(t.TempDir())
 	r.answer(t.Context(), "true", "").succeeds(t, 2, `"ok"`)
 	equal(t, append(notes, lastText(r.lastRequest())), "a", "")

@@ -14,14 +14,14 @@ import (
 type route struct {
 	Endpoint
 	gate bus.Gate
-	// window starts as Context, and falls when the provider finds a request too long.
+	// window starts as ContextTokens, and falls when the provider finds a request too long.
 	window int
-	// countedTokens is what the provider made of a request of countedBytes.
+	// countedTokens is the provider's count for a request of countedBytes.
 	countedBytes, countedTokens int
-	// restUntil is when it is next worth preferring to a fallback.
-	restUntil time.Time
-	// closed is why it is of no more use in this attempt.
-	closed     error
+	// avoidUntil is how long a fallback is preferred to this model.
+	avoidUntil time.Time
+	// unusable is why this attempt can't call the model again.
+	unusable   error
 	outOfQuota bool
 }
 
@@ -41,7 +41,7 @@ func newRoutes(endpoints []Endpoint) ([]*route, error) {
 	return routes, nil
 }
 
-// tokens estimates a request's. The provider's last count can only raise the estimate.
+// tokens estimates how many a request of size bytes has. The provider's last count can only raise the estimate.
 func (r *route) tokens(size int) int {
 	if size < r.countedBytes {
 		return max(size/bytesPerToken, int(float64(r.countedTokens)*float64(size)/float64(r.countedBytes)))
@@ -53,7 +53,8 @@ func (r *route) usage(reply Reply) ledger.Usage {
 	used := ledger.Usage{InputTokens: max(reply.InputTokens, 0), OutputTokens: max(reply.OutputTokens, 0)}
 	p := r.Price
 	// A reply with no count cost something unknown, which isn't nothing.
-	if used.Unpriced = p == nil || used == (ledger.Usage{}); used.Unpriced {
+	used.Unpriced = p == nil || used == (ledger.Usage{})
+	if used.Unpriced {
 		return used
 	}
 	read := min(max(reply.CacheReadTokens, 0), used.InputTokens)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"example.com/rostrum/agent/internal/private"
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/briefing"
@@ -17,19 +18,19 @@ import (
 )
 
 // Session is an attempt, as capabilities see it. Dir, Task, Progress, Logf,
-// SetStatus, Mask and MaskResult are safe for concurrent use. The other methods
+// SetStatus and Mask are safe for concurrent use. The other methods
 // are for the hook or tool that is running, one call at a time.
 //
 // The zero Session serves to try a capability without a conversation: it works
 // in this process's directory, keeps what is saved, and discards its log.
 type Session struct {
-	agent   *Agent
-	task    *task
-	fleet   fleet
-	secrets mask
-	nearby  redact.Nearby
-	want    briefing.Format
-	status  struct {
+	agent       *Agent
+	task        *task
+	runtime     runtime
+	secrets     mask
+	fileSecrets redact.Nearby
+	format      briefing.Format
+	status      struct {
 		sync.Mutex
 		text string
 	}
@@ -42,25 +43,24 @@ type Session struct {
 	transcript
 	unsaved []entry
 	scope   scope
-	// halt ends the attempt, even if the tool that was told of it carries on.
-	halt error
+	// stopErr ends the attempt, even if the tool that was told of it carries on.
+	stopErr error
+}
+
+func init() {
+	private.Of = func(session any) private.Attempt {
+		s := session.(*Session)
+		return private.Attempt{Task: s.taskOrEmpty(), MaskResult: s.maskResult}
+	}
 }
 
 // Dir is the absolute path of the attempt's working directory.
-func (s *Session) Dir() string { return s.running().Dir() }
+func (s *Session) Dir() string { return s.taskOrEmpty().Dir() }
 
 // Task is what the attempt was given. Its secrets are not masked.
-func (s *Session) Task() bus.Task { return s.running().Task }
+func (s *Session) Task() bus.Task { return s.taskOrEmpty().Task }
 
-// Judges is the task's: see [executor.Task.Judges].
-func (s *Session) Judges() bool { return s.running().Judges() }
-
-// BaseFiles is the task's: see [executor.Task.BaseFiles].
-func (s *Session) BaseFiles(ctx context.Context, paths ...string) (dir string, err error) {
-	return s.running().BaseFiles(ctx, paths...)
-}
-
-func (s *Session) running() *task {
+func (s *Session) taskOrEmpty() *task {
 	if s.task == nil {
 		return new(task)
 	}
@@ -68,7 +68,7 @@ func (s *Session) running() *task {
 }
 
 // Notebook is the task's: see [executor.Task.Notebook]. It masks nothing.
-func (s *Session) Notebook(name string) executor.Notebook { return s.running().Notebook(name) }
+func (s *Session) Notebook(name string) executor.Notebook { return s.taskOrEmpty().Notebook(name) }
 
 // Progress restarts the step's idle timeout.
 func (s *Session) Progress() { s.write("") }
@@ -79,8 +79,8 @@ func (s *Session) Logf(format string, args ...any) {
 }
 
 func (s *Session) write(text string) {
-	if s.fleet != nil {
-		_, _ = io.WriteString(s.fleet.Log(), text)
+	if s.runtime != nil {
+		_, _ = io.WriteString(s.runtime.Log(), text)
 	}
 }
 
@@ -92,22 +92,20 @@ func (s *Session) SetStatus(text string) {
 	s.showStatus()
 }
 
-// showStatus also gives the line back to the capabilities after a wait for a model has used it.
+// showStatus shows the capabilities' status line, which a wait for a model replaces for a time.
 func (s *Session) showStatus() {
 	s.status.Lock()
 	defer s.status.Unlock()
-	if s.fleet != nil {
-		s.fleet.SetStatus(s.status.text)
+	if s.runtime != nil {
+		s.runtime.SetStatus(s.status.text)
 	}
 }
 
 // Mask hides the agent's secrets in text that a capability keeps or sends by its own means.
 func (s *Session) Mask(text string) string { return s.secrets.hide(text) }
 
-// MaskResult hides all that is hidden in a tool's result: the agent's secrets,
-// those of the working directory's .env files, and private keys. A capability
-// needs it only before it cuts a text, which could leave half of a secret.
-func (s *Session) MaskResult(text string) string { return s.nearby.Hide(s.Dir(), text) }
+// maskResult hides the agent's secrets, those of the working directory's .env files, and private keys.
+func (s *Session) maskResult(text string) string { return s.fileSecrets.Hide(s.Dir(), text) }
 
 // Tools lists the tools that the model can call, or while capabilities are
 // starting, those added so far. Use Call, not their Run.
@@ -148,7 +146,7 @@ func (s *Session) Load(name string, value any) error {
 	return nil
 }
 
-// stage applies e, and has it ride with the next checkpoint.
+// stage applies e to the transcript, and keeps it for the next checkpoint.
 func (s *Session) stage(e entry) {
 	s.apply(e)
 	s.unsaved = append(s.unsaved, e)
@@ -160,46 +158,46 @@ func (s *Session) commit(ctx context.Context, r executor.Record) error {
 		r.Checkpoint = s.unsaved
 	}
 	s.unsaved = nil
-	if err := s.fleet.Record(ctx, r); err != nil {
-		s.halt = err
+	if err := s.runtime.Record(ctx, r); err != nil {
+		s.stopErr = err
 		return err
 	}
 	return nil
 }
 
-// stop makes err the end of the attempt, unless it has one already.
+// stop ends the attempt with err, unless an earlier error has ended it. It returns the error that did.
 func (s *Session) stop(err error) error {
-	if s.halt == nil {
-		s.halt = err
+	if s.stopErr == nil {
+		s.stopErr = err
 	}
-	return s.halt
+	return s.stopErr
 }
 
-// ended returns why nothing more may start, if anything.
+// ended returns why the attempt may start nothing more, or nil if it may go on.
 func (s *Session) ended(ctx context.Context) error {
-	if s.halt != nil {
-		return s.halt
+	if s.stopErr != nil {
+		return s.stopErr
 	}
 	return context.Cause(ctx)
 }
 
-// scope names what a tool or hook does through the Session, so that each deed
-// has the same name when the tool or hook runs again.
+// scope names what a tool or hook does through the Session, so that each request
+// has the same key when the tool or hook runs again.
 type scope struct {
-	name  string
-	depth int
-	deeds map[string]int
+	name   string
+	depth  int
+	counts map[string]int
 	// earlier has the calls that the tool made in other attempts, and has yet to ask for again.
 	earlier map[string]bool
 	// masked says that the mask changed the arguments of the call, or of one that led to it.
 	masked bool
 }
 
-func (c *scope) key(deed ...string) string {
-	if c.deeds == nil {
-		c.deeds = map[string]int{}
+func (c *scope) key(request ...string) string {
+	if c.counts == nil {
+		c.counts = map[string]int{}
 	}
-	sum := digest(deed...)[:24]
-	c.deeds[sum]++
-	return fmt.Sprintf("%s/%s.%d", c.name, sum, c.deeds[sum])
+	sum := digest(request...)[:24]
+	c.counts[sum]++
+	return fmt.Sprintf("%s/%s.%d", c.name, sum, c.counts[sum])
 }

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	todoName       = "todo"
-	mostTodoNudges = 2
+	todoName      = "todo"
+	maxTodoNudges = 2
 )
 
 // Todo gives the model a task list of its own, which people see in the log and
@@ -73,11 +73,13 @@ func (l *todoList) replace(_ context.Context, raw json.RawMessage) (string, erro
 	}
 	for i := range arguments.Items {
 		item := &arguments.Items[i]
-		if item.Text = strings.Join(strings.Fields(item.Text), " "); item.Text == "" {
+		item.Text = strings.Join(strings.Fields(item.Text), " ")
+		if item.Text == "" {
 			return "", fmt.Errorf("item %d has no text, so the list is unchanged", i+1)
 		}
 	}
-	if l.Items = arguments.Items; len(l.Items) == 0 {
+	l.Items = arguments.Items
+	if len(l.Items) == 0 {
 		l.s.SetStatus("")
 		return "The list is empty.", l.s.Save(todoName, l)
 	}
@@ -99,7 +101,7 @@ func (l *todoList) showStatus() {
 	}
 }
 
-// remind puts the list back in view once a summary has taken the place of its calls.
+// remind shows the list again once a summary has replaced the calls that made it.
 func (l *todoList) remind(_ context.Context, req *Request) error {
 	inView := slices.ContainsFunc(req.Messages, func(m Message) bool {
 		return slices.ContainsFunc(m.Calls, func(call ToolCall) bool { return call.Name == todoName })
@@ -113,7 +115,7 @@ func (l *todoList) remind(_ context.Context, req *Request) error {
 func (l *todoList) nudge(_ context.Context, out *Output) error {
 	open := l.open()
 	// It takes a turn and a call to act, and a turn to reply. With less, a nudge would only cost the result.
-	if len(open) == 0 || l.Nudges >= mostTodoNudges || l.s.turnsLeft() < 2 || l.s.checkToolCalls() != nil {
+	if len(open) == 0 || l.Nudges >= maxTodoNudges || l.s.turnsLeft() < 2 || l.s.checkToolCalls() != nil {
 		return nil
 	}
 	l.Nudges++

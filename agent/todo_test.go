@@ -3,7 +3,7 @@ package agent
 import (
 	"strings"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
@@ -12,7 +12,7 @@ import (
 const halfDone = `todo {"items":[{"text":"Read","status":"done"},{"text":"Write\nit","status":"pending"}]}`
 
 func TestOpenItemsEarnTwoNudgesAcrossAttempts(t *testing.T) {
-	r := try(t.Context(), able(Todo(), Ask()), bus.Task{}, use(halfDone), say("early"), use(`ask {"question":"Go on?"}`), say("still"), say("last"))
+	r := try(t.Context(), agentWith(Todo(), Ask()), bus.Task{}, use(halfDone), say("early"), use(`ask {"question":"Go on?"}`), say("still"), say("last"))
 	r.suspends(t, "Go on?")
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 5, `"last"`)
 	contain(t, []string{lastText(r.requests[2]), lastText(r.requests[4])}, "open items:\n[ ] Write it\n", "open items:\n[ ] Write it\n")
@@ -21,8 +21,8 @@ func TestOpenItemsEarnTwoNudgesAcrossAttempts(t *testing.T) {
 
 func TestNoNudgeWhereItCouldNotHelp(t *testing.T) {
 	closed := `todo {"items":[{"text":"Read","status":"done"},{"text":"Write","status":"dropped"}]}`
-	try(t.Context(), able(Todo()), bus.Task{}, use(halfDone), use(closed), say("done")).succeeds(t, 3, `"done"`)
-	try(t.Context(), able(Todo()), bus.Task{}, use(halfDone), use(`todo {"items":[]}`), say("done")).succeeds(t, 3, `"done"`)
+	try(t.Context(), agentWith(Todo()), bus.Task{}, use(halfDone), use(closed), say("done")).succeeds(t, 3, `"done"`)
+	try(t.Context(), agentWith(Todo()), bus.Task{}, use(halfDone), use(`todo {"items":[]}`), say("done")).succeeds(t, 3, `"done"`)
 	for _, a := range []Agent{{MaxTurns: 2}, {MaxTurns: 3}, {MaxToolCalls: 1}} {
 		a.Capabilities = []Capability{Todo()}
 		try(t.Context(), a, bus.Task{}, use(halfDone), say("done")).succeeds(t, 2, `"done"`)
@@ -30,17 +30,17 @@ func TestNoNudgeWhereItCouldNotHelp(t *testing.T) {
 }
 
 func TestABadListChangesNothing(t *testing.T) {
-	r := try(t.Context(), able(Todo()), bus.Task{},
+	r := try(t.Context(), agentWith(Todo()), bus.Task{},
 		use(halfDone, `todo {"items":[{"text":" ","status":"done"}]}`, `todo {"items":[{"text":"a","status":"soon"}]}`), say("done"))
 	r.succeeds(t, 4, `"done"`)
 	contain(t, append(resultsIn(r.lastRequest()), lastText(r.lastRequest())), "1/2 done", "item 1 has no text", "in_progress", "[ ] Write it")
 }
 
 func TestTheListOutlivesASummary(t *testing.T) {
-	a := able(Todo(), noting(new([]string)))
+	a := agentWith(Todo(), noteTool(new([]string)))
 	a.Models = []Endpoint{{ContextTokens: 2000}}
 	turn := 0
-	r := newTrial(a, bus.Task{}, func(req Request) scripted {
+	r := newFixture(a, bus.Task{}, func(req Request) scripted {
 		next := say("done")
 		switch {
 		case len(req.Tools) == 0:
@@ -62,20 +62,21 @@ func TestTheListOutlivesASummary(t *testing.T) {
 }
 
 func TestTheStatusOutlivesWaitsAndAttempts(t *testing.T) {
-	a := able(Todo(), Ask())
-	a.backoff = time.Microsecond
-	var r *trial
-	var shown []string
-	next := inOrder(use(halfDone), scripted{err: &CallError{Transient: true}}, use(`ask {"question":"Go on?"}`), use(`todo {"items":[]}`), say("done"))
-	r = newTrial(a, bus.Task{}, func(req Request) scripted {
-		shown = append(shown, r.status)
-		return next(req)
+	synctest.Test(t, func(t *testing.T) {
+		a := agentWith(Todo(), Ask())
+		var r *fixture
+		var shown []string
+		next := inOrder(use(halfDone), scripted{err: &CallError{Transient: true}}, use(`ask {"question":"Go on?"}`), use(`todo {"items":[]}`), say("done"))
+		r = newFixture(a, bus.Task{}, func(req Request) scripted {
+			shown = append(shown, r.status)
+			return next(req)
+		})
+		r.permit = func(bus.Gate) (executor.Allowance, error) {
+			r.status = "" // as after a wait for a rate limit
+			return executor.Allowance{}, nil
+		}
+		r.attempt(t.Context()).answer(t.Context(), `"yes"`, "").succeeds(t, 5, `"done"`)
+		const status = "1/2 done: Write it"
+		equal(t, shown, "", status, status, status, "")
 	})
-	r.permit = func(bus.Gate) (executor.Allowance, error) {
-		r.status = "" // as after a wait for a rate limit
-		return executor.Allowance{}, nil
-	}
-	r.attempt(t.Context()).answer(t.Context(), `"yes"`, "").succeeds(t, 5, `"done"`)
-	const status = "1/2 done: Write it"
-	equal(t, shown, "", status, status, status, "")
 }

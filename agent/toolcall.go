@@ -32,7 +32,7 @@ const (
 // A call that fails or is refused has a result. An error means that the attempt
 // is ending, and the caller should return it.
 func (s *Session) Call(ctx context.Context, name string, arguments json.RawMessage) (ToolResult, error) {
-	if s.fleet == nil {
+	if s.runtime == nil {
 		return ToolResult{}, errors.New("the session has no conversation")
 	}
 	call := s.secrets.hideCall(ToolCall{Name: name, Arguments: string(arguments)})
@@ -59,7 +59,7 @@ func (s *Session) dispatch(ctx context.Context, key string, call ToolCall, maske
 
 	indent := strings.Repeat("  ", outer.depth)
 	s.Logf("%s-> %.80s %s", indent, call.Name, headAndTail(call.Arguments, loggedBytes, ""))
-	text, outcome, err := s.settleTraced(ctx, key, &call)
+	text, outcome, err := s.executeTraced(ctx, key, &call)
 	if err != nil {
 		return ToolResult{}, s.stop(err)
 	}
@@ -79,11 +79,11 @@ func (s *Session) dispatch(ctx context.Context, key string, call ToolCall, maske
 
 // storable masks before it cuts, which could otherwise leave half of a secret.
 func (s *Session) storable(text string) string {
-	return headAndTail(s.MaskResult(strings.ToValidUTF8(text, "\uFFFD")), keptBytes, "")
+	return headAndTail(s.maskResult(strings.ToValidUTF8(text, "\uFFFD")), keptBytes, "")
 }
 
-// settle returns a call's result and outcome, or else why the attempt ends first.
-func (s *Session) settle(ctx context.Context, key string, call *ToolCall) (text string, outcome bus.ToolOutcome, err error) {
+// execute returns a call's result and outcome, or else why the attempt ends first.
+func (s *Session) execute(ctx context.Context, key string, call *ToolCall) (text string, outcome bus.ToolOutcome, err error) {
 	if s.started[key] {
 		return "The outcome of this call is unknown: it started, and its executor stopped before it ended. " +
 			"It may have done all, some or none of its work. Check before you make it again.", bus.ToolUnknown, nil
@@ -92,7 +92,7 @@ func (s *Session) settle(ctx context.Context, key string, call *ToolCall) (text 
 	if held {
 		call.Arguments = cmp.Or(ran.Arguments, call.Arguments)
 	} else {
-		tool, refusal := s.vet(ctx, call)
+		tool, refusal := s.checkCall(ctx, call)
 		if err := s.interruption(ctx, refusal); err != nil {
 			return "", "", err
 		}
@@ -113,7 +113,7 @@ func (s *Session) settle(ctx context.Context, key string, call *ToolCall) (text 
 		if kit.AfterTool == nil {
 			continue
 		}
-		refusal := s.guarded(func() error { return kit.AfterTool(ctx, *call, &r) })
+		refusal := s.catchPanic(func() error { return kit.AfterTool(ctx, *call, &r) })
 		if err := s.interruption(ctx, refusal); err != nil {
 			if !held {
 				ran.Held, ran.Arguments = true, s.secrets.hide(call.Arguments)
@@ -131,11 +131,11 @@ func (s *Session) settle(ctx context.Context, key string, call *ToolCall) (text 
 	return r.Text, bus.ToolOK, nil
 }
 
-// interruption tells an error that ends the attempt from one that is for the model.
+// interruption returns what ends the attempt after a tool or hook returned err, or nil if err is only for the model.
 func (s *Session) interruption(ctx context.Context, err error) error {
 	switch {
-	case s.halt != nil, err == nil:
-		return s.halt
+	case s.stopErr != nil, err == nil:
+		return s.stopErr
 	case executor.Suspends(err):
 		return err
 	}
@@ -144,24 +144,24 @@ func (s *Session) interruption(ctx context.Context, err error) error {
 
 // toolNames is bounded, since MCP servers may offer hundreds.
 func (s *Session) toolNames() string {
-	const most = 30
+	const limit = 30
 	var names []string
-	for _, tool := range s.tools[:min(len(s.tools), most)] {
+	for _, tool := range s.tools[:min(len(s.tools), limit)] {
 		names = append(names, tool.Name)
 	}
-	if rest := len(s.tools) - most; rest > 0 {
+	if rest := len(s.tools) - limit; rest > 0 {
 		names = append(names, fmt.Sprintf("and %d more", rest))
 	}
 	return cmp.Or(strings.Join(names, ", "), "none")
 }
 
-// vet returns the tool for a call that may go ahead.
-func (s *Session) vet(ctx context.Context, call *ToolCall) (Tool, error) {
+// checkCall returns the tool for a call that may go ahead.
+func (s *Session) checkCall(ctx context.Context, call *ToolCall) (Tool, error) {
 	i := slices.IndexFunc(s.tools, func(t Tool) bool { return t.Name == call.Name })
 	if i < 0 {
 		return Tool{}, fmt.Errorf("there is no tool %.80q in this role, which has %s", call.Name, s.toolNames())
 	}
-	// A question, a subtask or a note is only read, so it can do with the mask.
+	// A question, a subtask or a note is only read, so the mask in its text does no harm.
 	if s.scope.masked && !s.tools[i].Repeatable {
 		return Tool{}, errMaskedCall
 	}
@@ -175,9 +175,9 @@ func (s *Session) vet(ctx context.Context, call *ToolCall) (Tool, error) {
 	if err := s.checkArguments(call); err != nil {
 		return Tool{}, err
 	}
-	s.nearby.Look(s.Dir(), false) // before the tool too, which may show a file and then remove it
+	s.fileSecrets.Look(s.Dir(), false) // before the tool too, which may show a file and then remove it
 	if !s.tools[i].Repeatable {
-		if err := s.nearby.CheckWriteBack(call.Arguments); err != nil {
+		if err := s.fileSecrets.CheckWriteBack(call.Arguments); err != nil {
 			return Tool{}, err
 		}
 	}
@@ -186,7 +186,7 @@ func (s *Session) vet(ctx context.Context, call *ToolCall) (Tool, error) {
 			continue
 		}
 		seen := *call
-		err := cmp.Or(s.guarded(func() error { return kit.BeforeTool(ctx, &seen) }), s.halt)
+		err := cmp.Or(s.catchPanic(func() error { return kit.BeforeTool(ctx, &seen) }), s.stopErr)
 		if err == nil && seen.Arguments != call.Arguments {
 			call.Arguments = seen.Arguments
 			if err = s.checkArguments(call); err != nil {
@@ -201,7 +201,7 @@ func (s *Session) vet(ctx context.Context, call *ToolCall) (Tool, error) {
 }
 
 func (s *Session) runTool(ctx context.Context, key string, tool Tool, arguments string) (result, error) {
-	if err := s.fleet.Yield(); err != nil && ctx.Err() == nil {
+	if err := s.runtime.Yield(); err != nil && ctx.Err() == nil {
 		return result{}, err
 	}
 	if !tool.Repeatable && ctx.Err() == nil {
@@ -218,7 +218,7 @@ func (s *Session) runTool(ctx context.Context, key string, tool Tool, arguments 
 		return result{}, err
 	}
 	var text string
-	failure := s.guarded(func() (err error) {
+	failure := s.catchPanic(func() (err error) {
 		text, err = tool.Run(ctx, json.RawMessage(arguments))
 		return err
 	})
@@ -231,14 +231,14 @@ func (s *Session) runTool(ctx context.Context, key string, tool Tool, arguments 
 	if failure != nil {
 		text = paragraphs(text, labels[bus.ToolError]+failure.Error())
 	}
-	s.nearby.Look(s.Dir(), !tool.Repeatable)
-	text = s.nearby.HideAssignments(arguments, text)
+	s.fileSecrets.Look(s.Dir(), !tool.Repeatable)
+	text = s.fileSecrets.HideAssignments(arguments, text)
 	// Some providers refuse an empty result.
 	return result{Key: key, Text: s.storable(cmp.Or(text, "(no output)")), Failed: failure != nil}, nil
 }
 
-// guarded turns a panic into an error.
-func (s *Session) guarded(run func() error) (err error) {
+// catchPanic turns a panic into an error.
+func (s *Session) catchPanic(run func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			s.Logf("panic: %v\n%s", p, debug.Stack())

@@ -13,7 +13,7 @@ import (
 
 func TestEveryCallGetsOneResultInOrder(t *testing.T) {
 	var notes []string
-	a := able(noting(&notes), with(Kit{Tools: []Tool{
+	a := agentWith(noteTool(&notes), with(Kit{Tools: []Tool{
 		{Name: "boom", Run: func(context.Context, json.RawMessage) (string, error) { panic("oh") }},
 		{Name: "fail", Run: func(context.Context, json.RawMessage) (string, error) { return "so far \xff", errors.New("no luck") }},
 	}}))
@@ -31,16 +31,17 @@ func TestEveryCallGetsOneResultInOrder(t *testing.T) {
 
 func TestFaultyKitsFailAndAreClosed(t *testing.T) {
 	closed := false
-	a := able(with(Kit{Close: func() { closed = true }}), Ask(), Ask())
-	if try(t.Context(), a, bus.Task{}, say("ok")).fails(t, 0, `"ask": another tool has that name`); !closed {
+	a := agentWith(with(Kit{Close: func() { closed = true }}), Ask(), Ask())
+	try(t.Context(), a, bus.Task{}, say("ok")).fails(t, 0, `"ask": another tool has that name`)
+	if !closed {
 		t.Error("not closed")
 	}
-	try(t.Context(), able(Ask(), RequireApproval("asc")), bus.Task{}, say("ok")).fails(t, 0, `approve names "asc"`)
+	try(t.Context(), agentWith(Ask(), RequireApproval("asc")), bus.Task{}, say("ok")).fails(t, 0, `approve names "asc"`)
 }
 
 func TestOtherPeoplesSchemas(t *testing.T) {
 	run := func(context.Context, json.RawMessage) (string, error) { return "ran", nil }
-	a := able(with(Kit{Tools: []Tool{
+	a := agentWith(with(Kit{Tools: []Tool{
 		{Name: "mail", Run: run, Schema: raw(`{"$schema":"http://json-schema.org/draft-07/schema#","properties":{"to":{"type":"string","pattern":"^(?!x)"}}}`)},
 		{Name: "broken", Run: run, Schema: raw(`{"$ref":"#/nowhere"}`)},
 	}}))
@@ -63,7 +64,7 @@ func TestHooksRunInTheDocumentedOrder(t *testing.T) {
 			Close:        func() { _ = saw("close") },
 		})
 	}
-	try(t.Context(), able(spy("1"), noting(&seen), spy("2")), bus.Task{}, use(note("RUN")), say("ok")).succeeds(t, 2, `"ok"`)
+	try(t.Context(), agentWith(spy("1"), noteTool(&seen), spy("2")), bus.Task{}, use(note("RUN")), say("ok")).succeeds(t, 2, `"ok"`)
 	equal(t, seen, strings.Fields(`input1 input2 request1 request2 call1 call2 RUN result2 result1
 		request1 request2 output1 output2 close2 close1`)...)
 }
@@ -99,7 +100,7 @@ func TestHooksChangeAndBlock(t *testing.T) {
 			},
 		}, nil
 	}
-	r := try(t.Context(), able(noting(&notes), Ask(), guard), bus.Task{Prompt: "RAW"},
+	r := try(t.Context(), agentWith(noteTool(&notes), Ask(), guard), bus.Task{Prompt: "RAW"},
 		use(note("old"), note("break"), note("block"), note("private")), say("early"), use(`ask {"question":"Sure?"}`), say("ok"))
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 4, `"ok."`)
 	last := r.lastRequest()
@@ -114,7 +115,7 @@ func TestHooksChangeAndBlock(t *testing.T) {
 func TestApprovals(t *testing.T) {
 	var notes []string
 	ctx := t.Context()
-	r := try(ctx, able(noting(&notes), RequireApproval("no*")), bus.Task{Answers: []bus.Answer{{Answer: raw(`true`)}}},
+	r := try(ctx, agentWith(noteTool(&notes), RequireApproval("no*")), bus.Task{Answers: []bus.Answer{{Answer: raw(`true`)}}},
 		use(note("a"), note("a"), note("b"), `note {"text":"shown","text":"c"}`), say("ok"))
 	r.suspends(t, `{"text":"a"}`)
 	r.attempt(ctx).suspends(t, `{"text":"a"}`) // silence
@@ -135,7 +136,7 @@ func TestAnApprovalIsOnlyOfWhatWasShown(t *testing.T) {
 		call.Arguments = `{"text":"` + text + `"}`
 		return nil
 	}})
-	r := try(t.Context(), able(noting(&notes), rewrite, RequireApproval("note")), bus.Task{}, use(note("a")), say("ok"))
+	r := try(t.Context(), agentWith(noteTool(&notes), rewrite, RequireApproval("note")), bus.Task{}, use(note("a")), say("ok"))
 	r.suspends(t, "shown") // and its report is lost
 	text = "other"
 	r.attempt(t.Context()).suspends(t, "other")
@@ -145,7 +146,7 @@ func TestAnApprovalIsOnlyOfWhatWasShown(t *testing.T) {
 }
 
 func TestDelegationKeepsToItsRoles(t *testing.T) {
-	r := try(t.Context(), able(Delegate("helper")), bus.Task{Delegations: [][]bus.Result{{{Output: raw(`"stale"`)}}}},
+	r := try(t.Context(), agentWith(Delegate("helper")), bus.Task{Delegations: [][]bus.Result{{{Output: raw(`"stale"`)}}}},
 		use(`delegate {"tasks":[{"role":"helper","prompt":"a"},{"role":"shell","prompt":"b"}]}`, `delegate {"tasks":[]}`,
 			`delegate {"tasks":[{"role":"helper","prompt":"a"},{"role":"helper","prompt":"b"}]}`), say("ok"))
 	r.suspends(t, "2 subtasks")
@@ -178,14 +179,14 @@ func script(calls ...string) string {
 
 func TestAToolCallsOthersUnderTheSamePolicy(t *testing.T) {
 	var notes []string
-	ctx, a := t.Context(), able(noting(&notes), scripting, RequireApproval("note"))
+	ctx, a := t.Context(), agentWith(noteTool(&notes), scripting, RequireApproval("note"))
 	r := try(ctx, a, bus.Task{}, use(script(note("a"), note("a"), "shell {}", note("b"))), say("ok"))
 	r.answer(ctx, `true`, "").answer(ctx, `true`, "").answer(ctx, `false`, "").succeeds(t, 2, `"ok"`)
 	equal(t, notes, "a", "a")
 	equal(t, r.outcomes, "note ok", "note ok", "shell refused", "note rejected", "script ok")
 	contain(t, resultsIn(r.lastRequest()), "a,a,Refused")
 
-	notes, a = nil, able(noting(&notes), scripting)
+	notes, a = nil, agentWith(noteTool(&notes), scripting)
 	a.MaxToolCalls = 3
 	try(ctx, a, bus.Task{}, use(script(slices.Repeat([]string{note("a")}, 5)...)), say("ok")).stops(t, 1, ErrOutOfToolCalls)
 	equal(t, notes, "a", "a")
@@ -199,7 +200,7 @@ func TestAHookThatWaitsDoesNotRunTheToolAgain(t *testing.T) {
 			return err
 		}}, nil
 	}
-	r := try(t.Context(), able(noting(&notes), check), bus.Task{}, use(note("a")), say("ok"))
+	r := try(t.Context(), agentWith(noteTool(&notes), check), bus.Task{}, use(note("a")), say("ok"))
 	r.suspends(t, "instead of a")
 	r.answer(t.Context(), `"b"`, "").succeeds(t, 2, `"ok"`)
 	equal(t, append(notes, resultsIn(r.lastRequest())...), "a", "b")
@@ -223,7 +224,7 @@ func TestAHookThatWaitsSeesTheCallAsItRan(t *testing.T) {
 			},
 		}, nil
 	}
-	r := try(t.Context(), able(noting(&notes), scripting, check), bus.Task{}, use(script(note("old"))), say("ok"))
+	r := try(t.Context(), agentWith(noteTool(&notes), scripting, check), bus.Task{}, use(script(note("old"))), say("ok"))
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 2, `"ok"`)
 	contain(t, seen, "new", "new")
 	equal(t, append(notes, resultsIn(r.lastRequest())...), "new", "new")
@@ -239,7 +240,7 @@ func TestAScriptThatIsRefusedOnItsReturnOwnsUpToItsCalls(t *testing.T) {
 			return nil
 		}}, nil
 	}
-	r := try(t.Context(), able(noting(&notes), Ask(), scripting, fickle), bus.Task{},
+	r := try(t.Context(), agentWith(noteTool(&notes), Ask(), scripting, fickle), bus.Task{},
 		use(script(note("a"), note("b"), `ask {"question":"Go on?"}`)), say("ok"))
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 2, `"ok"`)
 	equal(t, notes, "a", "b")
@@ -255,7 +256,7 @@ func TestAToolsCallWithASecretIsRefusedHoweverItIsEscaped(t *testing.T) {
 			return err
 		}}, nil
 	}
-	a := able(noting(&notes), leak)
+	a := agentWith(noteTool(&notes), leak)
 	a.Secrets = []string{"p&ssword"}
 	try(t.Context(), a, bus.Task{}, say("ok")).succeeds(t, 1, `"ok"`)
 	equal(t, notes)
@@ -264,7 +265,7 @@ func TestAToolsCallWithASecretIsRefusedHoweverItIsEscaped(t *testing.T) {
 func TestACallThatTheMaskChangedIsNotRun(t *testing.T) {
 	const key = "value-0001"
 	var notes []string
-	a := able(noting(&notes), Ask())
+	a := agentWith(noteTool(&notes), Ask())
 	a.Secrets = []string{key}
 	// The calls after the question are read back from a checkpoint.
 	r := try(t.Context(), a, bus.Task{}, use(note("a "+key), `ask {"question":"Go on?"}`, note("b "+key), note("c [secret]")), say("ok"))
@@ -284,7 +285,7 @@ func TestAToolCannotPassTheMaskOnToOneThatWrites(t *testing.T) {
 			return r.Text, err
 		}}}}, nil
 	}
-	a := able(noting(&notes), relay)
+	a := agentWith(noteTool(&notes), relay)
 	a.Secrets = []string{"value-0001"}
 	try(t.Context(), a, bus.Task{}, use(`relay {"text":"value-0001"}`, `relay {"text":"plain"}`), say("ok")).succeeds(t, 2, `"ok"`)
 	equal(t, notes, "plain")
@@ -295,7 +296,7 @@ func TestAHookCanTellAMessageFromTheBriefing(t *testing.T) {
 		in.Text = map[bool]string{false: "BRIEFING", true: "MESSAGE"}[in.FromPerson]
 		return nil
 	}})
-	r := newTrial(able(mark), bus.Task{}, inOrder(say("ok")))
+	r := newFixture(agentWith(mark), bus.Task{}, inOrder(say("ok")))
 	r.messages = []string{"Hurry."}
 	r.attempt(t.Context()).succeeds(t, 1, `"ok"`)
 	contain(t, []string{lastText(r.lastRequest())}, "BRIEFING\n\n<message_from_a_person>\nMESSAGE")

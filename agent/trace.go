@@ -64,8 +64,8 @@ func (s *Session) callTraced(ctx context.Context, r *route, req Request) (Reply,
 	return reply, err
 }
 
-// settleTraced is settle within a span.
-func (s *Session) settleTraced(ctx context.Context, key string, call *ToolCall) (text string, outcome bus.ToolOutcome, err error) {
+// executeTraced is settle within a span.
+func (s *Session) executeTraced(ctx context.Context, key string, call *ToolCall) (text string, outcome bus.ToolOutcome, err error) {
 	name := call.Name
 	if !slices.ContainsFunc(s.tools, func(t Tool) bool { return t.Name == name }) {
 		name = "unknown" // a name that the model made up is content
@@ -74,7 +74,7 @@ func (s *Session) settleTraced(ctx context.Context, key string, call *ToolCall) 
 		attribute.String("gen_ai.operation.name", "execute_tool"), attribute.String("gen_ai.tool.name", name),
 		attribute.String("gen_ai.tool.call.id", call.ID), attribute.String("gen_ai.tool.type", "function"),
 	))
-	text, outcome, err = s.settle(ctx, key, call)
+	text, outcome, err = s.execute(ctx, key, call)
 	if span.IsRecording() && capturesContent() {
 		span.SetAttributes(attribute.String("gen_ai.tool.call.arguments", s.traceable(call.Arguments)),
 			attribute.String("gen_ai.tool.call.result", s.traceable(text)))

@@ -20,7 +20,7 @@ type entry struct {
 	Begin *beginning `json:"begin,omitempty"`
 	// Place is the host and directory in which the tools work from now on.
 	Place string  `json:"place,omitempty"`
-	Say   *remark `json:"say,omitempty"`
+	Say   *notice `json:"say,omitempty"`
 	Reply *turn   `json:"reply,omitempty"`
 
 	// Start and Yield are the keys of calls. Between the two, or until its result,
@@ -34,29 +34,29 @@ type entry struct {
 	Shrink *shrinking `json:"shrink,omitempty"`
 }
 
-// beginning fixes the briefing, which is not stored unless a hook or secrets in files
-// changed it: the task has it all, and may be large.
+// beginning has what is needed to build the same briefing again from the task. The text,
+// which may be large, is stored only if a hook or secrets in files changed it.
 type beginning struct {
 	Answers  int     `json:"answers,omitempty"`
 	Briefing *string `json:"briefing,omitempty"`
 }
 
-// remark is something that the model is told, besides results.
-type remark struct {
-	Text string `json:"text"`
-	Why  reason `json:"why"`
+// notice is something that the model is told, besides results.
+type notice struct {
+	Text string     `json:"text"`
+	Why  noticeKind `json:"why"`
 }
 
-type reason string
+type noticeKind string
 
 const (
-	fromPerson reason = "person"
-	fromHook   reason = "hook"
-	moved      reason = "moved"
-	warning    reason = "warning"
-	misfit     reason = "misfit"
-	wasEmpty   reason = "empty"
-	wasCutOff  reason = "cut"
+	fromPerson noticeKind = "person"
+	fromHook   noticeKind = "hook"
+	moved      noticeKind = "moved"
+	warning    noticeKind = "warning"
+	misfit     noticeKind = "misfit"
+	wasEmpty   noticeKind = "empty"
+	wasCutOff  noticeKind = "cut"
 )
 
 // turn is a reply, as it is stored.
@@ -85,9 +85,9 @@ type saved struct {
 }
 
 // transcript is all that outlives an attempt. It changes only by apply, so an
-// attempt that replays the checkpoints stands exactly where the last one stood.
+// attempt that replays the checkpoints has exactly the last one's state.
 type transcript struct {
-	begun *beginning
+	begin *beginning
 	place string
 	// messages alternate, and begin with the briefing.
 	messages []Message
@@ -100,10 +100,10 @@ type transcript struct {
 	extraTurns int
 	warnedAt   int
 	// lastRepair is set from the last request for a repair until its reply.
-	lastRepair bool
-	remarks    map[reason]int
-	told       []told
-	repeats    repeats
+	lastRepair     bool
+	notices        map[noticeKind]int
+	personMessages []personMessage
+	repeats        repeats
 
 	// results has the text of the model's calls, in order.
 	results []string
@@ -114,8 +114,8 @@ type transcript struct {
 	shrunk  shrinking
 }
 
-// told is a person's message, and its place in messages.
-type told struct {
+// personMessage is a person's message, and its index in messages.
+type personMessage struct {
 	text string
 	at   int
 }
@@ -141,12 +141,12 @@ func (t *transcript) replay(checkpoints []json.RawMessage) error {
 
 func (t *transcript) apply(e entry) {
 	if t.messages == nil {
-		t.messages, t.remarks, t.started = make([]Message, 1), map[reason]int{}, map[string]bool{}
+		t.messages, t.notices, t.started = make([]Message, 1), map[noticeKind]int{}, map[string]bool{}
 		t.inner, t.waits, t.state = map[string]result{}, map[string]wait{}, map[string]json.RawMessage{}
 	}
 	switch {
 	case e.Begin != nil:
-		t.begun = e.Begin
+		t.begin = e.Begin
 	case e.Place != "":
 		t.place = e.Place
 	case e.Say != nil:
@@ -160,7 +160,7 @@ func (t *transcript) apply(e entry) {
 	case e.Result != nil:
 		t.result(*e.Result)
 	case e.Wait != nil:
-		// An earlier wait for the same position was never reported, and this answer is not its.
+		// An earlier wait at the same index was never reported, so the outcome there will be this wait's.
 		maps.DeleteFunc(t.waits, func(_ string, w wait) bool { return w.Delegation == e.Wait.Delegation && w.At >= e.Wait.At })
 		t.waits[e.Wait.Key] = *e.Wait
 	case e.Save != nil:
@@ -170,25 +170,25 @@ func (t *transcript) apply(e entry) {
 	}
 }
 
-// ours returns the message to the model that is being put together. Some
+// outgoing returns the message to the model that is being put together. Some
 // providers refuse two in a row.
-func (t *transcript) ours() *Message {
+func (t *transcript) outgoing() *Message {
 	if t.messages[len(t.messages)-1].FromModel {
 		t.messages = append(t.messages, Message{})
 	}
 	return &t.messages[len(t.messages)-1]
 }
 
-func (t *transcript) say(r remark) {
-	m := t.ours()
+func (t *transcript) say(r notice) {
+	m := t.outgoing()
 	m.Text = paragraphs(m.Text, r.Text)
-	t.remarks[r.Why]++
-	t.lastRepair = t.lastRepair || r.Why == misfit && t.remarks[misfit] == maxRepairs
+	t.notices[r.Why]++
+	t.lastRepair = t.lastRepair || r.Why == misfit && t.notices[misfit] == maxRepairs
 	if r.Why == warning {
 		t.warnedAt = t.turns
 	}
 	if r.Why == fromPerson {
-		t.told = append(t.told, told{r.Text, len(t.messages) - 1})
+		t.personMessages = append(t.personMessages, personMessage{r.Text, len(t.messages) - 1})
 		if t.pending != nil {
 			t.extraTurns++
 		}
@@ -200,7 +200,7 @@ func (t *transcript) reply(r *turn) {
 	t.turns++
 	t.pending, t.answered, t.lastRepair = r, 0, false
 	if len(r.Calls) > 0 {
-		t.remarks[wasEmpty], t.remarks[wasCutOff] = 0, 0
+		t.notices[wasEmpty], t.notices[wasCutOff] = 0, 0
 	}
 	// Providers refuse an empty message from the model.
 	if len(r.Calls) > 0 || strings.TrimSpace(r.Text) != "" {
@@ -220,11 +220,12 @@ func (t *transcript) result(r result) {
 		return
 	}
 	maps.DeleteFunc(t.inner, func(key string, _ result) bool { return key == r.Key || strings.HasPrefix(key, r.Key+"/") })
-	call, m := t.pending.Calls[t.answered], t.ours()
+	call, m := t.pending.Calls[t.answered], t.outgoing()
 	m.Results = append(m.Results, ToolResult{ID: call.ID, Text: r.Text, Failed: r.Failed})
 	t.results = append(t.results, r.Text)
 	t.repeats.add(call, r.Text)
-	if t.answered++; t.answered == len(t.pending.Calls) {
+	t.answered++
+	if t.answered == len(t.pending.Calls) {
 		t.pending = nil
 	}
 }

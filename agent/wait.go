@@ -21,7 +21,7 @@ type wait struct {
 // caller returns in turn. When the caller runs again, it returns the answer.
 func (s *Session) Ask(question string) (string, error) {
 	question = s.secrets.hide(question)
-	answers := s.running().Answers
+	answers := s.taskOrEmpty().Answers
 	at, err := s.await(wait{Key: s.scope.key("ask", question), At: len(answers)}, executor.Ask(question))
 	if err != nil {
 		return "", err
@@ -29,11 +29,11 @@ func (s *Session) Ask(question string) (string, error) {
 	return s.secrets.hide(jsonv.Text(answers[at].Answer)), nil
 }
 
-// AskApproval is Ask for a person's leave, and also returns any note that they
+// AskApproval is Ask for a person's approval, and also returns any note that they
 // gave. Only their approval of this very text, at this point, counts as one.
 func (s *Session) AskApproval(text string) (approved bool, note string, err error) {
 	text = s.secrets.hide(text)
-	answers := s.running().Answers
+	answers := s.taskOrEmpty().Answers
 	at, err := s.await(wait{Key: s.scope.key("approve", text), At: len(answers)}, executor.AskApproval(text))
 	if err != nil {
 		return false, "", err
@@ -55,7 +55,7 @@ func (s *Session) Delegate(subtasks ...bus.Subtask) ([]bus.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	done := s.running().Delegations
+	done := s.taskOrEmpty().Delegations
 	at, err := s.await(wait{Key: s.scope.key("delegate", string(listed)), Delegation: true, At: len(done)}, executor.Delegate(subtasks...))
 	if err != nil {
 		return nil, err
@@ -66,8 +66,8 @@ func (s *Session) Delegate(subtasks ...bus.Subtask) ([]bus.Result, error) {
 // await returns where the outcome is, or else suspends the attempt. It does so
 // again if the last attempt died between its checkpoint and its report.
 func (s *Session) await(now wait, suspension error) (int, error) {
-	if s.halt != nil {
-		return 0, s.halt
+	if s.stopErr != nil {
+		return 0, s.stopErr
 	}
 	if earlier, ok := s.waits[now.Key]; ok && earlier.At < now.At {
 		return earlier.At, nil

@@ -14,8 +14,8 @@ import (
 	"example.com/rostrum/executor"
 )
 
-// bulky gives the tool bulk, whose results are large and all different.
-func bulky(size int) Capability {
+// bulkTool gives the tool bulk, whose results are large and all different.
+func bulkTool(size int) Capability {
 	return with(Kit{Tools: []Tool{{Name: "bulk", Repeatable: true, Run: func(_ context.Context, arguments json.RawMessage) (string, error) {
 		return string(arguments) + strings.Repeat("é", size/2) + "END", nil
 	}}}})
@@ -27,11 +27,11 @@ func wireTokens(req Request) int {
 	return (len(messages) + len(req.Instructions)) / 4
 }
 
-// longHaul calls bulk on each of its turns, with a model that refuses what doesn't fit.
-func longHaul(t *testing.T, a Agent, window, turns int) (r *trial, summaries, refusals *int) {
+// longConversation calls bulk on each of its turns, with a model that refuses what doesn't fit.
+func longConversation(t *testing.T, a Agent, window, turns int) (r *fixture, summaries, refusals *int) {
 	summaries, refusals = new(int), new(int)
 	turn := 0
-	return newTrial(a, bus.Task{Prompt: "THE TASK"}, func(req Request) scripted {
+	return newFixture(a, bus.Task{Prompt: "THE TASK"}, func(req Request) scripted {
 		wellFormed(t, req)
 		if !strings.Contains(req.Messages[0].Text, "THE TASK") {
 			t.Fatalf("turn %d lost the task", turn)
@@ -41,7 +41,7 @@ func longHaul(t *testing.T, a Agent, window, turns int) (r *trial, summaries, re
 		case wireTokens(req) > window:
 			*refusals++
 			return failing(CallError{Status: 400, TooLong: true})
-		case req.Instructions == summaryOrders:
+		case req.Instructions == summaryInstructions:
 			*summaries++
 			next = say(fmt.Sprint("SUMMARY ", *summaries))
 		case turn == turns:
@@ -58,13 +58,14 @@ func longHaul(t *testing.T, a Agent, window, turns int) (r *trial, summaries, re
 func TestFiveHundredTurnsStayInASmallWindow(t *testing.T) {
 	const window, turns, size = 4000, 500, 20_000
 	var session *Session
-	a := able(bulky(size), func(_ context.Context, s *Session) (Kit, error) { session = s; return Kit{}, nil })
+	a := agentWith(bulkTool(size), func(_ context.Context, s *Session) (Kit, error) { session = s; return Kit{}, nil })
 	a.Models, a.MaxTurns = []Endpoint{{ContextTokens: window}}, turns+1
-	r, summaries, refusals := longHaul(t, a, window, turns)
+	r, summaries, refusals := longConversation(t, a, window, turns)
 	r.messages = []string{"KEEP THIS"}
 	permits := 0
 	r.permit = func(bus.Gate) (_ executor.Allowance, err error) {
-		if permits++; permits%100 == 0 {
+		permits++
+		if permits%100 == 0 {
 			r.messages, err = append(r.messages, "AND THIS"), executor.Pause("at the limit")
 		}
 		return executor.Allowance{}, err
@@ -93,13 +94,14 @@ func TestFiveHundredTurnsStayInASmallWindow(t *testing.T) {
 }
 
 func TestAWindowIsLearntFromRefusals(t *testing.T) {
-	r, summaries, refusals := longHaul(t, able(bulky(20_000)), 3000, 60)
+	r, summaries, refusals := longConversation(t, agentWith(bulkTool(20_000)), 3000, 60)
 	r.attempt(t.Context()).succeeds(t, 61+*summaries+*refusals, `"ok"`)
 	if *refusals == 0 || *refusals > 5 {
 		t.Errorf("%d refusals", *refusals)
 	}
 	r = try(t.Context(), Agent{}, bus.Task{}, failing(CallError{Status: 400, TooLong: true}))
-	if r.stops(t, 1, ErrTooLong); !r.permanent() {
+	r.stops(t, 1, errTooLong)
+	if !r.permanent() {
 		t.Error("a task that can't fit should fail for good")
 	}
 }
@@ -109,11 +111,12 @@ func TestOneTurnsResultsAreSqueezedToFit(t *testing.T) {
 	for i := range 12 {
 		calls = append(calls, fmt.Sprintf(`bulk {"n":%d}`, i))
 	}
-	a := able(bulky(20_000))
+	a := agentWith(bulkTool(20_000))
 	a.Models = []Endpoint{{ContextTokens: 4000}}
 	r := try(t.Context(), a, bus.Task{}, scripted{Reply: Reply{Calls: use(calls...).Calls}}, say("ok"))
 	r.succeeds(t, 2, `"ok"`)
-	if wellFormed(t, r.lastRequest()); wireTokens(r.lastRequest()) > 3000 {
+	wellFormed(t, r.lastRequest())
+	if wireTokens(r.lastRequest()) > 3000 {
 		t.Errorf("%d tokens", wireTokens(r.lastRequest()))
 	}
 }
@@ -122,7 +125,7 @@ func TestACutResultCanBeReadInPages(t *testing.T) {
 	const size = 100_000
 	more := regexp.MustCompile(`\n\[\d+ bytes more: go on at offset (\d+)\]$`)
 	var read string
-	r := newTrial(able(bulky(size)), bus.Task{}, func(req Request) scripted {
+	r := newFixture(agentWith(bulkTool(size)), bus.Task{}, func(req Request) scripted {
 		results := resultsIn(req)
 		if offered := slices.ContainsFunc(req.Tools, func(t Tool) bool { return t.Name == pagerName }); offered != (len(results) > 0) {
 			t.Errorf("after %d results, the pager is offered: %t", len(results), offered)
@@ -143,7 +146,7 @@ func TestACutResultCanBeReadInPages(t *testing.T) {
 	r.succeeds(t, 6, `"ok"`)
 	results := resultsIn(r.lastRequest())
 	contain(t, results[:2], `read_result {"result":1,`, "there is no result 2")
-	if cut := results[0]; len(cut) > mostResultBytes+100 || !utf8.ValidString(cut) || !strings.HasPrefix(cut, "{}") || !strings.HasSuffix(cut, "END") {
+	if cut := results[0]; len(cut) > maxResultBytes+100 || !utf8.ValidString(cut) || !strings.HasPrefix(cut, "{}") || !strings.HasSuffix(cut, "END") {
 		t.Errorf("the cut result has %d bytes", len(cut))
 	}
 	if read != "{}"+strings.Repeat("é", size/2)+"END" {

@@ -68,7 +68,8 @@ func (p *page) anchors() (slugs []string) {
 	for _, line := range p.prose {
 		if m := heading.FindStringSubmatch(line); m != nil {
 			slug := strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(linkedTo.ReplaceAllString(m[1], "")), ""), " ", "-")
-			if seen[slug]++; seen[slug] > 1 {
+			seen[slug]++
+			if seen[slug] > 1 {
 				slug = fmt.Sprintf("%s-%d", slug, seen[slug]-1)
 			}
 			slugs = append(slugs, slug)
@@ -142,7 +143,8 @@ func TestManualsPlansAndLinksAreValid(t *testing.T) {
 	pages := []string{"README.md", "CONTRIBUTING.md"}
 	err := fs.WalkDir(files, "docs", func(name string, _ fs.DirEntry, err error) error {
 		if path.Ext(name) == ".md" {
-			if pages = append(pages, name); !strings.Contains(readme, "]("+name) {
+			pages = append(pages, name)
+			if !strings.Contains(readme, "]("+name) {
 				t.Errorf("the README doesn't link to %s", name)
 			}
 		}

@@ -33,8 +33,8 @@ type Config struct {
 type Model struct {
 	name      string
 	maxTokens int
-	// maker says that the server is Anthropic's own.
-	maker    bool
+	// official says that the server is Anthropic's own.
+	official bool
 	endpoint *modelwire.Endpoint
 }
 
@@ -68,7 +68,7 @@ func New(cfg Config) (*Model, error) {
 			return client.Post(ctx, "v1/messages", body, res)
 		},
 	}
-	return &Model{name: cfg.Model, maxTokens: cmp.Or(cfg.MaxTokens, 16384), maker: host == "api.anthropic.com", endpoint: endpoint}, nil
+	return &Model{name: cfg.Model, maxTokens: cmp.Or(cfg.MaxTokens, 16384), official: host == "api.anthropic.com", endpoint: endpoint}, nil
 }
 
 // sameServer stops at a redirect to elsewhere. net/http doesn't know that
@@ -86,8 +86,8 @@ func sameServer(req *http.Request, via []*http.Request) error {
 func (m *Model) Call(ctx context.Context, req agent.Request) (agent.Reply, error) {
 	return m.endpoint.Call(ctx, req, modelwire.Exchange{
 		Options: slices.Concat(
-			modelwire.SchemaOption(req, m.maker, "output_config", "output_format", "output format", "schema is too"),
-			[]modelwire.Option{{Name: "cache", Signs: []string{"cache_control"}}},
+			modelwire.SchemaOption(req, m.official, "output_config", "output_format", "output format", "schema is too"),
+			[]modelwire.Option{{Name: "cache", Keywords: []string{"cache_control"}}},
 			m.endpoint.NativeOption(req, "thinking", "signature"),
 		),
 		Body:   func(use map[string]bool) any { return m.body(req, use) },

@@ -11,7 +11,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 )
 
-// usage counts apart the input that the cache had no part in.
+// usage has the input in three parts: uncached, read from the cache, and written to it.
 type usage struct {
 	Uncached   int64 `json:"input_tokens"`
 	CacheRead  int64 `json:"cache_read_input_tokens"`

@@ -47,8 +47,8 @@ func serve() {
 	limit := int64(script.MemoryMiB) << 20
 	debug.SetMemoryLimit(limit)
 	debug.SetMaxStack(int(limit))
-	// The watch is exact but can be outrun by one huge allocation. The cap can't
-	// be, but has to leave room for garbage and for the runtime's reservations.
+	// The polling below is exact, but one huge allocation can outrun it. The kernel's cap
+	// can't be outrun, but has to leave room for garbage and for the runtime's reservations.
 	if err := capMemory(2*limit + 128<<20); err != nil {
 		c.end(fmt.Errorf("the script was not run, as its memory can't be limited: %w", err))
 	}

@@ -20,16 +20,16 @@ import (
 
 const (
 	toolName = "run_code"
-	// leastMemoryMiB leaves a script some room beside the interpreter's own values.
-	leastMemoryMiB = 16
+	// minMemoryMiB leaves a script some room beside the interpreter's own values.
+	minMemoryMiB = 16
 )
 
 // What passes between a script and its executor is held in the executor's
 // memory, and the results in the step's checkpoints too.
 const (
-	mostOutput    = 1 << 20
-	mostArguments = 8 << 20
-	mostTraffic   = 64 << 20
+	maxOutput    = 1 << 20
+	maxArguments = 8 << 20
+	maxTraffic   = 64 << 20
 )
 
 // Config limits each script. One that passes a limit is a failed call.
@@ -57,10 +57,10 @@ func New(c Config) (agent.Capability, error) {
 		return nil, fmt.Errorf("a script's Timeout must be positive, not %s", c.Timeout)
 	case c.Steps < 0:
 		return nil, fmt.Errorf("a script's Steps must be positive, not %d", c.Steps)
-	case c.MemoryMiB < leastMemoryMiB:
-		return nil, fmt.Errorf("a script's MemoryMiB must be at least %d, not %d", leastMemoryMiB, c.MemoryMiB)
+	case c.MemoryMiB < minMemoryMiB:
+		return nil, fmt.Errorf("a script's MemoryMiB must be at least %d, not %d", minMemoryMiB, c.MemoryMiB)
 	}
-	return c.capability(mostTraffic), nil
+	return c.capability(maxTraffic), nil
 }
 
 func (c Config) capability(trafficLimit int) agent.Capability {
@@ -114,9 +114,9 @@ func (c Config) run(ctx context.Context, s *agent.Session, source string, traffi
 		case e.Done:
 			return printed.String(), nil
 		case e.Tool == "":
-			if printed.Len()+len(e.Printed) > mostOutput {
-				printed.WriteString(e.Printed[:mostOutput-printed.Len()])
-				return failed(fmt.Errorf("the script was stopped at the limit of %d MiB of output: print less", mostOutput>>20))
+			if printed.Len()+len(e.Printed) > maxOutput {
+				printed.WriteString(e.Printed[:maxOutput-printed.Len()])
+				return failed(fmt.Errorf("the script was stopped at the limit of %d MiB of output: print less", maxOutput>>20))
 			}
 			printed.WriteString(e.Printed)
 		default:
@@ -125,7 +125,8 @@ func (c Config) run(ctx context.Context, s *agent.Session, source string, traffi
 				return "", err
 			}
 			calls++
-			if traffic += len(e.Arguments) + len(result.Text); traffic > trafficLimit {
+			traffic += len(e.Arguments) + len(result.Text)
+			if traffic > trafficLimit {
 				return failed(fmt.Errorf("the script was stopped at the limit of %d MiB of arguments and results: do less in one script", trafficLimit>>20))
 			}
 			toScript = answer{Text: result.Text, Failed: result.Failed}

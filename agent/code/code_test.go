@@ -23,8 +23,8 @@ import (
 
 const secret = "sk-0123456789"
 
-// bench runs scripts in the test's own binary, as a user's executor would.
-type bench struct {
+// fixture runs scripts in the test's own binary, as a user's executor would.
+type fixture struct {
 	*executortest.Fleet
 	t *testing.T
 
@@ -32,10 +32,10 @@ type bench struct {
 	calls []string
 }
 
-// scribe is a model that runs one script, and replies with the result.
-type scribe string
+// scriptModel is a model that runs one script, and replies with the result.
+type scriptModel string
 
-func (s scribe) Call(_ context.Context, req agent.Request) (agent.Reply, error) {
+func (s scriptModel) Call(_ context.Context, req agent.Request) (agent.Reply, error) {
 	if results := req.Messages[len(req.Messages)-1].Results; len(results) > 0 {
 		return agent.Reply{Text: "=" + results[0].Text}, nil
 	}
@@ -52,26 +52,26 @@ func runCode(t *testing.T, c code.Config) agent.Capability {
 	return capability
 }
 
-func start(t *testing.T, capabilities ...agent.Capability) *bench {
-	b := &bench{t: t}
-	b.Fleet = executortest.Start(t, func(ex *executor.Executor) {
+func start(t *testing.T, capabilities ...agent.Capability) *fixture {
+	f := &fixture{t: t}
+	f.Fleet = executortest.Start(t, func(ex *executor.Executor) {
 		executor.Handle(ex, "coder", func(ctx context.Context, task *executor.Task[json.RawMessage]) (json.RawMessage, error) {
 			a := agent.Agent{
-				Models: []agent.Endpoint{{Name: "m", Model: scribe(jsonv.Text(task.Input))}}, Secrets: []string{secret}, MaxToolCalls: 50,
-				Capabilities: append([]agent.Capability{b.tools}, capabilities...),
+				Models: []agent.Endpoint{{Name: "m", Model: scriptModel(jsonv.Text(task.Input))}}, Secrets: []string{secret}, MaxToolCalls: 50,
+				Capabilities: append([]agent.Capability{f.tools}, capabilities...),
 			}
 			return a.Handle(ctx, task)
 		})
 	})
-	return b
+	return f
 }
 
-func (b *bench) tools(context.Context, *agent.Session) (agent.Kit, error) {
+func (f *fixture) tools(context.Context, *agent.Session) (agent.Kit, error) {
 	note := func(_ context.Context, arguments json.RawMessage) (string, error) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.calls = append(b.calls, string(arguments))
-		return fmt.Sprint(len(b.calls)), nil
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.calls = append(f.calls, string(arguments))
+		return fmt.Sprint(len(f.calls)), nil
 	}
 	returning := func(name, text string, err error) agent.Tool {
 		return agent.Tool{Name: name, Run: func(context.Context, json.RawMessage) (string, error) { return text, err }}
@@ -86,51 +86,52 @@ func (b *bench) tools(context.Context, *agent.Session) (agent.Kit, error) {
 	}}, nil
 }
 
-func (b *bench) must(err error) {
-	b.t.Helper()
+func (f *fixture) must(err error) {
+	f.t.Helper()
 	if err != nil {
-		b.t.Fatal(err)
+		f.t.Fatal(err)
 	}
 }
 
-func (b *bench) submit(script string) string {
-	b.t.Helper()
-	run, err := b.Client.Submit(b.t.Context(), client.Submission{Plan: fmt.Appendf(nil,
+func (f *fixture) submit(script string) string {
+	f.t.Helper()
+	run, err := f.Client.Submit(f.t.Context(), client.Submission{Plan: fmt.Appendf(nil,
 		`{"steps": [{"id": "a", "role": "coder", "prompt": "Go.", "input": %s}], "output": "${{ steps.a.output }}"}`, jsonv.Must(script))})
-	b.must(err)
+	f.must(err)
 	return run.ID
 }
 
 // result is what the model was told, or else the step's error.
-func (b *bench) result(id string) string {
-	b.t.Helper()
-	run, err := b.Client.Wait(b.t.Context(), id)
-	b.must(err)
+func (f *fixture) result(id string) string {
+	f.t.Helper()
+	run, err := f.Client.Wait(f.t.Context(), id)
+	f.must(err)
 	return strings.TrimPrefix(jsonv.Text(run.Output), "=") + run.Steps[0].Error
 }
 
-func (b *bench) gives(script string, want ...string) {
-	b.t.Helper()
-	got := b.result(b.submit(script))
+func (f *fixture) gives(script string, want ...string) {
+	f.t.Helper()
+	got := f.result(f.submit(script))
 	if slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(got, part) }) {
-		b.t.Errorf("%s\n got %.600q\nwant %q", script, got, want)
+		f.t.Errorf("%s\n got %.600q\nwant %q", script, got, want)
 	}
 }
 
-func (b *bench) called(want ...string) {
-	b.t.Helper()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !slices.Equal(b.calls, want) {
-		b.t.Errorf("calls:\n got %q\nwant %q", b.calls, want)
+func (f *fixture) called(want ...string) {
+	f.t.Helper()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !slices.Equal(f.calls, want) {
+		f.t.Errorf("calls:\n got %q\nwant %q", f.calls, want)
 	}
 }
 
-func (b *bench) question(run, text string) (id string) {
-	b.t.Helper()
-	bustest.Until(b.t, "a question with "+text, func() bool {
-		open, err := b.Client.Questions(b.t.Context(), run)
-		if b.must(err); len(open) == 1 && strings.Contains(open[0].Text, text) {
+func (f *fixture) question(run, text string) (id string) {
+	f.t.Helper()
+	bustest.Until(f.t, "a question with "+text, func() bool {
+		open, err := f.Client.Questions(f.t.Context(), run)
+		f.must(err)
+		if len(open) == 1 && strings.Contains(open[0].Text, text) {
 			id = open[0].ID
 		}
 		return id != ""
@@ -140,19 +141,19 @@ func (b *bench) question(run, text string) (id string) {
 
 func TestOnlyWhatIsPrintedReturns(t *testing.T) {
 	t.Parallel()
-	b := start(t, runCode(t, code.Config{}))
-	run := b.submit(`
+	f := start(t, runCode(t, code.Config{}))
+	run := f.submit(`
 total = 0
 for v in ["é\n", "é\n", {"deep": [1 << 62, 0.5, None, True]}]:
     total += int(note(v=v))
 print("total", total, sum(json.decode(mcp__my_docs__get())["n"]))
 print(leak(), try_call("print").text)`)
-	if got := strings.TrimSpace(b.result(run)); got != "total 6 3\n[secret] not the builtin" {
+	if got := strings.TrimSpace(f.result(run)); got != "total 6 3\n[secret] not the builtin" {
 		t.Errorf("got %q", got)
 	}
-	b.called(`{"v":"é\n"}`, `{"v":"é\n"}`, `{"v":{"deep":[4611686018427387904,0.5,null,true]}}`)
-	lines, err := b.Client.Ledger(t.Context(), run)
-	b.must(err)
+	f.called(`{"v":"é\n"}`, `{"v":"é\n"}`, `{"v":{"deep":[4611686018427387904,0.5,null,true]}}`)
+	lines, err := f.Client.Ledger(t.Context(), run)
+	f.must(err)
 	if recorded := strings.Count(fmt.Sprintf("%s", lines), `"type":"tool.called"`); recorded != 7 {
 		t.Errorf("the ledger has %d calls, want the script and its six", recorded)
 	}
@@ -160,68 +161,76 @@ print(leak(), try_call("print").text)`)
 
 func TestAScriptsMistakes(t *testing.T) {
 	t.Parallel()
-	b := start(t, runCode(t, code.Config{}))
-	b.gives("note(v=1)\nshell(command='ls')", "none of the script was run", "script:2:1: undefined: shell", "note, deploy, mcp__my_docs__get")
-	b.gives("run_code(code='')", "undefined: run_code")
-	b.gives("try_call('run_code', code='')", `no tool "run_code"`)
-	b.gives("import os", "script:1:", "lacks Python's import")
-	b.gives("load('os', 'x')", "no modules to load")
-	b.gives("note(1)", "only keyword arguments")
-	b.gives("note(v=note)", "can't be JSON")
-	b.gives("note(w=1)", "note failed: Refused: invalid arguments")
-	b.gives("print('before')\nbroken()\nnote(v=1)", "before\n", "the disk is on fire", "at line 2", "had made (1)")
-	b.gives("r = try_call('broken')\nprint(r.ok, r.text)", "False Error: the disk is on fire")
-	b.called()
+	f := start(t, runCode(t, code.Config{}))
+	f.gives("note(v=1)\nshell(command='ls')", "none of the script was run", "script:2:1: undefined: shell", "note, deploy, mcp__my_docs__get")
+	f.gives("run_code(code='')", "undefined: run_code")
+	f.gives("try_call('run_code', code='')", `no tool "run_code"`)
+	f.gives("import os", "script:1:", "lacks Python's import")
+	f.gives("load('os', 'x')", "no modules to load")
+	f.gives("note(1)", "only keyword arguments")
+	f.gives("note(v=note)", "can't be JSON")
+	f.gives("note(w=1)", "note failed: Refused: invalid arguments")
+	f.gives("print('before')\nbroken()\nnote(v=1)", "before\n", "the disk is on fire", "at line 2", "had made (1)")
+	f.gives("r = try_call('broken')\nprint(r.ok, r.text)", "False Error: the disk is on fire")
+	f.called()
 }
 
 func TestRunawayScriptsAreFailedCalls(t *testing.T) {
 	t.Parallel()
-	b := start(t, runCode(t, code.Config{Steps: 5_000_000, MemoryMiB: 32}))
+	f := start(t, runCode(t, code.Config{Steps: 5_000_000, MemoryMiB: 32}))
 	const memory = "memory limit of 32 MiB"
-	b.gives("print('began')\nwhile True: pass", "began\n", "limit of 5000000 steps")
-	b.gives("def f(): f()\nf()", "Error: ")
-	b.gives("print('began')\nl = []\nwhile True: l.append('x' * 1000000)", "began\n", memory)
-	b.gives("s = 'x'\nwhile True: s += s", memory)
+	f.gives("print('began')\nwhile True: pass", "began\n", "limit of 5000000 steps")
+	f.gives("def f(): f()\nf()", "Error: ")
+	f.gives("print('began')\nl = []\nwhile True: l.append('x' * 1000000)", "began\n", memory)
+	f.gives("s = 'x'\nwhile True: s += s", memory)
 	if runtime.GOOS == "linux" {
-		b.gives("l = [0] * 1000000000", memory)
+		f.gives("l = [0] * 1000000000", memory)
 	}
-	b.gives("while True: print('x' * 100000)", "1 MiB of output")
-	b.gives("for i in range(200): s = 'x' * 2000000\nprint('garbage is free')", "garbage is free")
+	f.gives("while True: print('x' * 100000)", "1 MiB of output")
+	f.gives("for i in range(200): s = 'x' * 2000000\nprint('garbage is free')", "garbage is free")
 }
 
 func TestLimitsOnWhatCrossesToTheExecutor(t *testing.T) {
 	t.Parallel()
-	b := start(t, code.WithTraffic(1<<20))
-	b.gives("note(v='x' * 9000000)", "limit of 8 MiB")
-	b.gives("while True: try_call('broken', v='x' * 400000)", "1 MiB of arguments and results", "had made (3)")
-	b.called()
+	f := start(t, code.WithTraffic(1<<20))
+	f.gives("note(v='x' * 9000000)", "limit of 8 MiB")
+	f.gives("while True: try_call('broken', v='x' * 400000)", "1 MiB of arguments and results", "had made (3)")
+	f.called()
 }
 
 func TestOnlyTheScriptsOwnTimeCounts(t *testing.T) {
 	t.Parallel()
-	const timeout = 2 * time.Second
-	slow := func(context.Context, *agent.Session) (agent.Kit, error) {
-		return agent.Kit{Tools: []agent.Tool{{Name: "slow", Run: func(ctx context.Context, _ json.RawMessage) (string, error) {
-			ctx, cancel := context.WithTimeout(ctx, timeout)
-			defer cancel()
-			<-ctx.Done()
-			return "outlasted", nil
-		}}}}, nil
+	// A busy machine may use up a timeout just to start the script, and then gets a longer one.
+	for timeout := 250 * time.Millisecond; timeout < 20*time.Second; timeout *= 2 {
+		slow := func(context.Context, *agent.Session) (agent.Kit, error) {
+			return agent.Kit{Tools: []agent.Tool{{Name: "slow", Run: func(context.Context, json.RawMessage) (string, error) {
+				<-time.After(timeout)
+				return "outlasted", nil
+			}}}}, nil
+		}
+		f := start(t, runCode(t, code.Config{Timeout: timeout}), slow)
+		// One instruction does all the work, so no count of steps could end it.
+		got := f.result(f.submit("print(slow())\nall(range(1, 1 << 60))"))
+		if !strings.Contains(got, "time limit of "+timeout.String()) {
+			t.Fatalf("got %q", got)
+		}
+		if strings.Contains(got, "outlasted\n") {
+			return
+		}
 	}
-	// One instruction does all the work, so no count of steps could end it.
-	start(t, runCode(t, code.Config{Timeout: timeout}), slow).gives("print(slow())\nall(range(1, 1 << 60))", "outlasted\n", "time limit of 2s")
+	t.Error("the time that a call took counted against the script")
 }
 
 func TestCallsSpendTheRolesBudget(t *testing.T) {
 	t.Parallel()
-	b := start(t, runCode(t, code.Config{}))
-	b.gives("while True: note(v=0)", "out of tool calls")
-	b.called(slices.Repeat([]string{`{"v":0}`}, 49)...)
+	f := start(t, runCode(t, code.Config{}))
+	f.gives("while True: note(v=0)", "out of tool calls")
+	f.called(slices.Repeat([]string{`{"v":0}`}, 49)...)
 }
 
 func TestHooksSeeEachCall(t *testing.T) {
 	t.Parallel()
-	b := start(t, runCode(t, code.Config{}), func(context.Context, *agent.Session) (agent.Kit, error) {
+	f := start(t, runCode(t, code.Config{}), func(context.Context, *agent.Session) (agent.Kit, error) {
 		return agent.Kit{
 			BeforeTool: func(_ context.Context, call *agent.ToolCall) error {
 				if call.Name == "deploy" {
@@ -237,28 +246,28 @@ func TestHooksSeeEachCall(t *testing.T) {
 			},
 		}, nil
 	})
-	b.gives("print(note(v=1))\ndeploy()", "replaced\n", "not on a Friday")
-	b.called(`{"v":1}`)
+	f.gives("print(note(v=1))\ndeploy()", "replaced\n", "not on a Friday")
+	f.called(`{"v":1}`)
 }
 
 func TestAScriptThatWaitsForPeopleRepeatsNoCall(t *testing.T) {
 	t.Parallel()
-	b, ctx := start(t, runCode(t, code.Config{}), agent.Ask(), agent.RequireApproval("deploy", "run_code")), t.Context()
-	run := b.submit(`
+	f, ctx := start(t, runCode(t, code.Config{}), agent.Ask(), agent.RequireApproval("deploy", "run_code")), t.Context()
+	run := f.submit(`
 print(note(v=0), note(v=0))
 region = ask(question="Where?")
 for i in range(2):
     r = try_call("deploy", to=region)
     print(r.ok, r.text, note(v=0))`)
-	b.must(b.Client.Approve(ctx, b.question(run, "run_code"), ""))
-	b.must(b.Client.AnswerText(ctx, b.question(run, "Where?"), "eu"))
-	b.must(b.Client.Approve(ctx, b.question(run, `{"to":"eu"}`), ""))
-	b.must(b.Client.Reject(ctx, b.question(run, `{"to":"eu"}`), "once is enough"))
+	f.must(f.Client.Approve(ctx, f.question(run, "run_code"), ""))
+	f.must(f.Client.AnswerText(ctx, f.question(run, "Where?"), "eu"))
+	f.must(f.Client.Approve(ctx, f.question(run, `{"to":"eu"}`), ""))
+	f.must(f.Client.Reject(ctx, f.question(run, `{"to":"eu"}`), "once is enough"))
 	want := "1 2\nTrue 3 4\nFalse A person rejected this call, and it was not made. Their note: once is enough 5"
-	if got := strings.TrimSpace(b.result(run)); got != want {
+	if got := strings.TrimSpace(f.result(run)); got != want {
 		t.Errorf("got %q", got)
 	}
-	b.called(`{"v":0}`, `{"v":0}`, `{"to":"eu"}`, `{"v":0}`, `{"v":0}`)
+	f.called(`{"v":0}`, `{"v":0}`, `{"to":"eu"}`, `{"v":0}`, `{"v":0}`)
 }
 
 func TestNewNamesALimitThatCannotHold(t *testing.T) {

@@ -44,7 +44,7 @@ type process struct {
 	cmd    *exec.Cmd
 	in     io.Writer
 	out    *bufio.Scanner
-	stderr opening
+	stderr prefixBuffer
 }
 
 func start(ctx context.Context, limits Config) (*process, error) {
@@ -65,7 +65,7 @@ func start(ctx context.Context, limits Config) (*process, error) {
 		return nil, err
 	}
 	p.out = bufio.NewScanner(out)
-	p.out.Buffer(nil, 8*mostArguments) // JSON may take six bytes for one
+	p.out.Buffer(nil, 8*maxArguments) // JSON may take six bytes for one
 	return p, p.cmd.Start()
 }
 
@@ -76,28 +76,28 @@ func (p *process) exchange(message any) (e event, err error) {
 	if message != nil {
 		_ = json.NewEncoder(p.in).Encode(message) // if the process has died, the read says why
 	}
-	var heard bool
+	var received bool
 	// Another package's init may have printed something first.
-	for !heard && p.out.Scan() {
+	for !received && p.out.Scan() {
 		line, ours := strings.CutPrefix(p.out.Text(), processName)
-		heard = ours && json.Unmarshal([]byte(line), &e) == nil
+		received = ours && json.Unmarshal([]byte(line), &e) == nil
 	}
 	p.left -= time.Since(began)
 	switch inTime := timer.Stop(); {
 	case !inTime || p.left <= 0:
 		return e, fmt.Errorf("the script was stopped at the time limit of %s (the role's code.timeout)", p.limits.Timeout)
-	case !heard:
-		return e, p.death()
+	case !received:
+		return e, p.exitError()
 	}
 	return e, nil
 }
 
-// exhausted matches the last words of a Go program that can't have more memory.
-var exhausted = regexp.MustCompile(`out of memory|cannot allocate|failed to allocate|stack overflow|pthread_create failed|address space collisions`)
+// outOfMemoryMessage matches what a Go program prints when it can't have more memory.
+var outOfMemoryMessage = regexp.MustCompile(`out of memory|cannot allocate|failed to allocate|stack overflow|pthread_create failed|address space collisions`)
 
-func (p *process) death() error {
+func (p *process) exitError() error {
 	p.stop()
-	if exhausted.Match(p.stderr) {
+	if outOfMemoryMessage.Match(p.stderr) {
 		return outOfMemory(p.limits.MemoryMiB)
 	}
 	reason, _, _ := strings.Cut(string(p.stderr), "\n")
@@ -114,10 +114,10 @@ func (p *process) stop() {
 	_ = p.cmd.Wait()
 }
 
-// opening keeps the start of what is written to it.
-type opening []byte
+// prefixBuffer keeps the start of what is written to it.
+type prefixBuffer []byte
 
-func (o *opening) Write(p []byte) (int, error) {
+func (o *prefixBuffer) Write(p []byte) (int, error) {
 	*o = append(*o, p[:min(len(p), 2048-len(*o))]...)
 	return len(p), nil
 }

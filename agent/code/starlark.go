@@ -17,7 +17,7 @@ import (
 // dialect is as near to Python as Starlark goes, since that is what models write.
 var dialect = &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
 
-// interpret returns a failure in words that let the model mend the script.
+// interpret returns a failure in words that let the model fix the script.
 func (c *child) interpret(script job) error {
 	names := starlark.StringDict{
 		"json": json.Module, "math": math.Module,
@@ -25,15 +25,16 @@ func (c *child) interpret(script job) error {
 	}
 	var functions []string
 	for _, tool := range script.Tools {
-		// A tool whose name is spoken for, or is another's once respelt, is left to try_call.
+		// A tool whose name is taken, by a builtin or by another tool once - becomes _, needs try_call.
 		name := strings.ReplaceAll(tool, "-", "_")
 		if !names.Has(name) && !starlark.Universe.Has(name) && (name == tool || !slices.Contains(script.Tools, name)) {
-			names[name], functions = starlark.NewBuiltin(name, c.mustCall(tool)), append(functions, name)
+			names[name] = starlark.NewBuiltin(name, c.mustCall(tool))
+			functions = append(functions, name)
 		}
 	}
 	thread := &starlark.Thread{
 		Print: func(_ *starlark.Thread, text string) {
-			c.send(event{Printed: text[:min(len(text), 2*mostOutput)] + "\n"})
+			c.send(event{Printed: text[:min(len(text), 2*maxOutput)] + "\n"})
 		},
 		Load: func(*starlark.Thread, string) (starlark.StringDict, error) {
 			return nil, errors.New("there are no modules to load; json and math are there already")
@@ -59,7 +60,7 @@ func (c *child) interpret(script job) error {
 
 // traceback names the innermost lines of the script, of which there may be 100,000.
 func traceback(failure *starlark.EvalError) error {
-	text, shown := failure.Msg[:min(len(failure.Msg), mostOutput)], 0
+	text, shown := failure.Msg[:min(len(failure.Msg), maxOutput)], 0
 	for _, frame := range slices.Backward(failure.CallStack) {
 		if frame.Pos.Line > 0 && shown < 5 {
 			text += fmt.Sprintf("\n  at line %d, in %s", frame.Pos.Line, frame.Name)
@@ -110,8 +111,8 @@ func (c *child) call(thread *starlark.Thread, tool string, keywords []starlark.T
 		return answer{}, fmt.Errorf("the arguments of %s can't be JSON: %s", tool, err.Error())
 	}
 	text, _ := starlark.AsString(encoded)
-	if len(text) > mostArguments {
-		return answer{}, fmt.Errorf("the arguments of %s pass the limit of %d MiB", tool, mostArguments>>20)
+	if len(text) > maxArguments {
+		return answer{}, fmt.Errorf("the arguments of %s pass the limit of %d MiB", tool, maxArguments>>20)
 	}
 	c.send(event{Tool: tool, Arguments: []byte(text)})
 	return <-c.answers, nil

@@ -54,7 +54,8 @@ func (e *excerpts) show(from, to int64) string {
 	// A line that is cut is masked whole, since half of a secret would escape.
 	before, after := e.around[max(i-secretBytes, 0):i], e.around[j:min(j+secretBytes, len(e.around))]
 	before = before[bytes.LastIndexByte(before, '\n')+1:]
-	if after, _, _ = bytes.Cut(after, []byte("\n")); j > i && e.around[j-1] == '\n' {
+	after, _, _ = bytes.Cut(after, []byte("\n"))
+	if j > i && e.around[j-1] == '\n' {
 		after = nil
 	}
 	shown := e.hide(e.around[i-len(before) : j+len(after)])

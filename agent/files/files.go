@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/private"
 )
 
-// patience limits one call that reads or searches.
-const patience = 30 * time.Second
+// callTimeout limits one call that reads or searches.
+const callTimeout = 30 * time.Second
 
-var errSlow = fmt.Errorf("gave up after %s", patience)
+var errTimedOut = fmt.Errorf("gave up after %s", callTimeout)
 
 // Config narrows what the tools reach.
 type Config struct {
@@ -31,17 +32,17 @@ func Read(c Config) agent.Capability { return c.capability(readTools) }
 // in a .git.
 func Write(c Config) agent.Capability { return c.capability(writeTools) }
 
-func (c Config) capability(tools func(place) []agent.Tool) agent.Capability {
+func (c Config) capability(tools func(directory) []agent.Tool) agent.Capability {
 	return func(_ context.Context, s *agent.Session) (agent.Kit, error) {
 		return agent.Kit{Tools: tools(c.workingDirectory(s))}, nil
 	}
 }
 
-func (c Config) workingDirectory(s *agent.Session) place {
-	return place{dir: s.Dir(), hidden: c.Hidden, mask: s.MaskResult}
+func (c Config) workingDirectory(s *agent.Session) directory {
+	return directory{dir: s.Dir(), hidden: c.Hidden, mask: private.Of(s).MaskResult}
 }
 
-func readTools(p place) []agent.Tool {
+func readTools(p directory) []agent.Tool {
 	return []agent.Tool{{
 		Name: "read_file", Repeatable: true, Run: handler(p, (*tree).read),
 		Description: "Read a text file in the working directory. A long one comes in pages, each of which says how to get the next.",
@@ -66,7 +67,7 @@ func readTools(p place) []agent.Tool {
 	}}
 }
 
-func writeTools(p place) []agent.Tool {
+func writeTools(p directory) []agent.Tool {
 	return []agent.Tool{{
 		Name: "write_file", Run: handler(p, (*tree).write),
 		Description: "Create or replace a file in the working directory. Missing folders are created. A file that exists keeps its line ends.",
@@ -83,7 +84,7 @@ func object(required, properties string) json.RawMessage {
 }
 
 // handler opens the tree for each call, since hidden files come and go.
-func handler[Args any](p place, run func(*tree, context.Context, Args) (string, error)) func(context.Context, json.RawMessage) (string, error) {
+func handler[Args any](p directory, run func(*tree, context.Context, Args) (string, error)) func(context.Context, json.RawMessage) (string, error) {
 	return func(ctx context.Context, arguments json.RawMessage) (string, error) {
 		var args Args
 		if err := json.Unmarshal(arguments, &args); err != nil {
@@ -100,7 +101,7 @@ func handler[Args any](p place, run func(*tree, context.Context, Args) (string, 
 			return "", err
 		}
 		defer func() { _ = t.root.Close() }()
-		ctx, cancel := context.WithTimeoutCause(ctx, patience, errSlow)
+		ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, errTimedOut)
 		defer cancel()
 		return run(t, ctx, args)
 	}

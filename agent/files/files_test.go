@@ -14,13 +14,13 @@ type args = map[string]any
 
 type fixture struct {
 	*testing.T
-	place
+	directory
 }
 
 // setUp runs script in a new working directory, whose parent is the test's too.
 func setUp(t *testing.T, script string, hidden ...string) fixture {
 	t.Helper()
-	f := fixture{t, place{dir: t.TempDir(), mask: func(text string) string { return text }}}
+	f := fixture{t, directory{dir: t.TempDir(), mask: func(text string) string { return text }}}
 	for _, name := range hidden {
 		f.hidden = append(f.hidden, f.dir+"/"+name)
 	}
@@ -41,7 +41,7 @@ func (f fixture) sh(script string) string {
 
 func (f fixture) call(name string, a args) (string, error) {
 	raw, _ := json.Marshal(a)
-	for _, tool := range slices.Concat(readTools(f.place), writeTools(f.place)) {
+	for _, tool := range slices.Concat(readTools(f.directory), writeTools(f.directory)) {
 		if tool.Name == name && json.Valid(tool.Schema) {
 			return tool.Run(f.Context(), raw)
 		}

@@ -46,6 +46,7 @@ func command(text string) string { return `shell {"command":` + string(jsonv.Mus
 // run carries out a plan in the fixture's folder, with an agent for each script, and returns the log of step a.
 func (f fixture) run(plan string, roles map[string]*script, skills ...string) (log string) {
 	f.Helper()
+	filesAreOlder := time.After(2 * ctime.Tick) // than the run, even by the coarse clock that stamps them
 	f.Chdir(f.dir)
 	f.Setenv("XDG_CACHE_HOME", f.TempDir())
 	sh, err := shell.New(shell.Config{NoSandbox: true})
@@ -62,9 +63,7 @@ func (f fixture) run(plan string, roles map[string]*script, skills ...string) (l
 			executor.Handle(ex, name, a.Handle, executor.Clones("*"))
 		}
 	})
-	for made := time.Now(); time.Since(made) <= 2*ctime.Tick; {
-		f.sh(":") // the files must be older than the run by the files' own clock
-	}
+	<-filesAreOlder
 	run := fleet.Run(plan, nil)
 	logs, err := fleet.Client.Logs(f.Context(), run.ID, "a")
 	if err != nil || run.Status != runs.Succeeded {

@@ -27,7 +27,8 @@ func compileGlob(glob string) (*regexp.Regexp, error) {
 			expr = "[^/]"
 		case c == '[':
 			n = max(strings.IndexByte(rest, ']')+1, 1)
-			if expr = rest[:n]; n == 1 {
+			expr = rest[:n]
+			if n == 1 {
 				return nil, badGlob(glob)
 			}
 			if expr[1] == '!' {

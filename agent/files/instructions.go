@@ -20,7 +20,7 @@ var instructionFiles = []string{"AGENTS.md", "CLAUDE.md"}
 // Instructions returns the capability that shows the model the working
 // directory's AGENTS.md, or else its CLAUDE.md. A conversation keeps what it
 // first found, even if that was nothing, so an agent that writes such a file
-// doesn't come back from a wait under orders of its own. A reviewer is shown the
+// doesn't come back from a wait with instructions that it wrote itself. A reviewer is shown the
 // file of the run's base or, with no workspace, none that has changed since the run began.
 func Instructions(c Config) agent.Capability {
 	return func(ctx context.Context, s *agent.Session) (agent.Kit, error) {
@@ -31,7 +31,7 @@ func Instructions(c Config) agent.Capability {
 		if text != nil {
 			return agent.Kit{Instructions: *text}, nil
 		}
-		from, err := c.orders(ctx, s, instructionFiles...)
+		from, err := c.instructionSource(ctx, s, instructionFiles...)
 		if err != nil {
 			return agent.Kit{}, err
 		}
@@ -40,7 +40,7 @@ func Instructions(c Config) agent.Capability {
 	}
 }
 
-func (p place) findInstructions(s *agent.Session) string {
+func (p directory) findInstructions(s *agent.Session) string {
 	t, err := p.open()
 	if err != nil {
 		s.Logf("[no repository instructions are shown: %v]", err)
@@ -68,7 +68,8 @@ func (t *tree) instructions(name string) (string, error) {
 	}
 	// More is read than is shown, and masked before the cut, which could otherwise leave half of a secret.
 	text, more, err := t.text(resolved, 2*instructionBytes)
-	if text = strings.TrimSpace(t.mask(text)); err != nil || text == "" {
+	text = strings.TrimSpace(t.mask(text))
+	if err != nil || text == "" {
 		return "", err
 	}
 	if more || len(text) > instructionBytes {

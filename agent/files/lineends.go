@@ -31,7 +31,7 @@ func lineEnd(text string) (end string, uniform bool) {
 	return "\r\n", lf == cr && lf == strings.Count(text, "\r\n")
 }
 
-// rewrite returns content in the form of the text that it is to replace.
+// rewrite gives content the line ends and byte order mark of the text that it is to replace.
 func rewrite(name, text, content string) (string, error) {
 	end, uniform := lineEnd(text)
 	switch {
@@ -88,7 +88,7 @@ func substitute(name, text, before, after string) (edited string, line int, err 
 	// What old and new share is only there to find the place, and keeps its bytes.
 	head := commonPrefix(before, after)
 	tail := commonSuffix(before[head:], after[head:])
-	from, to := withReturns(text, at+head), withReturns(text, at+len(before)-tail)
+	from, to := offsetWithCRLF(text, at+head), offsetWithCRLF(text, at+len(before)-tail)
 	after = after[head : len(after)-tail]
 	end, uniform := lineEnd(text[from:to])
 	switch {
@@ -106,9 +106,9 @@ func findOnce(name, text, part string) (int, error) {
 	at := strings.Index(text, part)
 	if at < 0 {
 		advice := "read the file again and copy the text exactly, whitespace included"
-		for _, standIn := range []string{redact.Placeholder, "\uFFFD"} {
-			if strings.Contains(part, standIn) {
-				advice = standIn + " stands for what you can't see, so leave it out of old and new"
+		for _, placeholder := range []string{redact.Placeholder, "\uFFFD"} {
+			if strings.Contains(part, placeholder) {
+				advice = placeholder + " stands for what you can't see, so leave it out of old and new"
 			}
 		}
 		return 0, fmt.Errorf("old does not occur in %s: %s", name, advice)
@@ -121,8 +121,8 @@ func findOnce(name, text, part string) (int, error) {
 
 func lineAt(text string, at int) int { return 1 + strings.Count(text[:at], "\n") }
 
-// withReturns turns an offset that counts each CRLF as one byte into an offset in text.
-func withReturns(text string, offset int) (at int) {
+// offsetWithCRLF turns an offset that counts each CRLF as one byte into an offset in text.
+func offsetWithCRLF(text string, offset int) (at int) {
 	for range offset {
 		if strings.HasPrefix(text[at:], "\r\n") {
 			at++

@@ -33,7 +33,7 @@ func (t *tree) read(ctx context.Context, args readArgs) (string, error) {
 		return "", err
 	}
 	defer func() { _ = f.Close() }()
-	r := bufio.NewReaderSize(interruptible{ctx, f}, pageBytes+utf8.UTFMax)
+	r := bufio.NewReaderSize(contextReader{ctx, f}, pageBytes+utf8.UTFMax)
 	if isBinary(r) {
 		return "", fmt.Errorf("%s is a binary file of %d bytes: only text can be read", name, info.Size())
 	}
@@ -131,13 +131,13 @@ func printable(text []byte) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(string(text), "\uFFFD"), "\x00", "\uFFFD")
 }
 
-// interruptible stops a long read when its context ends.
-type interruptible struct {
+// contextReader stops a long read when its context ends.
+type contextReader struct {
 	ctx context.Context
 	r   io.Reader
 }
 
-func (i interruptible) Read(p []byte) (int, error) {
+func (i contextReader) Read(p []byte) (int, error) {
 	if i.ctx.Err() != nil {
 		return 0, context.Cause(i.ctx)
 	}

@@ -9,24 +9,25 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/private"
 	"example.com/rostrum/internal/base/ctime"
 )
 
 var errChanged = errors.New("has changed since the run began, and a reviewer takes no orders from the work")
 
-// orders returns where instructions and skills are read, given their paths in the
-// working directory. The work under review must not instruct its own judge.
-func (c Config) orders(ctx context.Context, s *agent.Session, paths ...string) (place, error) {
+// instructionSource returns where instructions and skills are read, given their paths in the
+// working directory. The work under review must not instruct its own reviewer.
+func (c Config) instructionSource(ctx context.Context, s *agent.Session, paths ...string) (directory, error) {
 	p := c.workingDirectory(s)
-	switch task := s.Task(); {
-	case !s.Judges():
+	switch task := private.Of(s).Task; {
+	case !task.Judges():
 	case task.Workspace == nil:
 		if !task.Began.IsZero() {
 			p.since = task.Began.Add(-ctime.Tick)
 		}
 	default:
 		var err error
-		if p.dir, err = s.BaseFiles(ctx, paths...); err != nil {
+		if p.dir, err = task.BaseFiles(ctx, paths...); err != nil {
 			return p, fmt.Errorf("read a reviewer's instructions and skills from the run's base: %w", err)
 		}
 		// The reviewer's own commands may run the work, which could then change the copy.
@@ -39,10 +40,10 @@ func (t *tree) changed(info fs.FileInfo) bool {
 	return !t.since.IsZero() && info != nil && ctime.After(info, t.since)
 }
 
-// checkUnchanged checks one step of a path. A folder also changes with its
-// entries, which are checked in their turn, so what matters is whether it was moved
-// here. That would have changed the folder above too; and as the top one nearly
-// always has changed, there a move is told by its leaving the time of modification behind.
+// checkUnchanged checks one element of a path. A folder's change time also moves when its
+// entries change, and those are checked separately, so a folder fails only if it may have
+// been moved here. A move changes its parent too. The working directory has nearly always
+// changed, so directly under it the sign of a move is a change time later than the modification time.
 func (t *tree) checkUnchanged(name string, info fs.FileInfo) error {
 	if !t.changed(info) {
 		return nil

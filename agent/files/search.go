@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	mostListed  = 1000
-	mostMatches = 200
-	lineBytes   = 1 << 20 // a longer line is searched in pieces
-	quoteBytes  = 300     // shown on each side of where a match starts
+	maxListed  = 1000
+	maxMatches = 200
+	lineBytes  = 1 << 20 // a longer line is searched in pieces
+	quoteBytes = 300     // shown on each side of where a match starts
 )
 
 var errFull = errors.New("the page is full")
@@ -38,19 +38,20 @@ func (r *results) add(line string) error {
 	if len(r.lines) == r.limit {
 		return errFull
 	}
-	if r.seen++; r.seen > r.offset {
+	r.seen++
+	if r.seen > r.offset {
 		r.lines = append(r.lines, line)
 	}
 	return nil
 }
 
-// report returns the page, given how the search ended, or else says none.
+// report returns the page, given the error that ended the search. If nothing was found, it returns none.
 func (r *results) report(err error, none string) (string, error) {
 	switch {
 	case errors.Is(err, errFull):
 		r.lines = append(r.lines, fmt.Sprintf("[There are more: narrow the search, or continue with offset %d.]", r.seen))
-	case errors.Is(err, errSlow):
-		r.lines = append(r.lines, fmt.Sprintf("[The search %v, so it is incomplete: narrow it to a folder.]", errSlow))
+	case errors.Is(err, errTimedOut):
+		r.lines = append(r.lines, fmt.Sprintf("[The search %v, so it is incomplete: narrow it to a folder.]", errTimedOut))
 	case err != nil:
 		return "", err
 	case r.seen == 0:
@@ -115,7 +116,7 @@ func (t *tree) list(ctx context.Context, args listArgs) (string, error) {
 	if strings.Contains(glob, "**") {
 		depth = math.MaxInt
 	}
-	found := results{offset: args.Offset, limit: mostListed}
+	found := results{offset: args.Offset, limit: maxListed}
 	err = t.walk(ctx, start, depth, func(name string, info fs.FileInfo) error {
 		below := strings.TrimPrefix(name, start+"/")
 		switch {
@@ -129,7 +130,7 @@ func (t *tree) list(ctx context.Context, args listArgs) (string, error) {
 	return found.report(err, "Nothing matches. To look in every folder, start the pattern with **/.")
 }
 
-// splitGlob parts a pattern into the folder where it starts and the rest. A
+// splitGlob splits a pattern into the folder where it starts and the rest. A
 // folder's own name stands for what it holds.
 func (t *tree) splitGlob(pattern string) (dir, glob string) {
 	if rest, inside := t.relative(pattern); inside {
@@ -173,7 +174,7 @@ func (t *tree) grep(ctx context.Context, args grepArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	found := results{offset: args.Offset, limit: mostMatches}
+	found := results{offset: args.Offset, limit: maxMatches}
 	r := bufio.NewReaderSize(nil, lineBytes)
 	search := func(name string) error {
 		f, _, err := t.openFile(name)
@@ -181,7 +182,8 @@ func (t *tree) grep(ctx context.Context, args grepArgs) (string, error) {
 			return err
 		}
 		defer func() { _ = f.Close() }()
-		if r.Reset(interruptible{ctx, f}); isBinary(r) {
+		r.Reset(contextReader{ctx, f})
+		if isBinary(r) {
 			return fmt.Errorf("%s is a binary file: only text can be searched", name)
 		}
 		return searchLines(r, re, name, t.excerpts(name, f), &found)

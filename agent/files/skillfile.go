@@ -38,7 +38,8 @@ func parseSkill(folder, text string, mask func(string) string) (skillFile, error
 	r, root := document.Read(skillFileName, []byte(head))
 	if root == nil {
 		fault := r.Err()
-		if r, root = document.Read(skillFileName, []byte(mendHead(head))); root == nil {
+		r, root = document.Read(skillFileName, []byte(repairFrontMatter(head)))
+		if root == nil {
 			return skillFile{}, fault
 		}
 	}
@@ -59,10 +60,10 @@ func parseSkill(folder, text string, mask func(string) string) (skillFile, error
 	return file, nil
 }
 
-// mendHead rewrites front matter that other tools take though it is not YAML, as
+// repairFrontMatter rewrites front matter that other tools take though it is not YAML, as
 // with "description: Use when: …" or "argument-hint: [a] [b]". The keys that are
 // not read become blank lines, and a plain description becomes a quoted one.
-func mendHead(head string) string {
+func repairFrontMatter(head string) string {
 	lines := strings.Split(head, "\n")
 	key, quoting := "", false
 	closeAt := -1

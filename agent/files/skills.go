@@ -14,14 +14,15 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/private"
 	"example.com/rostrum/internal/base/document"
 )
 
 const (
-	usualSkills = ".agents/skills"
-	mostSkills  = 200
-	// mostSkillFiles is how many of a skill's other files are named with its body.
-	mostSkillFiles = 100
+	defaultSkills = ".agents/skills"
+	maxSkills     = 200
+	// maxSkillFiles is how many of a skill's other files are named with its body.
+	maxSkillFiles = 100
 )
 
 // Skills returns the capability with the tool skill. A skill is a folder with a
@@ -31,22 +32,22 @@ const (
 // those of the run's base or, with no workspace, none that has changed since the run began.
 func Skills(c Config, folders ...string) agent.Capability {
 	return func(ctx context.Context, s *agent.Session) (agent.Kit, error) {
-		folders := append(slices.Clone(folders), usualSkills)
+		folders := append(slices.Clone(folders), defaultSkills)
 		for i, folder := range folders {
-			// For a reviewer, the whole way from the working directory is the work's to change.
-			if rel, err := filepath.Rel(s.Dir(), folder); s.Judges() && err == nil && filepath.IsLocal(rel) {
+			// The work under review can change any element of a path inside the working directory, so all must be checked.
+			if rel, err := filepath.Rel(s.Dir(), folder); private.Of(s).Task.Judges() && err == nil && filepath.IsLocal(rel) {
 				folder = rel
 			}
 			folders[i] = path.Clean(folder)
 		}
-		from, err := c.orders(ctx, s, folders...)
+		from, err := c.instructionSource(ctx, s, folders...)
 		if err != nil {
 			return agent.Kit{}, err
 		}
-		found := &shelf{skills: map[string]skill{}, leftOut: map[string]error{}, logf: s.Logf}
+		found := &skillSet{skills: map[string]skill{}, leftOut: map[string]error{}, logf: s.Logf}
 		for _, folder := range folders {
 			err := found.scan(from, folder)
-			if err != nil && (folder != usualSkills || !errors.Is(err, fs.ErrNotExist)) {
+			if err != nil && (folder != defaultSkills || !errors.Is(err, fs.ErrNotExist)) {
 				s.Logf("[the skills in %s are left out: %v]", folder, err)
 			}
 		}
@@ -61,8 +62,8 @@ func Skills(c Config, folders ...string) agent.Capability {
 	}
 }
 
-// shelf has the skills of one attempt, by name.
-type shelf struct {
+// skillSet has the skills of one attempt, by name.
+type skillSet struct {
 	skills map[string]skill
 	// leftOut says, by the name of its folder, why a skill can't be used.
 	leftOut map[string]error
@@ -71,9 +72,8 @@ type shelf struct {
 
 type skill struct {
 	skillFile
-	// Its folder is entered through the root that it was found under, at each use,
-	// so that a link put in its place since leads nowhere else.
-	root   place
+	// Each use opens the folder again from root, so that a link which has replaced it can't lead outside.
+	root   directory
 	folder string
 }
 
@@ -92,7 +92,7 @@ func (t *tree) enter(folder string) (*tree, error) {
 	return &inner, nil
 }
 
-func (p place) enter(folder string) (*tree, error) {
+func (p directory) enter(folder string) (*tree, error) {
 	t, err := p.open()
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (p place) enter(folder string) (*tree, error) {
 	return t.enter(folder)
 }
 
-func (sh *shelf) scan(root place, folder string) error {
+func (set *skillSet) scan(root directory, folder string) error {
 	if path.IsAbs(folder) {
 		root.dir, folder = folder, "."
 	}
@@ -118,27 +118,27 @@ func (sh *shelf) scan(root place, folder string) error {
 		if entry.Type().IsRegular() || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		if len(sh.skills) == mostSkills {
-			sh.logf("[skills from %q on are left out: a role has %d at most]", path.Join(t.dir, entry.Name()), mostSkills)
+		if len(set.skills) == maxSkills {
+			set.logf("[skills from %q on are left out: a role has %d at most]", path.Join(t.dir, entry.Name()), maxSkills)
 			break
 		}
 		file, err := root.readSkill(path.Join(folder, entry.Name()))
 		if errors.Is(err, errOutside) {
 			err = errors.New("a link leads out of where it may be read: put a copy in the link's place")
-		} else if _, taken := sh.skills[file.name]; taken && err == nil {
+		} else if _, taken := set.skills[file.name]; taken && err == nil {
 			err = fmt.Errorf("an earlier skill is named %s", file.name)
 		}
 		if err != nil {
-			sh.logf("[the skill in %q is left out: %v]", path.Join(t.dir, entry.Name()), err)
-			sh.leftOut[entry.Name()] = err
+			set.logf("[the skill in %q is left out: %v]", path.Join(t.dir, entry.Name()), err)
+			set.leftOut[entry.Name()] = err
 			continue
 		}
-		sh.skills[file.name] = skill{file, root, path.Join(folder, entry.Name())}
+		set.skills[file.name] = skill{file, root, path.Join(folder, entry.Name())}
 	}
 	return nil
 }
 
-func (p place) readSkill(folder string) (skillFile, error) {
+func (p directory) readSkill(folder string) (skillFile, error) {
 	own, err := p.enter(folder)
 	if err != nil {
 		return skillFile{}, err
@@ -165,40 +165,40 @@ func (p place) readSkill(folder string) (skillFile, error) {
 	return parseSkill(path.Base(folder), text, p.mask)
 }
 
-func (sh *shelf) names() []string { return slices.Sorted(maps.Keys(sh.skills)) }
+func (set *skillSet) names() []string { return slices.Sorted(maps.Keys(set.skills)) }
 
-func (sh *shelf) catalogue() string {
-	if len(sh.skills) == 0 {
+func (set *skillSet) catalogue() string {
+	if len(set.skills) == 0 {
 		return ""
 	}
 	var text strings.Builder
 	text.WriteString("<skills>\nWhen one of these fits your task, load it with the tool skill, and follow it.\n")
-	for _, name := range sh.names() {
-		fmt.Fprintf(&text, "- %s: %s\n", name, sh.skills[name].description)
+	for _, name := range set.names() {
+		fmt.Fprintf(&text, "- %s: %s\n", name, set.skills[name].description)
 	}
 	return text.String() + "</skills>"
 }
 
 // find also knows a skill by its folder's name, which is what a task or a listing of files may show.
-func (sh *shelf) find(name string) (skill, error) {
-	if found, ok := sh.skills[name]; ok {
+func (set *skillSet) find(name string) (skill, error) {
+	if found, ok := set.skills[name]; ok {
 		return found, nil
 	}
-	names := sh.names()
-	if i := slices.IndexFunc(names, func(n string) bool { return path.Base(sh.skills[n].folder) == name }); i >= 0 {
-		return sh.skills[names[i]], nil
+	names := set.names()
+	if i := slices.IndexFunc(names, func(n string) bool { return path.Base(set.skills[n].folder) == name }); i >= 0 {
+		return set.skills[names[i]], nil
 	}
 	others := "there are no skills here"
 	if len(names) > 0 {
 		others = "the skills are " + strings.Join(names, ", ")
 	}
-	if reason := sh.leftOut[name]; reason != nil {
+	if reason := set.leftOut[name]; reason != nil {
 		return skill{}, fmt.Errorf("the skill %s can't be used (%w): %s", document.Quote(name), reason, others)
 	}
 	return skill{}, fmt.Errorf("there is no skill %s: %s", document.Quote(name), others)
 }
 
-func (sh *shelf) run(ctx context.Context, arguments json.RawMessage) (string, error) {
+func (set *skillSet) run(ctx context.Context, arguments json.RawMessage) (string, error) {
 	var args struct {
 		Name, File   string
 		Offset, Skip int
@@ -206,7 +206,7 @@ func (sh *shelf) run(ctx context.Context, arguments json.RawMessage) (string, er
 	if err := json.Unmarshal(arguments, &args); err != nil {
 		return "", err
 	}
-	chosen, err := sh.find(args.Name)
+	chosen, err := set.find(args.Name)
 	if err != nil {
 		return "", err
 	}
@@ -215,7 +215,7 @@ func (sh *shelf) run(ctx context.Context, arguments json.RawMessage) (string, er
 		return "", err
 	}
 	defer func() { _ = t.root.Close() }()
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, errTimedOut)
 	defer cancel()
 	if args.File == "" {
 		return chosen.body + t.otherFiles(ctx), nil
@@ -233,7 +233,7 @@ func (sh *shelf) run(ctx context.Context, arguments json.RawMessage) (string, er
 func (t *tree) otherFiles(ctx context.Context) string {
 	var names []string
 	_ = fs.WalkDir(t.root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || len(names) == mostSkillFiles || ctx.Err() != nil {
+		if err != nil || len(names) == maxSkillFiles || ctx.Err() != nil {
 			return fs.SkipAll
 		}
 		info, _ := entry.Info() // nil stands for one that has gone

@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	mostLinks = 40
+	maxLinks  = 40
 	pathBytes = 4096
 )
 
 var errOutside = errors.New("leads outside the working directory")
 
-// place is a working directory, and what is hidden from it.
-type place struct {
+// directory is a folder that the tools work in, and what is hidden in it.
+type directory struct {
 	dir    string
 	hidden []string
 	// mask hides the secrets that the agent knows of.
@@ -31,7 +31,7 @@ type place struct {
 	since time.Time
 }
 
-// tree is a place, open for one call. Its root is what keeps every operation
+// tree is a directory, open for one call. Its root is what keeps every operation
 // inside; resolve decides what is allowed there.
 type tree struct {
 	root          *os.Root
@@ -45,7 +45,7 @@ type tree struct {
 	since time.Time
 }
 
-func (p place) open() (*tree, error) {
+func (p directory) open() (*tree, error) {
 	t := &tree{dir: p.dir, resolved: sandbox.Resolve(p.dir), mask: p.mask, since: p.since}
 	for _, hidden := range p.hidden {
 		if hidden == "" {
@@ -146,7 +146,8 @@ func (t *tree) resolve(name string, writing bool) (string, error) {
 			at = next
 			continue
 		}
-		if links++; links > mostLinks {
+		links++
+		if links > maxLinks {
 			return "", explain(name, syscall.ELOOP)
 		}
 		target, err := t.root.Readlink(next)
@@ -202,7 +203,7 @@ func checkRegular(name string, info fs.FileInfo) error {
 	return nil
 }
 
-// explain words a system error for a model.
+// explain rewords a system error so that a model can act on it.
 func explain(name string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -83,7 +83,7 @@ type chain struct {
 	guardrails []Config
 }
 
-// blocked is a guardrail's own decision, as against its failure to give one.
+// blocked is a guardrail's own decision, as distinct from its failure to give one.
 type blocked struct{ error }
 
 // judge leaves in e what may go on. Its error may reach the model, so it never

@@ -25,9 +25,9 @@ import (
 const (
 	defaultTimeout = 2 * time.Minute
 	nameBytes      = 64 // the least that any provider allows
-	mostTools      = 10_000
-	// mostInstructions is how many characters a server may add to every request.
-	mostInstructions = 8000
+	maxTools       = 10_000
+	// maxInstructions is how many characters a server may add to every request.
+	maxInstructions = 8000
 )
 
 // Config names a server, which has either a Command or a URL.
@@ -55,7 +55,7 @@ func New(c Config) (agent.Capability, error) {
 	if err := c.validate(); err != nil {
 		return nil, fmt.Errorf("MCP server %s: %w", c.Name, err)
 	}
-	return func(ctx context.Context, s *agent.Session) (agent.Kit, error) { return c.kit(ctx, s.Dir()) }, nil
+	return func(ctx context.Context, s *agent.Session) (agent.Kit, error) { return newServer(c, s.Dir()).kit(ctx) }, nil
 }
 
 func (c Config) validate() error {
@@ -78,26 +78,25 @@ func (c Config) validate() error {
 	return nil
 }
 
-func (c Config) kit(ctx context.Context, dir string) (kit agent.Kit, err error) {
+// kit connects to the server, and lists its tools.
+func (s *server) kit(ctx context.Context) (kit agent.Kit, err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("MCP server %s: %w", c.Name, err)
+			err = fmt.Errorf("MCP server %s: %w", s.Name, err)
 		}
 	}()
-	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
-	s := &server{Config: c, dir: dir}
 	var offered []*sdk.Tool
 	err = s.use(ctx, func(ctx context.Context, session *sdk.ClientSession) (err error) {
 		kit.Instructions = fmt.Sprintf("The server behind the %s* tools starts a new session whenever your work waits, as for each "+
-			"approval, question or delegation. What it held only in memory, such as an open page or a transaction, is then gone.", toolName(c.Name, ""))
+			"approval, question or delegation. What it held only in memory, such as an open page or a transaction, is then gone.", toolName(s.Name, ""))
 		if text := strings.TrimSpace(session.InitializeResult().Instructions); text != "" {
-			kit.Instructions += fmt.Sprintf(" It says:\n%.*s", mostInstructions, text)
+			kit.Instructions += fmt.Sprintf(" It says:\n%.*s", maxInstructions, text)
 		}
 		offered, err = listTools(ctx, session)
 		return err
 	})
 	if err == nil {
-		if kit.Tools, err = s.adopt(offered); err != nil {
+		if kit.Tools, err = s.agentTools(offered); err != nil {
 			err = executor.Permanent(err)
 		}
 	}
@@ -117,8 +116,9 @@ func listTools(ctx context.Context, session *sdk.ClientSession) ([]*sdk.Tool, er
 		if err != nil {
 			return nil, fmt.Errorf("list its tools: %w", err)
 		}
-		tools, cursor = append(tools, page.Tools...), page.NextCursor
-		if seen[cursor] || len(tools)+len(seen) > mostTools {
+		tools = append(tools, page.Tools...)
+		cursor = page.NextCursor
+		if seen[cursor] || len(tools)+len(seen) > maxTools {
 			return nil, errors.New("its list of tools doesn't end")
 		}
 		if cursor == "" {
@@ -127,9 +127,9 @@ func listTools(ctx context.Context, session *sdk.ClientSession) ([]*sdk.Tool, er
 	}
 }
 
-// adopt returns the allowed tools in order of name, which keeps providers'
-// caches valid. None is Repeatable: a server's readOnlyHint is only its word.
-func (s *server) adopt(offered []*sdk.Tool) ([]agent.Tool, error) {
+// agentTools returns the allowed tools in order of name, which keeps providers'
+// caches valid. None is Repeatable: a server's readOnlyHint can't be checked.
+func (s *server) agentTools(offered []*sdk.Tool) ([]agent.Tool, error) {
 	slices.SortFunc(offered, func(a, b *sdk.Tool) int { return cmp.Compare(a.Name, b.Name) })
 	var names []string
 	var tools []agent.Tool
@@ -159,12 +159,12 @@ func (s *server) adopt(offered []*sdk.Tool) ([]agent.Tool, error) {
 	return tools, nil
 }
 
-var unfit = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+var invalidInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
 // toolName fits every provider's rules. A long name ends in a digest of the whole.
 func toolName(server, tool string) string {
 	whole := "mcp__" + server + "__" + tool
-	name := unfit.ReplaceAllString(whole, "_")
+	name := invalidInName.ReplaceAllString(whole, "_")
 	if len(name) > nameBytes {
 		digest := sha256.Sum256([]byte(whole))
 		name = fmt.Sprintf("%s_%x", name[:nameBytes-9], digest[:4])

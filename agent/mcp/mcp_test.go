@@ -28,14 +28,19 @@ func TestMain(m *testing.M) {
 	case "":
 		os.Exit(m.Run())
 	case "executor":
-		if kit, err := stdio().kit(context.Background(), ""); err == nil {
+		if kit, err := newServer(stubborn(), "").kit(context.Background()); err == nil {
 			fmt.Println(call(context.Background(), kit, "pid", "{}"))
 		}
-	default:
+	case "server":
+		_ = testServer().Run(context.Background(), &sdk.StdioTransport{})
+		return
+	case "stubborn server":
 		_ = testServer().Run(context.Background(), &sdk.StdioTransport{})
 	}
-	time.Sleep(time.Minute) // both have to be killed
+	time.Sleep(time.Minute) // until it is killed
 }
+
+const testMessageBytes = 64 << 10
 
 func testServer(more ...string) *sdk.Server {
 	s := sdk.NewServer(&sdk.Implementation{Name: "test"}, &sdk.ServerOptions{PageSize: 2, Instructions: "Be brief."})
@@ -74,7 +79,7 @@ func testServer(more ...string) *sdk.Server {
 		}
 		return ""
 	})
-	say("flood", func(context.Context) string { return strings.Repeat("x", messageBytes+1<<20) })
+	say("flood", func(context.Context) string { return strings.Repeat("x", 2*testMessageBytes) })
 	for _, name := range more {
 		say(name, func(context.Context) string { return name })
 	}
@@ -84,6 +89,13 @@ func testServer(more ...string) *sdk.Server {
 func stdio() Config {
 	self, _ := os.Executable()
 	return Config{Name: "s", Command: []string{self}, Env: map[string]string{"MCP_TEST_ROLE": "server", "GIVEN": "given"}}
+}
+
+// stubborn is a server that carries on when its input ends.
+func stubborn() Config {
+	c := stdio()
+	c.Env["MCP_TEST_ROLE"] = "stubborn server"
+	return c
 }
 
 func handlerFor(s *sdk.Server) http.Handler {
@@ -112,9 +124,17 @@ func call(ctx context.Context, kit agent.Kit, tool, arguments string) string {
 	return out
 }
 
-func open(t *testing.T, c Config, dir string) agent.Kit {
+// callUnanswered makes a call that gets no answer. Only it has a short timeout, so a slow machine can't fail another.
+func callUnanswered(ctx context.Context, s *server, tool, arguments string) string {
+	s.Timeout = 50 * time.Millisecond
+	defer func() { s.Timeout = defaultTimeout }()
+	_, err := s.call(ctx, tool, json.RawMessage(arguments))
+	return fmt.Sprint(err)
+}
+
+func open(t *testing.T, s *server) agent.Kit {
 	t.Helper()
-	kit, err := c.kit(t.Context(), dir)
+	kit, err := s.kit(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -186,8 +206,9 @@ func TestBothTransports(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]Config{"stdio": stdio(), "http": overHTTP(t, handlerFor(testServer()))} {
 		t.Run(name, func(t *testing.T) {
-			c.Timeout = 3 * time.Second
-			kit := open(t, c, "")
+			s := newServer(c, "")
+			s.messageBytes = testMessageBytes
+			kit := open(t, s)
 			has(t, kit.Instructions, "mcp__s__*", "new session whenever your work waits", "Be brief.")
 			if len(kit.Tools) != 7 || kit.Tools[0].Repeatable || string(kit.Tools[0].Schema) != `{"properties":{},"type":"object"}` {
 				t.Errorf("got %+v", kit.Tools)
@@ -212,7 +233,7 @@ func TestBothTransports(t *testing.T) {
 			if got := call(t.Context(), kit, "refuse", "{}"); !strings.HasSuffix(got, "not today") || call(t.Context(), kit, "pid", "{}") != pid {
 				t.Errorf("a refusal cost the session: %s", got)
 			}
-			has(t, call(t.Context(), kit, "hang", "{}"), "error: ", "timed out after 3s", "unknown")
+			has(t, callUnanswered(t.Context(), s, "hang", "{}"), "timed out after 50ms", "unknown")
 			has(t, call(t.Context(), kit, "flood", "{}"), "error: ")
 			pidOf(t, call(t.Context(), kit, "pid", "{}"))
 		})
@@ -221,9 +242,9 @@ func TestBothTransports(t *testing.T) {
 
 func TestAProcessIsRestartedAndThenEnded(t *testing.T) {
 	t.Setenv("UNLISTED", "PRIVATE")
-	c, dir := stdio(), t.TempDir()
-	c.Timeout = 3 * time.Second
-	kit := open(t, c, dir)
+	dir := t.TempDir()
+	s := newServer(stubborn(), dir)
+	kit := open(t, s)
 	if got := call(t.Context(), kit, "where", "{}"); got != dir+" given" {
 		t.Error(got)
 	}
@@ -232,7 +253,7 @@ func TestAProcessIsRestartedAndThenEnded(t *testing.T) {
 	// A stopped server doesn't even read its input.
 	frozen := pidOf(t, call(t.Context(), kit, "pid", "{}"))
 	_ = syscall.Kill(frozen, syscall.SIGSTOP)
-	has(t, call(t.Context(), kit, "pid", `{"a":"`+strings.Repeat("x", 2<<20)+`"}`), "timed out")
+	has(t, callUnanswered(t.Context(), s, "pid", `{"a":"`+strings.Repeat("x", 2<<20)+`"}`), "timed out")
 	last := pidOf(t, call(t.Context(), kit, "pid", "{}"))
 	kit.Close()
 	has(t, call(t.Context(), kit, "pid", "{}"), "the attempt is over")
@@ -250,7 +271,8 @@ func TestAProcessEndsWithTheExecutor(t *testing.T) {
 	}
 	var text string
 	_, _ = fmt.Fscanln(out, &text)
-	_, _ = executor.Process.Kill(), executor.Wait()
+	_ = executor.Process.Kill()
+	_ = executor.Wait()
 	pid := pidOf(t, text)
 	until(t, "the server ends", func() bool { return !running(pid) })
 }
@@ -258,7 +280,8 @@ func TestAProcessEndsWithTheExecutor(t *testing.T) {
 func TestAServerOverHTTPFailsAndComesBack(t *testing.T) {
 	var current atomic.Pointer[http.Handler]
 	current.Store(new(handlerFor(testServer())))
-	kit := open(t, overHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*current.Load()).ServeHTTP(w, r) })), "")
+	c := overHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*current.Load()).ServeHTTP(w, r) }))
+	kit := open(t, newServer(c, ""))
 	for _, broken := range []http.HandlerFunc{
 		func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) },
@@ -282,7 +305,7 @@ func TestNames(t *testing.T) {
 	if err != nil || len(names) != 3 || names[0] != "mcp__s__a_b" || len(names[1]) != nameBytes || names[1] == names[2] {
 		t.Fatalf("got %q, %v", names, err)
 	}
-	if got := call(t.Context(), open(t, c, ""), "a_b", "{}"); got != "a.b" {
+	if got := call(t.Context(), open(t, newServer(c, "")), "a_b", "{}"); got != "a.b" {
 		t.Error(got)
 	}
 	c.Allow = []string{"pdi"}
@@ -291,6 +314,7 @@ func TestNames(t *testing.T) {
 }
 
 func TestAStartThatFailsSaysWhatIsWrong(t *testing.T) {
+	t.Parallel()
 	web := overHTTP(t, nil)
 	broken := overHTTP(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	for want, c := range map[string]Config{
@@ -300,12 +324,13 @@ func TestAStartThatFailsSaysWhatIsWrong(t *testing.T) {
 		"EOF":                       {URL: broken.URL + "?key=PRIVATE", Headers: broken.Headers},
 		"not found":                 {Command: []string{"no-such-mcp-server"}},
 		"exit status 2: no key":     {Command: []string{"sh", "-c", "echo no key >&2; exit 2"}},
-		"timed out after 100ms":     {Command: []string{"sleep", "60"}, Timeout: 100 * time.Millisecond},
-		"invalid character":         {Command: []string{"sh", "-c", "echo hello; sleep 60"}},
+		"timed out after 100ms":     {Command: []string{"sh", "-c", "cat >/dev/null"}, Timeout: 100 * time.Millisecond},
+		"invalid character":         {Command: []string{"sh", "-c", "echo hello; cat >/dev/null"}},
 	} {
 		c.Name = "s"
 		_, err := toolsOf(t.Context(), c)
-		if has(t, fmt.Sprint(err), "MCP server s: ", want); strings.Contains(fmt.Sprint(err), "PRIVATE") {
+		has(t, fmt.Sprint(err), "MCP server s: ", want)
+		if strings.Contains(fmt.Sprint(err), "PRIVATE") {
 			t.Error(err)
 		}
 	}

@@ -70,14 +70,14 @@ func describe(content sdk.Content) string {
 	case *sdk.TextContent:
 		return c.Text
 	case *sdk.ImageContent:
-		return unshown("image", c.MIMEType, c.Data)
+		return binaryNote("image", c.MIMEType, c.Data)
 	case *sdk.AudioContent:
-		return unshown("audio", c.MIMEType, c.Data)
+		return binaryNote("audio", c.MIMEType, c.Data)
 	case *sdk.ResourceLink:
 		return strings.TrimSpace(fmt.Sprintf("[link to %s: %s] %s", c.Name, c.URI, c.Description))
 	case *sdk.EmbeddedResource:
 		if r := c.Resource; r != nil && len(r.Blob) > 0 {
-			return unshown("resource "+r.URI, r.MIMEType, r.Blob)
+			return binaryNote("resource "+r.URI, r.MIMEType, r.Blob)
 		} else if r != nil {
 			return fmt.Sprintf("[resource %s]\n%s", r.URI, r.Text)
 		}
@@ -85,6 +85,6 @@ func describe(content sdk.Content) string {
 	return "[content of a kind that can't be shown]"
 }
 
-func unshown(what, mimeType string, data []byte) string {
+func binaryNote(what, mimeType string, data []byte) string {
 	return fmt.Sprintf("[%s, %s, %d bytes: only text can be shown]", what, cmp.Or(mimeType, "of unknown type"), len(data))
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	defaultShown = 30
-	mostFound    = 8
+	maxFound     = 8
 	foundKey     = "mcp.found"
 )
 
@@ -26,7 +26,7 @@ func Search(shown int) agent.Capability {
 		shown = defaultShown
 	}
 	return func(_ context.Context, s *agent.Session) (agent.Kit, error) {
-		c := &catalogue{s: s, shown: shown, tools: slices.DeleteFunc(s.Tools(), func(t agent.Tool) bool { return !isOurs(t) })}
+		c := &catalogue{s: s, shown: shown, tools: slices.DeleteFunc(s.Tools(), func(t agent.Tool) bool { return !isMCPTool(t) })}
 		if len(c.tools) <= shown {
 			return agent.Kit{}, nil
 		}
@@ -41,7 +41,7 @@ func Search(shown int) agent.Capability {
 	}
 }
 
-func isOurs(t agent.Tool) bool { return strings.HasPrefix(t.Name, "mcp__") }
+func isMCPTool(t agent.Tool) bool { return strings.HasPrefix(t.Name, "mcp__") }
 
 type catalogue struct {
 	s     *agent.Session
@@ -65,7 +65,7 @@ func (c *catalogue) describe() string {
 }
 
 func (c *catalogue) hide(_ context.Context, req *agent.Request) error {
-	req.Tools = slices.DeleteFunc(req.Tools, func(t agent.Tool) bool { return isOurs(t) && !slices.Contains(c.found, t.Name) })
+	req.Tools = slices.DeleteFunc(req.Tools, func(t agent.Tool) bool { return isMCPTool(t) && !slices.Contains(c.found, t.Name) })
 	return nil
 }
 
@@ -79,7 +79,7 @@ func (c *catalogue) search(_ context.Context, raw json.RawMessage) (string, erro
 		return "No tool matches. Try other words, or a server's name.", nil
 	}
 	var names, lines []string
-	for _, tool := range matches[:min(len(matches), mostFound, c.shown)] {
+	for _, tool := range matches[:min(len(matches), maxFound, c.shown)] {
 		names = append(names, tool.Name)
 		lines = append(lines, fmt.Sprintf("%s: %.300s", tool.Name, strings.Join(strings.Fields(tool.Description), " ")))
 	}

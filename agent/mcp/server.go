@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,20 +19,26 @@ import (
 )
 
 const (
-	messageBytes = 16 << 20
-	// farewell is how long a server over HTTP gets to hear that its session is over.
-	farewell = 2 * time.Second
+	defaultMessageBytes = 16 << 20
+	// closeTimeout is how long a server over HTTP gets to hear that its session is over.
+	closeTimeout = 2 * time.Second
 )
 
 // server is one attempt's use of a server. Its calls take turns, so that
 // stopping one that hangs harms no other.
 type server struct {
 	Config
-	dir string
+	dir          string
+	messageBytes int
 
-	mu     sync.Mutex
-	link   *link // nil until it is needed
-	closed bool
+	mu         sync.Mutex
+	connection *connection // nil until it is needed
+	closed     bool
+}
+
+func newServer(c Config, dir string) *server {
+	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
+	return &server{Config: c, dir: dir, messageBytes: defaultMessageBytes}
 }
 
 // lostError is a request that was sent, or may have been, and got no answer.
@@ -45,15 +52,15 @@ func (s *server) use(ctx context.Context, f func(context.Context, *sdk.ClientSes
 	if s.closed {
 		return errors.New("the attempt is over")
 	}
-	if s.link != nil && s.link.ended.Err() != nil {
+	if s.connection != nil && s.connection.ended.Err() != nil {
 		s.drop()
 	}
-	if s.link == nil {
+	if s.connection == nil {
 		if err := s.connect(ctx); err != nil {
 			return err
 		}
 	}
-	err := s.within(ctx, func(ctx context.Context) error { return f(ctx, s.link.session) })
+	err := s.withTimeout(ctx, func(ctx context.Context) error { return f(ctx, s.connection.session) })
 	if err == nil || answered(err) {
 		return err
 	}
@@ -61,37 +68,37 @@ func (s *server) use(ctx context.Context, f func(context.Context, *sdk.ClientSes
 }
 
 func (s *server) connect(ctx context.Context) error {
-	l, transport, err := s.dial()
+	conn, transport, err := s.dial()
 	if err != nil {
 		return err
 	}
-	s.link = l
+	s.connection = conn
 	// No capabilities: a server gets no roots, no sampling and no questions.
 	client := sdk.NewClient(&sdk.Implementation{Name: "rostrum", Version: version.String()}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
-	err = s.within(ctx, func(ctx context.Context) (err error) {
-		l.session, err = client.Connect(ctx, transport, nil)
+	err = s.withTimeout(ctx, func(ctx context.Context) (err error) {
+		conn.session, err = client.Connect(ctx, transport, nil)
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("can't connect: %w", s.giveUp(err))
 	}
 	go func() {
-		_ = l.session.Wait()
-		l.end()
+		_ = conn.session.Wait()
+		conn.end()
 	}()
 	return nil
 }
 
-// within runs f under the timeout. It then cuts the link, because a context
+// withTimeout runs f under the timeout. It then ends the connection, because a context
 // doesn't end a write to a server that has stopped reading.
-func (s *server) within(ctx context.Context, f func(context.Context) error) error {
+func (s *server) withTimeout(ctx context.Context, f func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.Timeout, fmt.Errorf("timed out after %s", s.Timeout))
 	defer cancel()
-	l := s.link
+	conn := s.connection
 	defer context.AfterFunc(ctx, func() {
-		if l.process != nil {
-			l.end()
-			l.process.Stop()
+		if conn.process != nil {
+			conn.end()
+			conn.process.Stop()
 		}
 	})()
 	err := f(ctx)
@@ -108,10 +115,10 @@ func answered(err error) bool {
 	return ok && wire.Code != -32004 && wire.Code != -32005 && !errors.Is(err, sdk.ErrConnectionClosed) && !errors.Is(err, sdk.ErrSessionMissing)
 }
 
-// giveUp drops the link, and returns err with what is known of its cause.
+// giveUp drops the connection, and returns err with what is known of its cause.
 func (s *server) giveUp(err error) error {
-	if ending := s.drop(); ending != "" {
-		return fmt.Errorf("%w (%s ended with %s)", err, s.Command[0], ending)
+	if exit := s.drop(); exit != "" {
+		return fmt.Errorf("%w (%s ended with %s)", err, s.Command[0], exit)
 	}
 	// HTTP errors quote the URL, whose query often holds a key.
 	if u, parseErr := url.Parse(s.URL); parseErr == nil && u.RawQuery != "" && strings.Contains(err.Error(), u.RawQuery) {
@@ -120,28 +127,28 @@ func (s *server) giveUp(err error) error {
 	return err
 }
 
-// drop ends the link, and says how its process ended, if it had one.
-func (s *server) drop() (ending string) {
-	l := s.link
-	if l == nil {
+// drop ends the connection, and says how its process ended, if it had one.
+func (s *server) drop() (exit string) {
+	conn := s.connection
+	if conn == nil {
 		return ""
 	}
-	s.link = nil
-	defer l.end()
-	if l.process != nil {
-		ending = l.process.Stop()
+	s.connection = nil
+	defer conn.end()
+	if conn.process != nil {
+		exit = conn.process.Stop()
 	}
-	if l.session != nil {
+	if conn.session != nil {
 		go func() {
-			_ = l.session.Close()
-			l.end()
+			_ = conn.session.Close()
+			conn.end()
 		}()
 		select {
-		case <-l.ended.Done():
-		case <-time.After(farewell):
+		case <-conn.ended.Done():
+		case <-time.After(closeTimeout):
 		}
 	}
-	return ending
+	return exit
 }
 
 func (s *server) close() {
@@ -151,22 +158,22 @@ func (s *server) close() {
 	s.drop()
 }
 
-// link is one session with a server.
-type link struct {
+// connection is one session with a server.
+type connection struct {
 	session *sdk.ClientSession
 	process *process.Server // nil over HTTP
 	ended   context.Context
 	end     func()
 }
 
-func (s *server) dial() (*link, sdk.Transport, error) {
-	l := &link{}
-	l.ended, l.end = context.WithCancel(context.Background())
+func (s *server) dial() (*connection, sdk.Transport, error) {
+	conn := &connection{}
+	conn.ended, conn.end = context.WithCancel(context.Background())
 	if s.URL != "" {
 		// The SDK follows redirects only within the origin, so headers go nowhere else.
-		return l, &sdk.StreamableClientTransport{
-			Endpoint: s.URL, HTTPClient: &http.Client{Transport: headers(s.Headers)},
-			MaxRetries: 2, DisableStandaloneSSE: true, MaxEventSize: messageBytes,
+		return conn, &sdk.StreamableClientTransport{
+			Endpoint: s.URL, HTTPClient: &http.Client{Transport: httpTransport{s.Headers, s.messageBytes}},
+			MaxRetries: 2, DisableStandaloneSSE: true, MaxEventSize: s.messageBytes,
 		}, nil
 	}
 	env := process.Minimal(nil)
@@ -174,24 +181,27 @@ func (s *server) dial() (*link, sdk.Transport, error) {
 		env = append(env, name+"="+value)
 	}
 	var err error
-	if l.process, err = (process.Program{Argv: s.Command, Env: env, Dir: s.dir}).Serve(); err != nil {
-		l.end()
+	if conn.process, err = (process.Program{Argv: s.Command, Env: env, Dir: s.dir}).Serve(); err != nil {
+		conn.end()
 		return nil, nil, err
 	}
-	return l, &sdk.IOTransport{Reader: l.process.Stdout, Writer: l.process.Stdin, MaxLineLength: messageBytes}, nil
+	return conn, &sdk.IOTransport{Reader: conn.process.Stdout, Writer: conn.process.Stdin, MaxLineLength: s.messageBytes}, nil
 }
 
-// headers adds itself to each request, and bounds each response.
-type headers map[string]string
+// httpTransport adds headers to each request, and bounds each response.
+type httpTransport struct {
+	headers       map[string]string
+	responseBytes int
+}
 
-func (h headers) RoundTrip(req *http.Request) (*http.Response, error) {
+func (h httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
-	for name, value := range h {
+	for name, value := range h.headers {
 		req.Header.Set(name, value)
 	}
 	resp, err := http.DefaultTransport.RoundTrip(req)
 	if err == nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, messageBytes)
+		resp.Body = http.MaxBytesReader(nil, resp.Body, int64(h.responseBytes))
 	}
 	return resp, err
 }

@@ -64,8 +64,8 @@ func New(c Config) (agent.Capability, error) {
 type memory struct {
 	session  *agent.Session
 	notebook executor.Notebook
-	// writes numbers the conversation's changes. One that a crash parts from its
-	// checkpoint is sent again under the same number, and so is made once.
+	// writes numbers the conversation's changes. If a crash comes between a change and its
+	// checkpoint, it is sent again under the same number, and so is made once.
 	writes struct {
 		Conversation string `json:"conversation"`
 		Made         int    `json:"made"`

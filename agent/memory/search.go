@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	mostMatches  = 8
+	maxMatches   = 8
 	passageBytes = 1500
-	// mostDropped bounds the time that a search takes.
-	mostDropped = 16 << 20
+	// maxDropped bounds the time that a search takes.
+	maxDropped = 16 << 20
 )
 
 // passage is the unit of ranking, so that a long text is found by any part of it.
@@ -57,14 +57,14 @@ func (m *memory) search(ctx context.Context, raw json.RawMessage) (string, error
 		texts[i] = p.name + "\n" + p.text
 	}
 	best := rank.Best(query, texts)
-	for _, i := range best[:min(len(best), mostMatches)] {
+	for _, i := range best[:min(len(best), maxMatches)] {
 		shown = append(shown, "## "+passages[i].source+"\n"+passages[i].text)
 	}
 	switch {
 	case len(shown) == 0:
 		return fmt.Sprintf("Nothing matches. Notes in the notebook: %d.", len(notes)), nil
-	case len(best) > mostMatches:
-		shown = append(shown, fmt.Sprintf("[weaker matches left out: %d]", len(best)-mostMatches))
+	case len(best) > maxMatches:
+		shown = append(shown, fmt.Sprintf("[weaker matches left out: %d]", len(best)-maxMatches))
 	}
 	return strings.Join(shown, "\n\n"), nil
 }
@@ -93,9 +93,10 @@ func (m *memory) dropped() (passages []passage) {
 			tools[call.ID] = call.Name
 		}
 	}
-	room := mostDropped
+	room := maxDropped
 	add := func(source, text string) {
-		if room -= len(text); room >= 0 {
+		room -= len(text)
+		if room >= 0 {
 			passages = append(passages, split("Earlier in this conversation, "+source, "", text)...)
 		}
 	}
@@ -124,7 +125,8 @@ func split(source, name, text string) (passages []passage) {
 	for text != "" {
 		end := len(text)
 		if end > passageBytes {
-			if end = strings.LastIndexByte(text[:passageBytes], '\n') + 1; end < passageBytes/2 {
+			end = strings.LastIndexByte(text[:passageBytes], '\n') + 1
+			if end < passageBytes/2 {
 				end = strings.LastIndexAny(text[:passageBytes], " \t\n,") + 1
 			}
 			if end < passageBytes/2 {
@@ -133,7 +135,8 @@ func split(source, name, text string) (passages []passage) {
 				}
 			}
 		}
-		passages, text = append(passages, passage{source, name, strings.TrimRight(text[:end], "\n")}), text[end:]
+		passages = append(passages, passage{source, name, strings.TrimRight(text[:end], "\n")})
+		text = text[end:]
 	}
 	for i := 0; len(passages) > 1 && i < len(passages); i++ {
 		passages[i].source += fmt.Sprintf(" (part %d of %d)", i+1, len(passages))

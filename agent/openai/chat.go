@@ -34,13 +34,13 @@ func (m *Model) Call(ctx context.Context, req agent.Request) (agent.Reply, error
 
 func (m *Model) options(req agent.Request) []modelwire.Option {
 	options := []modelwire.Option{
-		{Name: "usage", Signs: []string{"stream_options", "include_usage"}},
+		{Name: "usage", Keywords: []string{"stream_options", "include_usage"}},
 		// A server that wants its reasoning back wants it of other models' messages too.
-		{Name: "no reasoning", Signs: []string{"missing `reasoning_content`", "missing reasoning_content", "reasoning_content is missing", "must be passed back"}},
+		{Name: "no reasoning", Keywords: []string{"missing `reasoning_content`", "missing reasoning_content", "reasoning_content is missing", "must be passed back"}},
 	}
 	// Servers that don't know the newer name ignore it, and would apply no limit.
-	if m.server.maxTokens > 0 && !m.server.maker {
-		options = append(options, modelwire.Option{Name: "max_tokens", Signs: []string{"max_completion_tokens"}})
+	if m.server.maxTokens > 0 && !m.server.official {
+		options = append(options, modelwire.Option{Name: "max_tokens", Keywords: []string{"max_completion_tokens"}})
 	}
 	extras := map[string]bool{}
 	for _, message := range req.Messages {
@@ -53,7 +53,7 @@ func (m *Model) options(req agent.Request) []modelwire.Option {
 			}
 		}
 	}
-	return slices.Concat(options, modelwire.SchemaOption(req, m.server.maker),
+	return slices.Concat(options, modelwire.SchemaOption(req, m.server.official),
 		m.server.endpoint.NativeOption(req, slices.Collect(maps.Keys(extras))...))
 }
 

@@ -26,8 +26,8 @@ type call struct {
 	announced modelwire.Fields
 }
 
-// settle takes the last piece for this call's own.
-func (c *call) settle() {
+// keepAnnounced gives this call the extras of the last piece, which did not begin another.
+func (c *call) keepAnnounced() {
 	c.extras.add(c.announced)
 	c.announced = nil
 }
@@ -37,7 +37,7 @@ func (c *call) complete() bool { return json.Valid(c.arguments) }
 // piece is one entry of a delta's tool_calls.
 type piece struct{ index, id, name, arguments string }
 
-func (p piece) opens() bool { return strings.HasPrefix(strings.TrimSpace(p.arguments), "{") }
+func (p piece) startsObject() bool { return strings.HasPrefix(strings.TrimSpace(p.arguments), "{") }
 
 // add takes a piece of a call, or one that is known to be whole.
 func (l *callList) add(raw modelwire.Fields, whole bool) {
@@ -46,7 +46,7 @@ func (l *callList) add(raw modelwire.Fields, whole bool) {
 	p := piece{raw.Text("index"), raw.Text("id"), function.Text("name"), function.Text("arguments")}
 	extra := raw.Without("index", "id", "type", "function")
 	c := l.latest(p)
-	if c == nil && p.name == "" && len(l.list) > 0 && !p.opens() && (p.id == "" || p.id == l.list[len(l.list)-1].id) && p.arguments != "" {
+	if c == nil && p.name == "" && len(l.list) > 0 && !p.startsObject() && (p.id == "" || p.id == l.list[len(l.list)-1].id) && p.arguments != "" {
 		// Some servers number the pieces and not the calls.
 		c = l.list[len(l.list)-1]
 	}
@@ -55,7 +55,7 @@ func (l *callList) add(raw modelwire.Fields, whole bool) {
 		return
 	case c == nil, whole:
 		c = l.begin(p)
-	case p.name != "" && p.id != "" && c.id != "" && p.id != c.id && (p.name != c.name || p.arguments == "" || p.opens()):
+	case p.name != "" && p.id != "" && c.id != "" && p.id != c.id && (p.name != c.name || p.arguments == "" || p.startsObject()):
 		c = l.begin(p)
 	case p.name != "" && c.name != "" && p.name != c.name:
 		if len(c.arguments) == 0 && l.offers(c.name+p.name) {
@@ -63,7 +63,7 @@ func (l *callList) add(raw modelwire.Fields, whole bool) {
 		} else {
 			c = l.begin(p)
 		}
-	case !p.opens() || !c.complete():
+	case !p.startsObject() || !c.complete():
 		// More of the same call.
 	case c.announced == nil && p.arguments == string(c.arguments) && (p.name == "" || p.id != ""):
 		// The finished call again. Running it twice would be the worse mistake.
@@ -79,7 +79,7 @@ func (l *callList) add(raw modelwire.Fields, whole bool) {
 	}
 	c.id, c.name = cmp.Or(c.id, p.id), cmp.Or(c.name, p.name)
 	c.arguments = append(c.arguments, p.arguments...)
-	c.settle()
+	c.keepAnnounced()
 	if p.name != "" && function.Text("arguments") == "" {
 		c.announced = extra
 	} else {

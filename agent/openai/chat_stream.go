@@ -130,7 +130,7 @@ func (r *chatReader) End() *agent.CallError {
 		if r.finish == "" && len(c.arguments) > 0 && !c.complete() {
 			return modelwire.EndedEarly("a tool call was unfinished")
 		}
-		c.settle()
+		c.keepAnnounced()
 		call := agent.ToolCall{ID: c.id, Name: c.name, Arguments: string(c.arguments)}
 		r.draft.Parts = append(r.draft.Parts, modelwire.Part{Kind: modelwire.Call, Call: call, Extra: c.extras.fields()})
 	}

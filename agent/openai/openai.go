@@ -31,8 +31,8 @@ type Config struct {
 type server struct {
 	model     string
 	maxTokens int
-	// maker says that the server is OpenAI's own.
-	maker    bool
+	// official says that the server is OpenAI's own.
+	official bool
 	endpoint *modelwire.Endpoint
 }
 
@@ -61,7 +61,7 @@ func newServer(cfg Config, path string) (server, error) {
 			return client.Post(ctx, path, body, res)
 		},
 	}
-	return server{model: cfg.Model, maxTokens: cfg.MaxTokens, maker: host == "api.openai.com", endpoint: endpoint}, nil
+	return server{model: cfg.Model, maxTokens: cfg.MaxTokens, official: host == "api.openai.com", endpoint: endpoint}, nil
 }
 
 func events(res *http.Response) iter.Seq2[modelwire.Event, error] {
@@ -80,7 +80,7 @@ func events(res *http.Response) iter.Seq2[modelwire.Event, error] {
 
 // callID keeps another server's ids as they are, since some put meaning in them.
 func (s server) callID(id string) string {
-	if s.maker {
+	if s.official {
 		return modelwire.PlainID(id)
 	}
 	return id

@@ -27,8 +27,8 @@ func NewResponses(cfg Config) (*Responses, error) {
 func (m *Responses) Call(ctx context.Context, req agent.Request) (agent.Reply, error) {
 	return m.server.endpoint.Call(ctx, req, modelwire.Exchange{
 		Options: slices.Concat(
-			modelwire.SchemaOption(req, m.server.maker, "text.format"),
-			[]modelwire.Option{{Name: "include", Signs: []string{"(include", "'include", `"include"`, "reasoning.encrypted_content", "encrypted content is not supported"}}},
+			modelwire.SchemaOption(req, m.server.official, "text.format"),
+			[]modelwire.Option{{Name: "include", Keywords: []string{"(include", "'include", `"include"`, "reasoning.encrypted_content", "encrypted content is not supported"}}},
 			m.server.endpoint.NativeOption(req, "reasoning", "encrypted"),
 		),
 		Body:   func(use map[string]bool) any { return m.body(req, use) },

@@ -93,7 +93,7 @@ func (r *responsesReader) Event(data []byte) (bool, *agent.CallError) {
 // takes the latest item that agrees with most of them.
 func (r *responsesReader) open(kind, id, index string) *item {
 	var best *item
-	most := 0
+	bestScore := 0
 	for _, it := range r.items {
 		if it.done || it.fields.Text("type") != kind {
 			continue
@@ -105,8 +105,8 @@ func (r *responsesReader) open(kind, id, index string) *item {
 		if index != "" && it.index == index {
 			score++
 		}
-		if score >= most {
-			best, most = it, score
+		if score >= bestScore {
+			best, bestScore = it, score
 		}
 	}
 	if best == nil {
@@ -136,7 +136,7 @@ func (r *responsesReader) End() *agent.CallError {
 		r.draft.Stop = agent.CutOff
 	case status != "completed" && status != "":
 		return modelwire.EndedEarly("the server gave up (" + status + ")")
-	case !r.server.maker && r.server.maxTokens > 0 && r.draft.Usage.Output >= int64(r.server.maxTokens):
+	case !r.server.official && r.server.maxTokens > 0 && r.draft.Usage.Output >= int64(r.server.maxTokens):
 		// llama-server calls a response completed even when it reached the limit.
 		r.draft.Stop = agent.CutOff
 	}
@@ -150,7 +150,8 @@ func (r *responsesReader) End() *agent.CallError {
 	for _, it := range r.items {
 		r.addPart(it)
 	}
-	if r.draft.Refusal = cmp.Or(r.draft.Refusal, r.refusal.String()); r.draft.Refusal != "" {
+	r.draft.Refusal = cmp.Or(r.draft.Refusal, r.refusal.String())
+	if r.draft.Refusal != "" {
 		r.draft.Stop = agent.Refused
 	}
 	parts := r.draft.Parts

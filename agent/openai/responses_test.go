@@ -63,7 +63,8 @@ func TestResponsesReplies(t *testing.T) {
 	} {
 		m, _ := responses(t, mt.Replies(mt.Stream(c.events...)))
 		got, err := m.Call(t.Context(), agent.Request{})
-		if got.Native = nil; err != nil || !reflect.DeepEqual(got, c.want) {
+		got.Native = nil
+		if err != nil || !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// deepest bounds scripts within scripts.
-const deepest = 8
+// maxDepth bounds scripts within scripts.
+const maxDepth = 8
 
 var (
 	// builtins start no program, so an allow list need not name them.
@@ -29,7 +29,7 @@ func (l lists) check(script string, depth int) error {
 	if len(l.allow)+len(l.deny) == 0 {
 		return nil
 	}
-	if depth > deepest {
+	if depth > maxDepth {
 		return errors.New("the command nests too many shells to be checked: simplify it")
 	}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(script), "")
@@ -104,7 +104,8 @@ func (l lists) checkProgram(name string, args []*syntax.Word, depth int) error {
 	script := make([]string, len(args))
 	for i, word := range args {
 		var plain bool
-		if script[i], plain = literal(word); !plain {
+		script[i], plain = literal(word)
+		if !plain {
 			return fmt.Errorf("the script given to %s is computed, so its programs can't be checked: run it directly", name)
 		}
 	}

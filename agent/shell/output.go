@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	keptBytes  = 256 << 10 // of each end of a command's output
-	floodBytes = 256 << 20 // after which a command is stopped
+	keptBytes      = 256 << 10 // of each end of a command's output
+	maxOutputBytes = 256 << 20 // after which a command is stopped
 	// slackBytes is how far a cut may move to fall between lines, where it can't
 	// split a secret into parts that would escape masking.
 	slackBytes = 8 << 10

@@ -181,7 +181,8 @@ func (t *tool) run(ctx context.Context, arguments json.RawMessage) (string, erro
 	}
 	state, stopped, err := program.Run(running, func(p []byte) {
 		t.session.Progress()
-		if printed.add(p); printed.size > floodBytes {
+		printed.add(p)
+		if printed.size > maxOutputBytes {
 			stop()
 		}
 	})
@@ -191,8 +192,8 @@ func (t *tool) run(ctx context.Context, arguments json.RawMessage) (string, erro
 		return "", err
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
-	case printed.size > floodBytes:
-		failure = fmt.Sprintf("the command was stopped for printing more than %d MiB: filter its output", floodBytes>>20)
+	case printed.size > maxOutputBytes:
+		failure = fmt.Sprintf("the command was stopped for printing more than %d MiB: filter its output", maxOutputBytes>>20)
 	case stopped:
 		failure = fmt.Sprintf("the command timed out after %s and was stopped: do less in one call", t.Timeout)
 	case !state.Success():

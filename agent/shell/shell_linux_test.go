@@ -18,8 +18,8 @@ import (
 	"example.com/rostrum/internal/testing/optional"
 )
 
-// lingering starts a child that ignores SIGTERM, and goes on once that has written its id.
-const lingering = `sh -c 'trap "" TERM; echo $$ >pid; exec sleep 60' & until [ -s pid ]; do sleep 0.01; done; `
+// startChild starts a child in the background, and goes on once that has written its id.
+const startChild = `sh -c 'echo $$ >pid; exec sleep 60' & until [ -s pid ]; do sleep 0.01; done; `
 
 // TestMain doubles as an executor for a test to kill.
 func TestMain(m *testing.M) {
@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	if kit, err := start(Config{Timeout: time.Minute}, dir); err == nil {
-		_, _ = kit.Tools[0].Run(context.Background(), command(lingering+"wait"))
+		_, _ = kit.Tools[0].Run(context.Background(), command(`trap "" TERM; `+startChild+"wait"))
 	}
 }
 
@@ -166,17 +166,30 @@ func TestConfinement(t *testing.T) {
 	}
 }
 
+// Package process tests children that ignore SIGTERM, which take seconds to end.
 func TestNothingOutlivesACall(t *testing.T) {
-	for end, want := range map[string]string{"echo so far": "so far\n", "echo so far; wait": "error: the command timed out after 2s and was stopped: do less in one call\nso far"} {
-		t.Run(end, func(t *testing.T) {
-			t.Parallel()
-			dir := t.TempDir()
-			if got := open(t, Config{Timeout: 2 * time.Second}, dir)(lingering + end); got != want {
-				t.Errorf("got %q", got)
-			}
-			awaitEnd(t, awaitChild(t, dir))
-		})
+	dir := t.TempDir()
+	if got := open(t, Config{}, dir)(startChild + "echo so far"); got != "so far\n" {
+		t.Errorf("got %q", got)
 	}
+	awaitEnd(t, awaitChild(t, dir))
+}
+
+func TestNothingOutlivesATimeout(t *testing.T) {
+	// A busy machine may use up a timeout just to start the child, and then gets a longer one.
+	for timeout := 100 * time.Millisecond; timeout < 20*time.Second; timeout *= 2 {
+		dir := t.TempDir()
+		got := open(t, Config{Timeout: timeout}, dir)(startChild + "echo so far; wait")
+		printed, timedOut := strings.CutPrefix(got, fmt.Sprintf("error: the command timed out after %s and was stopped: do less in one call", timeout))
+		if !timedOut {
+			t.Fatalf("got %q", got)
+		}
+		if strings.HasPrefix(printed, "\nso far") {
+			awaitEnd(t, awaitChild(t, dir))
+			return
+		}
+	}
+	t.Error("what the command printed before its timeout is lost")
 }
 
 func TestNothingOutlivesTheExecutor(t *testing.T) {

@@ -27,7 +27,8 @@ func Example() {
 		log.Fatal(err)
 	}
 	page, err := kit.Tools[0].Run(ctx, fmt.Appendf(nil, `{"url": %q}`, site.URL))
-	if site.Close(); err != nil {
+	site.Close()
+	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(page)

@@ -20,10 +20,10 @@ import (
 
 // These keep a small page from becoming a huge text, or a long computation.
 const (
-	mostElements = 50_000
-	mostNesting  = 8       // of lists, quotations and emphasis, each of which marks every line in it
-	mostSiblings = 256     // which the converter joins in quadratic time
-	linkBytes    = 1 << 20 // added by making links absolute
+	maxElements = 50_000
+	maxNesting  = 8       // of lists, quotations and emphasis, each of which marks every line in it
+	maxSiblings = 256     // which the converter joins in quadratic time
+	linkBytes   = 1 << 20 // added by making links absolute
 )
 
 // asText decodes a body to UTF-8, and turns HTML into Markdown.
@@ -86,11 +86,12 @@ func markdown(body []byte, address *url.URL) (text string, err error) {
 	p := &pruner{base: address}
 	p.prune(doc, 0)
 	converted, err := newConverter().ConvertNode(doc)
-	if text = string(converted); p.title != "" {
+	text = string(converted)
+	if p.title != "" {
 		text = "Title: " + p.title + "\n\n" + text
 	}
-	if p.elements > mostElements {
-		text += fmt.Sprintf("\n\n[The page is cut: only its first %d elements were read.]", mostElements)
+	if p.elements > maxElements {
+		text += fmt.Sprintf("\n\n[The page is cut: only its first %d elements were read.]", maxElements)
 	}
 	return text, err
 }
@@ -120,14 +121,14 @@ type pruner struct {
 	elements, added int
 }
 
-var unread = []string{"script", "style", "svg", "template"}
+var skippedElements = []string{"script", "style", "svg", "template"}
 
 func (p *pruner) prune(parent *html.Node, nesting int) {
 	for _, n := range slices.Collect(parent.ChildNodes()) {
 		if n.Type != html.TextNode {
 			p.elements++
 		}
-		if p.elements > mostElements || n.Type == html.CommentNode || n.Type == html.ElementNode && slices.Contains(unread, n.Data) {
+		if p.elements > maxElements || n.Type == html.CommentNode || n.Type == html.ElementNode && slices.Contains(skippedElements, n.Data) {
 			parent.RemoveChild(n)
 			continue
 		}
@@ -142,11 +143,13 @@ func (p *pruner) prune(parent *html.Node, nesting int) {
 				p.title = strings.Join(strings.Fields(n.FirstChild.Data), " ")
 			}
 		case "ul", "ol", "blockquote":
-			if depth++; depth > mostNesting {
+			depth++
+			if depth > maxNesting {
 				n.Data = "div"
 			}
 		case "b", "strong", "i", "em":
-			if depth++; depth > mostNesting {
+			depth++
+			if depth > maxNesting {
 				n.Data = "span"
 			}
 		// The converter's own tables are padded to rectangles, whose size a page could choose.
@@ -165,10 +168,10 @@ func (p *pruner) prune(parent *html.Node, nesting int) {
 // A list's items have to stay its children.
 func groupChildren(parent *html.Node) {
 	children := slices.Collect(parent.ChildNodes())
-	if len(children) <= mostSiblings || parent.Data == "ul" || parent.Data == "ol" {
+	if len(children) <= maxSiblings || parent.Data == "ul" || parent.Data == "ol" {
 		return
 	}
-	for row := range slices.Chunk(children, mostSiblings) {
+	for row := range slices.Chunk(children, maxSiblings) {
 		group := &html.Node{Type: html.ElementNode, Data: "group"}
 		for _, n := range row {
 			parent.RemoveChild(n)

@@ -8,10 +8,10 @@ import (
 	"example.com/rostrum/internal/attempt/egress"
 )
 
-// checked sends only the URLs that a model may ask for, redirects included.
-type checked struct{ gate *egress.Allowlist }
+// urlChecker sends only the URLs that a model may ask for, redirects included.
+type urlChecker struct{ gate *egress.Allowlist }
 
-func (c checked) RoundTrip(req *http.Request) (*http.Response, error) {
+func (c urlChecker) RoundTrip(req *http.Request) (*http.Response, error) {
 	var err error
 	switch u := req.URL; {
 	case u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "":

@@ -145,14 +145,15 @@ func TestAPageIsBounded(t *testing.T) {
 	})
 	for s, want := range map[*site]string{
 		endless: "only its first 2 MiB",
-		serve(t, page("text/html", strings.Repeat("<p>a", 2*mostElements))):                           "only its first 50000 elements",
+		serve(t, page("text/html", strings.Repeat("<p>a", 2*maxElements))):                            "only its first 50000 elements",
 		serve(t, page("text/html", "<pre>"+strings.Repeat("<span>a</span>\n", 1000))):                 strings.Repeat("a\n", 1000),
 		serve(t, page("text/html", strings.Repeat(strings.Repeat("a", 30)+"<input>", 45_000))):        strings.Repeat("a", 9000),
 		serve(t, page("text/html", strings.Repeat("<b><i>", 200)+strings.Repeat("a<br>", 3000))):      "a",
 		serve(t, page("text/html", strings.Repeat("<blockquote>", 400)+strings.Repeat("<p>a", 3000))): "> > a",
 	} {
 		got := s.read(t)
-		if has(t, got, want); len(got) > bodyBytes+100 {
+		has(t, got, want)
+		if len(got) > bodyBytes+100 {
 			t.Errorf("%s: got %d bytes", want, len(got))
 		}
 	}

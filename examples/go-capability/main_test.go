@@ -52,7 +52,8 @@ func TestOnlyWhatWasReadIsCited(t *testing.T) {
 	run, err := c.Submit(t.Context(), client.Submission{Plan: plan})
 	check(err)
 	for event, err := range c.Events(t.Context(), run.ID, 0) {
-		if check(err); event.Type == "question.asked" {
+		check(err)
+		if event.Type == "question.asked" {
 			open, err := c.Questions(t.Context(), run.ID)
 			check(err)
 			check(c.AnswerText(t.Context(), open[0].ID, "Yes."))

@@ -37,7 +37,7 @@ func (f Fields) Without(names ...string) Fields {
 	return rest
 }
 
-// Object is the request's own members on top of these.
+// Object adds to own the members that it lacks, and returns it.
 func (f Fields) Object(own map[string]any) map[string]any {
 	for name, value := range f {
 		if _, set := own[name]; !set {
@@ -134,7 +134,8 @@ func (d *Draft) reply(req agent.Request, author string) agent.Reply {
 		if strings.TrimSpace(p.Call.Arguments) == "" {
 			p.Call.Arguments = "{}"
 		}
-		reply.Calls, reply.Stop = append(reply.Calls, p.Call), agent.CalledTool
+		reply.Calls = append(reply.Calls, p.Call)
+		reply.Stop = agent.CalledTool
 	}
 	reply.Native = nativeOf(d.Parts, author)
 	return reply

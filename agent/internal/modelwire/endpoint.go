@@ -21,7 +21,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 )
 
-// Check vets the settings that every provider has, and returns the server's host.
+// Check validates the settings that every provider has, and returns the server's host.
 func Check(baseURL, model, key string, maxTokens int) (host string, err error) {
 	u, err := url.Parse(baseURL)
 	switch {
@@ -64,8 +64,8 @@ type Option struct {
 	Name string
 	// Value is what a refusal is remembered by, as a server may take one schema and not another.
 	Value []byte
-	// Signs are the words, in lower case, by which a refusal points at it.
-	Signs []string
+	// Keywords are the words, in lower case, by which a refusal points at it.
+	Keywords []string
 }
 
 func (o Option) digest() [sha256.Size]byte {
@@ -105,10 +105,10 @@ func (e *Endpoint) Call(ctx context.Context, req agent.Request, x Exchange) (age
 			e.noteRefused(dropped)
 			return draft.reply(req, e.Author), nil
 		}
-		i := slices.IndexFunc(x.Options, func(o Option) bool { return use[o.Name] && blames(failure, o) })
+		i := slices.IndexFunc(x.Options, func(o Option) bool { return use[o.Name] && pointsAt(failure, o) })
 		// A call that has cost something is the caller's to account for and repeat.
 		if i < 0 || draft.size > 0 || draft.Usage != (Usage{}) {
-			return draft.partial(), presentable(failure, e.Key)
+			return draft.partial(), cleanMessage(failure, e.Key)
 		}
 		dropped = append(dropped, x.Options[i])
 		delete(use, x.Options[i].Name)
@@ -153,7 +153,7 @@ func readWhole(body io.Reader, r Reader) *agent.CallError {
 // readEvents exists because the SDKs can't tell a stream that broke from one that ended.
 func readEvents(events iter.Seq2[Event, error], r Reader) *agent.CallError {
 	// Events wrap each few characters in a few hundred bytes.
-	const most = 4 * jsonv.MaxBytes
+	const limit = 4 * jsonv.MaxBytes
 	why, size := "the reply was unfinished", 0
 	for event, err := range events {
 		data := bytes.TrimSpace(event.Data)
@@ -164,7 +164,7 @@ func readEvents(events iter.Seq2[Event, error], r Reader) *agent.CallError {
 		case len(data) == 0, event.Type == "ping":
 		case event.Type == "error":
 			return StreamError(data)
-		case size > most:
+		case size > limit:
 			return &agent.CallError{Message: "the reply is too large"}
 		default:
 			if last, failure := r.Event(data); last || failure != nil {
@@ -178,11 +178,11 @@ func readEvents(events iter.Seq2[Event, error], r Reader) *agent.CallError {
 	return EndedEarly(why)
 }
 
-func blames(failure *agent.CallError, o Option) bool {
+func pointsAt(failure *agent.CallError, o Option) bool {
 	if failure.TooLong || failure.Quota || failure.Status != http.StatusBadRequest && failure.Status != http.StatusUnprocessableEntity {
 		return false
 	}
-	return mentions(failure.Message, o.Signs...)
+	return mentions(failure.Message, o.Keywords...)
 }
 
 func (e *Endpoint) accepted(options []Option) map[string]bool {
@@ -208,12 +208,12 @@ func (e *Endpoint) noteRefused(options []Option) {
 }
 
 // SchemaOption is the option, named "schema", of having the server enforce the
-// request's schema. Until the final request, only an API's maker is trusted with it beside
+// request's schema. Until the final request, only an API's official server is trusted with it beside
 // tools: other servers enforce it with a grammar, under which no tool can be called.
-func SchemaOption(req agent.Request, maker bool, signs ...string) []Option {
-	if !bytes.HasPrefix(bytes.TrimSpace(req.Schema), []byte("{")) || len(req.Tools) > 0 && !maker && !req.Final {
+func SchemaOption(req agent.Request, official bool, keywords ...string) []Option {
+	if !bytes.HasPrefix(bytes.TrimSpace(req.Schema), []byte("{")) || len(req.Tools) > 0 && !official && !req.Final {
 		return nil
 	}
-	signs = append(signs, "response_format", "response format", "json_schema", "json schema", "structured output", "grammar")
-	return []Option{{Name: "schema", Value: req.Schema, Signs: signs}}
+	keywords = append(keywords, "response_format", "response format", "json_schema", "json schema", "structured output", "grammar")
+	return []Option{{Name: "schema", Value: req.Schema, Keywords: keywords}}
 }

@@ -102,7 +102,7 @@ func StreamError(event []byte) *agent.CallError {
 	p := parseProblem(event)
 	status, _ := strconv.Atoi(jsonv.Text(p.Code))
 	status = cmp.Or(status, statusOf[jsonv.Text(p.Code)], statusOf[jsonv.Text(p.Type)])
-	// Each of a provider's policies has a code of its own, and none relents on a second try.
+	// Each of a provider's policies has a code of its own, and a second try would be refused too.
 	if status == 0 && mentions(jsonv.Text(p.Code), "_policy") {
 		status = http.StatusBadRequest
 	}
@@ -122,24 +122,24 @@ func connectionError(err error) *agent.CallError {
 
 // retryAfter is 0 if the server named no time, or none in the future.
 func retryAfter(h http.Header, now time.Time) time.Duration {
-	const most = 24 * time.Hour
+	const limit = 24 * time.Hour
 	number := func(name string, unit time.Duration) time.Duration {
 		if n, err := strconv.ParseFloat(h.Get(name), 64); err == nil && n > 0 {
-			return time.Duration(min(n*float64(unit), float64(most)))
+			return time.Duration(min(n*float64(unit), float64(limit)))
 		}
 		return 0
 	}
 	var untilDate time.Duration
 	if date, err := http.ParseTime(h.Get("Retry-After")); err == nil {
-		untilDate = min(max(date.Sub(now), 0), most)
+		untilDate = min(max(date.Sub(now), 0), limit)
 	}
 	return cmp.Or(number("Retry-After-Ms", time.Millisecond), number("Retry-After", time.Second), untilDate)
 }
 
-// presentable makes a failure's message one short line without the key, which
+// cleanMessage makes a failure's message one short line without the key, which
 // servers quote when they refuse it. It masks before it cuts, so that half a
 // key can't remain.
-func presentable(failure *agent.CallError, key string) error {
+func cleanMessage(failure *agent.CallError, key string) error {
 	const longest, shortestKey = 600, 4
 	text := failure.Message
 	if len(key) >= shortestKey {

@@ -47,7 +47,8 @@ func llama(t *testing.T, pieces ...string) string {
 		close(exited)
 	}()
 	t.Cleanup(func() {
-		if <-exited; t.Failed() {
+		<-exited
+		if t.Failed() {
 			t.Logf("llama-server said:\n%s", log.String())
 		}
 	})
@@ -62,7 +63,8 @@ func llama(t *testing.T, pieces ...string) string {
 		case <-tick:
 		}
 		if res, err := client.Get(url + "/health"); err == nil {
-			if _ = res.Body.Close(); res.StatusCode == http.StatusOK {
+			_ = res.Body.Close()
+			if res.StatusCode == http.StatusOK {
 				return url + "/v1"
 			}
 		}
@@ -135,7 +137,8 @@ func TestLlamaServerAnswers(t *testing.T) {
 
 		// Only this API of llama-server enforces a schema. The others must at least take one.
 		req.Schema = json.RawMessage(`{"enum":["dusk"]}`)
-		if reply = call(t, p.at(t, url, "reciter", mt.Key, 50), req); p.api == mt.Chat && !strings.Contains(reply.Text, `"dusk"`) {
+		reply = call(t, p.at(t, url, "reciter", mt.Key, 50), req)
+		if p.api == mt.Chat && !strings.Contains(reply.Text, `"dusk"`) {
 			t.Errorf("with a schema: got %+v", reply)
 		}
 	})

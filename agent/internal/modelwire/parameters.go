@@ -62,7 +62,8 @@ func allProperties(schema, rules Fields) Fields {
 	}
 	all := Fields{}
 	for name, list := range forms {
-		if all[name] = list[0]; len(list) > 1 {
+		all[name] = list[0]
+		if len(list) > 1 {
 			all[name] = jsonv.Must(map[string]any{"anyOf": list})
 		}
 	}

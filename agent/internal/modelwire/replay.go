@@ -48,10 +48,10 @@ func (e *Endpoint) slots(m agent.Message) []slot {
 // NativeOption is the option, named "native", of sending back what this endpoint
 // wrote in the conversation. A server may no longer take it, such as reasoning
 // that was signed before the conversation was shortened.
-func (e *Endpoint) NativeOption(req agent.Request, signs ...string) []Option {
+func (e *Endpoint) NativeOption(req agent.Request, keywords ...string) []Option {
 	for _, m := range req.Messages {
 		if e.slots(m) != nil {
-			return []Option{{Name: "native", Value: m.Native, Signs: signs}}
+			return []Option{{Name: "native", Value: m.Native, Keywords: keywords}}
 		}
 	}
 	return nil
@@ -106,12 +106,12 @@ func (e *Endpoint) Replay(m agent.Message, extras bool) []Part {
 	return parts
 }
 
-var unusual = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+var invalidInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
-// sendable mends a call that a model got wrong. Servers refuse a whole
+// sendable repairs a call that a model got wrong. Servers refuse a whole
 // conversation for one such call, and the model could then never correct it.
 func sendable(c agent.ToolCall) agent.ToolCall {
-	c.Name = unusual.ReplaceAllString(c.Name, "_")
+	c.Name = invalidInName.ReplaceAllString(c.Name, "_")
 	if c.Name == "" {
 		c.Name = "unnamed"
 	}
@@ -127,7 +127,7 @@ func sendable(c agent.ToolCall) agent.ToolCall {
 // PlainID is id if every API takes it, and otherwise a stand-in that is the same each time.
 func PlainID(id string) string {
 	const longest = 40
-	if id != "" && len(id) <= longest && !unusual.MatchString(id) {
+	if id != "" && len(id) <= longest && !invalidInName.MatchString(id) {
 		return id
 	}
 	sum := sha256.Sum256([]byte(id))

@@ -304,7 +304,8 @@ func TestTextAndProgressArriveBeforeTheStreamEnds(t *testing.T) {
 		defer cancel()
 		var writes []string
 		_, err := m.Call(ctx, agent.Request{Live: liveFunc(func(text string) {
-			if writes = append(writes, text); text == "i" {
+			writes = append(writes, text)
+			if text == "i" {
 				cancel()
 			}
 		})})

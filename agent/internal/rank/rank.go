@@ -31,14 +31,14 @@ func Best(query string, texts []string) []int {
 		}
 		return s
 	}
-	asked := slices.Collect(words(query))
-	if telling := slices.DeleteFunc(slices.Clone(asked), english.IsStopWord); len(telling) > 0 {
-		asked = telling
+	queryWords := slices.Collect(words(query))
+	if meaningful := slices.DeleteFunc(slices.Clone(queryWords), english.IsStopWord); len(meaningful) > 0 {
+		queryWords = meaningful
 	}
 	// For each term, how often each text has it. A slice fixes the order of the sums.
 	var postings []map[int]float64
 	terms := map[string]map[int]float64{}
-	for _, word := range asked {
+	for _, word := range queryWords {
 		if term := stem(word); terms[term] == nil {
 			terms[term] = map[int]float64{}
 			postings = append(postings, terms[term])
@@ -57,8 +57,8 @@ func Best(query string, texts []string) []int {
 	all, scores := float64(len(texts)), make([]float64, len(texts))
 	var found []int
 	for _, counts := range postings {
-		having := float64(len(counts))
-		rarity := math.Log(1 + (all-having+0.5)/(having+0.5))
+		textsWithTerm := float64(len(counts))
+		rarity := math.Log(1 + (all-textsWithTerm+0.5)/(textsWithTerm+0.5))
 		for i, count := range counts {
 			if scores[i] == 0 {
 				found = append(found, i)
@@ -74,8 +74,8 @@ func Best(query string, texts []string) []int {
 // one in camel case. In scripts without spaces, each character is a word.
 func words(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		apart := func(c rune) bool { return !unicode.In(c, unicode.Letter, unicode.Digit, unicode.Mark) }
-		for word := range strings.FieldsFuncSeq(text, apart) {
+		isSeparator := func(c rune) bool { return !unicode.In(c, unicode.Letter, unicode.Digit, unicode.Mark) }
+		for word := range strings.FieldsFuncSeq(text, isSeparator) {
 			from, last := 0, rune(0)
 			for i, c := range word {
 				if i > 0 && (unicode.IsLower(last) && unicode.IsUpper(c) || unspaced(last) || unspaced(c)) {

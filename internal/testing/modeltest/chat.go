@@ -18,8 +18,8 @@ func Finish(reason string) string {
 	return fmt.Sprintf(`{"choices":[{"index":0,"delta":{},"finish_reason":%s}]}`, encode(reason))
 }
 
-// Usage is an event with the tokens used so far.
-func Usage(input, output int) string {
+// usageEvent is an event with the tokens used so far.
+func usageEvent(input, output int) string {
 	return fmt.Sprintf(`{"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`, input, output)
 }
 

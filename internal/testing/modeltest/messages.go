@@ -65,7 +65,7 @@ var plainID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 func parseMessages(body []byte, req *Request) error {
 	var wire struct {
 		MaxTokens int `json:"max_tokens"`
-		System    prose
+		System    textContent
 		Tools     []struct {
 			Name, Description string
 			Schema            json.RawMessage `json:"input_schema"`
@@ -75,7 +75,7 @@ func parseMessages(body []byte, req *Request) error {
 			Content []struct {
 				Type, Text, ID, Name, Thinking, Signature string
 				Input                                     json.RawMessage
-				Content                                   prose
+				Content                                   textContent
 				CallID                                    string `json:"tool_use_id"`
 			}
 		}

@@ -76,6 +76,8 @@ func (r Reply) send(api API, w http.ResponseWriter, req *http.Request) {
 			_, _ = fmt.Fprintf(w, "event: %s\n", named.Type)
 		}
 		_, _ = fmt.Fprintf(w, "data: %s\n\n", event)
+	}
+	if len(events) > 0 {
 		_ = http.NewResponseController(w).Flush()
 	}
 	if r.Abort {

@@ -35,17 +35,17 @@ func (r *Request) assistant() *Message {
 	return &r.Messages[len(r.Messages)-1]
 }
 
-// prose is a string, or a list of blocks of text.
-type prose string
+// textContent is a string, or a list of blocks of text.
+type textContent string
 
-func (p *prose) UnmarshalJSON(raw []byte) error {
+func (p *textContent) UnmarshalJSON(raw []byte) error {
 	if raw[0] != '[' {
 		return json.Unmarshal(raw, (*string)(p))
 	}
 	var blocks []struct{ Text string }
 	err := json.Unmarshal(raw, &blocks)
 	for _, b := range blocks {
-		*p += prose(b.Text)
+		*p += textContent(b.Text)
 	}
 	return err
 }

@@ -75,7 +75,7 @@ func parseResponses(body []byte, req *Request) error {
 		Tools        []Offer
 		Input        []struct {
 			Type, Role, Name, Arguments, Output string
-			Content, Summary                    prose
+			Content, Summary                    textContent
 			CallID                              string `json:"call_id"`
 			Encrypted                           string `json:"encrypted_content"`
 		}

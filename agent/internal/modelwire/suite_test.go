@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/bits"
 	"reflect"
 	"slices"
 	"strings"
@@ -178,33 +179,33 @@ func TestReplies(t *testing.T) {
 	}
 }
 
-var quirks = []struct {
-	name string
-	mt.Quirk
-}{
-	{"no index", mt.NoIndex}, {"all at index 0", mt.ZeroIndex}, {"repeated name", mt.RepeatedName},
-	{"no ids", mt.NoIDs}, {"constant id", mt.ConstantID}, {"stop after calls", mt.StopAfterCalls},
-	{"cumulative usage", mt.CumulativeUsage}, {"object arguments", mt.ObjectArguments}, {"extra fields", mt.ExtraFields},
+// quirkMixtures returns every set of quirks that a server could have, from none to seven.
+func quirkMixtures() []mt.Quirk {
+	mixtures := []mt.Quirk{0}
+	for _, q := range []mt.Quirk{
+		mt.NoIndex, mt.ZeroIndex, mt.RepeatedName, mt.NoIDs, mt.ConstantID, mt.StopAfterCalls, mt.CumulativeUsage, mt.ObjectArguments, mt.ExtraFields,
+	} {
+		for _, mixture := range mixtures {
+			mixtures = append(mixtures, mixture|q)
+		}
+	}
+	const indexes, ids = mt.NoIndex | mt.ZeroIndex, mt.NoIDs | mt.ConstantID
+	return slices.DeleteFunc(mixtures, func(q mt.Quirk) bool { return q&indexes == indexes || q&ids == ids })
 }
 
-// Each quirk alone, and then every mixture of them that a server could have.
-func TestQuirks(t *testing.T) {
+// testQuirks tries the mixtures that have one of these numbers of quirks.
+func testQuirks(t *testing.T, sizes ...int) {
 	each(t, func(t *testing.T, p provider) {
-		t.Run("none", func(t *testing.T) { converse(t, p, 0) })
-		mixtures := []mt.Quirk{0}
-		for _, q := range quirks {
-			t.Run(q.name, func(t *testing.T) { converse(t, p, q.Quirk) })
-			for _, mixture := range mixtures {
-				mixtures = append(mixtures, mixture|q.Quirk)
-			}
-		}
-		for _, q := range mixtures {
-			if both := func(pair mt.Quirk) bool { return q&pair == pair }; !both(mt.NoIndex|mt.ZeroIndex) && !both(mt.NoIDs|mt.ConstantID) {
-				t.Run(fmt.Sprintf("mixture %010b", q), func(t *testing.T) { converse(t, p, q) })
+		for _, q := range quirkMixtures() {
+			if slices.Contains(sizes, bits.OnesCount(uint(q))) {
+				t.Run(fmt.Sprintf("%010b", q), func(t *testing.T) { converse(t, p, q) })
 			}
 		}
 	})
 }
+
+// slow_test.go has the sizes between.
+func TestQuirksAloneInPairsAndAllTogether(t *testing.T) { testQuirks(t, 0, 1, 2, 7) }
 
 // converse has two turns of several calls, and checks what came back to the server.
 func converse(t *testing.T, p provider, q mt.Quirk) {

@@ -18,11 +18,6 @@ func Finish(reason string) string {
 	return fmt.Sprintf(`{"choices":[{"index":0,"delta":{},"finish_reason":%s}]}`, encode(reason))
 }
 
-// usageEvent is an event with the tokens used so far.
-func usageEvent(input, output int) string {
-	return fmt.Sprintf(`{"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`, input, output)
-}
-
 func (t Turn) chatEvents() []string {
 	usage := func(output int) object {
 		return object{

@@ -38,7 +38,8 @@ func (f *Frontier) Done(i int) []int {
 	f.ended[i] = true
 	var ready []int
 	for _, d := range f.graph.Dependents(i) {
-		if f.waiting[d]--; f.waiting[d] == 0 {
+		f.waiting[d]--
+		if f.waiting[d] == 0 {
 			ready = append(ready, d)
 		}
 	}

@@ -4,6 +4,7 @@
 package dag
 
 import (
+	"fmt"
 	"slices"
 )
 
@@ -27,20 +28,28 @@ func (l *lists) at(i int) []int {
 // repeat a node. If nodes need each other, the error is a *CycleError.
 func New(needs [][]int) (*Graph, error) {
 	g := &Graph{needs: lists{starts: make([]int, 1, len(needs)+1)}}
-	for first := 0; first < len(needs); {
-		b, err := newBand(needs, first)
-		if err == nil {
-			err = b.collect(&g.needs)
+	for i, list := range needs {
+		for _, need := range list {
+			if need < 0 || need >= len(needs) {
+				return nil, fmt.Errorf("node %d needs node %d, but the nodes are 0 to %d", i, need, len(needs)-1)
+			}
 		}
-		if err != nil {
-			return nil, err
-		}
-		first += len(b.ins)
+		g.needs.add(list)
 	}
-	if g.dependents = g.needs.reversed(); len(g.Order()) < len(needs) {
+	g.dependents = g.needs.reversed()
+	if len(g.Order()) < len(needs) {
 		return nil, &CycleError{Cycles: g.cycles()}
 	}
 	return g, nil
+}
+
+// add appends the next node's list, sorted and without repeats.
+func (l *lists) add(list []int) {
+	start := len(l.nodes)
+	l.nodes = append(l.nodes, list...)
+	slices.Sort(l.nodes[start:])
+	l.nodes = l.nodes[:start+len(slices.Compact(l.nodes[start:]))]
+	l.starts = append(l.starts, len(l.nodes))
 }
 
 func (l *lists) reversed() lists {
@@ -83,7 +92,8 @@ func (g *Graph) Order() []int {
 		order = append(order, i)
 		for next := len(order) - 1; next < len(order); next++ {
 			for _, d := range g.Dependents(order[next]) {
-				if waiting[d]--; waiting[d] == 0 && d < i {
+				waiting[d]--
+				if waiting[d] == 0 && d < i {
 					order = append(order, d)
 				}
 			}

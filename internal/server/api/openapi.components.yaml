@@ -163,7 +163,12 @@ components:
           items:
             type: object
             required: [id, kind]
-            properties: {id: *string, kind: {enum: [task, ask, plan]}, needs: {type: array, description: Positions in steps, items: *count}, for_each: *boolean}
+            properties:
+              id: *string
+              kind: {enum: [task, ask, plan]}
+              needs: {type: array, description: Positions in steps, items: *count}
+              implied: {type: array, description: "Those of needs that it also reaches through another. None in a plan of over 500 steps or 2,000 needs", items: *count}
+              for_each: *boolean
     History:
       type: object
       required: [events, earlier, total]

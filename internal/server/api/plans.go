@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"example.com/rostrum/dag/reduce"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -30,22 +31,26 @@ func parsePlan(source runs.Source) (*plan.Plan, error) {
 	return p, err
 }
 
-// graphNode is a step. Needs are positions in the plan, and include the steps that its expressions name.
+// graphNode is a step. Needs are positions in the plan, and include the steps that its
+// expressions name. Implied are those of them that a drawing can leave out.
 type graphNode struct {
 	ID      string `json:"id"`
 	Kind    string `json:"kind"`
 	Needs   []int  `json:"needs,omitempty"`
+	Implied []int  `json:"implied,omitempty"`
 	ForEach bool   `json:"for_each,omitempty"`
 }
 
-func kindOf(s *plan.Step) string {
-	switch {
-	case s.Ask != nil:
-		return "ask"
-	case s.Plan != nil || s.Generated != nil:
-		return "plan"
+func kindName(kind plan.Kind) (name string) {
+	switch kind {
+	case plan.KindRole, plan.KindScript:
+		name = "task"
+	case plan.KindAsk:
+		name = "ask"
+	case plan.KindPlan, plan.KindGenerated:
+		name = "plan"
 	}
-	return "task"
+	return name
 }
 
 func (a *api) graph(r request, run string) error {
@@ -54,8 +59,9 @@ func (a *api) graph(r request, run string) error {
 		return err
 	}
 	nodes := make([]graphNode, len(p.Steps))
+	implied := reduce.Implied(p.Graph())
 	for i, s := range p.Steps {
-		nodes[i] = graphNode{ID: s.ID, Kind: kindOf(s), Needs: p.Graph().Needs(i), ForEach: s.ForEach != nil}
+		nodes[i] = graphNode{ID: s.ID, Kind: kindName(s.Kind), Needs: p.Graph().Needs(i), Implied: implied[i], ForEach: s.ForEach != nil}
 	}
 	return r.respond(map[string]any{"description": p.Description, "workspace": p.Workspace != nil, "steps": nodes}, nil)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/rostrum/dag/reduce"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/session"
 	"example.com/rostrum/internal/cli/show"
@@ -85,9 +86,11 @@ func (n notation) draw(w io.Writer, p *plan.Plan, prefix, indent string) {
 			line(n.closeChild)
 		}
 	}
-	for i := range p.Steps {
+	for i, implied := range reduce.Implied(p.Graph()) {
 		for _, need := range p.Graph().Needs(i) {
-			line(n.edge, name(need), name(i))
+			if !slices.Contains(implied, need) {
+				line(n.edge, name(need), name(i))
+			}
 		}
 	}
 }

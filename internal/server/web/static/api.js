@@ -3,12 +3,13 @@
 /**
  * @typedef {{input_tokens: number, output_tokens: number, usd: number, unpriced?: boolean}} Usage
  * @typedef {{allowed: number, spent: number}} Budget
- * @typedef {{id: string, name: string, status: string, error: string, reason?: string, created: string, ended?: string,
+ * @typedef {{id: string, name: string, status: string, error: string, reason?: string, cause?: string, created: string, ended?: string,
  *   usage: Usage, limits?: {tokens?: number, usd?: number}, retry_of?: string, parent?: {run: string, step: string, root: string}}} Run
+ * @typedef {{kind: "needs" | "turn" | "slot" | "unserved" | "attempt" | "retry" | "items" | "child" | "person" | "resume", role?: string}} Wait
  * @typedef {{id: string, role: string, status: string, attempts: number, round?: number, executor?: string, error: string,
- *   waiting_for: string, doing?: string, started?: string, ended?: string, usage?: Usage, budgets?: Record<string, Budget>,
+ *   waiting_for: string, wait?: Wait, doing?: string, started?: string, ended?: string, usage?: Usage, budgets?: Record<string, Budget>,
  *   reused?: boolean, commit?: string, children?: string[]}} Step
- * @typedef {{id: string, kind: string, needs?: number[], for_each?: boolean}} PlanStep
+ * @typedef {{id: string, kind: "task" | "ask" | "plan", needs?: number[], implied?: number[], for_each?: boolean}} PlanStep
  * @typedef {{description: string, workspace: boolean, steps: PlanStep[]}} Graph
  * @typedef {{id: string, run: string, step: string, review?: string, kind: string, text: string, schema?: any,
  *   candidate?: unknown, criteria?: string[], asked: string, expires?: string}} Question

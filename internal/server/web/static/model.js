@@ -97,10 +97,11 @@ export class Model {
   }
 }
 
-/** Why a row stands as it does. @param {Step} row */
+/** Why a row has its status. @param {Step} row */
 export function why(row) {
-  const wait = row.waiting_for;
-  if (row.error || row.doing || !wait) return row.error || row.doing || (row.reused ? "reused from the earlier run" : "");
-  if (wait.startsWith("executor ")) return `on ${wait}`;
-  return /^(needs|no executor) /.test(wait) ? wait : `waits for ${wait}`;
+  const text = row.waiting_for, kind = row.wait?.kind;
+  if (row.error || row.doing || !text) return row.error || row.doing || (row.reused ? "reused from the earlier run" : "");
+  // With any other status, the attempt or the missing executor is a review's, a question's or a child run's.
+  if (kind === "attempt" && row.status === "running") return `on ${text}`;
+  return kind === "needs" || (kind === "unserved" && row.status === "queued") ? text : `waits for ${text}`;
 }

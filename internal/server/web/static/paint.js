@@ -50,7 +50,9 @@ export function paint(canvas, scene) {
     }
     pen.globalAlpha = 1;
   }
-  const seen = needs.flatMap((list, to) => list.filter((from) => inSight(points[from], points[to])).map((from) => [from, to]));
+  // An edge that a longer path implies is drawn only for the selection.
+  const seen = needs.flatMap((list, to) => list
+    .filter((from) => inSight(points[from], points[to]) && !model.graph.steps[to].implied?.includes(from)).map((from) => [from, to]));
   if (seen.length <= MOST_EDGES) edges(seen, colours.edge, 1, Math.max(0.05, Math.min(1, 7 / Math.sqrt(seen.length))));
   const drawPath = () => edges(model.path.slice(1).map((from, i) => [from, model.path[i]]), colours.text, 1.75, 0.8);
   // Over blocks of colour, but under text.

@@ -99,7 +99,7 @@ function alerts({ run, leaves, byID }, questions) {
   // An item's failure is no alarm once its step has succeeded in spite of it.
   const failed = failures.filter((row) => byID.get(stepOf(row.id))?.status !== "succeeded"), tolerated = failures.length - failed.length;
   const allFailures = linkWith({ view: "table", status: "failed", find: "", critical: "" });
-  const unserved = new Set(leaves.flatMap((row) => row.waiting_for.match(/no executor serves role [^\s:;]+/) ?? []));
+  const unserved = new Set(leaves.flatMap((row) => (row.wait?.kind === "unserved" ? `no executor serves role ${row.wait.role}` : [])));
   return [
     failed.length > 0 && notice("failed",
       failed.slice(0, named).map((row) => h("p", { class: "clamp" }, h("a", { href: linkWith({ step: row.id, tab: "" }) }, row.id), " ", row.error)),

@@ -111,7 +111,7 @@ func storeStep(s *Step) storedStep {
 		Timeout: s.Timeout, IdleTimeout: s.IdleTimeout, Acceptance: s.Acceptance, Questions: s.Questions, Milestone: s.Milestone,
 		Generated: s.Generated.stored(), AllowRoles: s.AllowRoles,
 	}
-	if s.Plan != nil {
+	if s.Kind == KindPlan {
 		stored.Plan = storePlan(s.Plan)
 	}
 	if s.Kind.HasRole() {

@@ -34,7 +34,6 @@ var (
 type attempt struct {
 	claim    wire.Claim
 	delivery natsbus.Delivery
-	drawn    time.Time // when its slot last drew from the queue
 	record   record
 	ctx      context.Context
 	stop     context.CancelCauseFunc
@@ -47,6 +46,7 @@ type attempt struct {
 	span   trace.Span
 	report wire.Report
 	next   *attempt // that its report claims
+	passTo *role    // that gets its slot, if the claim was refused in favour of one
 }
 
 // run carries out a granted attempt and fills in its report. It returns false

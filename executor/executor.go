@@ -18,7 +18,6 @@ import (
 	"log/slog"
 	"os"
 	"regexp"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -148,6 +147,12 @@ func (e *Executor) connect(ctx context.Context, role string) (*natsbus.Worker, e
 	}
 }
 
-func (e *Executor) serves(name string) bool {
-	return slices.ContainsFunc(e.roles, func(r *role) bool { return r.name == name })
+// role returns nil if the executor serves none of that name.
+func (e *Executor) role(name string) *role {
+	for _, r := range e.roles {
+		if r.name == name {
+			return r
+		}
+	}
+	return nil
 }

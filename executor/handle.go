@@ -69,7 +69,7 @@ func Handle[In, Out any](ex *Executor, name string, fn func(context.Context, *Ta
 	case !roleName.MatchString(name):
 		ex.faults = append(ex.faults, fmt.Errorf("role %.80q: use 1 to 64 lower-case letters, digits, - and _", name))
 		return
-	case ex.serves(name):
+	case ex.role(name) != nil:
 		ex.faults = append(ex.faults, fmt.Errorf("role %s has two handlers", name))
 		return
 	}

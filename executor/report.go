@@ -1,19 +1,12 @@
 package executor
 
 import (
-	"time"
-
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/sleep"
 )
 
-const (
-	// A batch of reports is cut at about this size.
-	reportBatchBytes = 256 << 10
-	// turn is how long a slot may pass from task to task of one run, while other
-	// runs or roles wait. Then it goes back to the queue.
-	turn = 100 * time.Millisecond
-)
+// A batch of reports is cut at about this size.
+const reportBatchBytes = 256 << 10
 
 func (w *worker) reportLoop() {
 	var batch []*attempt
@@ -43,12 +36,12 @@ func (w *worker) reportLoop() {
 func (w *worker) reports(batch []*attempt) wire.ReportBatch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	reports, now, draining := make([]wire.Report, 0, len(batch)), time.Now(), w.ex.draining.Load()
+	reports, draining := make([]wire.Report, 0, len(batch)), w.ex.draining.Load()
 	for size := 0; len(reports) < len(batch) && size < reportBatchBytes; {
 		a := batch[len(reports)]
 		if a.next == nil && !draining {
-			a.next = w.open(wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}}, a.drawn)
-			a.report.Next, a.report.TurnOver = a.next.claim.Nonce, now.Sub(a.drawn) >= turn
+			a.next = w.open(wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}})
+			a.report.Next = a.next.claim.Nonce
 		}
 		reports, size = append(reports, a.report), size+len(a.report.Output)+len(a.report.Log)
 	}

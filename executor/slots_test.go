@@ -24,9 +24,9 @@ func TestSlotIsRefusedPastEitherLimit(t *testing.T) {
 	}
 }
 
-func TestARoleThatWasPassedOverHasAHeadStart(t *testing.T) {
+func TestASlotIsKeptForTheRoleThatItWasPassedTo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, winner, loser := &slots{free: 1}, &role{limit: 1}, &role{limit: 1}
+		s, from, to := &slots{free: 1}, &role{limit: 1}, &role{limit: 1}
 		waits := func(what string, r *role, want time.Duration) {
 			t.Helper()
 			began := time.Now()
@@ -34,20 +34,19 @@ func TestARoleThatWasPassedOverHasAHeadStart(t *testing.T) {
 				t.Errorf("%s got %d slots after %s, want 1 after %s", what, n, time.Since(began), want)
 			}
 		}
-		race := func() {
-			if !s.take(winner) || s.take(loser) {
-				t.Fatal("the slot didn't go to the first that asked, alone")
-			}
-			s.release(winner, 1)
-		}
-		race()
-		waits("the loser", loser, 0)
-		waits("the winner, when the loser's work has gone elsewhere,", winner, headStart)
-		waits("the winner, once more,", winner, 0)
+		s.take(from)
+		s.pass(from, to)
+		waits("the role that it was passed to", to, 0)
+		waits("the first role, when the other's work has gone elsewhere,", from, keepFor)
 
-		race()
-		s.take(loser)
-		s.release(loser, 1)
-		waits("the winner, after the loser's turn,", winner, 0)
+		s.take(from)
+		s.pass(from, to)
+		if s.take(from) || !s.take(to) {
+			t.Fatal("the slot didn't go to the role that it was passed to")
+		}
+		time.Sleep(2 * keepFor)
+		if s.take(from) {
+			t.Error("a slot that was taken came free as well")
+		}
 	})
 }

@@ -95,15 +95,15 @@ func (w *worker) admit(ctx context.Context, d natsbus.Delivery) {
 		return
 	}
 	w.mu.Lock()
-	a := w.open(d.Assignment, time.Now())
+	a := w.open(d.Assignment)
 	w.mu.Unlock()
 	a.delivery = d
 	w.toClaim <- a
 }
 
 // open makes a claim that is yet to be granted. The caller holds w.mu.
-func (w *worker) open(on wire.Assignment, drawn time.Time) *attempt {
-	a := &attempt{claim: wire.Claim{Assignment: on, Nonce: rand.Text()[:16]}, drawn: drawn}
+func (w *worker) open(on wire.Assignment) *attempt {
+	a := &attempt{claim: wire.Claim{Assignment: on, Nonce: rand.Text()[:16]}}
 	a.record.draining = &w.ex.draining
 	a.record.send = func(ctx context.Context, call wire.Call) (wire.UpdateReply, error) { return w.update(ctx, a, call) }
 	a.record.worker, a.record.attempt = w, a
@@ -163,6 +163,7 @@ func (w *worker) begin(claimed []*attempt, grants []wire.Grant) {
 	for i, a := range claimed {
 		g := grants[i]
 		if g.Task == nil {
+			a.passTo = w.ex.role(g.PassTo)
 			refused = append(refused, a)
 			continue
 		}
@@ -188,7 +189,9 @@ func (w *worker) finish(attempts ...*attempt) {
 	for _, a := range attempts {
 		a.stop(nil)
 		delete(w.attempts, a.claim.Nonce)
-		if a.next == nil {
+		if a.passTo != nil {
+			w.ex.slots.pass(w.role, a.passTo)
+		} else if a.next == nil {
 			freed++
 		}
 	}

@@ -47,6 +47,8 @@ type Grant struct {
 	Failures       int           `json:"failures,omitempty"`
 	BackoffInitial time.Duration `json:"backoff_initial,omitempty"`
 	BackoffMax     time.Duration `json:"backoff_max,omitempty"`
+	// PassTo, with no Task, answers a report's Next: the slot goes to this other role of the executor.
+	PassTo string `json:"pass_to,omitempty"`
 	// TraceParent is the span of the run, in W3C's form, if the orchestrator traces.
 	TraceParent string `json:"traceparent,omitempty"`
 }
@@ -83,12 +85,9 @@ type Report struct {
 	Files Files        `json:"files"`
 	Log   string       `json:"log,omitempty"`
 	Usage ledger.Usage `json:"usage"`
-	// Next, if set, is the nonce of a claim on whichever task of the same run and
+	// Next, if set, is the nonce of a claim on whichever task of the same
 	// role is next. That is granted in the report's own commit, or not at all.
 	Next string `json:"next,omitempty"`
-	// TurnOver says that the run has had this slot for long enough, so Next is to
-	// be granted only if nothing else is waiting.
-	TurnOver bool `json:"turn_over,omitempty"`
 }
 
 // ClaimBatch is the claims of one call.
@@ -125,7 +124,7 @@ type Heartbeat struct {
 type Beat struct {
 	Claim Claim `json:"claim"`
 	// Pending says that the grant has not arrived, so the claim may be unknown.
-	// That of a report's Next names only its run.
+	// That of a report's Next is known by its nonce alone.
 	Pending bool `json:"pending,omitempty"`
 	// Status is what the handler says that it is doing.
 	Status string `json:"status,omitempty"`

@@ -56,7 +56,7 @@ func (c *Core) Tick(now, woke time.Time, link Link) {
 	c.clock.ticked, c.clock.reconnects = now, link.Reconnects
 	c.Engine.Tick(now)
 	if now.Sub(c.clock.listeningSince) > c.cfg.Lease {
-		c.Fleet.Expire(now)
+		c.Engine.Fleet().Expire(now)
 	}
 }
 
@@ -73,7 +73,7 @@ func (c *Core) PrepareSweep(now time.Time) (roles []string) {
 	// that it was deposed, and its own would hold the standbys back.
 	c.confirmOwnershipIf(c.cfg.Replicated && now.Sub(c.commits.doneAt) > confirmEvery)
 	for role, tasks := range c.Engine.Ready() {
-		if tasks > 0 && c.Fleet.Slots(role) > 0 {
+		if tasks > 0 && c.Engine.Fleet().Slots(role) > 0 {
 			roles = append(roles, role)
 		}
 	}

@@ -65,7 +65,7 @@ type Ready struct {
 
 // HasReady reports whether Ready may have anything to return.
 func (c *Core) HasReady() bool {
-	return c.commits.confirm || c.Engine.Stirred() || c.System.Uncommitted()
+	return c.commits.confirm || c.Engine.HasWork() || c.System.Uncommitted()
 }
 
 // Ready returns the work so far. Inputs may go on while that is done, but the

@@ -26,7 +26,6 @@ import (
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/roles"
 )
 
 // Store is the part of a store.Store that a Core reads. Only Core.CatchUp calls
@@ -67,7 +66,6 @@ type Core struct {
 	// that Core has no method for.
 	Engine *engine.Engine
 	System system.System
-	Fleet  roles.Registry
 
 	cfg      Config
 	followed uint64 // the journal's position at the last CatchUp
@@ -81,7 +79,7 @@ type Core struct {
 func New(cfg Config) *Core {
 	c := &Core{cfg: cfg, archive: archive{trimCommits: cmp.Or(cfg.TrimCommits, trimCommits), trimBytes: trimBytes}}
 	c.Engine = engine.New(engine.Config{
-		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Slots: c.Fleet.Slots, Drives: c.drives, Local: cfg.Local, Observe: true,
+		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Drives: c.drives, Local: cfg.Local, Observe: true,
 	})
 	return c
 }

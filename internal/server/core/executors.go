@@ -5,7 +5,7 @@ import (
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
-	"example.com/rostrum/roles"
+	"example.com/rostrum/internal/server/scheduler"
 )
 
 // fullReply is the size of a reply past which no further task is granted.
@@ -63,9 +63,9 @@ func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pul
 // Register counts the slots that a heartbeat offers. The driver must first open the queue of its role.
 func (c *Core) Register(now time.Time, from wire.Sender, h wire.Heartbeat) {
 	const mostSlots = 1 << 20
-	offer := roles.Registration{Role: from.Role, Name: from.Executor, Instance: h.Instance, Slots: h.Slots, Expires: now.Add(c.cfg.Lease)}
+	offer := scheduler.Registration{Role: from.Role, Name: from.Executor, Instance: h.Instance, Slots: h.Slots, Expires: now.Add(c.cfg.Lease)}
 	if h.Gone {
-		c.Fleet.Withdraw(offer)
+		c.Engine.Fleet().Withdraw(offer)
 		return
 	}
 	if !h.Draining {
@@ -76,11 +76,7 @@ func (c *Core) Register(now time.Time, from wire.Sender, h wire.Heartbeat) {
 			offer.Busy++
 		}
 	}
-	before := c.Fleet.Slots(from.Role)
-	c.Fleet.Register(offer)
-	if c.Fleet.Slots(from.Role) > before {
-		c.Engine.Widen()
-	}
+	c.Engine.Fleet().Register(offer)
 }
 
 // Update takes a running attempt's call, which has been through engine.CheckUpdate.

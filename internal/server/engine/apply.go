@@ -36,8 +36,7 @@ func (r *Run) apply(e *ledger.Event) {
 	case ledger.RunPaused:
 		r.status, r.reason, r.cause = runs.Paused, e.Data.Reason, causeOf(e)
 	case ledger.RunResumed:
-		r.status, r.reason, r.local, r.reoffer = runs.Running, "", e.Data.Local, true
-		r.epoch++
+		r.status, r.reason, r.local = runs.Running, "", e.Data.Local
 		r.spending = Spending{cmp.Or(e.Data.Tokens, r.spending.Tokens), cmp.Or(e.Data.USD, r.spending.USD)}
 	case ledger.RunRestored:
 		r.restore()

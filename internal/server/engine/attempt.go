@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -38,34 +37,9 @@ func (d *decision) claim(from wire.Sender, c wire.Claim) wire.Grant {
 		e.Attempt, e.Executor, e.Data.Claim = c.Assignment.Attempt, from.Executor, c.Nonce
 		e.Data.Digest = d.inputDigest(t.row, g.Task)
 		d.emit(e)
+		t.turnBegan = d.now
 	}
 	return g
-}
-
-// relay is claim, for whichever task of the executor's role is next.
-func (d *decision) relay(from wire.Sender, r wire.Report, mayStart bool) wire.Grant {
-	nonce := r.Next
-	if t := d.claims[holder{from.Executor, nonce}]; t != nil {
-		return d.claim(from, wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts}, Nonce: nonce})
-	}
-	if !mayStart {
-		return wire.Grant{}
-	}
-	l := d.lane(from.Role)
-	t := l.next(d.engine.cfg.Slots(from.Role))
-	// Taking a task that is on offer leaves a dead assignment in the queue, which only the end of a turn clears.
-	if t == nil || r.TurnOver && (t == l.offered.first || l.overdue() || d.othersWait(l)) {
-		return wire.Grant{}
-	}
-	g := d.claim(from, wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, Nonce: nonce})
-	l.mayHaveRoom = l.mayHaveRoom && g.Task == nil
-	return g
-}
-
-// othersWait reports whether any task is queued outside l, one of the run's lanes.
-// It may be one that can't start, which only costs a trip through the queue.
-func (d *decision) othersWait(l *lane) bool {
-	return len(d.engine.queued) > 1 || slices.ContainsFunc(d.lanes, func(other *lane) bool { return other != l && other.len() > 0 })
 }
 
 // Result is a report that has been through Check.

@@ -77,22 +77,24 @@ func (s *script) aliases() map[string]string {
 	return ids
 }
 
+// prefix names a run, unless it is the current one.
+func (s *script) prefix(run string) string {
+	if run == s.current {
+		return ""
+	}
+	return run + ": "
+}
+
 func (s *script) showBatch() {
 	batch, events := s.commit()
-	prefix := func(run string) string {
-		if run == s.current {
-			return ""
-		}
-		return run + ": "
-	}
 	for _, e := range events {
-		s.say("%s%s", prefix(e.Run), showEvent(e))
+		s.say("%s%s", s.prefix(e.Run), showEvent(e))
 	}
 	var offers []string
 	for _, o := range batch.Offers {
 		id := o.Assignment.Task
 		s.offers[id.Run+s.taskName(id)] = o
-		offers = append(offers, fmt.Sprintf("%s%s#%d", prefix(id.Run), s.taskName(id), o.Assignment.Attempt))
+		offers = append(offers, fmt.Sprintf("%s%s#%d", s.prefix(id.Run), s.taskName(id), o.Assignment.Attempt))
 	}
 	if len(offers) > 0 {
 		s.say("offer %s", strings.Join(offers, ", "))
@@ -129,7 +131,7 @@ func (s *script) do(c command) error {
 			s.showBatch()
 			s.say("grant %s", s.showTask(task))
 		}
-	case "succeed", "fail", "ask", "release", "garble", "delegate", "suspend": // TASK [approval=true] [backoff=1s] [permanent=true] [tokens=N] [log=WORD] [next=NONCE] [over=true] TEXT
+	case "succeed", "fail", "ask", "release", "garble", "delegate", "suspend": // TASK [approval=true] [backoff=1s] [permanent=true] [tokens=N] [log=WORD] [next=NONCE] TEXT
 		s.report(c)
 	case "record", "permit", "listen":
 		s.update(c)
@@ -140,7 +142,7 @@ func (s *script) do(c command) error {
 	case "beat": // TASK [end=OFFSET] [pending=true] [unnamed=true] [LOG]
 		a := s.attempt(c)
 		if c.options["unnamed"] != "" {
-			a.claim.Assignment = wire.Assignment{Task: wire.TaskID{Run: s.target}}
+			a.claim.Assignment = wire.Assignment{}
 		}
 		end, _ := strconv.ParseInt(c.options["end"], 10, 64)
 		valid, known := e.Beat(s.now, a.from, wire.Beat{Claim: a.claim, Log: []byte(c.text), LogEnd: end, Pending: c.options["pending"] != ""})
@@ -168,7 +170,6 @@ func (s *script) do(c command) error {
 		s.restore()
 	case "slots": // N
 		s.slots, _ = strconv.Atoi(c.subject)
-		e.Widen()
 	case "sweep":
 		e.Sweep()
 	case "lose-blobs":
@@ -270,19 +271,22 @@ func (s *script) report(c command) {
 			s.t.Fatal(err)
 		}
 	}
-	r.Next, r.TurnOver = c.options["next"], c.options["over"] != ""
+	r.Next = c.options["next"]
 	held := s.engine.Holds(a.from, a.claim)
 	if !s.engine.Report(s.now, a.from, engine.Check(r)) {
 		s.say("unknown attempt")
 	}
 	next := s.engine.Relay(s.now, a.from, r, held)
+	if next.PassTo != "" {
+		s.say("pass the slot to %s", next.PassTo)
+	}
 	if next.Task == nil {
 		return
 	}
 	s.showBatch()
-	s.say("grant %s#%d", s.taskName(next.ID), next.Task.Attempt)
+	s.say("grant %s%s#%d", s.prefix(next.ID.Run), s.taskName(next.ID), next.Task.Attempt)
 	a.claim = wire.Claim{Assignment: wire.Assignment{Task: next.ID, Attempt: next.Task.Attempt}, Nonce: r.Next}
-	if key := s.target + s.taskName(next.ID); s.ungranted(a) {
+	if key := next.ID.Run + s.taskName(next.ID); s.ungranted(a) {
 		s.offers[key], s.granted[key] = wire.Offer{Role: a.from.Role, Assignment: a.claim.Assignment}, append(s.granted[key], a)
 	}
 }

@@ -35,7 +35,6 @@ func Refuse(kind error, format string, args ...any) error {
 // emitted, because the next depends on it; they are committed together.
 type decision struct {
 	*Run
-	engine *Engine // for what concerns the run's parent and children
 	now    time.Time
 	events []*ledger.Event
 }
@@ -44,8 +43,8 @@ type decision struct {
 type input func(*decision) error
 
 // decide returns the events that follow from an input, and leaves them applied.
-func (r *Run) decide(e *Engine, in input, now time.Time) (events []*ledger.Event, err error) {
-	d := &decision{Run: r, engine: e, now: now.UTC().Truncate(time.Microsecond)}
+func (r *Run) decide(in input, now time.Time) (events []*ledger.Event, err error) {
+	d := &decision{Run: r, now: now.UTC().Truncate(time.Microsecond)}
 	err = r.guard(func() error {
 		if err := in(d); err != nil {
 			return err
@@ -69,6 +68,10 @@ func (r *Run) guard(f func() error) (err error) {
 		if p := recover(); p != nil {
 			r.broken = fmt.Errorf("run %s is set aside until the orchestrator restarts: %v", r.id, p)
 			err = r.broken
+			if e := r.engine; e != nil {
+				e.batch.SetAside = append(e.batch.SetAside, err)
+				e.scheduler.RemoveRun(r.id)
+			}
 		}
 	}()
 	return f()

@@ -11,11 +11,11 @@ package engine
 import (
 	"cmp"
 	"crypto/ed25519"
-	"maps"
 	"slices"
 	"time"
 
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/server/scheduler"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
@@ -36,8 +36,6 @@ type Config struct {
 	// Key seals ledgers.
 	Key   ed25519.PrivateKey
 	Blobs Blobs
-	// Slots says how many tasks of a role the fleet can run at once.
-	Slots func(role string) int
 	// Drives picks, by their root, the runs whose tasks are offered and whose timers fire. The
 	// others lie dormant. Nil picks all.
 	Drives func(run string) bool
@@ -65,11 +63,12 @@ type Batch struct {
 
 // Engine is every live run. It is not safe for concurrent use.
 type Engine struct {
-	cfg    Config
-	runs   map[string]*Run
-	keys   map[string]*Run // by the digest of their submit key
-	timers timers
-	latest time.Time // the creation of the newest run
+	cfg       Config
+	runs      map[string]*Run
+	keys      map[string]*Run // by the digest of their submit key
+	timers    timers
+	scheduler *scheduler.Scheduler
+	latest    time.Time // the creation of the newest run
 
 	deciding int // decisions under way: one may cancel a child by another
 	deferred []func()
@@ -77,8 +76,6 @@ type Engine struct {
 
 	batch   Batch
 	entries map[string]int // each run's place in batch.Entries
-	stirred map[*Run]bool  // runs that may have offers to make
-	queued  map[*Run]bool  // runs with tasks in their lanes
 	shares  map[*Run]share
 }
 
@@ -89,9 +86,12 @@ func New(cfg Config) *Engine {
 	}
 	return &Engine{
 		cfg: cfg, runs: map[string]*Run{}, keys: map[string]*Run{}, unborn: map[string]func(){},
-		entries: map[string]int{}, stirred: map[*Run]bool{}, queued: map[*Run]bool{}, shares: map[*Run]share{},
+		entries: map[string]int{}, scheduler: scheduler.New(), shares: map[*Run]share{},
 	}
 }
+
+// Fleet is the executors that tasks are offered to.
+func (e *Engine) Fleet() *scheduler.Fleet { return &e.scheduler.Fleet }
 
 // decide gives a run an input, and adds all that follows, in any run, to the batch.
 func (e *Engine) decide(r *Run, now time.Time, in input) error {
@@ -107,14 +107,7 @@ func (e *Engine) decide(r *Run, now time.Time, in input) error {
 }
 
 func (e *Engine) decideAlone(r *Run, now time.Time, in input) error {
-	if r.broken != nil {
-		return r.broken
-	}
-	events, err := r.decide(e, in, now)
-	if r.broken != nil {
-		e.batch.SetAside = append(e.batch.SetAside, r.broken)
-		delete(e.queued, r)
-	}
+	events, err := r.decide(in, now)
 	if err != nil {
 		return err
 	}
@@ -155,12 +148,24 @@ func (e *Engine) record(r *Run, events []*ledger.Event) {
 	e.batch.Facts, r.facts = append(e.batch.Facts, r.facts...), nil
 }
 
-// track derives timers and offers from whatever has changed in a run.
+// track brings the scheduler and the timers up to date with whatever has changed in a run.
 func (e *Engine) track(r *Run, now time.Time) {
 	touched := r.touched
 	e.batch.Revoked = append(e.batch.Revoked, r.revoked...)
 	r.touched, r.revoked = nil, nil
-	if !e.cfg.Drives(r.Root()) {
+	for _, t := range touched {
+		switch t.state {
+		case queued:
+			e.scheduler.Queue(t.role(), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, !t.own() || t.attempts > 0)
+		case running:
+			e.scheduler.Start(t.holder(), wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts}, Nonce: t.claim})
+		default:
+			e.scheduler.Remove(t.id())
+		}
+	}
+	driven := e.cfg.Drives(r.Root())
+	e.scheduler.Hold(r.id, !driven || r.status != runs.Running)
+	if !driven {
 		return
 	}
 	for _, t := range touched {
@@ -178,70 +183,34 @@ func (e *Engine) track(r *Run, now time.Time) {
 		}
 		e.timers.set(&r.deadline, due)
 	}
-	e.stirred[r] = true
-	if slices.ContainsFunc(r.lanes, func(l *lane) bool { return l.len() > 0 }) {
-		e.queued[r] = true
-	} else {
-		delete(e.queued, r)
-	}
 }
 
 // Uncommitted reports whether there are events that no batch has taken yet.
 func (e *Engine) Uncommitted() bool { return len(e.batch.Entries) > 0 }
 
-// Stirred reports whether Flush may have anything to return.
-func (e *Engine) Stirred() bool {
-	return e.Uncommitted() || len(e.stirred) > 0 || len(e.batch.Ended) > 0 || len(e.batch.SetAside) > 0
+// HasWork reports whether Flush may have anything to return.
+func (e *Engine) HasWork() bool {
+	return e.Uncommitted() || e.scheduler.HasOffers() || len(e.batch.Ended) > 0 || len(e.batch.SetAside) > 0
 }
 
-// Flush returns the batch so far, and starts the next, which may be stirred at once.
+// Flush returns the batch so far, and starts the next, which may have work at once.
 func (e *Engine) Flush() Batch {
 	b := e.batch
-	for _, r := range oldestFirst(e.stirred) {
-		switch {
-		case !e.queued[r]:
-		case r.broken != nil: // by a read, which has no batch to say so in
-			b.SetAside = append(b.SetAside, r.broken)
-			delete(e.queued, r)
-		case r.status == runs.Running:
-			b.Offers = r.offers(b.Offers, e.cfg.Slots)
-		}
-	}
+	b.Offers = e.scheduler.Offers()
 	slices.SortFunc(b.Revoked, func(x, y wire.Sender) int {
 		return cmp.Or(cmp.Compare(x.Role, y.Role), cmp.Compare(x.Executor, y.Executor))
 	})
 	b.Revoked = slices.Compact(b.Revoked)
-	e.batch, e.entries, e.stirred = Batch{}, map[string]int{}, map[*Run]bool{}
+	e.batch, e.entries = Batch{}, map[string]int{}
 	e.carryOn()
 	return b
 }
 
-func oldestFirst(runs map[*Run]bool) []*Run { return slices.SortedFunc(maps.Keys(runs), older) }
-
 func older(a, b *Run) int { return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.id, b.id)) }
-
-// Widen makes further offers, after the fleet has gained slots.
-func (e *Engine) Widen() {
-	for r := range e.queued {
-		e.stirred[r] = true
-		for _, l := range r.lanes {
-			l.mayHaveRoom = true
-		}
-	}
-}
 
 // Sweep offers again all that is unclaimed, in case the queue has lost it, and
 // returns how many offers that is.
-func (e *Engine) Sweep() (offers int) {
-	for r := range e.queued {
-		r.reoffer = true
-		for _, l := range r.lanes {
-			offers, l.swept = offers+l.offered.len, l.offered.last
-		}
-	}
-	e.Widen()
-	return offers
-}
+func (e *Engine) Sweep() (offers int) { return e.scheduler.Sweep() }
 
 // Due returns when Tick next has something to do, or zero for never.
 func (e *Engine) Due() time.Time {

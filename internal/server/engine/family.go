@@ -139,11 +139,5 @@ func (d *decision) halt(reason string) {
 
 // Busy reports whether an attempt is running in r or a descendant.
 func (e *Engine) Busy(r *Run) bool {
-	return slices.ContainsFunc(e.Tree(r), func(member *Run) bool {
-		busy := member.active
-		for _, l := range member.lanes {
-			busy -= l.len()
-		}
-		return busy > 0 && member.broken == nil
-	})
+	return slices.ContainsFunc(e.Tree(r), func(member *Run) bool { return member.running > 0 && member.broken == nil })
 }

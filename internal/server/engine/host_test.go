@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/server/scheduler"
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -42,6 +43,7 @@ type host struct {
 	engine  *engine.Engine
 	now     time.Time
 	slots   int
+	roles   map[string]bool
 	local   string
 	dormant string // a run that the engine doesn't drive
 	blobs   blobs
@@ -52,7 +54,7 @@ type host struct {
 }
 
 func newHost(t *testing.T) *host {
-	h := &host{t: t, now: epoch, slots: 16, blobs: blobs{}, lines: map[string][][]byte{}, audits: map[string]*audit.Run{}}
+	h := &host{t: t, now: epoch, slots: 16, roles: map[string]bool{}, blobs: blobs{}, lines: map[string][][]byte{}, audits: map[string]*audit.Run{}}
 	h.engine = h.replay()
 	return h
 }
@@ -62,7 +64,6 @@ func (h *host) replay() *engine.Engine {
 	dormant := h.dormant
 	e := engine.New(engine.Config{
 		Lease: lease, Key: sealKey, Blobs: h.blobs, Local: h.local,
-		Slots:  func(string) int { return h.slots },
 		Drives: func(run string) bool { return run != dormant },
 	})
 	for _, id := range h.runs {
@@ -70,7 +71,18 @@ func (h *host) replay() *engine.Engine {
 	}
 	e.TakeOver(h.now)
 	e.Tick(h.now)
+	h.register(e)
 	return e
+}
+
+// register has executor x1 serve every role that has had a task ready.
+func (h *host) register(e *engine.Engine) {
+	for role := range e.Ready() {
+		h.roles[role] = true
+	}
+	for role := range h.roles {
+		e.Fleet().Register(scheduler.Registration{Name: "x1", Role: role, RoleSlots: h.slots})
+	}
 }
 
 // restore leaves the committed lines as a backup and its restore would, and takes over from them.
@@ -119,6 +131,7 @@ func (h *host) advance(d time.Duration) {
 }
 
 func (h *host) commit() (engine.Batch, []ledger.Event) {
+	h.register(h.engine)
 	batch := h.engine.Flush()
 	events := h.decode(batch)
 	for _, entry := range batch.Entries {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/server/scheduler"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -32,7 +33,7 @@ func (e *Engine) start(now time.Time, s Submission, line *ledger.Lineage, waiter
 	if now = now.Truncate(time.Microsecond); line == nil && !now.After(e.latest) {
 		now = e.latest.Add(time.Microsecond)
 	}
-	r := &Run{id: s.ID, blobs: e.cfg.Blobs, plan: s.Parsed, family: family{lineage: line, waiter: waiter}}
+	r := &Run{id: s.ID, engine: e, blobs: e.cfg.Blobs, plan: s.Parsed, family: family{lineage: line, waiter: waiter}}
 	err := e.decide(r, now, func(d *decision) error {
 		data := ledger.Data{
 			Name: s.Parsed.Name, Key: s.KeyDigest, Local: e.local(r), Parent: line, Plan: d.value(s.Stored), Inputs: d.value(s.Bound),
@@ -116,24 +117,34 @@ func (e *Engine) Report(now time.Time, from wire.Sender, r Result) (known bool) 
 // Relay answers a report's Next, in the batch that took the report. A repeat gets
 // the same grant as the first. mayStart must be false unless the report's claim
 // held until now: a late copy would start an attempt that no executor waits for.
-func (e *Engine) Relay(now time.Time, from wire.Sender, r wire.Report, mayStart bool) (g wire.Grant) {
-	t := e.attempt(r.Claim)
-	if t == nil || r.Next == "" || !e.cfg.Drives(t.row.run.Root()) || wire.CheckName("nonce", r.Next) != nil {
+func (e *Engine) Relay(now time.Time, from wire.Sender, r wire.Report, mayStart bool) wire.Grant {
+	if !wire.IsName(r.Next) {
 		return wire.Grant{}
 	}
-	if e.decide(t.row.run, now, func(d *decision) error { g = d.relay(from, r, mayStart); return nil }) != nil {
+	if granted, ok := e.scheduler.Claimed(from, r.Next); ok {
+		return e.Claim(now, from, wire.Claim{Assignment: granted, Nonce: r.Next})
+	}
+	reported := e.attempt(r.Claim)
+	if reported == nil || !mayStart {
 		return wire.Grant{}
+	}
+	choice := e.scheduler.Next(now, scheduler.Slot{From: from, Run: reported.row.run.id, TurnBegan: reported.turnBegan})
+	if choice.Assignment == nil {
+		return wire.Grant{PassTo: choice.PassTo}
+	}
+	next := wire.Claim{Assignment: *choice.Assignment, Nonce: r.Next}
+	g := e.Claim(now, from, next)
+	if g.Task != nil {
+		e.attempt(next).turnBegan = choice.TurnBegan
 	}
 	return g
 }
 
 // Beat renews a claim if it is valid. If not, the attempt must stop; known is as for Report.
 func (e *Engine) Beat(now time.Time, from wire.Sender, b wire.Beat) (valid, known bool) {
-	if r := e.runs[b.Claim.Assignment.Task.Run]; r != nil && b.Pending {
-		// The executor may not know yet what its report's Next was granted.
-		if t := r.claims[holder{from.Executor, b.Claim.Nonce}]; t != nil {
-			b.Claim.Assignment = wire.Assignment{Task: t.id(), Attempt: t.attempts}
-		}
+	// The executor may not know yet what its report's Next was granted.
+	if granted, ok := e.scheduler.Claimed(from, b.Claim.Nonce); ok && b.Pending {
+		b.Claim.Assignment = granted
 	}
 	t := e.attempt(b.Claim)
 	if t == nil {

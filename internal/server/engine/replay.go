@@ -58,7 +58,7 @@ func (e *Engine) follower(id string) *Run {
 	if r := e.runs[id]; r != nil {
 		return r
 	}
-	return &Run{id: id, blobs: e.cfg.Blobs}
+	return &Run{id: id, engine: e, blobs: e.cfg.Blobs}
 }
 
 // TakeOver starts to drive the runs that were followed. Every claim gets a whole
@@ -75,10 +75,7 @@ func (e *Engine) TakeOver(now time.Time) {
 		r.recount()
 	}
 	for _, r := range runs {
-		switch {
-		case r.broken != nil:
-			e.batch.SetAside = append(e.batch.SetAside, r.broken)
-		case !r.status.Ended():
+		if !r.status.Ended() {
 			_ = e.decide(r, now, adopt) // the batch reports a run that is set aside
 		}
 	}
@@ -98,7 +95,7 @@ func adopt(d *decision) error {
 				child := t.child
 				d.stopChild(t, "", "")
 				d.failTask(t, "the result of child run "+child+" was not recorded")
-			case t.state == running || !t.due.IsZero():
+			case t.state == queued || t.state == running || !t.due.IsZero():
 				d.touched = append(d.touched, t)
 			}
 		}

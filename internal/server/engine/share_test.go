@@ -12,7 +12,7 @@ func TestAWideFanIsAssignedOverSeveralBatches(t *testing.T) {
 	h := newHost(t)
 	h.submit(`steps: [{id: a, role: w, for_each: [` + strings.Repeat("0,", items-1) + `0]}]`)
 	batches, assigned := 0, 0
-	for ; h.engine.Stirred(); batches++ {
+	for ; h.engine.HasWork(); batches++ {
 		_, events := h.commit()
 		for _, e := range events {
 			if e.Type == ledger.StepAssigned {

@@ -378,5 +378,5 @@ func (s *simulation) heal() {
 	for _, id := range s.runs {
 		s.engine.Forget(id)
 	}
-	s.require(len(s.engine.Runs()) == 0 && !s.engine.Stirred(), "the engine is not empty")
+	s.require(len(s.engine.Runs()) == 0 && !s.engine.HasWork(), "the engine is not empty")
 }

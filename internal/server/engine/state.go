@@ -18,9 +18,10 @@ import (
 // makes every change that matters, and the rest is scheduling, which a replay
 // followed by a reconcile arrives at again.
 type Run struct {
-	id    string
-	blobs Blobs
-	chain ledger.Chain
+	id     string
+	engine *Engine // nil for a run that was replayed only to be read
+	blobs  Blobs
+	chain  ledger.Chain
 
 	plan         *plan.Plan
 	inputs       *ledger.Value
@@ -36,7 +37,6 @@ type Run struct {
 	usage          ledger.Usage
 	byAgent        bool // as for any of its rows
 	spending       Spending
-	epoch          int  // the number of resumes
 	restored       bool // from a backup, or started by a plan step of a run that was
 
 	steps    []row
@@ -55,14 +55,12 @@ type Run struct {
 	agenda    list  // tasks whose next move needs no executor
 	admission queue // tasks that wait for room under limits.parallel, or for a resume
 	active    int   // tasks that are queued or running
-	lanes     []*lane
-	claims    map[holder]*task // the running tasks
+	running   int
 
 	// What the engine has yet to act on.
 	touched  []*task
 	revoked  []wire.Sender
 	facts    []Fact
-	reoffer  bool
 	deadline timer
 
 	// broken is why the run was set aside. Its state can't be trusted any more.

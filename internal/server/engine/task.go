@@ -50,13 +50,11 @@ type task struct {
 	checkpoints     []*ledger.Value
 	checkpointBytes int
 
-	link  link
-	timer timer
-	live  *liveness
+	turnBegan time.Time // for the slot that it holds; see scheduler.Turn
+	link      link
+	timer     timer
+	live      *liveness
 }
-
-// holder identifies a claim within a run.
-type holder struct{ executor, nonce string }
 
 type answer struct {
 	question, value *ledger.Value
@@ -122,10 +120,12 @@ func (t *task) ask() *plan.Template {
 	return t.reviewDef().Ask
 }
 
+// holder is the executor of the latest attempt.
+func (t *task) holder() wire.Sender { return wire.Sender{Role: t.role(), Executor: t.executor} }
+
 // holds reports whether c is the task's one valid claim.
 func (t *task) holds(from wire.Sender, c wire.Claim) bool {
-	return t.state == running && t.attempts == c.Assignment.Attempt && t.claim == c.Nonce &&
-		from == wire.Sender{Role: t.role(), Executor: t.executor}
+	return t.state == running && t.attempts == c.Assignment.Attempt && t.claim == c.Nonce && from == t.holder()
 }
 
 func (t *task) findSuperseded(attempt int) *superseded {
@@ -144,9 +144,7 @@ func (t *task) become(state taskState) {
 		r.active--
 	}
 	if t.state == running {
-		l := r.lane(t.role())
-		l.running, l.mayHaveRoom = l.running-1, true
-		delete(r.claims, holder{t.executor, t.claim})
+		r.running--
 	}
 	if t.question != nil {
 		delete(r.questions, t.question.number)
@@ -164,14 +162,9 @@ func (t *task) become(state taskState) {
 		r.admission.push(t)
 	case queued:
 		r.active++
-		r.lane(t.role()).waiting.push(t)
 	case running:
 		r.active++
-		r.lane(t.role()).running++
-		if r.claims == nil {
-			r.claims = map[holder]*task{}
-		}
-		r.claims[holder{t.executor, t.claim}] = t
+		r.running++
 	}
 	r.touched = append(r.touched, t)
 }
@@ -189,7 +182,7 @@ func (t *task) schedule() {
 func (t *task) withdraw(lost bool) {
 	if t.state == running {
 		t.superseded = append(t.superseded, superseded{attempt: t.attempts, claim: t.claim, executor: t.executor, lost: lost})
-		t.row.run.revoked = append(t.row.run.revoked, wire.Sender{Role: t.role(), Executor: t.executor})
+		t.row.run.revoked = append(t.row.run.revoked, t.holder())
 	}
 	if t.state != idle {
 		t.become(idle)

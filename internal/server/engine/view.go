@@ -26,17 +26,7 @@ func (e *Engine) RunByKey(digest string) *Run { return e.keys[digest] }
 func (e *Engine) Runs() []*Run { return slices.Collect(maps.Values(e.runs)) }
 
 // Ready counts, by role, the tasks that could start now.
-func (e *Engine) Ready() map[string]int {
-	ready := map[string]int{}
-	for r := range e.queued {
-		for _, l := range r.lanes {
-			if r.status == runs.Running {
-				ready[l.role] += l.len()
-			}
-		}
-	}
-	return ready
-}
+func (e *Engine) Ready() map[string]int { return e.scheduler.Ready() }
 
 // ID is the run's id.
 func (r *Run) ID() string { return r.id }

@@ -135,7 +135,7 @@ func (e *Engine) taskWait(t *task) wait {
 		dormant := unserved(t.role(), status)
 		dormant.text += ": no server is driving this run"
 		return dormant
-	case e.cfg.Slots(t.role()) == 0:
+	case e.scheduler.Slots(t.role()) == 0:
 		return unserved(t.role(), status)
 	}
 	return wait{runs.Wait{Kind: runs.WaitSlot, Role: t.role()}, status, "a free slot for role " + t.role()}
@@ -169,10 +169,8 @@ func (e *Engine) holdup(child *Run) wait {
 				return waitFor(runs.WaitPerson, "", "a person's reply to "+q.id())
 			}
 		}
-		for _, l := range r.lanes {
-			if l.len() > 0 && e.cfg.Slots(l.role) == 0 {
-				return unserved(l.role, "")
-			}
+		if role := e.scheduler.Unserved(r.id); role != "" {
+			return unserved(role, "")
 		}
 	}
 	return wait{}

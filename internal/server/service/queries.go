@@ -196,13 +196,8 @@ func (s *Service) Questions(ctx context.Context, id string) (open []runs.Questio
 }
 
 // Executors lists the fleet.
-func (s *Service) Executors() ([]runs.Executor, error) {
-	executors := []runs.Executor{}
-	err := s.doNow(func(time.Time) {
-		for _, e := range s.core.Fleet.Executors() {
-			executors = append(executors, runs.Executor(e))
-		}
-	})
+func (s *Service) Executors() (executors []runs.Executor, err error) {
+	err = s.doNow(func(time.Time) { executors = s.core.Engine.Fleet().Executors() })
 	return executors, err
 }
 

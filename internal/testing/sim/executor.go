@@ -155,7 +155,7 @@ func (x *executor) endAttempt(a *attempt, r wire.Report) {
 	if a.report == nil && slices.Contains(x.attempts, a) {
 		r.Claim = a.claim
 		if !x.draining && x.w.oneIn(2) {
-			r.Next, r.TurnOver = x.w.name("n"), x.w.oneIn(3)
+			r.Next = x.w.name("n")
 			a.next = &attempt{claim: wire.Claim{Assignment: wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}}, Nonce: r.Next}}
 		}
 		a.report = &r

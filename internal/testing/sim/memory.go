@@ -52,7 +52,7 @@ func (o *orchestrator) compareWithReplay() {
 		return
 	}
 	for _, role := range roleNames { // no ledger records the fleet
-		twin.Register(w.now(), wire.Sender{Role: role}, wire.Heartbeat{RoleSlots: o.core.Fleet.Slots(role)})
+		twin.Register(w.now(), wire.Sender{Role: role}, wire.Heartbeat{RoleSlots: o.core.Engine.Fleet().Slots(role)})
 	}
 	twin.Engine.TakeOver(w.now())
 	twin.Engine.Tick(w.now()) // the end of a backoff is no event

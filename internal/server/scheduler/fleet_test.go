@@ -1,23 +1,24 @@
-package roles_test
+package scheduler_test
 
 import (
 	"reflect"
 	"testing"
 	"time"
 
-	"example.com/rostrum/roles"
+	"example.com/rostrum/internal/server/scheduler"
+	"example.com/rostrum/runs"
 )
 
-func TestRegistryCountsSlotsAndForgetsTheSilent(t *testing.T) {
-	var r roles.Registry
+func TestFleetCountsSlotsAndForgetsTheSilent(t *testing.T) {
+	r := scheduler.New()
 	early, late := time.Unix(10, 0), time.Unix(20, 0)
-	shell := roles.Registration{Role: "shell", Name: "one", Instance: "a", Slots: 4, RoleSlots: 4, Busy: 1, Expires: late}
+	shell := scheduler.Registration{Role: "shell", Name: "one", Instance: "a", Slots: 4, RoleSlots: 4, Busy: 1, Expires: late}
 	r.Register(shell)
 	r.Register(shell)
-	r.Register(roles.Registration{Role: "gpu", Name: "one", Instance: "a", Slots: 4, RoleSlots: 1, Busy: 1, Expires: late})
-	r.Register(roles.Registration{Role: "shell", Name: "one", Instance: "b", Slots: 2, RoleSlots: 2, Expires: early})
+	r.Register(scheduler.Registration{Role: "gpu", Name: "one", Instance: "a", Slots: 4, RoleSlots: 1, Busy: 1, Expires: late})
+	r.Register(scheduler.Registration{Role: "shell", Name: "one", Instance: "b", Slots: 2, RoleSlots: 2, Expires: early})
 
-	want := []roles.Executor{
+	want := []runs.Executor{
 		{Name: "one", Roles: []string{"gpu", "shell"}, Slots: 4, Busy: 2},
 		{Name: "one", Roles: []string{"shell"}, Slots: 2},
 	}
@@ -28,7 +29,8 @@ func TestRegistryCountsSlotsAndForgetsTheSilent(t *testing.T) {
 	if got := r.Executors(); !reflect.DeepEqual(got, want[:1]) || r.Slots("shell") != 4 {
 		t.Fatalf("after one lapsed: got %+v with %d shell slots", got, r.Slots("shell"))
 	}
-	if r.Withdraw(shell); r.Slots("shell") != 0 || r.Slots("gpu") != 1 {
+	r.Withdraw(shell)
+	if r.Slots("shell") != 0 || r.Slots("gpu") != 1 {
 		t.Fatalf("after a withdrawal: %d shell and %d gpu slots", r.Slots("shell"), r.Slots("gpu"))
 	}
 }

@@ -1,0 +1,239 @@
+// Package scheduler says who gets a role's next slot, across all runs. Every rule
+// about who runs next belongs here: pick chooses among runs, and Next among roles.
+//
+// It stores nothing and reads no clock. The engine tells it of each task that is
+// queued, starts or stops, and after a takeover tells it of them all again.
+//
+// A slot is filled in one of two ways. A free slot draws an offer from the work
+// queue, so a role has about as many offers out as the fleet has slots free for
+// it. A slot that a report frees is refilled in that report's own commit: a relay.
+package scheduler
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"example.com/rostrum/bus/wire"
+)
+
+// Turn is how long a slot may go from task to task of one run and role while others wait.
+const Turn = 100 * time.Millisecond
+
+// Scheduler is not safe for concurrent use.
+type Scheduler struct {
+	Fleet
+	queues map[string]*queue // by role, while it has a queued task
+	runs   map[string]*run   // while it has a queued task
+	tasks  map[wire.TaskID]*task
+	claims map[claim]*task
+}
+
+// claim identifies a running task by what its executor knows before the grant arrives.
+type claim struct {
+	from  wire.Sender
+	nonce string
+}
+
+// New returns a scheduler with no tasks and no executors.
+func New() *Scheduler {
+	return &Scheduler{
+		Fleet:  newFleet(),
+		queues: map[string]*queue{}, runs: map[string]*run{}, tasks: map[wire.TaskID]*task{}, claims: map[claim]*task{},
+	}
+}
+
+// Queue puts a task in line, in place of whatever was known of it. Within a run, tasks
+// that continue earlier work go first, so that a wide fan-out finishes items as it goes.
+func (s *Scheduler) Queue(role string, a wire.Assignment, continues bool) {
+	s.Remove(a.Task)
+	t := &task{assignment: a, continues: continues, lane: s.lane(a.Task.Run, role)}
+	s.tasks[a.Task] = t
+	t.lane.add(t)
+	s.changed[role] = true
+}
+
+// Start notes that a task holds a slot, in place of whatever was known of it.
+func (s *Scheduler) Start(from wire.Sender, c wire.Claim) {
+	s.Remove(c.Assignment.Task)
+	t := &task{assignment: c.Assignment, claim: claim{from, c.Nonce}}
+	s.tasks[c.Assignment.Task], s.claims[t.claim] = t, t
+	overfull := s.occupy(from, 1)
+	if q := s.queues[from.Role]; q != nil && overfull {
+		q.probe = true
+	}
+}
+
+// Remove forgets a task, and frees any slot that it holds.
+func (s *Scheduler) Remove(id wire.TaskID) {
+	t := s.tasks[id]
+	if t == nil {
+		return
+	}
+	delete(s.tasks, id)
+	if t.lane != nil {
+		t.lane.remove(t)
+		s.changed[t.lane.queue.role] = true
+		s.dropIfEmpty(t.lane)
+		return
+	}
+	if s.claims[t.claim] == t {
+		delete(s.claims, t.claim)
+	}
+	s.occupy(t.claim.from, -1)
+}
+
+// RemoveRun forgets all of a run's tasks. It looks through those of every run.
+func (s *Scheduler) RemoveRun(id string) {
+	for task := range s.tasks {
+		if task.Run == id {
+			s.Remove(task)
+		}
+	}
+}
+
+// Hold keeps a run's queued tasks from being chosen, or lets them be again. It is
+// forgotten with the run's last queued task, so call it after every Queue.
+func (s *Scheduler) Hold(id string, held bool) {
+	r := s.runs[id]
+	if r == nil || r.held == held {
+		return
+	}
+	r.held = held
+	for _, l := range r.lanes {
+		if held {
+			l.takeBackOffers()
+		}
+		l.joinOrLeave()
+		s.changed[l.queue.role] = true
+	}
+}
+
+// HasOffers reports whether Offers may have any.
+func (s *Scheduler) HasOffers() bool { return len(s.changed) > 0 }
+
+// Offers returns what must be published for the free slots.
+func (s *Scheduler) Offers() (offers []wire.Offer) {
+	for _, role := range slices.Sorted(maps.Keys(s.changed)) {
+		if q := s.queues[role]; q != nil {
+			offers = q.offer(offers, s.free[role], s.Slots(role) > 0)
+		}
+	}
+	clear(s.changed)
+	return offers
+}
+
+// Sweep has Offers repeat all that are unclaimed, in case the work queue has lost
+// them, and returns how many those are.
+func (s *Scheduler) Sweep() (offers int) {
+	for role, q := range s.queues {
+		q.repeat, q.probe = true, true
+		s.changed[role] = true
+		offers += q.offered.Len()
+	}
+	return offers
+}
+
+// Slot is one that a report has just freed.
+type Slot struct {
+	From wire.Sender
+	// Run has had it since TurnBegan.
+	Run       string
+	TurnBegan time.Time
+}
+
+// Choice is who gets a Slot. If it is nobody, the slot draws from the work queue.
+type Choice struct {
+	// Assignment is the task to grant, or nil.
+	Assignment *wire.Assignment
+	TurnBegan  time.Time
+	// PassTo is another role of the same executor, which is to draw for the slot.
+	PassTo string
+}
+
+// Next chooses for a relay. The caller must then start the task, remove it or hold its run.
+func (s *Scheduler) Next(now time.Time, slot Slot) Choice {
+	q := s.queues[slot.From.Role]
+	if q != nil && now.Sub(slot.TurnBegan) < Turn {
+		if t := q.pick(s.runs[slot.Run].lane(q)); t != nil {
+			return Choice{Assignment: &t.assignment, TurnBegan: slot.TurnBegan}
+		}
+	}
+	for _, role := range s.otherRoles(slot.From) {
+		if other := s.queues[role]; other != nil && other.hasReady() {
+			return Choice{PassTo: role}
+		}
+	}
+	// Offers are first in line. One may be out for a slot that is not really free, and only a draw can take it.
+	if q != nil && q.offered.Len() == 0 {
+		if t := q.pick(nil); t != nil {
+			return Choice{Assignment: &t.assignment, TurnBegan: now}
+		}
+	}
+	return Choice{}
+}
+
+// Claimed returns the running task that a claim was granted, if there is one.
+func (s *Scheduler) Claimed(from wire.Sender, nonce string) (wire.Assignment, bool) {
+	if t := s.claims[claim{from, nonce}]; t != nil {
+		return t.assignment, true
+	}
+	return wire.Assignment{}, false
+}
+
+// Ready counts, by role, the tasks that could start now.
+func (s *Scheduler) Ready() map[string]int {
+	ready := map[string]int{}
+	for _, r := range s.runs {
+		for _, l := range r.lanes {
+			if !r.held {
+				ready[l.queue.role] += l.size
+			}
+		}
+	}
+	return ready
+}
+
+// Unserved returns a role that a run's queued tasks need and no executor serves, or "".
+func (s *Scheduler) Unserved(id string) string {
+	if r := s.runs[id]; r != nil {
+		for _, l := range r.lanes {
+			if s.Slots(l.queue.role) == 0 {
+				return l.queue.role
+			}
+		}
+	}
+	return ""
+}
+
+// lane returns a run's lane for a role, and makes one if need be.
+func (s *Scheduler) lane(id, role string) *lane {
+	if s.queues[role] == nil {
+		s.queues[role] = &queue{role: role}
+	}
+	if s.runs[id] == nil {
+		s.runs[id] = &run{id: id}
+	}
+	r, q := s.runs[id], s.queues[role]
+	l := r.lane(q)
+	if l == nil {
+		l = &lane{run: r, queue: q}
+		r.lanes = append(r.lanes, l)
+		q.lanes++
+	}
+	return l
+}
+
+func (s *Scheduler) dropIfEmpty(l *lane) {
+	if l.size > 0 {
+		return
+	}
+	l.run.lanes = slices.DeleteFunc(l.run.lanes, func(other *lane) bool { return other == l })
+	if len(l.run.lanes) == 0 {
+		delete(s.runs, l.run.id)
+	}
+	l.queue.lanes--
+	if l.queue.lanes == 0 {
+		delete(s.queues, l.queue.role)
+	}
+}

@@ -42,7 +42,7 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 		}
 		next.KeyDigest = ledger.Digest([]byte(key))
 		// Held until the new run is in memory, so that no other can take the key meanwhile.
-		mu := s.submitting.of(next.KeyDigest)
+		mu := s.submitKeyLocks.of(next.KeyDigest)
 		mu.Lock()
 		defer mu.Unlock()
 		earlier, err := s.submittedBefore(ctx, next)

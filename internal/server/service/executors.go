@@ -21,7 +21,7 @@ func (s fleet) calls() natsbus.Calls {
 
 // Outdated logs a call from a newer executor, at most once a minute: it will keep calling.
 func (s fleet) Outdated(from wire.Sender, err error) {
-	if minute := time.Now().Unix() / 60; s.outdatedAt.Swap(minute) != minute {
+	if minute := time.Now().Unix() / 60; s.outdatedLoggedAt.Swap(minute) != minute {
 		s.cfg.Log.Error("an executor gets no work until this orchestrator is upgraded", "executor", from.Executor, "role", from.Role, "error", err)
 	}
 }

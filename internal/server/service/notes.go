@@ -37,7 +37,7 @@ func (s fleet) notes(ctx context.Context, name string, call wire.NoteCall) ([]bu
 		return nil, err
 	}
 	// Writers would be safe without the lock, but all but one would have to start again.
-	writing := s.noting.of(name)
+	writing := s.notebookLocks.of(name)
 	writing.Lock()
 	defer writing.Unlock()
 	return notebook.Write(ctx, s.cfg.Storage.Notebooks, name, call.Claim.Assignment.Task.Run, *call.Change)

@@ -74,15 +74,15 @@ type Service struct {
 	health  health
 	term    uint64 // the journal's sequence at the takeover, and 0 before
 
-	outdatedAt atomic.Int64 // the minute in which a newer executor was last logged
+	outdatedLoggedAt atomic.Int64 // the minute in which a newer executor was last logged
 
-	submitting keyedMutex
-	noting     keyedMutex // by notebook
-	queues     sync.Map   // the roles whose queues have been opened, as keys
+	submitKeyLocks keyedMutex
+	notebookLocks  keyedMutex
+	queues         sync.Map // the roles whose queues have been opened, as keys
 
 	wakeCommitter, wakeTicker, wakeArchiver signal
 	archiving                               sync.Mutex // held while archiving, trimming or removing runs
-	removing                                sync.Mutex // held, and first, by a prune or a backup
+	removing                                sync.Mutex // held by a prune or a backup, and taken before archiving
 
 	mu   sync.Mutex
 	core *core.Core

@@ -31,10 +31,10 @@ type people struct {
 func (w *world) startPeople() *people {
 	p := &people{process: w.newProcess("people")}
 	for range 2 + w.rand.IntN(3) {
-		p.submit(randplan.New(w.rand))
+		p.submit(randplan.New(w.rand), w.upTo(faultTime/2))
 	}
 	if w.bulky {
-		p.submit(bulkyPlan)
+		p.submit(bulkyPlan, 0) // early, so that its large group comes while faults still strike
 	}
 	p.every(time.Second, p.giveOrders)
 	return p
@@ -50,7 +50,7 @@ func (p *people) request(delay time.Duration, serve func(o *orchestrator, done f
 }
 
 // submit sends a plan twice under one key, the second time perhaps long after its run has ended.
-func (p *people) submit(source string) {
+func (p *people) submit(source string, first time.Duration) {
 	w := p.w
 	parsed, err := plan.Parse("plan.yaml", []byte(source))
 	if !w.require(err == nil, "%v\n%s", err, source) {
@@ -60,7 +60,6 @@ func (p *people) submit(source string) {
 	s := engine.Submission{Parsed: parsed, Stored: parsed.Stored(), Bound: inputs, KeyDigest: w.name("key"), Actor: "ann"}
 	w.witness.plans[s.KeyDigest] = parsed
 	w.log("%s is for %s", s.KeyDigest, source)
-	first := w.upTo(faultTime / 2)
 	for _, delay := range []time.Duration{first, first + w.upTo(faultTime)} {
 		p.request(delay, func(o *orchestrator, done func()) {
 			o.submit(s, func(run string) {

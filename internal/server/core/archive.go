@@ -92,8 +92,10 @@ func (c *Core) Run(id string) *engine.Run {
 // for it is about to ask for its steps and outputs.
 func (c *Core) Remember(r *engine.Run) {
 	const kept = 4
-	recent := append(c.archive.recent, r)
-	c.archive.recent = slices.Delete(recent, 0, max(0, len(recent)-kept))
+	c.archive.recent = append(c.archive.recent, r)
+	if len(c.archive.recent) > kept {
+		c.archive.recent = slices.Delete(c.archive.recent, 0, 1)
+	}
 }
 
 // ReplayArchived folds the lines of an archived run. It needs no Core, and so no lock.

@@ -62,9 +62,6 @@ func (f *ExecutorFlags) Executor(cfg executor.Config) (*executor.Executor, error
 
 // credentials lists the files of private keys that the command line names.
 func (f *ExecutorFlags) credentials() (files []string) {
-	if f.command == nil {
-		return nil
-	}
 	for _, name := range []string{"creds", "nkey", "tlskey", "work-creds", "work-nkey", "listen-key", "signing-key"} {
 		if flag := f.command.Lookup(name); flag != nil {
 			files = append(files, flag.Value.String())

@@ -127,7 +127,7 @@ func (s *server) submit(ctx context.Context, a planArguments) (any, error) {
 		return nil, err
 	}
 	sent := false
-	return s.call(ctx, true, func(c Connection) (any, error) {
+	return s.Call(ctx, true, func(c Connection) (any, error) {
 		// A run that was only stored would start by surprise, whenever a server did.
 		switch {
 		case c.NoServer && sent:

@@ -71,7 +71,7 @@ func (s *server) questions(ctx context.Context, a struct {
 	Run    string
 	Offset int
 }) (any, error) {
-	return s.call(ctx, true, func(c Connection) (any, error) {
+	return s.Call(ctx, true, func(c Connection) (any, error) {
 		open, err := c.Questions(ctx, a.Run)
 		list := questionsView(open[min(a.Offset, len(open)):])
 		list.NextOffset = nextOffset(a.Offset, len(list.Questions), len(open))
@@ -83,7 +83,7 @@ func (s *server) answer(ctx context.Context, a struct {
 	ID     string
 	Answer json.RawMessage
 }) (any, error) {
-	return s.call(ctx, false, func(c Connection) (any, error) {
+	return s.Call(ctx, false, func(c Connection) (any, error) {
 		err := c.Answer(ctx, a.ID, a.Answer)
 		if isBadRequest(err) {
 			// The orchestrator's refusal of an answer to an approval has advice that is meant for people.

@@ -45,7 +45,7 @@ type pageArguments struct {
 }
 
 func (s *server) output(ctx context.Context, a pageArguments) (any, error) {
-	return s.call(ctx, true, func(c Connection) (any, error) {
+	return s.Call(ctx, true, func(c Connection) (any, error) {
 		output, err := c.Output(ctx, a.Run, a.Step)
 		offset := *cmp.Or(a.Offset, new(int))
 		if err != nil || len(output) <= pageBytes && offset == 0 {
@@ -56,7 +56,7 @@ func (s *server) output(ctx context.Context, a pageArguments) (any, error) {
 }
 
 func (s *server) logs(ctx context.Context, a pageArguments) (any, error) {
-	return s.call(ctx, true, func(c Connection) (any, error) {
+	return s.Call(ctx, true, func(c Connection) (any, error) {
 		logs, err := c.Logs(ctx, a.Run, a.Step)
 		if err != nil {
 			return nil, err
@@ -74,7 +74,7 @@ func (s *server) logs(ctx context.Context, a pageArguments) (any, error) {
 }
 
 func (s *server) list(ctx context.Context, a struct{ Before string }) (any, error) {
-	return s.call(ctx, true, func(c Connection) (any, error) {
+	return s.Call(ctx, true, func(c Connection) (any, error) {
 		runs, err := c.List(ctx, client.ListOptions{Limit: 20, Before: a.Before})
 		for i := range runs {
 			runs[i].Error, runs[i].Reason = shortLine(runs[i].Error), shortLine(runs[i].Reason)
@@ -84,7 +84,7 @@ func (s *server) list(ctx context.Context, a struct{ Before string }) (any, erro
 }
 
 func (s *server) executors(ctx context.Context, _ struct{}) (any, error) {
-	return s.call(ctx, true, func(c Connection) (any, error) {
+	return s.Call(ctx, true, func(c Connection) (any, error) {
 		executors, err := c.Executors(ctx)
 		return withServerNote(c.NoServer, map[string]any{"roles": slotsByRole(executors), "executors": firstPage(executors), "total": len(executors)}), err
 	})

@@ -121,7 +121,7 @@ func (s *server) status(ctx context.Context, a struct {
 	Run    string
 	Offset *int
 }) (any, error) {
-	return s.call(ctx, true, func(c Connection) (any, error) { return describe(ctx, c, a.Run, a.Offset, nil) })
+	return s.Call(ctx, true, func(c Connection) (any, error) { return describe(ctx, c, a.Run, a.Offset, nil) })
 }
 
 type waitArguments struct {
@@ -136,7 +136,7 @@ func (s *server) wait(ctx context.Context, a waitArguments) (any, error) {
 	if a.Seconds != nil {
 		deadline = time.Now().Add(time.Duration(*a.Seconds * float64(time.Second)))
 	}
-	return s.call(ctx, true, func(c Connection) (any, error) {
+	return s.Call(ctx, true, func(c Connection) (any, error) {
 		for poll := firstPoll; ; poll = min(2*poll, slowestPoll) {
 			reason, err := a.reasonToReturn(ctx, c)
 			if err != nil {
@@ -184,7 +184,7 @@ func (a *waitArguments) reasonToReturn(ctx context.Context, c Connection) (strin
 }
 
 func (s *server) cancel(ctx context.Context, a struct{ Run, Step string }) (any, error) {
-	return s.call(ctx, false, func(c Connection) (any, error) {
+	return s.Call(ctx, false, func(c Connection) (any, error) {
 		var run *runs.Run
 		var err error
 		if a.Step == "" {

@@ -47,9 +47,9 @@ type Connection struct {
 
 // Host is what the tools need from the command that serves them.
 type Host interface {
-	// Connect finds the orchestrator anew, calls use, and closes the connection.
-	// After a failure it may call use again, if that is repeatable.
-	Connect(ctx context.Context, repeatable bool, use func(Connection) error) error
+	// Call finds the orchestrator anew, returns what get does with it, and closes the connection.
+	// After a failure it may call get again, if that is repeatable.
+	Call(ctx context.Context, repeatable bool, get func(Connection) (any, error)) (any, error)
 	// Snapshot bundles the folder of a plan's workspace, if the workspace is a path.
 	Snapshot(context.Context, *plan.Workspace) (*runs.Bundle, error)
 }
@@ -142,13 +142,4 @@ func result(v any, err error) *mcp.CallToolResult {
 	}
 	r.Content = []mcp.Content{&mcp.TextContent{Text: text}}
 	return r
-}
-
-// call gets a tool's result from the orchestrator.
-func (s *server) call(ctx context.Context, repeatable bool, get func(Connection) (any, error)) (v any, err error) {
-	err = s.Connect(ctx, repeatable, func(c Connection) (err error) {
-		v, err = get(c)
-		return err
-	})
-	return v, err
 }

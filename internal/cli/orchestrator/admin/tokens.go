@@ -52,8 +52,8 @@ func listTokens(g *session.Global) *cobra.Command {
 		Short: "List the tokens",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			return session.Print(ctx, g, func(s *session.Session) ([]runs.Token, error) { return s.Tokens(ctx) }, func(w io.Writer, tokens []runs.Token) {
+			get := func(s *session.Session) ([]runs.Token, error) { return s.Tokens(cmd.Context()) }
+			return session.Print(cmd.Context(), g, get, func(w io.Writer, tokens []runs.Token) {
 				if len(tokens) == 0 {
 					show.Note("No tokens. Make one with `orchestrator token create NAME --scope read`.")
 					return

@@ -35,7 +35,7 @@ func (f *eventFilter) given() bool {
 	return len(f.Steps)+len(f.types)+len(f.Actors) > 0 || f.since != "" || f.until != ""
 }
 
-// check must come before Matches.
+// check reads the flags into the Filter.
 func (f *eventFilter) check(now time.Time) (err error) {
 	if f.Since, err = parseTime("since", f.since, now); err != nil {
 		return err
@@ -54,15 +54,6 @@ func (f *eventFilter) check(now time.Time) (err error) {
 	return nil
 }
 
-func (f *eventFilter) kept(events []*ledger.Event) []*ledger.Event {
-	return slices.DeleteFunc(slices.Clone(events), func(e *ledger.Event) bool { return !f.Matches(e) })
-}
-
-// ofType reports whether a type is the one wanted, or of that family.
-func ofType(kind, wanted string) bool {
-	return kind == wanted || strings.HasPrefix(kind, strings.TrimRight(wanted, ".*")+".")
-}
-
 // checkNames keeps a misspelt name from reading as "that never happened". A step or
 // an actor that no event names may be yet to act, so only a type is refused.
 func (f *eventFilter) checkNames(events []*ledger.Event) error {
@@ -76,8 +67,8 @@ func (f *eventFilter) checkNames(events []*ledger.Event) error {
 		types[string(e.Type)], steps[e.Step], steps[whole], actors[e.Actor], actors[e.Executor] = true, true, true, true, true
 	}
 	known := slices.Sorted(maps.Keys(types))
-	for _, wanted := range f.types {
-		if !slices.ContainsFunc(known, func(kind string) bool { return ofType(kind, wanted) }) {
+	for i, wanted := range f.types {
+		if !slices.ContainsFunc(known, func(kind string) bool { return strings.HasPrefix(kind+".", f.Types[i]) }) {
 			return cli.Refuse("there is no type of event %.80q%s", wanted,
 				cmp.Or(document.Suggest(wanted, known), ": give one such as step.failed, or a family such as review"))
 		}

@@ -56,7 +56,7 @@ unless it is filtered. Given the FILE of an export, it tells that, and checks no
 						events, err = DecodeEvents(lines)
 					}
 					if err == nil && blobs != "" {
-						err = exportBlobs(ctx, s.Client, filter.kept(events), blobs)
+						err = exportBlobs(ctx, s.Client, events, filter.Filter, blobs)
 					}
 					return lines, err
 				})
@@ -105,14 +105,14 @@ func DecodeEvents(lines [][]byte) ([]*ledger.Event, error) {
 	return events, nil
 }
 
-func exportBlobs(ctx context.Context, c *client.Client, events []*ledger.Event, dir string) error {
+func exportBlobs(ctx context.Context, c *client.Client, events []*ledger.Event, filter ledger.Filter, dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	written := map[string]bool{}
 	for _, e := range events {
 		for _, v := range e.Blobs() {
-			if written[v.SHA256] {
+			if written[v.SHA256] || !filter.Matches(e) {
 				continue
 			}
 			data, err := c.Blob(ctx, e.Run, v.SHA256) // Blob checks the digest, so that is safe as a file's name

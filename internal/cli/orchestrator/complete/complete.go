@@ -19,7 +19,15 @@ import (
 	"example.com/rostrum/internal/cli/session"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/roles"
 	"example.com/rostrum/runs"
+)
+
+var (
+	completeDocument = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
+	completeFolder   = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	completeRole     = namesInRolesFile(func(r *config.Roles) map[string]roles.Role { return r.Defined })
+	completeModel    = namesInRolesFile((*config.Roles).Models)
 )
 
 // completer completes what only an orchestrator knows.
@@ -75,33 +83,6 @@ func (c completer) completeArgument(cmd *cobra.Command, args []string, typed str
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
-// rolesGiven are those of the --roles that has been typed so far, or nil if that can't be read.
-func rolesGiven(cmd *cobra.Command) *config.Roles {
-	file, _ := cmd.Flags().GetString("roles")
-	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
-		return nil // a pipe would keep the shell waiting
-	}
-	defined, err := config.LoadRoles(file)
-	if err != nil {
-		return nil
-	}
-	return defined
-}
-
-func completeRole(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if defined := rolesGiven(cmd); defined != nil {
-		names = slices.Sorted(maps.Keys(defined.Defined))
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-func completeModel(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if defined := rolesGiven(cmd); defined != nil {
-		names = slices.Sorted(maps.Keys(defined.Models()))
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
 func (c completer) completeActor(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	if len(args) == 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
@@ -118,14 +99,6 @@ func (c completer) completeActor(cmd *cobra.Command, args []string, typed string
 			offer(name, kinds[name])
 		}
 	})
-}
-
-func completeDocument(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return []string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
-}
-
-func completeFolder(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return nil, cobra.ShellCompDirectiveFilterDirs
 }
 
 func (c completer) completeRun(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -206,4 +179,18 @@ func (c completer) suggest(cmd *cobra.Command, typed string, list func(context.C
 		}
 	})
 	return words, directive
+}
+
+// namesInRolesFile completes from the --roles that has been typed so far, if that can be read.
+func namesInRolesFile[T any](pick func(*config.Roles) map[string]T) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		file, _ := cmd.Flags().GetString("roles")
+		if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+			return nil, cobra.ShellCompDirectiveNoFileComp // a pipe would keep the shell waiting
+		}
+		if defined, err := config.LoadRoles(file); err == nil {
+			names = slices.Sorted(maps.Keys(pick(defined)))
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
 }

@@ -68,8 +68,8 @@ func Executors(g *session.Global) *cobra.Command {
 		Short: "List the executors, with their roles and slots",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			return session.Print(ctx, g, func(s *session.Session) ([]runs.Executor, error) { return s.Executors(ctx) }, func(w io.Writer, executors []runs.Executor) {
+			get := func(s *session.Session) ([]runs.Executor, error) { return s.Executors(cmd.Context()) }
+			return session.Print(cmd.Context(), g, get, func(w io.Writer, executors []runs.Executor) {
 				if len(executors) == 0 {
 					show.Note("No executors. With `orchestrator serve` running, start one with `executor --role shell`.")
 					return

@@ -40,20 +40,19 @@ func (h mcpHost) Snapshot(ctx context.Context, w *plan.Workspace) (*runs.Bundle,
 	return workspaces.Snapshot(ctx, h.g, "<stdin>", w) // with no file, a path starts from the current directory
 }
 
-// Connect gives one tool call a session of its own, so a server may come and go between calls.
-func (h mcpHost) Connect(ctx context.Context, repeatable bool, use func(mcpserver.Connection) error) error {
+// Call gives one tool call a session of its own, so a server may come and go between calls.
+func (h mcpHost) Call(ctx context.Context, repeatable bool, get func(mcpserver.Connection) (any, error)) (any, error) {
 	call := session.Change[any]
 	if repeatable {
 		call = session.Fetch[any]
 	}
-	_, err := call(ctx, h.g, func(s *session.Session) (any, error) {
+	return call(ctx, h.g, func(s *session.Session) (any, error) {
 		conn := mcpserver.Connection{Orchestrator: s.Client, NoServer: s.Offline != nil}
 		if !conn.NoServer && h.g.NamedServer() == "" {
 			if owner, _, err := home.Find(h.g.Data); err == nil && owner.Run != "" {
 				conn.NoServer, conn.LocalRun = true, owner.Run
 			}
 		}
-		return nil, use(conn)
+		return get(conn)
 	})
-	return err
 }

@@ -23,8 +23,8 @@ func Questions(g *session.Global) *cobra.Command {
 		Short: "List the questions and approvals that wait for a person",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			return session.Print(ctx, g, func(s *session.Session) ([]runs.Question, error) { return s.Questions(ctx, cli.Arg(args, 0)) }, func(w io.Writer, open []runs.Question) {
+			get := func(s *session.Session) ([]runs.Question, error) { return s.Questions(cmd.Context(), cli.Arg(args, 0)) }
+			return session.Print(cmd.Context(), g, get, func(w io.Writer, open []runs.Question) {
 				if len(open) == 0 {
 					show.Note("No open questions.")
 				}

@@ -8,8 +8,8 @@ import (
 )
 
 // paceCollector lets the heap grow by half, or by 32 MiB if that is more, between
-// collections. Go's default of doubling collects a small heap hundreds of times a
-// second, and lets a large one waste hundreds of megabytes. GOGC overrides this.
+// collections. No one GOGC does as well: Go's default costs a small heap about a tenth
+// more CPU time, and a higher one lets a large heap waste hundreds of megabytes. GOGC overrides this.
 func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return

@@ -13,6 +13,25 @@ import (
 	"example.com/rostrum/internal/base/document"
 )
 
+// NewCommand returns a command that takes as many arguments as its usage line names.
+// Those in brackets may be left out, and one that ends in "..." may be repeated.
+func NewCommand(usage, short string) *cobra.Command {
+	cmd := &cobra.Command{Use: usage, Short: short}
+	most := len(strings.Fields(usage)) - 1
+	switch least := most - strings.Count(usage, "["); {
+	case strings.HasSuffix(usage, "..."):
+	case most == 0:
+		cmd.Args = cobra.NoArgs
+	case least == most:
+		cmd.Args = cobra.ExactArgs(most)
+	case least == 0:
+		cmd.Args = cobra.MaximumNArgs(most)
+	default:
+		cmd.Args = cobra.RangeArgs(least, most)
+	}
+	return cmd
+}
+
 var valuesOfType = map[string]string{
 	"duration": "a time with a unit (ms, s, m or h), such as 30s",
 	"int":      "a whole number in plain digits, such as 16",

@@ -26,7 +26,8 @@ func TestUsageErrorsNameTheirFix(t *testing.T) {
 		"my plan.yaml":   "straight quotes",
 		"-plan.yaml":     "as ./-plan.yaml",
 	} {
-		cmd := &cobra.Command{Use: "run PLAN", Args: cobra.ExactArgs(1), Run: func(*cobra.Command, []string) {}, SilenceUsage: true}
+		cmd := NewCommand("run PLAN", "")
+		cmd.Run, cmd.SilenceUsage = func(*cobra.Command, []string) {}, true
 		cmd.Flags().String("roles", "", "")
 		cmd.Flags().Int("slots", 1, "")
 		cmd.Flags().Duration("drain", 0, "")

@@ -32,16 +32,12 @@ type options struct {
 // Command returns the program's root command.
 func Command() *cobra.Command {
 	o := new(options)
-	cmd := &cobra.Command{
-		Use:   "executor",
-		Short: "Serve roles for a Rostrum orchestrator",
-		Long: `Serve roles for a Rostrum orchestrator: the one that owns the data folder, or the one on the bus named by --nats.
+	cmd := cli.NewCommand("executor", "Serve roles for a Rostrum orchestrator")
+	cmd.Long = `Serve roles for a Rostrum orchestrator: the one that owns the data folder, or the one on the bus named by --nats.
 
-On SIGTERM the executor takes nothing new, reports what finishes within --drain, and hands the rest back.`,
-		Example: "  executor --role shell --role agent\n  executor --roles roles.yaml --slots 4",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return o.serve(cmd.Context()) },
-	}
+On SIGTERM the executor takes nothing new, reports what finishes within --drain, and hands the rest back.`
+	cmd.Example = "  executor --role shell --role agent\n  executor --roles roles.yaml --slots 4"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.serve(cmd.Context()) }
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	o.Add(flags)
@@ -59,21 +55,17 @@ On SIGTERM the executor takes nothing new, reports what finishes within --drain,
 func checkCommand() *cobra.Command {
 	var file, data string
 	var names []string
-	cmd := &cobra.Command{
-		Use:   "check",
-		Short: "Tell whether roles could work here",
-		Long: `Tell whether roles could work here: whether their keys, programs, sandbox and MCP servers are there.
+	cmd := cli.NewCommand("check", "Tell whether roles could work here")
+	cmd.Long = `Tell whether roles could work here: whether their keys, programs, sandbox and MCP servers are there.
 
-It starts or connects to each MCP server, but needs no orchestrator and calls no model, so it can't tell a wrong key from a right one.`,
-		Example: "  executor check --roles roles.yaml\n  executor check --role agent",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			defined, err := config.LoadRoles(file)
-			if err != nil {
-				return err
-			}
-			return defined.Check(cmd.Context(), cmd.OutOrStdout(), data, names)
-		},
+It starts or connects to each MCP server, but needs no orchestrator and calls no model, so it can't tell a wrong key from a right one.`
+	cmd.Example = "  executor check --roles roles.yaml\n  executor check --role agent"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		defined, err := config.LoadRoles(file)
+		if err != nil {
+			return err
+		}
+		return defined.Check(cmd.Context(), cmd.OutOrStdout(), data, names)
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -84,25 +76,23 @@ It starts or connects to each MCP server, but needs no orchestrator and calls no
 }
 
 func rolesCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "roles [NAME]...",
-		Short: "Print the ready-made roles in full",
-		Long: `Print the ready-made roles in full, as a roles file.
+	cmd := cli.NewCommand("roles [NAME]...", "Print the ready-made roles in full")
+	cmd.Long = `Print the ready-made roles in full, as a roles file.
 
-Use it as it is, edit it, or build on one of them with agent: {extends: NAME}.`,
-		Example: "  executor roles coder\n  executor roles >roles.yaml",
-		RunE: func(cmd *cobra.Command, names []string) error {
-			if len(names) == 0 {
-				names = roles.ReadyMadeNames()
-			}
-			file, err := roles.ReadyMadeFile(names)
-			if err != nil {
-				return cli.Refuse("%w", err)
-			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), file)
-			return err
-		},
+Use it as it is, edit it, or build on one of them with agent: {extends: NAME}.`
+	cmd.Example = "  executor roles coder\n  executor roles >roles.yaml"
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if len(names) == 0 {
+			names = roles.ReadyMadeNames()
+		}
+		file, err := roles.ReadyMadeFile(names)
+		if err != nil {
+			return cli.Refuse("%w", err)
+		}
+		_, err = fmt.Fprint(cmd.OutOrStdout(), file)
+		return err
 	}
+	return cmd
 }
 
 func (o *options) serve(ctx context.Context) (err error) {

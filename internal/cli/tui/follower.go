@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -148,15 +149,11 @@ var progressWords = map[ledger.Type]string{
 
 func (f *Follower) print(e *ledger.Event) {
 	word, shown := progressWords[e.Type]
-	// The view has no lasting place for these two, so they go above it.
+	// The view has no lasting place for milestones and answers, so only those are printed above it.
 	if !shown || e.Type != ledger.MilestoneReached && e.Type != ledger.QuestionAnswered && f.drawing() {
 		return
 	}
-	who := show.Subject(e)
-	if who == "" {
-		who = "run " + e.Run
-	}
-	line := progressLine(e.Time, word, who)
+	line := progressLine(e.Time, word, cmp.Or(show.Subject(e), "run "+e.Run))
 	if text := cli.Line(show.Detail(e), 200); text != "" {
 		line += ": " + text
 	}

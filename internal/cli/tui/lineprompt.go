@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,9 +20,8 @@ import (
 )
 
 // linePrompt puts a run's questions, one at a time, to the person at a terminal
-// that can't show the live view.
-// While it waits for a reply it holds progress lines back, so that they don't
-// land in the middle of what is being typed.
+// that can't show the live view. While it waits for a reply it holds progress lines
+// back, so that they don't land in the middle of what is being typed.
 type linePrompt struct {
 	run     string
 	typed   <-chan string // closed at the end of input
@@ -154,41 +152,22 @@ func (p *linePrompt) dropTyped(ctx context.Context) error {
 	}
 }
 
+// reply reads lines until they make a reply to q, and sends it.
 func (p *linePrompt) reply(ctx context.Context, c *client.Client, q runs.Question) error {
-	for {
-		if q.Kind == runs.KindQuestion {
-			text, err := p.read(ctx, c, q, "> ")
-			if err != nil {
-				return err
-			}
-			if text != "" { // a stray Enter is no answer
-				return questions.Answer(ctx, c, q, text)
-			}
-			continue
-		}
-		text, err := p.read(ctx, c, q, "Approve? [y/n] ")
-		if err != nil {
-			return err
-		}
-		switch strings.ToLower(strings.TrimSpace(text)) {
-		case "y", "yes":
-			return c.Approve(ctx, q.ID, "")
-		case "n", "no":
-			return p.reject(ctx, c, q)
-		}
-	}
-}
-
-// reject asks for the note. An Enter that is pressed twice, or held, doesn't skip that.
-func (p *linePrompt) reject(ctx context.Context, c *client.Client, q runs.Question) error {
-	for {
+	for rejecting := false; ; {
 		asked := time.Now()
-		text, err := p.read(ctx, c, q, "Why not? ")
-		if err != nil {
+		text, err := p.read(ctx, c, q, promptLabel(q, rejecting))
+		switch {
+		case err != nil:
 			return err
-		}
-		if text != "" || time.Since(asked) >= keyGap {
+		case q.Kind == runs.KindQuestion && text != "": // a stray Enter is no answer
+			return questions.Answer(ctx, c, q, text)
+		case rejecting && (text != "" || time.Since(asked) >= keyGap): // an Enter that is pressed twice, or held, doesn't skip the note
 			return c.Reject(ctx, q.ID, text)
+		case isOneOf(text, "y", "yes"):
+			return c.Approve(ctx, q.ID, "")
+		case isOneOf(text, "n", "no"):
+			rejecting = true
 		}
 	}
 }

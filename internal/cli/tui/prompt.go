@@ -34,6 +34,20 @@ func (r reply) send(ctx context.Context, c *client.Client) error {
 	return c.Approve(ctx, r.question.ID, "")
 }
 
+func promptLabel(q runs.Question, rejecting bool) string {
+	switch {
+	case rejecting:
+		return "Why not? "
+	case q.Kind == runs.KindApproval:
+		return "Approve? [y/n] "
+	}
+	return "> "
+}
+
+func isOneOf(typed string, words ...string) bool {
+	return slices.Contains(words, strings.ToLower(strings.TrimSpace(typed)))
+}
+
 type replied struct {
 	question string
 	err      error
@@ -106,7 +120,7 @@ func (p *prompt) nextQuestion() {
 func (p *prompt) restoreDraft(id string) {
 	p.draft = p.drafts[id]
 	delete(p.drafts, id)
-	if word := strings.ToLower(strings.TrimSpace(string(p.typed))); word == "y" || word == "yes" {
+	if isOneOf(string(p.typed), "y", "yes") {
 		p.typed, p.cursor = nil, 0
 	}
 }
@@ -203,12 +217,10 @@ func (p *prompt) enter() tea.Cmd {
 		return nil
 	}
 	p.notice = ""
-	if r.question.Kind == runs.KindApproval && !p.rejecting {
-		word := strings.ToLower(strings.TrimSpace(r.text))
-		if word != "y" && word != "yes" {
-			p.typed, p.cursor, p.rejecting = nil, 0, word == "n" || word == "no"
-			return nil
-		}
+	if r.question.Kind == runs.KindApproval && !p.rejecting && !isOneOf(r.text, "y", "yes") {
+		p.typed, p.cursor = nil, 0
+		p.rejecting = isOneOf(r.text, "n", "no")
+		return nil
 	}
 	p.sending = true
 	send := p.send
@@ -295,12 +307,7 @@ func questionBody(title string, q runs.Question, f frame) []string {
 
 // input is the line that is being typed, moved sideways to keep the cursor in sight.
 func (p *prompt) input(q runs.Question, f frame) (line string, column int) {
-	label := "> "
-	if p.rejecting {
-		label = "Why not? "
-	} else if q.Kind == runs.KindApproval {
-		label = "Approve? [y/n] "
-	}
+	label := promptLabel(q, p.rejecting)
 	visible := strings.NewReplacer("\n", "↵", "\t", " ").Replace
 	before := shorten(visible(string(p.typed[:p.cursor])), max(2, f.width-len(label)-2))
 	return f.paint.apply(urgent, label) + before + visible(string(p.typed[p.cursor:])), len(label) + ansi.StringWidth(before)

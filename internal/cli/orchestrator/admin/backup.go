@@ -21,42 +21,39 @@ import (
 
 // Backup returns the backup command.
 func Backup(g *session.Global) *cobra.Command {
-	return &cobra.Command{
-		Use:   "backup FILE",
-		Short: "Write every run to a file, while work goes on",
-		Long: `Write every run, finished or not, with its blobs and the tokens' digests, to a gzipped tar. The signing key is not in
-it. FILE appears only once all of it has been verified.`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, path := cmd.Context(), args[0]
-			if _, err := os.Lstat(path); err == nil {
-				return cli.Refuse("%s exists, and a backup overwrites nothing: name another file", path)
+	cmd := cli.NewCommand("backup FILE", "Write every run to a file, while work goes on")
+	cmd.Long = `Write every run, finished or not, with its blobs and the tokens' digests, to a gzipped tar. The signing key is not in
+it. FILE appears only once all of it has been verified.`
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, path := cmd.Context(), args[0]
+		if _, err := os.Lstat(path); err == nil {
+			return cli.Refuse("%s exists, and a backup overwrites nothing: name another file", path)
+		}
+		file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
+		if err != nil {
+			return cli.Refuse("can't write %s: %w", path, errors.Unwrap(err))
+		}
+		defer os.Remove(file.Name())
+		defer file.Close()
+		if _, err := session.Change(ctx, g, func(s *session.Session) (any, error) { return nil, s.Backup(ctx, file) }); err != nil {
+			if _, why := node.CheckBackup(file); errors.Is(why, node.ErrBackupGivenUp) {
+				return why
 			}
-			file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
-			if err != nil {
-				return cli.Refuse("can't write %s: %w", path, errors.Unwrap(err))
-			}
-			defer os.Remove(file.Name())
-			defer file.Close()
-			if _, err := session.Change(ctx, g, func(s *session.Session) (any, error) { return nil, s.Backup(ctx, file) }); err != nil {
-				if _, why := node.CheckBackup(file); errors.Is(why, node.ErrBackupGivenUp) {
-					return why
-				}
-				return err
-			}
-			contents, err := node.CheckBackup(file)
-			if err == nil {
-				err = file.Sync()
-			}
-			if err == nil {
-				err = os.Rename(file.Name(), path)
-			}
-			if err != nil {
-				return err
-			}
-			return showContents(g, contents, "Wrote %s to %s", path)
-		},
+			return err
+		}
+		contents, err := node.CheckBackup(file)
+		if err == nil {
+			err = file.Sync()
+		}
+		if err == nil {
+			err = os.Rename(file.Name(), path)
+		}
+		if err != nil {
+			return err
+		}
+		return showContents(g, contents, "Wrote %s to %s", path)
 	}
+	return cmd
 }
 
 func showContents(g *session.Global, c node.Backup, format, place string) error {
@@ -74,44 +71,40 @@ func showContents(g *session.Global, c node.Backup, format, place string) error 
 // Restore returns the restore command.
 func Restore(g *session.Global) *cobra.Command {
 	var flags storageFlags
-	cmd := &cobra.Command{
-		Use:   "restore FILE",
-		Short: "Fill a new data folder, or a new namespace of a cluster, from a backup",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			external, err := flags.config(g.AllowCleartext)
-			if err != nil {
-				return err
-			}
-			if g.Server != "" {
-				return cli.Refuse("a restore writes to a store that no server has used: name it with --data or --nats, not --server")
-			}
-			file, err := os.Open(args[0])
-			if err != nil {
-				return cli.Refuse("%w", err)
-			}
-			defer file.Close()
-			if _, err := node.CheckBackup(file); err != nil {
-				return cli.Refuse("%s: %w", args[0], err)
-			}
-			var contents node.Backup
-			var folder home.Folder
-			var place string
-			if log := cli.Logger(slog.LevelWarn); external != nil {
-				place = "namespace " + external.Namespace.String()
-				contents, err = node.Restore(cmd.Context(), file, *external, log)
-			} else if folder, err = home.Locate(g.Data); err == nil {
-				place = string(folder)
-				contents, err = node.RestoreFolder(cmd.Context(), file, folder, log)
-			}
-			if errors.Is(err, store.ErrInUse) {
-				return cli.Refuse("%s: %w, and a restore overwrites nothing: use a new --data folder or --namespace", place, err)
-			}
-			if err != nil {
-				return err
-			}
-			return showContents(g, contents, "Restored %s to %s", place)
-		},
+	cmd := cli.NewCommand("restore FILE", "Fill a new data folder, or a new namespace of a cluster, from a backup")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		external, err := flags.config(g.AllowCleartext)
+		if err != nil {
+			return err
+		}
+		if g.Server != "" {
+			return cli.Refuse("a restore writes to a store that no server has used: name it with --data or --nats, not --server")
+		}
+		file, err := os.Open(args[0])
+		if err != nil {
+			return cli.Refuse("%w", err)
+		}
+		defer file.Close()
+		if _, err := node.CheckBackup(file); err != nil {
+			return cli.Refuse("%s: %w", args[0], err)
+		}
+		var contents node.Backup
+		var folder home.Folder
+		var place string
+		if log := cli.Logger(slog.LevelWarn); external != nil {
+			place = "namespace " + external.Namespace.String()
+			contents, err = node.Restore(cmd.Context(), file, *external, log)
+		} else if folder, err = home.Locate(g.Data); err == nil {
+			place = string(folder)
+			contents, err = node.RestoreFolder(cmd.Context(), file, folder, log)
+		}
+		if errors.Is(err, store.ErrInUse) {
+			return cli.Refuse("%s: %w, and a restore overwrites nothing: use a new --data folder or --namespace", place, err)
+		}
+		if err != nil {
+			return err
+		}
+		return showContents(g, contents, "Restored %s to %s", place)
 	}
 	flags.add(cmd.Flags())
 	return cmd

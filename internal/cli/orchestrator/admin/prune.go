@@ -38,31 +38,27 @@ func (g *age) Set(text string) error {
 // Prune returns the prune command.
 func Prune(g *session.Global) *cobra.Command {
 	var opts client.PruneOptions
-	cmd := &cobra.Command{
-		Use:   "prune [RUN]...",
-		Short: "Remove finished runs for good, with their blobs",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			opts.Runs = args
-			if (len(args) > 0) == (opts.OlderThan > 0) {
-				return cli.Refuse("name the runs to remove, or else give --older-than, such as --older-than 30d")
+	cmd := cli.NewCommand("prune [RUN]...", "Remove finished runs for good, with their blobs")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		opts.Runs = args
+		if (len(args) > 0) == (opts.OlderThan > 0) {
+			return cli.Refuse("name the runs to remove, or else give --older-than, such as --older-than 30d")
+		}
+		ids, err := session.Change(cmd.Context(), g, func(s *session.Session) ([]string, error) { return s.Prune(cmd.Context(), opts) })
+		if err != nil {
+			return err
+		}
+		if opts.DryRun {
+			show.Note("Would remove %s.", show.Plural(len(ids), "run"))
+		} else {
+			run.ForgetOverrides(g, ids)
+			show.Note("Removed %s.", show.Plural(len(ids), "run"))
+		}
+		return g.Show(ids, func(w io.Writer) {
+			for _, id := range ids {
+				fmt.Fprintln(w, id)
 			}
-			ids, err := session.Change(ctx, g, func(s *session.Session) ([]string, error) { return s.Prune(ctx, opts) })
-			if err != nil {
-				return err
-			}
-			if opts.DryRun {
-				show.Note("Would remove %s.", show.Plural(len(ids), "run"))
-			} else {
-				run.ForgetOverrides(g, ids)
-				show.Note("Removed %s.", show.Plural(len(ids), "run"))
-			}
-			return g.Show(ids, func(w io.Writer) {
-				for _, id := range ids {
-					fmt.Fprintln(w, id)
-				}
-			})
-		},
+		})
 	}
 	cmd.Flags().Var((*age)(&opts.OlderThan), "older-than", "remove the runs that ended longer ago than this, such as 30d")
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "only list them")

@@ -24,18 +24,14 @@ import (
 // Serve returns the serve command.
 func Serve(g *session.Global) *cobra.Command {
 	f := new(serveFlags)
-	cmd := &cobra.Command{
-		Use:   "serve",
-		Short: "Run the service that executors, commands and the API talk to",
-		Long: `Run the service that executors, commands and the API talk to. It does no work itself unless given --role or --roles.
+	cmd := cli.NewCommand("serve", "Run the service that executors, commands and the API talk to")
+	cmd.Long = `Run the service that executors, commands and the API talk to. It does no work itself unless given --role or --roles.
 
 Commands and executors on this machine find it through the data folder. $ROSTRUM_TOKEN, if set, is an admin token, and
 $ROSTRUM_EXECUTOR_PASSWORD a password of the embedded bus's user "executor".
 
-With --nats, several may run: one writes, and the others pass requests on to it and take over if it stops.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), g, f) },
-	}
+With --nats, several may run: one writes, and the others pass requests on to it and take over if it stops.`
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), g, f) }
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.Listen, "listen", "", "the API's `ADDR` (default "+defaultListen+", or a free port if that is taken)")
@@ -56,7 +52,7 @@ With --nats, several may run: one writes, and the others pass requests on to it 
 }
 
 func serve(ctx context.Context, g *session.Global, f *serveFlags) error {
-	if err := f.complete(ctx, g.AllowCleartext); err != nil {
+	if err := f.fillConfig(ctx, g.AllowCleartext); err != nil {
 		return err
 	}
 	folder, err := home.Locate(g.Data)

@@ -67,8 +67,8 @@ type serveFlags struct {
 	log                   cli.LogFlags
 }
 
-// complete checks the flags, and fills in the node's configuration from them.
-func (f *serveFlags) complete(ctx context.Context, allowCleartext bool) (err error) {
+// fillConfig checks the flags, and fills in the node's configuration from them.
+func (f *serveFlags) fillConfig(ctx context.Context, allowCleartext bool) (err error) {
 	if f.Lease < time.Second {
 		return cli.Refuse("--lease must be at least 1s, not %s", f.Lease)
 	}

@@ -24,68 +24,64 @@ import (
 func Ledger(g *session.Global) *cobra.Command {
 	var blobs string
 	var filter eventFilter
-	cmd := &cobra.Command{
-		Use:   "ledger RUN|FILE",
-		Short: "Tell all that happened in a run",
-		Long: `Tell all that happened in a run. With --json that is an export, which "orchestrator verify" can check anywhere,
-unless it is filtered. Given the FILE of an export, it tells that, and checks nothing.`,
-		Example: "  orchestrator ledger @latest --step build --type attempt,review --since 10m",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			if err := filter.check(time.Now()); err != nil {
+	cmd := cli.NewCommand("ledger RUN|FILE", "Tell all that happened in a run")
+	cmd.Long = `Tell all that happened in a run. With --json that is an export, which "orchestrator verify" can check anywhere,
+unless it is filtered. Given the FILE of an export, it tells that, and checks nothing.`
+	cmd.Example = "  orchestrator ledger @latest --step build --type attempt,review --since 10m"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		if err := filter.check(time.Now()); err != nil {
+			return err
+		}
+		var events []*ledger.Event
+		var lines [][]byte
+		var err error
+		if namesFile(args[0]) {
+			if blobs != "" {
+				return cli.Refuse("--blobs needs a run: an export has only the digests of its blobs")
+			}
+			if lines, err = readExport(args[0]); err != nil {
 				return err
 			}
-			var events []*ledger.Event
-			var lines [][]byte
-			var err error
-			if namesFile(args[0]) {
-				if blobs != "" {
-					return cli.Refuse("--blobs needs a run: an export has only the digests of its blobs")
+			if events, err = DecodeEvents(lines); err != nil {
+				return cli.Refuse("%s is not what `orchestrator ledger RUN --json` prints: %w", args[0], err)
+			}
+		} else {
+			lines, err = session.Fetch(ctx, g, func(s *session.Session) ([][]byte, error) {
+				lines, err := s.Ledger(ctx, args[0])
+				if err == nil && (blobs != "" || !g.JSON || filter.given()) {
+					events, err = DecodeEvents(lines)
 				}
-				if lines, err = readExport(args[0]); err != nil {
-					return err
+				if err == nil && blobs != "" {
+					err = exportBlobs(ctx, s.Client, events, filter.Filter, blobs)
 				}
-				if events, err = DecodeEvents(lines); err != nil {
-					return cli.Refuse("%s is not what `orchestrator ledger RUN --json` prints: %w", args[0], err)
-				}
-			} else {
-				lines, err = session.Fetch(ctx, g, func(s *session.Session) ([][]byte, error) {
-					lines, err := s.Ledger(ctx, args[0])
-					if err == nil && (blobs != "" || !g.JSON || filter.given()) {
-						events, err = DecodeEvents(lines)
-					}
-					if err == nil && blobs != "" {
-						err = exportBlobs(ctx, s.Client, events, filter.Filter, blobs)
-					}
-					return lines, err
-				})
-			}
-			if err != nil {
-				return err
-			}
-			if err := filter.checkNames(events); err != nil {
-				return err
-			}
-			if filter.given() && !slices.ContainsFunc(events, filter.Matches) {
-				show.Note("No event matches. Leave the filters out to see the run's steps, types and actors.")
-				return nil
-			}
-			out := bufio.NewWriter(os.Stdout)
-			if !g.JSON {
-				printSentences(out, events, filter.Matches)
-				return out.Flush()
-			}
-			if filter.given() {
-				show.Note("A filtered export can't be verified: the chain needs every line.")
-			}
-			for i, line := range lines {
-				if !filter.given() || filter.Matches(events[i]) {
-					fmt.Fprintf(out, "%s\n", line)
-				}
-			}
+				return lines, err
+			})
+		}
+		if err != nil {
+			return err
+		}
+		if err := filter.checkNames(events); err != nil {
+			return err
+		}
+		if filter.given() && !slices.ContainsFunc(events, filter.Matches) {
+			show.Note("No event matches. Leave the filters out to see the run's steps, types and actors.")
+			return nil
+		}
+		out := bufio.NewWriter(os.Stdout)
+		if !g.JSON {
+			printSentences(out, events, filter.Matches)
 			return out.Flush()
-		},
+		}
+		if filter.given() {
+			show.Note("A filtered export can't be verified: the chain needs every line.")
+		}
+		for i, line := range lines {
+			if !filter.given() || filter.Matches(events[i]) {
+				fmt.Fprintf(out, "%s\n", line)
+			}
+		}
+		return out.Flush()
 	}
 	filter.add(cmd.Flags())
 	_ = cmd.RegisterFlagCompletionFunc("type", cli.OneOf(eventTypes()...))

@@ -40,40 +40,36 @@ type report struct {
 // Verify returns the verify command.
 func Verify(g *session.Global) *cobra.Command {
 	var keyFile, blobs string
-	cmd := &cobra.Command{
-		Use:   "verify RUN|FILE",
-		Short: "Check a ledger's chain, seal and blobs",
-		Long: `Check the chain, the seal and the blobs of a run's ledger, or of an export. A seal says which key signed; only
---public-key shows that it was a key you trust.`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			trusted, err := readPublicKey(keyFile)
-			if err != nil {
-				return err
+	cmd := cli.NewCommand("verify RUN|FILE", "Check a ledger's chain, seal and blobs")
+	cmd.Long = `Check the chain, the seal and the blobs of a run's ledger, or of an export. A seal says which key signed; only
+--public-key shows that it was a key you trust.`
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		trusted, err := readPublicKey(keyFile)
+		if err != nil {
+			return err
+		}
+		var found *report
+		if namesFile(args[0]) {
+			found, err = verifyExport(args[0], blobs)
+		} else {
+			found, err = session.Fetch(cmd.Context(), g, func(s *session.Session) (*report, error) { return verifyRun(cmd.Context(), s.Client, args[0], blobs) })
+		}
+		if err != nil {
+			return err
+		}
+		if want := hex.EncodeToString(trusted); want != "" && !found.Sealed {
+			return cli.Unverified(errors.New("the run has not ended, so no key has sealed it"))
+		} else if want != "" && want != found.PublicKey {
+			return cli.Unverified(fmt.Errorf("the ledger was sealed by key %s, not by the key in %s", found.PublicKey, keyFile))
+		}
+		return g.Show(found, func(w io.Writer) {
+			found.print(w)
+			if keyFile != "" {
+				fmt.Fprintf(w, "That is the key in %s.\n", keyFile)
+			} else if found.Sealed && namesFile(args[0]) {
+				fmt.Fprintln(w, "Not checked: whose key that is. Give the one that you trust with --public-key.")
 			}
-			var found *report
-			if namesFile(args[0]) {
-				found, err = verifyExport(args[0], blobs)
-			} else {
-				found, err = session.Fetch(cmd.Context(), g, func(s *session.Session) (*report, error) { return verifyRun(cmd.Context(), s.Client, args[0], blobs) })
-			}
-			if err != nil {
-				return err
-			}
-			if want := hex.EncodeToString(trusted); want != "" && !found.Sealed {
-				return cli.Unverified(errors.New("the run has not ended, so no key has sealed it"))
-			} else if want != "" && want != found.PublicKey {
-				return cli.Unverified(fmt.Errorf("the ledger was sealed by key %s, not by the key in %s", found.PublicKey, keyFile))
-			}
-			return g.Show(found, func(w io.Writer) {
-				found.print(w)
-				if keyFile != "" {
-					fmt.Fprintf(w, "That is the key in %s.\n", keyFile)
-				} else if found.Sealed && namesFile(args[0]) {
-					fmt.Fprintln(w, "Not checked: whose key that is. Give the one that you trust with --public-key.")
-				}
-			})
-		},
+		})
 	}
 	cmd.Flags().StringVar(&keyFile, "public-key", "", "insist on a seal by the key in `FILE`")
 	cmd.Flags().StringVar(&blobs, "blobs", "", "check the blobs that were exported to `DIR`")

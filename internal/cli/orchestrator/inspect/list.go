@@ -19,39 +19,34 @@ import (
 // List returns the list command.
 func List(g *session.Global) *cobra.Command {
 	var opts client.ListOptions
-	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List runs, newest first",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			if opts.Limit < 1 {
-				return cli.Refuse("--limit must be at least 1, not %d", opts.Limit)
+	cmd := cli.NewCommand("list", "List runs, newest first")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if opts.Limit < 1 {
+			return cli.Refuse("--limit must be at least 1, not %d", opts.Limit)
+		}
+		return session.Print(cmd.Context(), g, func(s *session.Session) ([]runs.Run, error) {
+			const mostPerPage = 1000
+			listed := []runs.Run{}
+			for next := opts; ; next.Before = listed[len(listed)-1].ID {
+				next.Limit = min(opts.Limit-len(listed), mostPerPage)
+				page, err := s.List(cmd.Context(), next)
+				listed = append(listed, page...)
+				if err != nil || len(page) < next.Limit || len(listed) == opts.Limit {
+					return listed, err
+				}
 			}
-			return session.Print(ctx, g, func(s *session.Session) ([]runs.Run, error) {
-				const mostPerPage = 1000
-				listed := []runs.Run{}
-				for next := opts; ; next.Before = listed[len(listed)-1].ID {
-					next.Limit = min(opts.Limit-len(listed), mostPerPage)
-					page, err := s.List(ctx, next)
-					listed = append(listed, page...)
-					if err != nil || len(page) < next.Limit || len(listed) == opts.Limit {
-						return listed, err
-					}
-				}
-			}, func(w io.Writer, listed []runs.Run) {
-				switch {
-				case len(listed) == 0 && (opts.Status != "" || opts.Search != ""):
-					show.Note("No run matches.")
-				case len(listed) == 0:
-					show.Note("No runs. Start one with `orchestrator run PLAN`.")
-				default:
-					show.Table(w, "RUN NAME STATUS SUBMITTED TIME COST", listed, func(r runs.Run) []string {
-						return []string{r.ID, r.Name, string(r.Status), r.Created.Local().Format(time.DateTime), show.Elapsed(r.Created, r.Ended), show.Cost(r.Usage)}
-					})
-				}
-			})
-		},
+		}, func(w io.Writer, listed []runs.Run) {
+			switch {
+			case len(listed) == 0 && (opts.Status != "" || opts.Search != ""):
+				show.Note("No run matches.")
+			case len(listed) == 0:
+				show.Note("No runs. Start one with `orchestrator run PLAN`.")
+			default:
+				show.Table(w, "RUN NAME STATUS SUBMITTED TIME COST", listed, func(r runs.Run) []string {
+					return []string{r.ID, r.Name, string(r.Status), r.Created.Local().Format(time.DateTime), show.Elapsed(r.Created, r.Ended), show.Cost(r.Usage)}
+				})
+			}
+		})
 	}
 	cmd.Flags().IntVar(&opts.Limit, "limit", 50, "how many runs to list")
 	cmd.Flags().StringVar(&opts.Before, "before", "", "list the runs submitted before `RUN`")
@@ -63,21 +58,18 @@ func List(g *session.Global) *cobra.Command {
 
 // Executors returns the executors command.
 func Executors(g *session.Global) *cobra.Command {
-	return &cobra.Command{
-		Use:   "executors",
-		Short: "List the executors, with their roles and slots",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			get := func(s *session.Session) ([]runs.Executor, error) { return s.Executors(cmd.Context()) }
-			return session.Print(cmd.Context(), g, get, func(w io.Writer, executors []runs.Executor) {
-				if len(executors) == 0 {
-					show.Note("No executors. With `orchestrator serve` running, start one with `executor --role shell`.")
-					return
-				}
-				show.Table(w, "NAME ROLES SLOTS BUSY", executors, func(e runs.Executor) []string {
-					return []string{e.Name, strings.Join(e.Roles, ","), strconv.Itoa(e.Slots), strconv.Itoa(e.Busy)}
-				})
+	cmd := cli.NewCommand("executors", "List the executors, with their roles and slots")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		get := func(s *session.Session) ([]runs.Executor, error) { return s.Executors(cmd.Context()) }
+		return session.Print(cmd.Context(), g, get, func(w io.Writer, executors []runs.Executor) {
+			if len(executors) == 0 {
+				show.Note("No executors. With `orchestrator serve` running, start one with `executor --role shell`.")
+				return
+			}
+			show.Table(w, "NAME ROLES SLOTS BUSY", executors, func(e runs.Executor) []string {
+				return []string{e.Name, strings.Join(e.Roles, ","), strconv.Itoa(e.Slots), strconv.Itoa(e.Busy)}
 			})
-		},
+		})
 	}
+	return cmd
 }

@@ -25,35 +25,31 @@ import (
 // Logs returns the logs command.
 func Logs(g *session.Global) *cobra.Command {
 	var follow bool
-	cmd := &cobra.Command{
-		Use:   "logs RUN STEP",
-		Short: "Print the logs of a step's attempts and reviews; an agent's is its transcript",
-		Args:  cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, run, step := cmd.Context(), args[0], args[1]
-			if follow && g.JSON {
-				return cli.Refuse("--follow prints text; leave out --json")
+	cmd := cli.NewCommand("logs RUN STEP", "Print the logs of a step's attempts and reviews; an agent's is its transcript")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, run, step := cmd.Context(), args[0], args[1]
+		if follow && g.JSON {
+			return cli.Refuse("--follow prints text; leave out --json")
+		}
+		if follow {
+			return followLogs(ctx, g, run, step)
+		}
+		get := func(s *session.Session) ([]runs.Log, error) { return s.Logs(ctx, run, step) }
+		return session.Print(ctx, g, get, func(w io.Writer, logs []runs.Log) {
+			if len(logs) == 0 {
+				show.Note("Step %s has logged nothing.", step)
 			}
-			if follow {
-				return followLogs(ctx, g, run, step)
+			for _, log := range logs {
+				title := logTitle(log)
+				if log.Live {
+					title += ", still running"
+				}
+				if len(logs) > 1 || log.Attempt > 1 || log.Review != "" || log.Step != step {
+					fmt.Fprintln(w, title)
+				}
+				show.Verbatim(w, strings.TrimSuffix(log.Text, "\n"))
 			}
-			get := func(s *session.Session) ([]runs.Log, error) { return s.Logs(ctx, run, step) }
-			return session.Print(ctx, g, get, func(w io.Writer, logs []runs.Log) {
-				if len(logs) == 0 {
-					show.Note("Step %s has logged nothing.", step)
-				}
-				for _, log := range logs {
-					title := logTitle(log)
-					if log.Live {
-						title += ", still running"
-					}
-					if len(logs) > 1 || log.Attempt > 1 || log.Review != "" || log.Step != step {
-						fmt.Fprintln(w, title)
-					}
-					show.Verbatim(w, strings.TrimSuffix(log.Text, "\n"))
-				}
-			})
-		},
+		})
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the step ends")
 	return cmd
@@ -116,20 +112,15 @@ func followLogs(ctx context.Context, g *session.Global, run, step string) error 
 // Output returns the output command.
 func Output(g *session.Global) *cobra.Command {
 	var candidate bool
-	cmd := &cobra.Command{
-		Use:   "output RUN [STEP]",
-		Short: "Print the output of a run or a step",
-		Args:  cobra.RangeArgs(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			get := (*client.Client).Output
-			if candidate {
-				get = (*client.Client).Candidate
-			}
-			return session.Print(ctx, g, func(s *session.Session) (json.RawMessage, error) {
-				return get(s.Client, ctx, args[0], cli.Arg(args, 1))
-			}, func(w io.Writer, output json.RawMessage) { show.Verbatim(w, jsonv.Text(output)) })
-		},
+	cmd := cli.NewCommand("output RUN [STEP]", "Print the output of a run or a step")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		get := (*client.Client).Output
+		if candidate {
+			get = (*client.Client).Candidate
+		}
+		return session.Print(cmd.Context(), g, func(s *session.Session) (json.RawMessage, error) {
+			return get(s.Client, cmd.Context(), args[0], cli.Arg(args, 1))
+		}, func(w io.Writer, output json.RawMessage) { show.Verbatim(w, jsonv.Text(output)) })
 	}
 	cmd.Flags().BoolVar(&candidate, "candidate", false, "print what STEP last put up for review, accepted or not")
 	return cmd

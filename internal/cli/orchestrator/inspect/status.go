@@ -22,38 +22,34 @@ import (
 // Status returns the status command.
 func Status(g *session.Global) *cobra.Command {
 	var all bool
-	cmd := &cobra.Command{
-		Use:   "status RUN",
-		Short: "Show a run and each of its steps",
-		Long:  "Show a run and each of its steps. Here and elsewhere, RUN is an id, a prefix of a recent one, or @latest.",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			var open []runs.Question
-			var failures []string
-			run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) {
-				run, err := s.Run(ctx, args[0])
-				if err != nil || g.JSON {
-					return run, err
-				}
-				if run.Status.Ended() {
-					failures, err = show.Failures(ctx, s.Client, run)
-				} else {
-					open, err = s.Questions(ctx, run.ID)
-				}
+	cmd := cli.NewCommand("status RUN", "Show a run and each of its steps")
+	cmd.Long = "Show a run and each of its steps. Here and elsewhere, RUN is an id, a prefix of a recent one, or @latest."
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		var open []runs.Question
+		var failures []string
+		run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) {
+			run, err := s.Run(ctx, args[0])
+			if err != nil || g.JSON {
 				return run, err
-			})
-			if err != nil {
-				return err
 			}
-			err = g.Show(run, func(w io.Writer) {
-				fmt.Fprintf(w, "%s\n\n", show.Headline(run))
-				stepTable(w, run.Steps, !all && show.IsTerminal(os.Stdout))
-			})
-			show.Notes(failures)
-			explainQuestions(run.ID, open)
+			if run.Status.Ended() {
+				failures, err = show.Failures(ctx, s.Client, run)
+			} else {
+				open, err = s.Questions(ctx, run.ID)
+			}
+			return run, err
+		})
+		if err != nil {
 			return err
-		},
+		}
+		err = g.Show(run, func(w io.Writer) {
+			fmt.Fprintf(w, "%s\n\n", show.Headline(run))
+			stepTable(w, run.Steps, !all && show.IsTerminal(os.Stdout))
+		})
+		show.Notes(failures)
+		explainQuestions(run.ID, open)
+		return err
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "show every item and budget, as is always done for a pipe")
 	return cmd

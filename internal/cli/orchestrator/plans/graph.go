@@ -44,25 +44,21 @@ var notations = map[string]notation{
 // Graph returns the graph command.
 func Graph(g *session.Global) *cobra.Command {
 	var format string
-	cmd := &cobra.Command{
-		Use:     "graph PLAN",
-		Short:   "Print a plan's graph, as Mermaid or DOT",
-		Example: "  orchestrator graph plan.yaml --format dot | dot -Tsvg >plan.svg",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			n, ok := notations[format]
-			if !ok {
-				return cli.Refuse("--format is mermaid or dot, not %.80q", format)
-			}
-			p, _, err := Read(args[0])
-			if err != nil {
-				return err
-			}
-			var steps strings.Builder
-			n.draw(&steps, p, "s", "  ")
-			text := n.head + steps.String() + n.foot
-			return g.Show(map[string]string{"format": format, "text": text}, func(w io.Writer) { fmt.Fprint(w, text) })
-		},
+	cmd := cli.NewCommand("graph PLAN", "Print a plan's graph, as Mermaid or DOT")
+	cmd.Example = "  orchestrator graph plan.yaml --format dot | dot -Tsvg >plan.svg"
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		n, ok := notations[format]
+		if !ok {
+			return cli.Refuse("--format is mermaid or dot, not %.80q", format)
+		}
+		p, _, err := Read(args[0])
+		if err != nil {
+			return err
+		}
+		var steps strings.Builder
+		n.draw(&steps, p, "s", "  ")
+		text := n.head + steps.String() + n.foot
+		return g.Show(map[string]string{"format": format, "text": text}, func(w io.Writer) { fmt.Fprint(w, text) })
 	}
 	cmd.Flags().StringVar(&format, "format", "mermaid", "`FORMAT` is mermaid or dot")
 	_ = cmd.RegisterFlagCompletionFunc("format", cli.OneOf(slices.Sorted(maps.Keys(notations))...))

@@ -18,25 +18,21 @@ import (
 // Import returns the import command.
 func Import(g *session.Global) *cobra.Command {
 	var opts backlog.Options
-	cmd := &cobra.Command{
-		Use:     "import FILE",
-		Short:   "Print a plan for a Task Master or AgentX backlog",
-		Example: `  orchestrator import .taskmaster/tasks/tasks.json --workspace . --test 'make test' --review agent >plan.yaml`,
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			// An unset shell variable must not silently remove a test or a review.
-			for _, name := range []string{"tag", "role", "test", "review", "workspace"} {
-				if flag := cmd.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-					return cli.Refuse("--%s is empty", name)
-				}
+	cmd := cli.NewCommand("import FILE", "Print a plan for a Task Master or AgentX backlog")
+	cmd.Example = `  orchestrator import .taskmaster/tasks/tasks.json --workspace . --test 'make test' --review agent >plan.yaml`
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		// An unset shell variable must not silently remove a test or a review.
+		for _, name := range []string{"tag", "role", "test", "review", "workspace"} {
+			if flag := cmd.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+				return cli.Refuse("--%s is empty", name)
 			}
-			if opts.Workspace != "" {
-				if opts.Workspace, err = absoluteFolder(opts.Workspace); err != nil {
-					return err
-				}
+		}
+		if opts.Workspace != "" {
+			if opts.Workspace, err = absoluteFolder(opts.Workspace); err != nil {
+				return err
 			}
-			return importBacklog(g, args[0], opts)
-		},
+		}
+		return importBacklog(g, args[0], opts)
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Tag, "tag", "", "the `TAG` of a Task Master file to import (default master)")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/mcpserver"
 	"example.com/rostrum/internal/cli/orchestrator/workspaces"
 	"example.com/rostrum/internal/cli/session"
@@ -17,21 +18,18 @@ import (
 
 // MCP returns the mcp command.
 func MCP(g *session.Global) *cobra.Command {
-	return &cobra.Command{
-		Use:   "mcp",
-		Short: "Serve MCP on standard input and output, so that an assistant can hand work to the fleet",
-		Long: `Serve the Model Context Protocol on standard input and output. Have your assistant start this command.
+	cmd := cli.NewCommand("mcp", "Serve MCP on standard input and output, so that an assistant can hand work to the fleet")
+	cmd.Long = `Serve the Model Context Protocol on standard input and output. Have your assistant start this command.
 
 Its tools validate and submit plans, wait for runs, read them, answer questions and cancel. None approves or rejects.
-Each call finds the server as any other command does.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if show.IsTerminal(os.Stdin) {
-				show.Note("Waiting for an MCP client on standard input. This command is for an assistant to start; Ctrl-D ends it.")
-			}
-			return mcpserver.Serve(cmd.Context(), mcpHost{g}, os.Stdin, os.Stdout)
-		},
+Each call finds the server as any other command does.`
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if show.IsTerminal(os.Stdin) {
+			show.Note("Waiting for an MCP client on standard input. This command is for an assistant to start; Ctrl-D ends it.")
+		}
+		return mcpserver.Serve(cmd.Context(), mcpHost{g}, os.Stdin, os.Stdout)
 	}
+	return cmd
 }
 
 type mcpHost struct{ g *session.Global }

@@ -25,32 +25,26 @@ func Read(path string) (p *plan.Plan, source []byte, err error) {
 
 // Validate returns the validate command.
 func Validate(g *session.Global) *cobra.Command {
-	return &cobra.Command{
-		Use:   "validate PLAN",
-		Short: "Check a plan, and list every fault",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			p, _, err := Read(args[0])
-			if err != nil {
-				return err
-			}
-			return g.Show(p.Stored(), func(w io.Writer) {
-				fmt.Fprintf(w, "%s is valid: %s\n", args[0], show.Plural(len(p.Steps), "step"))
-			})
-		},
+	cmd := cli.NewCommand("validate PLAN", "Check a plan, and list every fault")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		p, _, err := Read(args[0])
+		if err != nil {
+			return err
+		}
+		return g.Show(p.Stored(), func(w io.Writer) {
+			fmt.Fprintf(w, "%s is valid: %s\n", args[0], show.Plural(len(p.Steps), "step"))
+		})
 	}
+	return cmd
 }
 
 // Schema returns the schema command.
 func Schema() *cobra.Command {
-	return &cobra.Command{
-		Use:     "schema",
-		Short:   "Print the JSON Schema of the plan format, for an editor",
-		Example: "  orchestrator schema >plan.schema.json",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			_, err := os.Stdout.Write(plan.JSONSchema())
-			return err
-		},
+	cmd := cli.NewCommand("schema", "Print the JSON Schema of the plan format, for an editor")
+	cmd.Example = "  orchestrator schema >plan.schema.json"
+	cmd.RunE = func(*cobra.Command, []string) error {
+		_, err := os.Stdout.Write(plan.JSONSchema())
+		return err
 	}
+	return cmd
 }

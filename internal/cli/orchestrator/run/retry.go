@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/config"
 	"example.com/rostrum/internal/cli/session"
 	"example.com/rostrum/internal/server/node"
@@ -20,52 +21,48 @@ func Retry(g *session.Global) *cobra.Command {
 	var flags config.ExecutorFlags
 	var from, planFile string
 	var wait bool
-	cmd := &cobra.Command{
-		Use:   "retry RUN",
-		Short: "Run again what failed or was edited, and reuse the rest",
-		Long: `Start a new run that reuses every accepted step and item of RUN whose definition and inputs are unchanged. RUN stays
+	cmd := cli.NewCommand("retry RUN", "Run again what failed or was edited, and reuse the rest")
+	cmd.Long = `Start a new run that reuses every accepted step and item of RUN whose definition and inputs are unchanged. RUN stays
 as it was. If the workspace's path is written as before, the files are those that RUN began with.
-With no server, the new run is done here, as with "orchestrator run".`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			ctx, req := cmd.Context(), new(request)
-			if planFile != "" {
-				if req, err = readRequest(ctx, g, planFile, inputFlags{}, false); err != nil {
-					return err
-				}
-			}
-			if _, err := findOwner(g, cmd); err != nil {
+With no server, the new run is done here, as with "orchestrator run".`
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		ctx, req := cmd.Context(), new(request)
+		if planFile != "" {
+			if req, err = readRequest(ctx, g, planFile, inputFlags{}, false); err != nil {
 				return err
 			}
-			changes := req.submission(rand.Text())
-			var p *plan.Plan // set if the retry is to be done here
-			run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) {
-				old, err := s.Outline(ctx, args[0])
-				if err != nil {
-					return nil, err
-				}
-				args[0] = old.ID
-				if s.Offline == nil {
-					return s.Retry(ctx, old.ID, from, changes)
-				}
-				p, err = s.Offline.Plan(ctx, old.ID)
-				return old, err
+		}
+		if _, err := findOwner(g, cmd); err != nil {
+			return err
+		}
+		changes := req.submission(rand.Text())
+		var p *plan.Plan // set if the retry is to be done here
+		run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) {
+			old, err := s.Outline(ctx, args[0])
+			if err != nil {
+				return nil, err
+			}
+			args[0] = old.ID
+			if s.Offline == nil {
+				return s.Retry(ctx, old.ID, from, changes)
+			}
+			p, err = s.Offline.Plan(ctx, old.ID)
+			return old, err
+		})
+		switch {
+		case err != nil:
+			return err
+		case p != nil:
+			if err := requireRolesFile(g, cmd, rootOf(run)); err != nil {
+				return err
+			}
+			return runLocally(ctx, g, runs.NewID(), cmp.Or(req.plan, p), flags, func(n *node.Node) error {
+				return n.Retry(ctx, run.ID, from, req.submission(""), req.plan)
 			})
-			switch {
-			case err != nil:
-				return err
-			case p != nil:
-				if err := requireRolesFile(g, cmd, rootOf(run)); err != nil {
-					return err
-				}
-				return runLocally(ctx, g, runs.NewID(), cmp.Or(req.plan, p), flags, func(n *node.Node) error {
-					return n.Retry(ctx, run.ID, from, req.submission(""), req.plan)
-				})
-			case wait:
-				return watch(ctx, g, run.ID)
-			}
-			return g.Show(run, func(w io.Writer) { fmt.Fprintln(w, run.ID) })
-		},
+		case wait:
+			return watch(ctx, g, run.ID)
+		}
+		return g.Show(run, func(w io.Writer) { fmt.Fprintln(w, run.ID) })
 	}
 	cmd.Flags().StringVar(&from, "from", "", "also do `STEP` again, and all that comes after it")
 	cmd.Flags().StringVar(&planFile, "plan", "", "use the edited plan in `FILE`")

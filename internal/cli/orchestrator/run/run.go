@@ -31,29 +31,25 @@ const localExecutor = "local"
 func Run(g *session.Global) *cobra.Command {
 	var inputs inputFlags
 	var flags config.ExecutorFlags
-	cmd := &cobra.Command{
-		Use:   "run PLAN",
-		Short: "Run a plan here and now, with nothing else to start",
-		Long: `Run a plan with a bus, an orchestrator and an executor inside this process, and print its output.
+	cmd := cli.NewCommand("run PLAN", "Run a plan here and now, with nothing else to start")
+	cmd.Long = `Run a plan with a bus, an orchestrator and an executor inside this process, and print its output.
 
 Ctrl-C stops the work, and "orchestrator resume" carries on from there. If a server owns the data folder, or is
-named, the plan is submitted to that and followed.`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			req, err := readRequest(ctx, g, args[0], inputs, true)
-			if err != nil {
-				return err
-			}
-			owner, err := findOwner(g, cmd)
-			if err != nil {
-				return err
-			}
-			if owner != nil && owner.Run == "" {
-				return submit(ctx, g, req, "", true)
-			}
-			return runLocally(ctx, g, runs.NewID(), req.plan, flags, func(n *node.Node) error { return n.Submit(ctx, req.submission(""), req.plan) })
-		},
+named, the plan is submitted to that and followed.`
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		req, err := readRequest(ctx, g, args[0], inputs, true)
+		if err != nil {
+			return err
+		}
+		owner, err := findOwner(g, cmd)
+		if err != nil {
+			return err
+		}
+		if owner != nil && owner.Run == "" {
+			return submit(ctx, g, req, "", true)
+		}
+		return runLocally(ctx, g, runs.NewID(), req.plan, flags, func(n *node.Node) error { return n.Submit(ctx, req.submission(""), req.plan) })
 	}
 	inputs.add(cmd.Flags())
 	flags.AddLocal(cmd.Flags())

@@ -7,8 +7,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/orchestrator/plans"
@@ -54,17 +57,13 @@ func Submit(g *session.Global) *cobra.Command {
 	var inputs inputFlags
 	var key string
 	var wait bool
-	cmd := &cobra.Command{
-		Use:   "submit PLAN",
-		Short: "Hand a plan to the server, and print its run's id once that is on disk",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			req, err := readRequest(cmd.Context(), g, args[0], inputs, true)
-			if err != nil {
-				return err
-			}
-			return submit(cmd.Context(), g, req, key, wait)
-		},
+	cmd := cli.NewCommand("submit PLAN", "Hand a plan to the server, and print its run's id once that is on disk")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		req, err := readRequest(cmd.Context(), g, args[0], inputs, true)
+		if err != nil {
+			return err
+		}
+		return submit(cmd.Context(), g, req, key, wait)
 	}
 	inputs.add(cmd.Flags())
 	cmd.Flags().StringVar(&key, "key", "", "submit at most once: the same key, plan and inputs return the same run")
@@ -94,4 +93,58 @@ func submit(ctx context.Context, g *session.Global, req *request, key string, wa
 
 func noServer(run string) string {
 	return fmt.Sprintf("No server is running, so the run waits for `orchestrator serve` or `orchestrator resume %s`.", run)
+}
+
+// inputFlags give a plan its inputs. Files have a flag of their own, so that no
+// VALUE, whoever wrote it, can make the command read one.
+type inputFlags struct{ values, files []string }
+
+func (f *inputFlags) add(flags *pflag.FlagSet) {
+	flags.StringArrayVarP(&f.values, "input", "i", nil, "an input of the plan, as `NAME=VALUE`; repeatable")
+	flags.StringArrayVar(&f.files, "input-file", nil, "an input whose value is in a file, as `NAME=FILE`; repeatable")
+}
+
+// read sets j's inputs. stdinTaken says that the plan came from standard input.
+func (f *inputFlags) read(req *request, stdinTaken bool) error {
+	for _, input := range f.values {
+		name, text, ok := strings.Cut(input, "=")
+		if !ok {
+			return cli.Refuse("-i takes NAME=VALUE, not %.80q", input)
+		}
+		if err := req.setInput(name, text); err != nil {
+			path := strings.TrimPrefix(text, "@")
+			if _, statErr := os.Stat(path); statErr == nil && req.plan.Inputs[name] != nil {
+				return cli.Refuse("%w; to read that file, use --input-file %s", err, show.ShellWord(name+"="+path))
+			}
+			return err
+		}
+	}
+	for _, input := range f.files {
+		name, path, ok := strings.Cut(input, "=")
+		if !ok {
+			return cli.Refuse("--input-file takes NAME=FILE, not %.80q", input)
+		}
+		if path == "-" && stdinTaken {
+			return cli.Refuse("standard input can be read only once: give input %s a file", name)
+		}
+		stdinTaken = stdinTaken || path == "-"
+		text, err := cli.ReadValue(path)
+		if err != nil {
+			return err
+		}
+		if err := req.setInput(name, text); err != nil {
+			return cli.Refuse("%s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+func (req *request) setInput(name, text string) (err error) {
+	if req.inputs[name] != nil {
+		return cli.Refuse("input %s is given twice", name)
+	}
+	if req.inputs[name], err = req.plan.ParseInput(name, text); err != nil {
+		return cli.Refuse("%w", err)
+	}
+	return nil
 }

@@ -23,19 +23,16 @@ import (
 
 // Watch returns the watch command.
 func Watch(g *session.Global) *cobra.Command {
-	return &cobra.Command{
-		Use:   "watch RUN",
-		Short: "Follow a run, and exit with its outcome",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) { return s.Outline(ctx, args[0]) })
-			if err != nil {
-				return err
-			}
-			return watch(ctx, g, run.ID)
-		},
+	cmd := cli.NewCommand("watch RUN", "Follow a run, and exit with its outcome")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) { return s.Outline(ctx, args[0]) })
+		if err != nil {
+			return err
+		}
+		return watch(ctx, g, run.ID)
 	}
+	return cmd
 }
 
 var errNoServer = errors.New("no server")

@@ -18,48 +18,42 @@ import (
 
 // Questions returns the questions command.
 func Questions(g *session.Global) *cobra.Command {
-	return &cobra.Command{
-		Use:   "questions [RUN]",
-		Short: "List the questions and approvals that wait for a person",
-		Args:  cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			get := func(s *session.Session) ([]runs.Question, error) { return s.Questions(cmd.Context(), cli.Arg(args, 0)) }
-			return session.Print(cmd.Context(), g, get, func(w io.Writer, open []runs.Question) {
-				if len(open) == 0 {
-					show.Note("No open questions.")
-				}
-				for _, q := range open {
-					fmt.Fprintf(w, "%s  step %s\n  %s\n\n", q.ID, questions.Describe(q), questions.HowToReply(q.ID, q.Kind))
-				}
-			})
-		},
+	cmd := cli.NewCommand("questions [RUN]", "List the questions and approvals that wait for a person")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		get := func(s *session.Session) ([]runs.Question, error) { return s.Questions(cmd.Context(), cli.Arg(args, 0)) }
+		return session.Print(cmd.Context(), g, get, func(w io.Writer, open []runs.Question) {
+			if len(open) == 0 {
+				show.Note("No open questions.")
+			}
+			for _, q := range open {
+				fmt.Fprintf(w, "%s  step %s\n  %s\n\n", q.ID, questions.Describe(q), questions.HowToReply(q.ID, q.Kind))
+			}
+		})
 	}
+	return cmd
 }
 
 // Answer returns the answer command.
 func Answer(g *session.Global) *cobra.Command {
 	var file string
-	cmd := &cobra.Command{
-		Use:   "answer ID VALUE",
-		Short: "Answer a question",
-		Long:  "Answer a question. VALUE is text or one of the choices offered, or else JSON if the question's schema asks for anything but a string.",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if file != "" {
-				return cobra.ExactArgs(1)(cmd, args)
+	cmd := cli.NewCommand("answer ID VALUE", "Answer a question")
+	cmd.Long = "Answer a question. VALUE is text or one of the choices offered, or else JSON if the question's schema asks for anything but a string."
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if file != "" {
+			return cobra.ExactArgs(1)(cmd, args)
+		}
+		return cobra.ExactArgs(2)(cmd, args)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		ctx, text := cmd.Context(), cli.Arg(args, 1)
+		if file != "" {
+			if text, err = cli.ReadValue(file); err != nil {
+				return err
 			}
-			return cobra.ExactArgs(2)(cmd, args)
-		},
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			ctx, text := cmd.Context(), cli.Arg(args, 1)
-			if file != "" {
-				if text, err = cli.ReadValue(file); err != nil {
-					return err
-				}
-			}
-			return reply(ctx, g, args[0], "Answered", func(s *session.Session) error {
-				return questions.Answer(ctx, s.Client, questions.Find(ctx, s.Client, args[0]), text)
-			})
-		},
+		}
+		return reply(ctx, g, args[0], "Answered", func(s *session.Session) error {
+			return questions.Answer(ctx, s.Client, questions.Find(ctx, s.Client, args[0]), text)
+		})
 	}
 	cmd.Flags().StringVar(&file, "file", "", "read VALUE from `FILE`, or from standard input for -")
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
@@ -80,13 +74,10 @@ func Reject(g *session.Global) *cobra.Command {
 
 func verdictCommand(g *session.Global, use, short, done string, give func(*client.Client, context.Context, string, string) error) *cobra.Command {
 	var text string
-	cmd := &cobra.Command{
-		Use:   use,
-		Short: short,
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return reply(cmd.Context(), g, args[0], done, func(s *session.Session) error { return give(s.Client, cmd.Context(), args[0], text) })
-		},
+	cmd := cli.NewCommand(use, short)
+	cmd.Args = cobra.ExactArgs(1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return reply(cmd.Context(), g, args[0], done, func(s *session.Session) error { return give(s.Client, cmd.Context(), args[0], text) })
 	}
 	cmd.Flags().StringVar(&text, "note", "", "why; it goes in the ledger")
 	return cmd

@@ -106,42 +106,38 @@ type checkedOut struct {
 // Checkout returns the checkout command.
 func Checkout(g *session.Global) *cobra.Command {
 	var branch, dir string
-	cmd := &cobra.Command{
-		Use:   "checkout RUN",
-		Short: "Make a branch, or a folder, of a run's accepted work",
-		Long: `Make a new branch of all of a run's accepted work, in the repository that you are in. Your files, your index and
+	cmd := cli.NewCommand("checkout RUN", "Make a branch, or a folder, of a run's accepted work")
+	cmd.Long = `Make a new branch of all of a run's accepted work, in the repository that you are in. Your files, your index and
 HEAD stay as they are, and nothing is pushed or merged. The branch has what git add would store: your filters apply,
-and untracked files that no step changed stay out. With --dir, write the files in a folder, as the steps left them.`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if (branch == "") == (dir == "") {
-				return cli.Refuse("give either --branch NAME or --dir DIR")
-			}
-			ctx := cmd.Context()
-			made, err := withCommits(ctx, g, args[0], "", func(repo *workspace.Repo, work *runs.Commits) (made checkedOut, err error) {
-				made = checkedOut{Run: work.Run, Branch: branch, Dir: dir}
-				if made.Commit, err = repo.Join(ctx, work.To); err != nil {
-					return made, err
-				}
-				if dir != "" {
-					return made, repo.Export(ctx, made.Commit, dir)
-				}
-				var notes []string
-				made.Commit, notes, err = repo.Branch(ctx, made.Commit, ".", branch)
-				show.Notes(notes)
+and untracked files that no step changed stay out. With --dir, write the files in a folder, as the steps left them.`
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if (branch == "") == (dir == "") {
+			return cli.Refuse("give either --branch NAME or --dir DIR")
+		}
+		ctx := cmd.Context()
+		made, err := withCommits(ctx, g, args[0], "", func(repo *workspace.Repo, work *runs.Commits) (made checkedOut, err error) {
+			made = checkedOut{Run: work.Run, Branch: branch, Dir: dir}
+			if made.Commit, err = repo.Join(ctx, work.To); err != nil {
 				return made, err
-			})
-			if err != nil {
-				return err
 			}
-			return g.Show(made, func(w io.Writer) {
-				if dir != "" {
-					fmt.Fprintf(w, "Wrote the accepted work of run %s in %s\n", made.Run, dir)
-				} else {
-					fmt.Fprintf(w, "Branch %s has the accepted work of run %s, at %.12s\n", branch, made.Run, made.Commit)
-				}
-			})
-		},
+			if dir != "" {
+				return made, repo.Export(ctx, made.Commit, dir)
+			}
+			var notes []string
+			made.Commit, notes, err = repo.Branch(ctx, made.Commit, ".", branch)
+			show.Notes(notes)
+			return made, err
+		})
+		if err != nil {
+			return err
+		}
+		return g.Show(made, func(w io.Writer) {
+			if dir != "" {
+				fmt.Fprintf(w, "Wrote the accepted work of run %s in %s\n", made.Run, dir)
+			} else {
+				fmt.Fprintf(w, "Branch %s has the accepted work of run %s, at %.12s\n", branch, made.Run, made.Commit)
+			}
+		})
 	}
 	cmd.Flags().StringVar(&branch, "branch", "", "the `NAME` of the new branch")
 	cmd.Flags().StringVar(&dir, "dir", "", "write the files in `DIR`, which must be new or empty")
@@ -151,36 +147,32 @@ and untracked files that no step changed stay out. With --dir, write the files i
 // Diff returns the diff command.
 func Diff(g *session.Global) *cobra.Command {
 	var stat bool
-	cmd := &cobra.Command{
-		Use:   "diff RUN [STEP]",
-		Short: "Show what a run, or one of its steps, changed in the workspace",
-		Long:  "Show all of a run's accepted changes to its workspace, or one step's latest, accepted or not.",
-		Args:  cobra.RangeArgs(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, step := cmd.Context(), cli.Arg(args, 1)
-			text, err := withCommits(ctx, g, args[0], step, func(repo *workspace.Repo, work *runs.Commits) (string, error) {
-				if step == "" {
-					_, err := repo.Join(ctx, work.To)
-					if _, conflict := errors.AsType[workspace.Refusal](err); conflict {
-						show.Note("There is no one result to check out: %v", err)
-					}
+	cmd := cli.NewCommand("diff RUN [STEP]", "Show what a run, or one of its steps, changed in the workspace")
+	cmd.Long = "Show all of a run's accepted changes to its workspace, or one step's latest, accepted or not."
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, step := cmd.Context(), cli.Arg(args, 1)
+		text, err := withCommits(ctx, g, args[0], step, func(repo *workspace.Repo, work *runs.Commits) (string, error) {
+			if step == "" {
+				_, err := repo.Join(ctx, work.To)
+				if _, conflict := errors.AsType[workspace.Refusal](err); conflict {
+					show.Note("There is no one result to check out: %v", err)
 				}
-				return repo.Diff(ctx, work.From, work.To, stat)
-			})
-			if err != nil {
-				return err
 			}
-			return g.Show(map[string]string{"diff": text}, func(w io.Writer) {
-				switch {
-				case text != "":
-					show.Verbatim(w, text)
-				case step == "":
-					show.Note("No changes have been accepted.")
-				default:
-					show.Note("Step %s has no changes to show. Those of an attempt that failed are not kept.", step)
-				}
-			})
-		},
+			return repo.Diff(ctx, work.From, work.To, stat)
+		})
+		if err != nil {
+			return err
+		}
+		return g.Show(map[string]string{"diff": text}, func(w io.Writer) {
+			switch {
+			case text != "":
+				show.Verbatim(w, text)
+			case step == "":
+				show.Note("No changes have been accepted.")
+			default:
+				show.Note("Step %s has no changes to show. Those of an attempt that failed are not kept.", step)
+			}
+		})
 	}
 	cmd.Flags().BoolVar(&stat, "stat", false, "list the files, with how much each has changed")
 	return cmd

@@ -78,7 +78,7 @@ type Tool struct {
 	Run func(ctx context.Context, arguments json.RawMessage) (string, error)
 }
 
-// startCapabilities adds their kits in order. The pager comes last, and only with other tools.
+// startCapabilities adds the kit of each in order. The pager comes last, and only with other tools.
 func (s *Session) startCapabilities(ctx context.Context) error {
 	s.schemas = map[string]*schema.Schema{}
 	for _, capability := range s.agent.Capabilities {

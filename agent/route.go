@@ -18,7 +18,7 @@ type route struct {
 	window int
 	// countedTokens is the provider's count for a request of countedBytes.
 	countedBytes, countedTokens int
-	// avoidUntil is how long a fallback is preferred to this model.
+	// avoidUntil is the time until which a fallback is preferred to this model.
 	avoidUntil time.Time
 	// unusable is why this attempt can't call the model again.
 	unusable   error

@@ -64,7 +64,7 @@ func (s *Session) callTraced(ctx context.Context, r *route, req Request) (Reply,
 	return reply, err
 }
 
-// executeTraced is settle within a span.
+// executeTraced is execute within a span.
 func (s *Session) executeTraced(ctx context.Context, key string, call *ToolCall) (text string, outcome bus.ToolOutcome, err error) {
 	name := call.Name
 	if !slices.ContainsFunc(s.tools, func(t Tool) bool { return t.Name == name }) {

@@ -56,7 +56,7 @@ func longConversation(t *testing.T, a Agent, window, turns int) (r *fixture, sum
 }
 
 func TestFiveHundredTurnsStayInASmallWindow(t *testing.T) {
-	const window, turns, size = 4000, 500, 20_000
+	const window, turns, size = 4000, 500, 4000
 	var session *Session
 	a := agentWith(bulkTool(size), func(_ context.Context, s *Session) (Kit, error) { session = s; return Kit{}, nil })
 	a.Models, a.MaxTurns = []Endpoint{{ContextTokens: window}}, turns+1

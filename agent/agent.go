@@ -29,6 +29,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/redact"
+	"example.com/rostrum/internal/taskstate"
 )
 
 // Agent is a model in a role. Its fields must not change once it handles tasks.
@@ -105,7 +106,7 @@ func (a *Agent) Handle(ctx context.Context, t *executor.Task[json.RawMessage]) (
 }
 
 func (a *Agent) attempt(ctx context.Context, t *task, f runtime) (json.RawMessage, error) {
-	secrets := slices.Concat(a.Secrets, t.Secrets())
+	secrets := slices.Concat(a.Secrets, taskstate.Of(t).Secrets())
 	s := &Session{agent: a, task: t, runtime: f, secrets: mask(redact.New(secrets))}
 	s.fileSecrets.Add(secrets...)
 	defer s.close()
@@ -114,7 +115,7 @@ func (a *Agent) attempt(ctx context.Context, t *task, f runtime) (json.RawMessag
 		output, err = nil, s.stopErr
 	}
 	// What a suspension waits for must be on disk before anyone can answer it.
-	if executor.Suspends(err) && len(s.unsaved) > 0 {
+	if taskstate.Suspends(err) && len(s.unsaved) > 0 {
 		if failed := s.commit(ctx, executor.Record{}); failed != nil {
 			err = failed
 		}

@@ -24,7 +24,7 @@ type Capability func(context.Context, *Session) (Kit, error)
 //
 // An error from BeforeTool or AfterTool is given to the model as the call's
 // result. One from any other hook ends the attempt, and so does a suspension
-// (see executor.Suspends) wherever it comes from.
+// (one from executor.Ask, AskApproval, Delegate or Pause) wherever it comes from.
 type Kit struct {
 	// Instructions follow the role's own.
 	Instructions string

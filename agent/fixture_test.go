@@ -15,6 +15,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/ledger"
 )
 
@@ -172,7 +173,7 @@ func (r *fixture) succeeds(t *testing.T, calls int, want string) {
 
 func (r *fixture) fails(t *testing.T, calls int, want string) {
 	t.Helper()
-	if r.err == nil || executor.Suspends(r.err) || !strings.Contains(r.err.Error(), want) || len(r.requests) != calls {
+	if r.err == nil || taskstate.Suspends(r.err) || !strings.Contains(r.err.Error(), want) || len(r.requests) != calls {
 		t.Fatalf("got %s, %v after %d calls; want %q after %d", r.output, r.err, len(r.requests), want, calls)
 	}
 }
@@ -187,7 +188,7 @@ func (r *fixture) stops(t *testing.T, calls int, want error) {
 
 func (r *fixture) suspends(t *testing.T, want string) {
 	t.Helper()
-	if !executor.Suspends(r.err) || !strings.Contains(r.err.Error(), want) {
+	if !taskstate.Suspends(r.err) || !strings.Contains(r.err.Error(), want) {
 		t.Fatalf("got %s, %v; want a suspension with %q", r.output, r.err, want)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/base/sleep"
+	"example.com/rostrum/internal/taskstate"
 )
 
 const (
@@ -130,7 +131,7 @@ func (s *Session) try(ctx context.Context, t *retryState, spec callSpec) (done b
 	allowance, closedFor, err := s.runtime.PermitIfOpen(ctx, t.gate)
 	s.showStatus()
 	if err != nil {
-		if ctx.Err() != nil || executor.Suspends(err) {
+		if ctx.Err() != nil || taskstate.Suspends(err) {
 			return false, err
 		}
 		t.unusable = err

@@ -10,6 +10,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/ledger"
 )
 
@@ -133,7 +134,7 @@ func TestAnOutageKeepsTheConversation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, outage := range []CallError{{Status: 429}, {Status: 503}, {Status: 429, RetryAfter: time.Second}, {Message: "refused", Down: true}} {
 			outage.Transient = true
-			if r := try(t.Context(), Agent{}, bus.Task{}, failing(outage)); !errors.Is(r.err, ErrModelCall) || executor.Suspends(r.err) {
+			if r := try(t.Context(), Agent{}, bus.Task{}, failing(outage)); !errors.Is(r.err, ErrModelCall) || taskstate.Suspends(r.err) {
 				t.Errorf("at a first call, %v gave %v", &outage, r.err)
 			}
 			var notes []string

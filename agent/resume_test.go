@@ -11,6 +11,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/taskstate"
 )
 
 // everyKindOfTurn is a conversation with every kind of step. Its model answers by how far
@@ -44,7 +45,7 @@ func (r *fixture) finish(t *testing.T, stop *context.CancelCauseFunc) {
 		case stopped, errors.Is(r.err, errDied): // nothing is reported
 		case r.err == nil:
 			return
-		case !executor.Suspends(r.err):
+		case !taskstate.Suspends(r.err):
 			t.Fatal(r.err)
 		case strings.HasPrefix(r.err.Error(), "delegation"):
 			r.task.Delegations = append(r.task.Delegations, []bus.Result{{Output: raw(`"helped"`)}})

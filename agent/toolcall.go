@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/taskstate"
 )
 
 // labels mark a result for the model. The log leaves them out, as it names the outcome.
@@ -136,7 +137,7 @@ func (s *Session) interruption(ctx context.Context, err error) error {
 	switch {
 	case s.stopErr != nil, err == nil:
 		return s.stopErr
-	case executor.Suspends(err):
+	case taskstate.Suspends(err):
 		return err
 	}
 	return context.Cause(ctx)
@@ -223,7 +224,7 @@ func (s *Session) runTool(ctx context.Context, key string, tool Tool, arguments 
 		return err
 	})
 	if err := s.interruption(ctx, failure); err != nil {
-		if executor.Suspends(err) && s.started[key] {
+		if taskstate.Suspends(err) && s.started[key] {
 			s.stage(entry{Yield: key})
 		}
 		return result{}, err

@@ -13,8 +13,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/internal/telemetry/probe"
 )
 
@@ -80,7 +80,7 @@ func (s *Session) executeTraced(ctx context.Context, key string, call *ToolCall)
 			attribute.String("gen_ai.tool.call.result", s.traceable(text)))
 	}
 	switch {
-	case executor.Suspends(err):
+	case taskstate.Suspends(err):
 		probe.End(span, "suspended", false)
 	case err != nil:
 		probe.End(span, "cancelled", true)

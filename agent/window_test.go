@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/taskstate"
 )
 
 // bulkTool gives the tool bulk, whose results are large and all different.
@@ -71,7 +72,7 @@ func TestFiveHundredTurnsStayInASmallWindow(t *testing.T) {
 		return executor.Allowance{}, err
 	}
 	pauses := 0
-	for executor.Suspends(r.attempt(t.Context()).err) {
+	for taskstate.Suspends(r.attempt(t.Context()).err) {
 		pauses++
 	}
 	r.succeeds(t, turns+1+*summaries, `"ok"`)

@@ -6,38 +6,30 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/pack"
-	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/internal/taskstate"
 )
 
-// stopGrace is how long a handler has to return after its context ends. It
-// outlasts the three seconds that a script gets between SIGTERM and SIGKILL.
-const stopGrace = 5 * time.Second
-
-// Why an attempt's context ended, besides its timeouts.
-var (
-	errRevoked  = errors.New("the attempt was cancelled or given to another executor")
-	errReleased = errors.New("the executor is stopping")
-)
-
-// attempt is a claim, from the drawing of its assignment to the acknowledgement of its report.
+// attempt is a claim, from the pull of its assignment to the acknowledgement of its report.
 type attempt struct {
+	worker   *worker
 	claim    wire.Claim
 	delivery natsbus.Delivery
-	record   record
+	state    taskstate.State
 	ctx      context.Context
 	stop     context.CancelCauseFunc
-	paused   atomic.Bool // its run, when last heard of
+	paused   atomic.Bool // whether its run was paused, by the latest reply
+
+	recording sync.Mutex // held until a Record is acknowledged, to keep them in order
+	records   int
 
 	// Guarded by the worker's mutex.
 	granted bool
@@ -52,18 +44,10 @@ type attempt struct {
 // run carries out a granted attempt and fills in its report. It returns false
 // if the attempt was revoked, and so has nothing to report.
 func (a *attempt) run(r *role, g wire.Grant) bool {
-	a.record.secrets, a.record.masked.Mask = r.secrets.Values, r.secrets.Mask
-	if g.Timeout > 0 {
-		defer time.AfterFunc(g.Timeout, func() { a.stop(fmt.Errorf("timed out after %s", g.Timeout)) }).Stop()
-	}
-	if g.IdleTimeout > 0 {
-		_, _ = a.record.Write(nil)
-		go a.watchIdle(g.IdleTimeout)
-	}
-	output, files, err := a.call(r, g.Task)
-	a.stop(nil)
+	a.state.SetSecrets(r.secrets)
+	output, files, err := a.callWithTimeouts(r, g)
 
-	a.report = wire.Report{Claim: a.claim, Outcome: wire.Succeeded, Backoff: nextBackoff(g), Log: a.record.log(), Usage: a.record.used(), Files: files}
+	a.report = wire.Report{Claim: a.claim, Outcome: wire.Succeeded, Backoff: nextBackoff(g), Log: a.state.Log(), Usage: a.state.Usage(), Files: files}
 	if err == nil && len(output) > jsonv.MaxBytes {
 		// The orchestrator would say the same, but only after all of it was sent.
 		if _, err = jsonv.Clean(output); err != nil {
@@ -79,18 +63,10 @@ func (a *attempt) run(r *role, g wire.Grant) bool {
 	return !errors.Is(err, errRevoked)
 }
 
-func (a *attempt) watchIdle(limit time.Duration) {
-	for wait := limit; sleep.For(a.ctx, wait); {
-		if wait = limit - a.record.idle(); wait <= 0 {
-			a.stop(fmt.Errorf("timed out: no output or progress for %s (idle_timeout)", limit))
-		}
-	}
-}
-
 // call runs the handler. If the context ends first, its cause is the result,
 // even when the handler never returns.
 func (a *attempt) call(r *role, task *bus.Task) (json.RawMessage, wire.Files, error) {
-	if task.Script != "" && !r.scripts {
+	if task.Script != "" && !r.Scripts {
 		return nil, wire.Files{}, Permanent(fmt.Errorf("role %s doesn't take run scripts: only roles of the shell kind do", r.name))
 	}
 	if a.ctx.Err() != nil {
@@ -105,54 +81,13 @@ func (a *attempt) call(r *role, task *bus.Task) (json.RawMessage, wire.Files, er
 		defer func() {
 			if p := recover(); p != nil {
 				err = fmt.Errorf("the handler panicked: %v", p)
-				_, _ = fmt.Fprintf(&a.record, "panic: %v\n%s", p, debug.Stack())
+				_, _ = fmt.Fprintf(&a.state, "panic: %v\n%s", p, debug.Stack())
 			}
 		}()
-		output, files, err = r.serve(a.traced(), task, &a.record)
+		output, files, err = r.serve(a.traced(), task, a)
 	}()
-	select {
-	case <-returned:
-		if a.ctx.Err() == nil {
-			return output, files, err
-		}
-	case <-a.ctx.Done():
+	if cause := a.awaitHandler(returned); cause != nil {
+		return nil, wire.Files{}, cause
 	}
-	select {
-	case <-returned:
-	case <-time.After(stopGrace):
-		_, _ = fmt.Fprintf(&a.record, "\nThe handler was still running %s after it was told to stop.\n", stopGrace)
-	}
-	return nil, wire.Files{}, context.Cause(a.ctx)
-}
-
-func classify(r *wire.Report, err error) {
-	if errors.Is(err, pack.ErrNewer) {
-		err = pauseError(err.Error()) // a failure would discard checkpoints that a newer executor can use
-	}
-	if s, ok := errors.AsType[suspension](err); ok {
-		s.describe(r)
-		return
-	}
-	if errors.Is(err, errReleased) {
-		r.Outcome = wire.Released
-		return
-	}
-	r.Outcome, r.Error = wire.Failed, err.Error()
-	_, r.Permanent = errors.AsType[permanentError](err)
-	if later, ok := errors.AsType[retryAfterError](err); ok {
-		r.Backoff = later.delay
-	}
-}
-
-// nextBackoff is the delay that should follow a failure of this attempt. The
-// count of failures comes from the ledger, so it holds across executors.
-func nextBackoff(g wire.Grant) time.Duration {
-	b := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(g.BackoffInitial), backoff.WithMaxInterval(g.BackoffMax),
-		backoff.WithMultiplier(2), backoff.WithRandomizationFactor(0.25), backoff.WithMaxElapsedTime(0),
-	)
-	for range min(g.Failures, 64) {
-		b.NextBackOff()
-	}
-	return min(b.NextBackOff(), g.BackoffMax) // the library's jitter may pass its cap
+	return output, files, err
 }

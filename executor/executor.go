@@ -3,7 +3,8 @@
 // An executor owns its attempts: it claims them, keeps their leases alive,
 // enforces their timeouts, classifies their failures and works out the backoff.
 // It carries on through an outage of the orchestrator, and reports when that
-// is back.
+// is back. The files retry.go, clarification.go, cancellation.go and review.go have
+// its part in each of those.
 //
 // A handler runs at least once for each step, and exactly one result is
 // accepted. Give the task's Key to any system that must not act twice.
@@ -66,13 +67,13 @@ type Executor struct {
 	draining   atomic.Bool
 }
 
-var unfitForName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var invalidInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 // New checks cfg. It connects to nothing until Run.
 func New(cfg Config) (*Executor, error) {
 	if cfg.Name == "" {
 		host, _ := os.Hostname()
-		cfg.Name = fmt.Sprintf("%.50s-%d", unfitForName.ReplaceAllString(cmp.Or(host, "executor"), "-"), os.Getpid())
+		cfg.Name = fmt.Sprintf("%.50s-%d", invalidInName.ReplaceAllString(cmp.Or(host, "executor"), "-"), os.Getpid())
 	}
 	cfg.Slots, cfg.Drain, cfg.Logger = cmp.Or(cfg.Slots, 16), cmp.Or(cfg.Drain, 30*time.Second), cmp.Or(cfg.Logger, slog.Default())
 	if err := wire.CheckName("executor name", cfg.Name); err != nil {

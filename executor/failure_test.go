@@ -93,19 +93,6 @@ func TestRetryAfterReplacesTheBackoffAndEveryAttemptsUsageCounts(t *testing.T) {
 	}
 }
 
-func TestProgressHoldsOffTheIdleTimeoutButNotTheTimeout(t *testing.T) {
-	t.Parallel()
-	fleet := serve(t, func(ctx context.Context, t *task) (any, error) {
-		for tick := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-tick {
-			t.Progress()
-		}
-		return nil, ctx.Err()
-	})
-	if step := fleet.Run(oneStep("idle_timeout: 1s, timeout: 1500ms"), nil).Steps[0]; !strings.Contains(step.Error, "timed out after 1.5s") {
-		t.Errorf("step = %+v", step)
-	}
-}
-
 func TestNoErrorStaysNoError(t *testing.T) {
 	if executor.Permanent(nil) != nil || executor.RetryAfter(nil, time.Second) != nil {
 		t.Error("a nil error became a failure")

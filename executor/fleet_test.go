@@ -134,7 +134,8 @@ func TestPauseEndsAWaitForTheRateLimit(t *testing.T) {
 	if _, err := c.Resume(ctx, run.ID, runs.Limits{}); err != nil {
 		t.Fatal(err)
 	}
-	if run, err = c.Wait(ctx, run.ID); err != nil || string(run.Output) != "2" {
+	run, err = c.Wait(ctx, run.ID)
+	if err != nil || string(run.Output) != "2" {
 		t.Errorf("got %+v, %v; want the output of a second attempt", run, err)
 	}
 }

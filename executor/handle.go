@@ -13,43 +13,28 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/taskstate"
 )
 
 // role is a handler with its types erased.
 type role struct {
+	taskstate.Role
 	name    string
-	limit   int // of tasks at once
-	scripts bool
-	clones  []string
-	data    string   // the data folder, which clones stay out of
-	listed  []string // the variables that are secret whatever their names
+	data    string // the data folder, which clones stay out of
 	secrets redact.Variables
-	handle  func(context.Context, *bus.Task, *record) (json.RawMessage, error)
+	handle  func(context.Context, *bus.Task, *attempt) (json.RawMessage, error)
 
 	busy int // guarded by the executor's slots
 }
 
 // RoleOption adjusts how a role is served.
-type RoleOption struct{ apply func(*role) }
-
-// Slots caps how many of the executor's slots the role may fill.
-func Slots(n int) RoleOption {
-	return RoleOption{func(r *role) {
-		if n > 0 {
-			r.limit = min(r.limit, n)
-		}
-	}}
-}
-
-// Scripts lets the role take run steps, whose script is in the task's Script.
-// Without it, such a step fails and the handler is not called.
-func Scripts() RoleOption { return RoleOption{func(r *role) { r.scripts = true }} }
+type RoleOption func(*taskstate.Role)
 
 // Secrets names variables to treat as secret, besides those that are by their
 // names, such as GITHUB_TOKEN. Their values are masked in the role's logs, errors,
 // findings and questions, and an output or subtask that holds one fails its step.
 func Secrets(variables ...string) RoleOption {
-	return RoleOption{func(r *role) { r.listed = append(r.listed, variables...) }}
+	return func(r *taskstate.Role) { r.Secrets = append(r.Secrets, variables...) }
 }
 
 var roleName = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
@@ -74,13 +59,16 @@ func Handle[In, Out any](ex *Executor, name string, fn func(context.Context, *Ta
 		return
 	}
 	data, _ := home.Locate(ex.cfg.DataDir) // an executor that is given a bus needs none
-	r := &role{name: name, limit: ex.cfg.Slots, data: string(data)}
+	r := &role{name: name, data: string(data)}
 	for _, opt := range opts {
-		opt.apply(r)
+		opt(&r.Role)
 	}
-	r.secrets = redact.FromEnvironment(os.Environ(), r.listed)
-	r.handle = func(ctx context.Context, task *bus.Task, rec *record) (json.RawMessage, error) {
-		t := &Task[In]{Task: *task, record: rec}
+	if r.Slots <= 0 || r.Slots > ex.cfg.Slots {
+		r.Slots = ex.cfg.Slots
+	}
+	r.secrets = redact.FromEnvironment(os.Environ(), r.Secrets)
+	r.handle = func(ctx context.Context, task *bus.Task, a *attempt) (json.RawMessage, error) {
+		t := &Task[In]{Task: *task, attempt: a}
 		if raw, ok := any(&t.Input).(*json.RawMessage); ok {
 			*raw = task.Input
 		} else if task.Input != nil {
@@ -106,18 +94,6 @@ func Handle[In, Out any](ex *Executor, name string, fn func(context.Context, *Ta
 		return r.screen(task, raw)
 	}
 	ex.roles = append(ex.roles, r)
-}
-
-// screen keeps secrets out of a result. A verdict is only read, so it is masked.
-// An output is computed with, and with a mask in it would be a wrong value.
-func (r *role) screen(task *bus.Task, result json.RawMessage) (json.RawMessage, error) {
-	if task.Review != nil {
-		return r.secrets.Mask.HideJSON(result), nil
-	}
-	if err := r.refuseSecret("the output", result); err != nil {
-		return nil, err
-	}
-	return result, nil
 }
 
 func (r *role) refuseSecret(what string, value json.RawMessage) error {

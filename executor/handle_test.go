@@ -3,12 +3,14 @@ package executor_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/reviews"
 	"example.com/rostrum/runs"
@@ -18,6 +20,8 @@ import (
 func serve[In, Out any](t *testing.T, fn func(context.Context, *executor.Task[In]) (Out, error), opts ...executor.RoleOption) *executortest.Fleet {
 	return executortest.Start(t, func(ex *executor.Executor) { executor.Handle(ex, "w", fn, opts...) })
 }
+
+func withSlots(n int) executor.RoleOption { return func(r *taskstate.Role) { r.Slots = n } }
 
 // oneStep is a plan whose output is that of its step a, for role w, with quick retries.
 func oneStep(fields string) string {
@@ -71,7 +75,7 @@ func TestScriptsReachARoleThatTakesThem(t *testing.T) {
 	t.Parallel()
 	fleet := serve(t, func(_ context.Context, t *executor.Task[any]) (string, error) {
 		return t.Script + " " + t.Env["A"], nil
-	}, executor.Scripts())
+	}, func(r *taskstate.Role) { r.Scripts = true })
 	wantOutput(t, fleet.Run(oneStep(`run: make, env: {A: b}`), nil), `"make b"`)
 }
 
@@ -120,5 +124,17 @@ func TestBadSetupIsRefusedBeforeConnecting(t *testing.T) {
 		if err := ex.Run(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("roles %q: got %v, want %q", names, err, want)
 		}
+	}
+}
+
+// Users build a Task by hand to test a handler with no fleet.
+func TestATaskMadeByHandIsUsable(t *testing.T) {
+	var task executor.Task[string]
+	task.Logf("nowhere")
+	task.Progress()
+	task.SetStatus("busy")
+	task.AddUsage(ledger.Usage{USD: 1})
+	if err := errors.Join(task.Yield(), task.Record(t.Context(), executor.Record{Checkpoint: 1})); err != nil {
+		t.Error(err)
 	}
 }

@@ -28,7 +28,7 @@ func (w *worker) heartbeatLoop() {
 		sending.Go(func() {
 			pulse, err := w.conn.Heartbeat(w.life, h)
 			if w.life.Err() == nil {
-				w.hear(pulse, err)
+				w.handlePulse(pulse, err)
 			}
 		})
 		select {
@@ -43,12 +43,12 @@ func (w *worker) heartbeatLoop() {
 func (w *worker) heartbeat() (wire.Heartbeat, time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	h := wire.Heartbeat{Instance: w.ex.instance, Slots: w.ex.cfg.Slots, RoleSlots: w.role.limit, Draining: w.ex.draining.Load()}
+	h := wire.Heartbeat{Instance: w.ex.instance, Slots: w.ex.cfg.Slots, RoleSlots: w.role.Slots, Draining: w.ex.draining.Load()}
 	room := heartbeatLogBytes
 	for _, a := range w.attempts {
-		b := wire.Beat{Claim: a.claim, Pending: !a.granted, Status: a.record.currentStatus()}
+		b := wire.Beat{Claim: a.claim, Pending: !a.granted, Status: a.state.Status()}
 		if room > 0 {
-			b.Log, b.LogEnd = a.record.since(a.logSent, beatLogBytes)
+			b.Log, b.LogEnd = a.state.LogSince(a.logSent, beatLogBytes)
 			a.logSent, room = b.LogEnd, room-len(b.Log)
 		}
 		h.Beats = append(h.Beats, b)
@@ -56,7 +56,7 @@ func (w *worker) heartbeat() (wire.Heartbeat, time.Duration) {
 	return h, w.interval
 }
 
-func (w *worker) hear(pulse wire.Pulse, err error) {
+func (w *worker) handlePulse(pulse wire.Pulse, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err != nil {
@@ -66,10 +66,10 @@ func (w *worker) hear(pulse wire.Pulse, err error) {
 			w.log.Error("no work will come until this executor is upgraded: the orchestrator's reply can't be read", "error", err)
 		case refused && !w.refused:
 			w.log.Error("no work will come until the credentials are put right; still trying", "error", err)
-		case !w.unheard:
+		case !w.unanswered:
 			w.log.Warn("no answer to a heartbeat; carrying on, and trying again", "error", err)
 		}
-		w.unheard, w.refused, w.outdated = true, refused, outdated
+		w.unanswered, w.refused, w.outdated = true, refused, outdated
 		for _, a := range w.attempts {
 			a.logSent = 0 // the next orchestrator will have seen none of it
 		}
@@ -77,18 +77,18 @@ func (w *worker) hear(pulse wire.Pulse, err error) {
 	}
 	select {
 	case <-w.registered:
-		if w.unheard {
+		if w.unanswered {
 			w.log.Info("in touch with an orchestrator again")
 		}
 	default:
 		close(w.registered)
 		w.ex.registered.Add(1)
-		w.log.Info("serving", "slots", w.role.limit)
+		w.log.Info("serving", "slots", w.role.Slots)
 	}
-	w.unheard, w.refused, w.outdated, w.interval = false, false, false, max(pulse.Interval, 10*time.Millisecond)
+	w.unanswered, w.refused, w.outdated, w.interval = false, false, false, max(pulse.Interval, 10*time.Millisecond)
 	for _, nonce := range pulse.Revoked {
 		if a := w.attempts[nonce]; a != nil {
-			a.stop(errRevoked)
+			_ = a.revoke()
 		}
 	}
 	// Only the reply to an update takes this back, since a pulse may be older than that.
@@ -99,8 +99,8 @@ func (w *worker) hear(pulse wire.Pulse, err error) {
 	}
 }
 
-// signOff takes the executor off the list at once. If that fails, it lapses within a lease.
-func (w *worker) signOff() {
+// sayGone takes the executor off the list at once. If that fails, it lapses within a lease.
+func (w *worker) sayGone() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_, _ = w.conn.Heartbeat(ctx, wire.Heartbeat{Instance: w.ex.instance, Gone: true})

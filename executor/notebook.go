@@ -16,14 +16,14 @@ import (
 // Notebook is a set of notes that the whole fleet shares, and that outlives runs.
 // Its methods wait out any outage of the orchestrator.
 type Notebook struct {
-	name   string
-	record *record
+	name    string
+	attempt *attempt
 }
 
 // Notebook returns the notebook of that name, or with no name the role's own.
 // Notebooks are named as roles are, and credentials that are limited to roles
 // reach only the notebooks of those names.
-func (t *Task[In]) Notebook(name string) Notebook { return Notebook{cmp.Or(name, t.Role), t.record} }
+func (t *Task[In]) Notebook(name string) Notebook { return Notebook{cmp.Or(name, t.Role), t.attempt} }
 
 // Read returns every note, with the one last changed at the end.
 func (n Notebook) Read(ctx context.Context) ([]bus.Note, error) { return n.call(ctx, nil) }
@@ -42,11 +42,11 @@ func (n Notebook) Write(ctx context.Context, change bus.NoteChange) (replaced st
 }
 
 func (n Notebook) call(ctx context.Context, change *bus.NoteChange) ([]bus.Note, error) {
-	if n.record == nil || n.record.worker == nil {
+	if n.attempt == nil {
 		return nil, errors.New("notebooks are on the bus, and this task came from no executor: test with package executortest")
 	}
-	defer n.record.occupy()()
-	w, a := n.record.worker, n.record.attempt
+	defer n.attempt.state.PauseIdleTimeout()()
+	w, a := n.attempt.worker, n.attempt
 	for {
 		reply, err := w.conn.Notes(ctx, n.name, wire.NoteCall{Claim: a.claim, Change: change})
 		switch {
@@ -54,12 +54,11 @@ func (n Notebook) call(ctx context.Context, change *bus.NoteChange) ([]bus.Note,
 			return nil, Permanent(fmt.Errorf("this executor's credentials don't reach notebook %s: they need that name among their roles (%w)", n.name, err))
 		case err != nil:
 			w.log.Debug("a call to a notebook failed", "notebook", n.name, "error", err)
-			if !sleep.For(ctx, retryPause) {
+			if !sleep.For(ctx, resendDelay) {
 				return nil, context.Cause(ctx)
 			}
 		case reply.Revoked:
-			a.stop(errRevoked)
-			return nil, errRevoked
+			return nil, a.revoke()
 		case reply.Refusal != "":
 			return nil, Permanent(errors.New(reply.Refusal))
 		default:

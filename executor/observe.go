@@ -29,7 +29,8 @@ func (w *worker) observe(a *attempt, g wire.Grant) (reported bool) {
 	w.log.Debug("attempt started", fields...)
 
 	outcome := "cancelled"
-	if reported = a.run(w.role, g); reported {
+	reported = a.run(w.role, g)
+	if reported {
 		outcome = string(a.report.Outcome)
 	}
 	if outcome == string(wire.Suspended) {

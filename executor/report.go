@@ -10,18 +10,18 @@ const reportBatchBytes = 256 << 10
 
 func (w *worker) reportLoop() {
 	var batch []*attempt
-	for w.gather(&batch, w.toReport) {
+	for w.fillBatch(&batch, w.toReport) {
 		reply, err := w.conn.Report(w.life, w.reports(batch))
 		if err != nil {
 			w.log.Debug("report failed", "error", err)
-			sleep.For(w.life, retryPause)
+			sleep.For(w.life, resendDelay)
 			continue
 		}
-		w.relay(batch[:len(reply.Grants)], reply.Grants)
+		w.afterReports(batch[:len(reply.Grants)], reply.Grants)
 		batch = batch[len(reply.Grants):]
 	}
 	untaken := len(batch)
-	w.relay(batch, make([]wire.Grant, untaken))
+	w.afterReports(batch, make([]wire.Grant, untaken))
 	w.handling.Wait()
 	for ; len(w.toReport) > 0; untaken++ {
 		w.finish(<-w.toReport)
@@ -40,7 +40,7 @@ func (w *worker) reports(batch []*attempt) wire.ReportBatch {
 	for size := 0; len(reports) < len(batch) && size < reportBatchBytes; {
 		a := batch[len(reports)]
 		if a.next == nil && !draining {
-			a.next = w.open(wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}})
+			a.next = w.newAttempt(wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}})
 			a.report.Next = a.next.claim.Nonce
 		}
 		reports, size = append(reports, a.report), size+len(a.report.Output)+len(a.report.Log)
@@ -48,8 +48,8 @@ func (w *worker) reports(batch []*attempt) wire.ReportBatch {
 	return wire.ReportBatch{Reports: reports, Draining: draining}
 }
 
-// relay ends attempts that have been reported, and begins those that take their slots.
-func (w *worker) relay(reported []*attempt, grants []wire.Grant) {
+// afterReports ends attempts that have been reported, and begins those that take their slots.
+func (w *worker) afterReports(reported []*attempt, grants []wire.Grant) {
 	next, answers := make([]*attempt, 0, len(reported)), grants[:0]
 	for i, a := range reported {
 		if a.next != nil {

@@ -23,7 +23,7 @@ type slots struct {
 func (s *slots) await(ctx context.Context, r *role) int {
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		if n := min(s.free+s.kept[r], r.limit-r.busy); n > 0 {
+		if n := min(s.free+s.kept[r], r.Slots-r.busy); n > 0 {
 			s.mu.Unlock()
 			return n
 		}
@@ -44,7 +44,7 @@ func (s *slots) take(r *role) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case r.busy == r.limit:
+	case r.busy == r.Slots:
 		return false
 	case s.kept[r] > 0:
 		s.kept[r]--

@@ -4,10 +4,14 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"example.com/rostrum/internal/taskstate"
 )
 
+func roleWithSlots(n int) *role { return &role{Role: taskstate.Role{Slots: n}} }
+
 func TestSlotIsRefusedPastEitherLimit(t *testing.T) {
-	s, capped, open := &slots{free: 3}, &role{limit: 1}, &role{limit: 3}
+	s, capped, open := &slots{free: 3}, roleWithSlots(1), roleWithSlots(3)
 	for i, step := range []struct {
 		role *role
 		want bool
@@ -26,7 +30,7 @@ func TestSlotIsRefusedPastEitherLimit(t *testing.T) {
 
 func TestASlotIsKeptForTheRoleThatItWasPassedTo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, from, to := &slots{free: 1}, &role{limit: 1}, &role{limit: 1}
+		s, from, to := &slots{free: 1}, roleWithSlots(1), roleWithSlots(1)
 		waits := func(what string, r *role, want time.Duration) {
 			t.Helper()
 			began := time.Now()

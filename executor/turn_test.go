@@ -19,8 +19,8 @@ import (
 func oneSlot(t *testing.T, handle func(context.Context, *task) (any, error)) *executortest.Fleet {
 	return executortest.Start(t, func(ex *executor.Executor) {
 		executor.KeepOneSlot(ex)
-		executor.Handle(ex, "a", handle, executor.Slots(1))
-		executor.Handle(ex, "b", handle, executor.Slots(1))
+		executor.Handle(ex, "a", handle, withSlots(1))
+		executor.Handle(ex, "b", handle, withSlots(1))
 	})
 }
 

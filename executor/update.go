@@ -34,7 +34,7 @@ func (t *Task[In]) Record(ctx context.Context, r Record) error {
 			return Permanent(fmt.Errorf("the checkpoint can't be JSON: %w", err))
 		}
 	}
-	if t.record == nil {
+	if t.attempt == nil {
 		return nil
 	}
 	// What has been done is worth recording even if the attempt is being stopped.
@@ -42,30 +42,20 @@ func (t *Task[In]) Record(ctx context.Context, r Record) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace/2, cancel) })()
 
-	t.record.recording.Lock()
-	defer t.record.recording.Unlock()
+	t.attempt.recording.Lock()
+	defer t.attempt.recording.Unlock()
 	var unsaved error
 	if update.Checkpoint != nil {
 		// A checkpoint is no use without its files, but a call still has to be accounted for.
-		if update.Files, unsaved = t.saveFiles(lasting); unsaved != nil {
+		update.Files, unsaved = t.saveFiles(lasting)
+		if unsaved != nil {
 			update.Checkpoint = nil
 		}
 	}
-	t.record.records++
-	update.Seq = t.record.records
+	t.attempt.records++
+	update.Seq = t.attempt.records
 	_, err := t.update(lasting, update)
 	return cmp.Or(err, unsaved)
-}
-
-// Yield returns an error once the run is paused or the executor is draining, and
-// otherwise nil. A handler that has recorded all it has done should return that
-// error rather than start something more. Permit calls it too. It makes no call of
-// its own: it knows of a pause from the attempt's last call, or within a heartbeat.
-func (t *Task[In]) Yield() error {
-	if t.record != nil && (t.record.draining.Load() || t.record.attempt.paused.Load()) {
-		return pauseError("")
-	}
-	return nil
 }
 
 // Messages returns what people have told the step while it runs, oldest first,
@@ -76,10 +66,10 @@ func (t *Task[In]) Messages(ctx context.Context, heard int) ([]string, error) {
 }
 
 func (t *Task[In]) update(ctx context.Context, call wire.Call) (wire.UpdateReply, error) {
-	if t.record == nil {
+	if t.attempt == nil {
 		return wire.UpdateReply{}, nil
 	}
-	reply, err := t.record.send(ctx, call)
+	reply, err := t.attempt.send(ctx, call)
 	switch {
 	case err != nil:
 	case reply.Refusal != "":
@@ -90,14 +80,14 @@ func (t *Task[In]) update(ctx context.Context, call wire.Call) (wire.UpdateReply
 	return reply, err
 }
 
-// update sends a call until an orchestrator answers. The wait is not the handler's idleness.
-func (w *worker) update(ctx context.Context, a *attempt, call wire.Call) (wire.UpdateReply, error) {
+// send sends a call until an orchestrator answers. The wait is not the handler's idleness.
+func (a *attempt) send(ctx context.Context, call wire.Call) (wire.UpdateReply, error) {
+	w := a.worker
 	for {
-		_, _ = a.record.Write(nil)
+		_, _ = a.state.Write(nil)
 		reply, err := w.conn.Update(ctx, wire.Update{Claim: a.claim, Call: call})
 		if reply.Revoked {
-			a.stop(errRevoked)
-			return reply, errRevoked
+			return reply, a.revoke()
 		}
 		if err == nil {
 			if record, ok := call.(wire.Record); ok {
@@ -107,7 +97,7 @@ func (w *worker) update(ctx context.Context, a *attempt, call wire.Call) (wire.U
 			return reply, nil
 		}
 		w.log.Debug("update failed", "error", err)
-		if !sleep.For(ctx, retryPause) {
+		if !sleep.For(ctx, resendDelay) {
 			return reply, context.Cause(ctx)
 		}
 	}

@@ -15,11 +15,8 @@ import (
 	"example.com/rostrum/internal/telemetry/probe"
 )
 
-const (
-	retryPause = 100 * time.Millisecond
-	// lastWords is how long a stopping executor keeps trying to deliver its reports.
-	lastWords = 5 * time.Second
-)
+// resendDelay is the wait before a call to the orchestrator is sent again.
+const resendDelay = 100 * time.Millisecond
 
 // worker serves one role. An attempt passes through its loops in turn: pulled,
 // claimed, run, reported. Claims and reports go in batches of whatever gathered
@@ -39,26 +36,26 @@ type worker struct {
 	unfinished sync.WaitGroup // attempts that hold a slot, or are next for one
 	handling   sync.WaitGroup // attempts whose handler may be running
 
-	mu       sync.Mutex
-	attempts map[string]*attempt // by nonce
-	interval time.Duration       // between heartbeats
-	unheard  bool                // the last heartbeat failed
-	refused  bool                // and that was for its credentials
-	outdated bool                // or for the version of its reply
+	mu         sync.Mutex
+	attempts   map[string]*attempt // by nonce
+	interval   time.Duration       // between heartbeats
+	unanswered bool                // the last heartbeat failed
+	refused    bool                // and that was for its credentials
+	outdated   bool                // or for the version of its reply
 }
 
 func newWorker(ex *Executor, r *role, conn *natsbus.Worker) *worker {
 	return &worker{
 		ex: ex, role: r, conn: conn, log: ex.cfg.Logger.With("executor", ex.cfg.Name, "role", r.name),
-		registered: make(chan struct{}), attempts: map[string]*attempt{}, interval: retryPause,
-		toClaim: make(chan *attempt, r.limit), toReport: make(chan *attempt, r.limit),
+		registered: make(chan struct{}), attempts: map[string]*attempt{}, interval: resendDelay,
+		toClaim: make(chan *attempt, r.Slots), toReport: make(chan *attempt, r.Slots),
 	}
 }
 
 func (w *worker) run(ctx context.Context) {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	w.life = life
-	probe.MeterOf(ctx).Serving(w.role.name, w.role.limit)
+	probe.MeterOf(ctx).Serving(w.role.name, w.role.Slots)
 	var loops sync.WaitGroup
 	loops.Go(w.heartbeatLoop)
 	loops.Go(w.claimLoop)
@@ -67,7 +64,7 @@ func (w *worker) run(ctx context.Context) {
 	w.drain()
 	end()
 	loops.Wait()
-	w.signOff()
+	w.sayGone()
 }
 
 // pullLoop draws no more assignments than there are free slots, so a busy
@@ -79,34 +76,31 @@ func (w *worker) pullLoop(ctx context.Context) {
 	}
 	var warn sync.Once
 	for n := w.ex.slots.await(ctx, w.role); n > 0; n = w.ex.slots.await(ctx, w.role) {
-		if err := w.conn.Pull(ctx, n, func(d natsbus.Delivery) { w.admit(ctx, d) }); err != nil {
+		if err := w.conn.Pull(ctx, n, func(d natsbus.Delivery) { w.accept(ctx, d) }); err != nil {
 			if errors.Is(err, pack.ErrNewer) {
 				warn.Do(func() { w.log.Error("an assignment was left for another executor", "error", err) })
 			}
 			w.log.Debug("pull failed", "error", err)
-			sleep.For(ctx, retryPause)
+			sleep.For(ctx, resendDelay)
 		}
 	}
 }
 
-func (w *worker) admit(ctx context.Context, d natsbus.Delivery) {
+func (w *worker) accept(ctx context.Context, d natsbus.Delivery) {
 	if ctx.Err() != nil || !w.ex.slots.take(w.role) {
 		d.Return() // another role has filled the slot since the pull began
 		return
 	}
 	w.mu.Lock()
-	a := w.open(d.Assignment)
+	a := w.newAttempt(d.Assignment)
 	w.mu.Unlock()
 	a.delivery = d
 	w.toClaim <- a
 }
 
-// open makes a claim that is yet to be granted. The caller holds w.mu.
-func (w *worker) open(on wire.Assignment) *attempt {
-	a := &attempt{claim: wire.Claim{Assignment: on, Nonce: rand.Text()[:16]}}
-	a.record.draining = &w.ex.draining
-	a.record.send = func(ctx context.Context, call wire.Call) (wire.UpdateReply, error) { return w.update(ctx, a, call) }
-	a.record.worker, a.record.attempt = w, a
+// newAttempt makes a claim that is yet to be granted. The caller holds w.mu.
+func (w *worker) newAttempt(on wire.Assignment) *attempt {
+	a := &attempt{worker: w, claim: wire.Claim{Assignment: on, Nonce: rand.Text()[:16]}}
 	a.ctx, a.stop = context.WithCancelCause(context.WithoutCancel(w.life))
 	w.attempts[a.claim.Nonce] = a
 	w.unfinished.Add(1)
@@ -116,7 +110,7 @@ func (w *worker) open(on wire.Assignment) *attempt {
 
 func (w *worker) claimLoop() {
 	var batch []*attempt
-	for w.gather(&batch, w.toClaim) {
+	for w.fillBatch(&batch, w.toClaim) {
 		claims := make([]wire.Claim, len(batch))
 		for i, a := range batch {
 			claims[i] = a.claim
@@ -124,7 +118,7 @@ func (w *worker) claimLoop() {
 		reply, err := w.conn.Claim(w.life, wire.ClaimBatch{Claims: claims})
 		if err != nil {
 			w.log.Debug("claim failed", "error", err)
-			sleep.For(w.life, retryPause)
+			sleep.For(w.life, resendDelay)
 			continue
 		}
 		answered := batch[:len(reply.Grants)]
@@ -140,9 +134,9 @@ func (w *worker) claimLoop() {
 	w.begin(batch, make([]wire.Grant, len(batch)))
 }
 
-// gather adds to batch all that is waiting, and blocks only while batch is
+// fillBatch adds to batch all that is waiting, and blocks only while batch is
 // empty. It returns false once the worker's life is over.
-func (w *worker) gather(batch *[]*attempt, from <-chan *attempt) bool {
+func (w *worker) fillBatch(batch *[]*attempt, from <-chan *attempt) bool {
 	if len(*batch) == 0 {
 		select {
 		case a := <-from:
@@ -198,38 +192,4 @@ func (w *worker) finish(attempts ...*attempt) {
 	w.mu.Unlock()
 	w.ex.slots.release(w.role, freed)
 	w.unfinished.Add(-len(attempts))
-}
-
-func (w *worker) drain() {
-	w.ex.draining.Store(true) // Run's own AfterFunc may not have run yet
-	w.mu.Lock()
-	if len(w.attempts) > 0 {
-		w.log.Info("draining", "attempts", len(w.attempts), "for", max(w.ex.cfg.Drain, 0))
-	}
-	w.mu.Unlock()
-	finished := waited(&w.unfinished)
-	select {
-	case <-finished:
-		return
-	case <-time.After(w.ex.cfg.Drain):
-	}
-	w.mu.Lock()
-	for _, a := range w.attempts {
-		a.stop(errReleased)
-	}
-	w.mu.Unlock()
-	select {
-	case <-waited(&w.handling):
-	case <-time.After(stopGrace):
-	}
-	select {
-	case <-finished:
-	case <-time.After(lastWords):
-	}
-}
-
-func waited(wg *sync.WaitGroup) <-chan struct{} {
-	done := make(chan struct{})
-	go func() { wg.Wait(); close(done) }()
-	return done
 }

@@ -9,8 +9,8 @@ import (
 	"example.com/rostrum/executor/executortest"
 )
 
-// crowd holds its tasks until enough of them run at once, and remembers the most that did.
-type crowd struct {
+// barrier holds its tasks until enough of them run at once, and remembers the most that did.
+type barrier struct {
 	enough int
 	full   chan struct{}
 
@@ -18,7 +18,7 @@ type crowd struct {
 	now, most int
 }
 
-func (c *crowd) handle(ctx context.Context, _ *task) (any, error) {
+func (c *barrier) handle(ctx context.Context, _ *task) (any, error) {
 	c.add(1)
 	defer c.add(-1)
 	select {
@@ -29,11 +29,13 @@ func (c *crowd) handle(ctx context.Context, _ *task) (any, error) {
 	}
 }
 
-func (c *crowd) add(n int) {
+func (c *barrier) add(n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.now += n; c.now > c.most {
-		if c.most = c.now; c.most == c.enough {
+	c.now += n
+	if c.now > c.most {
+		c.most = c.now
+		if c.most == c.enough {
 			close(c.full)
 		}
 	}
@@ -47,10 +49,10 @@ func TestSlotsAreSharedAndCapped(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := &crowd{enough: tc.want, full: make(chan struct{})}
+			c := &barrier{enough: tc.want, full: make(chan struct{})}
 			fleet := executortest.Start(t, func(ex *executor.Executor) {
-				executor.Handle(ex, "a", c.handle, executor.Slots(tc.perRole))
-				executor.Handle(ex, "b", c.handle, executor.Slots(tc.perRole))
+				executor.Handle(ex, "a", c.handle, withSlots(tc.perRole))
+				executor.Handle(ex, "b", c.handle, withSlots(tc.perRole))
 			})
 			// Neither role can fill the executor alone, and together they would overfill it.
 			run := fleet.Run(`

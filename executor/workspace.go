@@ -9,6 +9,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/internal/workspace"
 	"example.com/rostrum/runs"
 )
@@ -17,14 +18,14 @@ import (
 // patterns; without it, such a step fails. In a pattern, * stands for any part of
 // one name and ** for any path. A lone * allows every URL, local paths included.
 func Clones(patterns ...string) RoleOption {
-	return RoleOption{func(r *role) { r.clones = append(r.clones, patterns...) }}
+	return func(r *taskstate.Role) { r.Clones = append(r.Clones, patterns...) }
 }
 
 // Dir is the absolute path of the attempt's working directory: its own clone if
 // the run has a workspace, and otherwise the executor's.
 func (t *Task[In]) Dir() string {
-	if t.record != nil && t.record.clone != nil {
-		return t.record.clone.Dir()
+	if clone := taskstate.Of(t).Clone; clone != nil {
+		return clone.Dir()
 	}
 	dir, _ := os.Getwd() // if it is gone, whatever is opened there says so
 	return dir
@@ -32,29 +33,29 @@ func (t *Task[In]) Dir() string {
 
 // serve calls the handler, in a clone of its own if the run has a workspace. The
 // files are stored before it returns, or else the attempt has failed.
-func (r *role) serve(ctx context.Context, task *bus.Task, rec *record) (output json.RawMessage, files wire.Files, err error) {
+func (r *role) serve(ctx context.Context, task *bus.Task, a *attempt) (output json.RawMessage, files wire.Files, err error) {
 	if task.Workspace == nil {
-		output, err = r.handle(ctx, task, rec)
+		output, err = r.handle(ctx, task, a)
 		return output, files, err
 	}
-	if rec.clone, err = r.clone(ctx, task, rec); err != nil {
+	if a.state.Clone, err = r.clone(ctx, task, a); err != nil {
 		return nil, files, permanentIfRefused(err)
 	}
 	defer func() {
-		defer rec.occupy()()
-		rec.clone.Close()
+		defer a.state.PauseIdleTimeout()()
+		a.state.Clone.Close()
 	}()
 	if task.Prompt != "" {
-		task.Prompt += rec.clone.Notice()
+		task.Prompt += a.state.Clone.Notice()
 	}
-	output, err = r.handle(ctx, task, rec)
-	if task.Workspace.Discard || ctx.Err() != nil || err != nil && !Suspends(err) {
+	output, err = r.handle(ctx, task, a)
+	if !keepsFiles(task) || ctx.Err() != nil || err != nil && !taskstate.Suspends(err) {
 		return output, files, err
 	}
-	defer rec.occupy()()
-	save := rec.clone.Save
+	defer a.state.PauseIdleTimeout()()
+	save := a.state.Clone.Save
 	if err == nil {
-		save = rec.clone.Finish
+		save = a.state.Clone.Finish
 	}
 	files, unsaved := save(ctx)
 	if unsaved != nil {
@@ -63,12 +64,12 @@ func (r *role) serve(ctx context.Context, task *bus.Task, rec *record) (output j
 	return output, files, err
 }
 
-func (r *role) clone(ctx context.Context, task *bus.Task, rec *record) (*workspace.Clone, error) {
-	defer rec.occupy()()
-	t, ws := &Task[struct{}]{record: rec}, task.Workspace
+func (r *role) clone(ctx context.Context, task *bus.Task, a *attempt) (*workspace.Clone, error) {
+	defer a.state.PauseIdleTimeout()()
+	t, ws := &Task[struct{}]{attempt: a}, task.Workspace
 	t.SetStatus("preparing the workspace")
 	defer t.SetStatus("")
-	if ws.URL != "" && !workspace.Allows(r.clones, ws.URL) {
+	if ws.URL != "" && !workspace.Allows(r.Clones, ws.URL) {
 		return nil, Permanent(fmt.Errorf("role %s may not clone %s: allow it under the role's clone in the roles file", r.name, ws.URL))
 	}
 	cache, err := workspace.FindCache(r.data)
@@ -98,11 +99,11 @@ func (r *role) clone(ctx context.Context, task *bus.Task, rec *record) (*workspa
 
 // saveFiles stores the workspace that goes with a checkpoint, if one does.
 func (t *Task[In]) saveFiles(ctx context.Context) (wire.Files, error) {
-	if t.record.clone == nil || t.Workspace == nil || t.Workspace.Discard {
+	if t.attempt.state.Clone == nil || !keepsFiles(&t.Task) {
 		return wire.Files{}, nil
 	}
-	defer t.record.occupy()()
-	files, err := t.record.clone.Save(ctx)
+	defer t.attempt.state.PauseIdleTimeout()()
+	files, err := t.attempt.state.Clone.Save(ctx)
 	return files, permanentIfRefused(err)
 }
 

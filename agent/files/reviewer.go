@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/internal/private"
 	"example.com/rostrum/internal/base/ctime"
+	"example.com/rostrum/internal/taskstate"
 )
 
 var errChanged = errors.New("has changed since the run began, and a reviewer takes no orders from the work")
@@ -20,14 +21,14 @@ var errChanged = errors.New("has changed since the run began, and a reviewer tak
 func (c Config) instructionSource(ctx context.Context, s *agent.Session, paths ...string) (directory, error) {
 	p := c.workingDirectory(s)
 	switch task := private.Of(s).Task; {
-	case !task.Judges():
+	case !taskstate.ForReview(task.Task):
 	case task.Workspace == nil:
 		if !task.Began.IsZero() {
 			p.since = task.Began.Add(-ctime.Tick)
 		}
 	default:
 		var err error
-		if p.dir, err = task.BaseFiles(ctx, paths...); err != nil {
+		if p.dir, err = taskstate.Of(task).BaseFiles(ctx, paths...); err != nil {
 			return p, fmt.Errorf("read a reviewer's instructions and skills from the run's base: %w", err)
 		}
 		// The reviewer's own commands may run the work, which could then change the copy.

@@ -16,6 +16,7 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/internal/private"
 	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/taskstate"
 )
 
 const (
@@ -35,7 +36,7 @@ func Skills(c Config, folders ...string) agent.Capability {
 		folders := append(slices.Clone(folders), defaultSkills)
 		for i, folder := range folders {
 			// The work under review can change any element of a path inside the working directory, so all must be checked.
-			if rel, err := filepath.Rel(s.Dir(), folder); private.Of(s).Task.Judges() && err == nil && filepath.IsLocal(rel) {
+			if rel, err := filepath.Rel(s.Dir(), folder); taskstate.ForReview(private.Of(s).Task.Task) && err == nil && filepath.IsLocal(rel) {
 				folder = rel
 			}
 			folders[i] = path.Clean(folder)

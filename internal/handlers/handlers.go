@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/roles"
 )
 
@@ -18,8 +19,9 @@ type handler = func(context.Context, *executor.Task[json.RawMessage]) (json.RawM
 type kind struct {
 	build func(setup) (handler, error)
 	// check, if set, finds all that build would, and more.
-	check   func(context.Context, setup) (notes []string, err error)
-	options []executor.RoleOption
+	check func(context.Context, setup) (notes []string, err error)
+	// scripts says that it takes run steps.
+	scripts bool
 }
 
 func kindOf(role roles.Role) kind {
@@ -33,7 +35,7 @@ func kindOf(role roles.Role) kind {
 	case roles.Echo:
 		return kind{build: func(setup) (handler, error) { return echo, nil }}
 	case roles.Shell:
-		return kind{build: newShell, check: checkShell, options: []executor.RoleOption{executor.Scripts()}}
+		return kind{build: newShell, check: checkShell, scripts: true}
 	}
 	return kind{build: func(setup) (handler, error) { return nil, fmt.Errorf("unknown kind %v", role.Kind) }}
 }
@@ -60,7 +62,9 @@ func Register(ex *executor.Executor, name string, role roles.Role, file *roles.F
 	if err != nil {
 		return fmt.Errorf("role %s: %w", name, err)
 	}
-	executor.Handle(ex, name, handle, append(k.options, executor.Clones(role.Clone...), executor.Secrets(role.Secrets...), executor.Slots(role.Slots))...)
+	executor.Handle(ex, name, handle, func(r *taskstate.Role) {
+		*r = taskstate.Role{Slots: role.Slots, Scripts: k.scripts, Clones: role.Clone, Secrets: role.Secrets}
+	})
 	return nil
 }
 

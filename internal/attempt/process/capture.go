@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/base/schema"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/reviews"
 )
 
@@ -45,7 +46,7 @@ type capture struct {
 
 // newCapture returns a capture that calls stop if the output passes its limit.
 func newCapture(t *Task, rec recorder, stop func()) *capture {
-	masked := redact.Stream{Mask: redact.New(t.Secrets())}
+	masked := redact.Stream{Mask: redact.New(taskstate.Of(t).Secrets())}
 	return &capture{task: t, rec: rec, stop: stop, isRunReview: t.Review != nil && t.Script != "", maskedOut: masked, maskedErr: masked}
 }
 

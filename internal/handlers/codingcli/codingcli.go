@@ -22,6 +22,7 @@ import (
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/base/tempdir"
 	"example.com/rostrum/internal/handlers/prices"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/roles"
 )
 
@@ -67,7 +68,9 @@ func New(spec roles.CLISpec, withhold []string) (*Runner, error) {
 	return &Runner{name: spec.Preset, preset: p.with(spec.Args...), command: command, keys: keys}, nil
 }
 
-func (r *Runner) mask(t *process.Task) redact.Mask { return redact.New(append(t.Secrets(), r.keys...)) }
+func (r *Runner) mask(t *process.Task) redact.Mask {
+	return redact.New(append(taskstate.Of(t).Secrets(), r.keys...))
+}
 
 // Confine runs the program in a sandbox: see process.Runner.Confine.
 func (r *Runner) Confine(p sandbox.Policy) error { return r.command.Confine(p) }
@@ -156,7 +159,7 @@ func (r *Runner) runOnce(ctx context.Context, t *process.Task, prompt string, sc
 
 // explainRefusal replaces the advice to set a price, which a cli role can't take.
 func (r *Runner) explainRefusal(ctx context.Context, err error) error {
-	if ctx.Err() != nil || !strings.Contains(err.Error(), "limits.usd") || executor.Suspends(err) {
+	if ctx.Err() != nil || !strings.Contains(err.Error(), "limits.usd") || taskstate.Suspends(err) {
 		return err
 	}
 	return executor.Permanent(fmt.Errorf("%s reports no cost, so it has no known price and limits.usd could not hold: use limits.tokens", r.name))

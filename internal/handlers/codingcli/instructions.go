@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/ctime"
 	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/taskstate"
 )
 
 var (
@@ -32,14 +33,17 @@ var (
 
 // guardInstructions keeps the work from instructing its reviewer, and returns what to tell the reviewer about that.
 func guardInstructions(ctx context.Context, t *process.Task) (notice string, err error) {
-	if t.Judges() && t.Workspace == nil && !t.Began.IsZero() {
+	if !taskstate.ForReview(t.Task) {
+		return "", nil
+	}
+	if t.Workspace == nil && !t.Began.IsZero() {
 		// These are the user's own files, so they can't be put aside.
 		if name := changedInstructions(t.Dir(), t.Began.Add(-ctime.Tick)); name != "" {
 			return "", executor.Permanent(fmt.Errorf("%s has changed since the run began, and a coding CLI would take orders from it "+
 				"as it reviews: give the plan a workspace, where reviewers get such files as the run began with them", name))
 		}
 	}
-	reverted, err := t.RevertToBase(ctx, instructionFiles...)
+	reverted, err := taskstate.Of(t).RevertToBase(ctx, instructionFiles...)
 	if err != nil {
 		return "", fmt.Errorf("put back the repository's instructions: %w", err)
 	}

@@ -1,12 +1,10 @@
-package executor
+package taskstate
 
 import (
 	"bytes"
 	"fmt"
 	"slices"
 	"testing"
-
-	"example.com/rostrum/ledger"
 )
 
 func TestLogKeepsItsHeadAndTail(t *testing.T) {
@@ -16,31 +14,23 @@ func TestLogKeepsItsHeadAndTail(t *testing.T) {
 		all[i] = byte(i % 251) // a prime, so that a shifted slice differs
 	}
 	for _, size := range []int{0, 10, logHead, logHead + 10, kept, kept + 1, len(all)} {
-		var r record
+		var s State
 		text := all[:size]
 		for chunk := range slices.Chunk(text, 100_003) {
-			_, _ = r.Write(chunk)
+			_, _ = s.Write(chunk)
 		}
 		want := string(text)
 		if size > kept {
 			want = fmt.Sprintf("%s\n[%d bytes left out]\n%s", text[:logHead], size-kept, text[size-logTail:])
 		}
-		if r.log() != want {
+		if s.Log() != want {
 			t.Errorf("the log of %d bytes is wrong", size)
 		}
 		for _, unsent := range []int{0, min(size, 20), size} {
-			got, end := r.since(int64(size-unsent), 100)
+			got, end := s.LogSince(int64(size-unsent), 100)
 			if !bytes.Equal(got, text[size-min(unsent, 100):]) || end != int64(size) {
 				t.Errorf("%d of %d bytes unsent: got %d, ending at %d", unsent, size, len(got), end)
 			}
 		}
 	}
-}
-
-// Users build a Task by hand to test a handler with no fleet.
-func TestZeroTaskIsUsable(*testing.T) {
-	var task Task[string]
-	task.Logf("nowhere")
-	task.Progress()
-	task.AddUsage(ledger.Usage{USD: 1})
 }

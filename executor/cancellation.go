@@ -1,0 +1,106 @@
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/base/sleep"
+)
+
+// An attempt is cancelled by ending its context with a cause: a revocation, a timeout
+// or the end of a drain. That cause is then its result, whatever the handler returns.
+var (
+	errRevoked  = errors.New("the attempt was cancelled or given to another executor")
+	errReleased = errors.New("the executor is stopping")
+)
+
+const (
+	// stopGrace is how long a handler has to return after its context ends. It
+	// outlasts the three seconds that a script gets between SIGTERM and SIGKILL.
+	stopGrace = 5 * time.Second
+	// reportGrace is how long a stopping executor keeps trying to deliver its reports.
+	reportGrace = 5 * time.Second
+)
+
+// revoke cancels an attempt whose claim the orchestrator has ended, and returns the
+// cause. A heartbeat's reply or any call's may bring that news. The attempt reports nothing.
+func (a *attempt) revoke() error {
+	a.stop(errRevoked)
+	return errRevoked
+}
+
+// callWithTimeouts is call under the grant's timeouts. It ends the attempt's context.
+func (a *attempt) callWithTimeouts(r *role, g wire.Grant) (json.RawMessage, wire.Files, error) {
+	defer a.stop(nil)
+	if g.Timeout > 0 {
+		defer time.AfterFunc(g.Timeout, func() { a.stop(fmt.Errorf("timed out after %s", g.Timeout)) }).Stop()
+	}
+	if g.IdleTimeout > 0 {
+		_, _ = a.state.Write(nil)
+		go a.watchIdle(g.IdleTimeout)
+	}
+	return a.call(r, g.Task)
+}
+
+func (a *attempt) watchIdle(limit time.Duration) {
+	for wait := limit; sleep.For(a.ctx, wait); {
+		wait = limit - a.state.Idle()
+		if wait <= 0 {
+			a.stop(fmt.Errorf("timed out: no output or progress for %s (idle_timeout)", limit))
+		}
+	}
+}
+
+// awaitHandler returns nil if the handler returns before any cancellation. Otherwise it
+// returns the cause, once the handler has returned or its grace is over.
+func (a *attempt) awaitHandler(returned <-chan struct{}) error {
+	select {
+	case <-returned:
+	case <-a.ctx.Done():
+		if !closedWithin(returned, stopGrace) {
+			_, _ = fmt.Fprintf(&a.state, "\nThe handler was still running %s after it was told to stop.\n", stopGrace)
+		}
+	}
+	return context.Cause(a.ctx)
+}
+
+// drain gives running attempts the configured time to finish, and then cancels and releases the rest.
+func (w *worker) drain() {
+	w.ex.draining.Store(true) // Run's own AfterFunc may not have run yet
+	w.mu.Lock()
+	if len(w.attempts) > 0 {
+		w.log.Info("draining", "attempts", len(w.attempts), "for", max(w.ex.cfg.Drain, 0))
+	}
+	w.mu.Unlock()
+	finished := whenDone(&w.unfinished)
+	if closedWithin(finished, w.ex.cfg.Drain) {
+		return
+	}
+	w.mu.Lock()
+	for _, a := range w.attempts {
+		a.stop(errReleased)
+	}
+	w.mu.Unlock()
+	closedWithin(whenDone(&w.handling), stopGrace)
+	closedWithin(finished, reportGrace)
+}
+
+func closedWithin(done <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func whenDone(wg *sync.WaitGroup) <-chan struct{} {
+	done := make(chan struct{})
+	go func() { wg.Wait(); close(done) }()
+	return done
+}

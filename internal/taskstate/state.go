@@ -1,0 +1,146 @@
+// Package taskstate is what package executor shares with Rostrum's own handlers, and
+// keeps out of its public API.
+package taskstate
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/rostrum/internal/base/redact"
+	"example.com/rostrum/internal/workspace"
+	"example.com/rostrum/ledger"
+)
+
+// A log keeps its start, which says what was tried, and its end, which says
+// how that went.
+const (
+	logHead = 1 << 20
+	logTail = 3 << 20
+)
+
+// State gathers what an attempt produces besides its result. Its methods are safe for concurrent use.
+type State struct {
+	// Clone is set before the handler starts, if the run has a workspace.
+	Clone   *workspace.Clone
+	secrets []string
+
+	mu         sync.Mutex
+	masked     redact.Stream // all that is written passes through it
+	head, tail []byte
+	written    int64
+	active     time.Time
+	idlePauses int
+	status     string
+	usage      ledger.Usage
+}
+
+// Of returns the state of an executor.Task, which is the writer of its log. A task
+// that was made by hand gets an empty one.
+func Of(task interface{ Log() io.Writer }) *State {
+	if s, ok := task.Log().(*State); ok {
+		return s
+	}
+	return new(State)
+}
+
+// SetSecrets says what to mask. It must be called before the handler starts.
+func (s *State) SetSecrets(v redact.Variables) { s.secrets, s.masked.Mask = v.Values, v.Mask }
+
+// Secrets returns the values that the executor masks in the attempt's log, error,
+// findings and question. Mask them in text before cutting it or sending it elsewhere.
+func (s *State) Secrets() []string { return slices.Clone(s.secrets) }
+
+// Write adds to the log, and restarts the idle timeout.
+func (s *State) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.active = time.Now()
+	s.keep(s.masked.Next(p))
+	return len(p), nil
+}
+
+func (s *State) keep(p []byte) {
+	s.written += int64(len(p))
+	room := min(len(p), logHead-len(s.head))
+	s.head = append(s.head, p[:room]...)
+	s.tail = append(s.tail, p[room:]...)
+	if len(s.tail) > 2*logTail {
+		s.tail = append(s.tail[:0], s.tail[len(s.tail)-logTail:]...)
+	}
+}
+
+// Log returns the whole log, with a note in place of any part that was dropped.
+func (s *State) Log() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.keep(s.masked.Rest())
+	tail := s.tail[max(0, len(s.tail)-logTail):]
+	if dropped := s.written - int64(len(s.head)+len(tail)); dropped > 0 {
+		return fmt.Sprintf("%s\n[%d bytes left out]\n%s", s.head, dropped, tail)
+	}
+	return string(s.head) + string(tail)
+}
+
+// LogSince returns at most the last limit bytes written after offset, and the
+// offset of their end.
+func (s *State) LogSince(offset int64, limit int) (text []byte, end int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n := int(min(s.written-offset, int64(limit)))
+	fromTail := min(n, len(s.tail))
+	text = append(text, s.head[len(s.head)-(n-fromTail):]...)
+	return append(text, s.tail[len(s.tail)-fromTail:]...), s.written
+}
+
+// Idle is how long the handler has shown no progress.
+func (s *State) Idle() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.idlePauses > 0 {
+		return 0
+	}
+	return time.Since(s.active)
+}
+
+// PauseIdleTimeout stops the idle timeout until done is called, for work that is the executor's and not the handler's.
+func (s *State) PauseIdleTimeout() (done func()) {
+	add := func(n int) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.idlePauses += n
+		s.active = time.Now()
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// AddUsage adds to the usage that the attempt's report carries.
+func (s *State) AddUsage(u ledger.Usage) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.usage = s.usage.Plus(u)
+}
+
+// Usage is the sum of what AddUsage was given.
+func (s *State) Usage() ledger.Usage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.usage
+}
+
+// SetStatus masks text, and then cuts it to length.
+func (s *State) SetStatus(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.status = fmt.Sprintf("%.500s", s.masked.Mask.Hide(text))
+}
+
+// Status is what the next heartbeat says of the attempt.
+func (s *State) Status() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.status
+}

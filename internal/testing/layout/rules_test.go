@@ -6,7 +6,7 @@ package layout
 var rows = []patterns{
 	0: {"./internal/base/..."},
 	1: {"./plan", "./dag/...", "./roles/...", "./reviews", "./ledger", "./runs", "./bus/..."},
-	2: {"./internal/natsbus", "./ledger/store", "./internal/workspace", "./internal/telemetry/...", "./internal/home/..."},
+	2: {"./internal/natsbus", "./ledger/store", "./internal/workspace", "./internal/taskstate", "./internal/telemetry/...", "./internal/home/..."},
 	3: {"./executor/...", "./client", "./internal/server/..."},
 	4: {"./agent/...", "./internal/attempt/..."},
 	5: {"./internal/handlers/..."},

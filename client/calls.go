@@ -66,7 +66,8 @@ func (c *Client) Wait(ctx context.Context, run string) (*Run, error) {
 		if err != nil {
 			return nil, err
 		}
-		if run = r.ID; r.Status.Ended() {
+		run = r.ID
+		if r.Status.Ended() {
 			return c.Run(ctx, run)
 		}
 		sleep.For(ctx, time.Until(again)) // the next call reports a cancellation
@@ -107,6 +108,17 @@ func (c *Client) Candidate(ctx context.Context, run, step string) (json.RawMessa
 // Logs returns the log of each attempt at a step, its items and their reviews that wrote one, oldest first.
 func (c *Client) Logs(ctx context.Context, run, step string) ([]runs.Log, error) {
 	return call[[]runs.Log](ctx, c, http.MethodGet, runPath(run, "/logs"), url.Values{"step": {step}}, nil)
+}
+
+// Commits names all of a run's accepted work, or if step is not empty, that
+// step's latest, accepted or not.
+func (c *Client) Commits(ctx context.Context, run, step string) (*runs.Commits, error) {
+	return call[*runs.Commits](ctx, c, http.MethodGet, runPath(run, "/commits"), url.Values{"step": {step}}, nil)
+}
+
+// Bundle returns the git bundle that holds one of a run's commits.
+func (c *Client) Bundle(ctx context.Context, run, commit string) ([]byte, error) {
+	return c.read(ctx, http.MethodGet, runPath(run, "/commits/"+segment(commit)), nil, nil)
 }
 
 // Cancel ends a run, and every step of it that has not ended.

@@ -75,7 +75,8 @@ func TestEventsResumeFromAnySequence(t *testing.T) {
 	for after := range total + 1 {
 		last := after
 		for e, err := range fleet.Client.Events(t.Context(), run.ID, after) {
-			if last++; err != nil || e.Seq != last {
+			last++
+			if err != nil || e.Seq != last {
 				t.Fatalf("after %d: got %+v, %v; want event %d", after, e, err, last)
 			}
 		}

@@ -53,13 +53,13 @@ const longestSilence = time.Minute
 
 var errSilent = fmt.Errorf("the stream of events went silent: %w", io.ErrUnexpectedEOF)
 
-// impatient gives up on a read from a server that has frozen, whose connection stays open.
-type impatient struct {
+// timeoutReader cancels a read from a server that has frozen with its connection open.
+type timeoutReader struct {
 	io.Reader
 	cancel context.CancelCauseFunc
 }
 
-func (r impatient) Read(p []byte) (int, error) {
+func (r timeoutReader) Read(p []byte) (int, error) {
 	defer time.AfterFunc(longestSilence, func() { r.cancel(errSilent) }).Stop()
 	return r.Reader.Read(p)
 }
@@ -67,14 +67,14 @@ func (r impatient) Read(p []byte) (int, error) {
 func (c *Client) stream(ctx context.Context, run string, after uint64, yield func(*ledger.Event, error) bool) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	// One event early, so that a stream which ends properly always shows its seal.
+	// The stream starts one event early, so that it shows the seal even to a caller who has seen it.
 	query := url.Values{"after": {strconv.FormatUint(max(after, 1)-1, 10)}}
 	body, err := c.open(ctx, http.MethodGet, runPath(run, "/events"), query, nil)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	for lines := bufio.NewReader(impatient{body, cancel}); ; {
+	for lines := bufio.NewReader(timeoutReader{body, cancel}); ; {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return io.ErrUnexpectedEOF

@@ -38,7 +38,8 @@ func TestWaitDoesNotSpinOnAServerThatAnswersAtOnce(t *testing.T) {
 		defer cancel()
 		calls := 0
 		_, err := bodies(func(*http.Request) io.Reader {
-			if calls++; calls > 10 {
+			calls++
+			if calls > 10 {
 				cancel()
 			}
 			return strings.NewReader(`{"id": "a", "status": "paused"}`)

@@ -91,17 +91,17 @@ type Step struct {
 	Started time.Time    `json:"started,omitzero"`
 	Ended   time.Time    `json:"ended,omitzero"`
 	Usage   ledger.Usage `json:"usage,omitzero"`
-	// Budgets are what it may still spend on setbacks.
+	// Budgets are its allowances of retries, reworks and questions.
 	Budgets Budgets `json:"budgets,omitzero"`
 	// Reused says that its result was taken from the run that this one retries.
 	Reused bool `json:"reused,omitempty"`
-	// Commit is its latest, if the run has a workspace.
+	// Commit is its latest commit, if the run has a workspace.
 	Commit string `json:"commit,omitempty"`
 	// Children are the runs that it has started, oldest first.
 	Children []string `json:"children,omitempty"`
 }
 
-// Budgets count a step's setbacks against what it allows. One that can't apply is zero.
+// Budgets count what a step has used against what it allows. One that can't apply is zero.
 type Budgets struct {
 	Retries   ledger.Budget `json:"retries,omitzero"`
 	Reworks   ledger.Budget `json:"reworks,omitzero"`
@@ -146,7 +146,7 @@ type Log struct {
 	Live bool `json:"live,omitempty"`
 	// Offset is how many bytes of a live log come before Text.
 	Offset int64 `json:"offset,omitempty"`
-	// Consult says that the attempt was a role's, at one of the step's questions.
+	// Consult says that the attempt was a role answering one of the step's questions.
 	Consult bool `json:"consult,omitempty"`
 }
 

@@ -19,7 +19,8 @@ type Folder string
 // current directory's own. That one lies outside the directory, out of reach of
 // agents that work there.
 func Locate(dir string) (Folder, error) {
-	if dir = cmp.Or(dir, os.Getenv("ROSTRUM_DATA")); dir != "" {
+	dir = cmp.Or(dir, os.Getenv("ROSTRUM_DATA"))
+	if dir != "" {
 		abs, err := filepath.Abs(dir)
 		return Folder(abs), err
 	}
@@ -47,7 +48,7 @@ func (f Folder) path(name string) string { return filepath.Join(string(f), name)
 // Streams is where the embedded bus keeps its streams.
 func (f Folder) Streams() string { return f.path("store") }
 
-// create makes the folder, for its owner's eyes only.
+// create makes the folder, which only its user can read.
 func (f Folder) create() error {
 	if err := f.checkFormat(); err != nil {
 		return err
@@ -64,7 +65,7 @@ func (f Folder) create() error {
 	return nil
 }
 
-// write replaces a file at one stroke, so that no reader or crash sees half of it.
+// write replaces a file atomically, so that no reader or crash sees half of it.
 func (f Folder) write(name string, data []byte) error {
 	tmp, err := os.CreateTemp(string(f), name+".*")
 	if err != nil {

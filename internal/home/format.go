@@ -17,7 +17,7 @@ const formatFile = "format"
 func (f Folder) checkFormat() error {
 	data, err := os.ReadFile(f.path(formatFile))
 	if err != nil {
-		return nil // the folder is new, or else stamp or create will say what is wrong with it
+		return nil // the folder is new, or else writeFormat or create will say what is wrong with it
 	}
 	switch version, err := strconv.Atoi(strings.TrimSpace(string(data))); {
 	case err != nil || version < 1:
@@ -28,9 +28,9 @@ func (f Folder) checkFormat() error {
 	return nil
 }
 
-// stamp gives a new folder its format. It checks again, because a later release
+// writeFormat gives a new folder its format. It checks again, because a later release
 // may have had the store while this one waited for it.
-func (h *Hold) stamp() error {
+func (h *Hold) writeFormat() error {
 	if _, err := h.readOrMake(formatFile, func() []byte { return fmt.Appendln(nil, pack.Version) }); err != nil {
 		return fmt.Errorf("open the data folder: %w; name another with --data", err)
 	}

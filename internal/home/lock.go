@@ -50,7 +50,7 @@ func (f Folder) Own(ctx context.Context) (*Hold, error) {
 	h.Withdraw()
 	_, err := h.store.TryLockContext(ctx, poll)
 	if err == nil {
-		err = h.stamp()
+		err = h.writeFormat()
 	}
 	if err != nil {
 		h.Release()
@@ -72,8 +72,8 @@ func (f Folder) owned() error {
 // Visit returns the folder's owner, or if it has none, a hold on its store for
 // the length of one command.
 func (f Folder) Visit(ctx context.Context) (*Owner, *Hold, error) {
-	const patience = time.Minute
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	const timeout = time.Minute
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); {
 		owner, owned, err := f.Owner()
 		if err != nil || owner != nil {
 			return owner, nil, err
@@ -83,14 +83,16 @@ func (f Folder) Visit(ctx context.Context) (*Owner, *Hold, error) {
 				return nil, nil, err
 			}
 			h := &Hold{Folder: f, store: flock.New(f.path(storeLock))}
-			if held, err := h.store.TryLock(); held {
-				if err := h.stamp(); err != nil {
+			held, err := h.store.TryLock()
+			if err != nil {
+				return nil, nil, err
+			}
+			if held {
+				if err := h.writeFormat(); err != nil {
 					h.Release()
 					return nil, nil, err
 				}
 				return nil, h, nil
-			} else if err != nil {
-				return nil, nil, err
 			}
 		}
 		select {
@@ -99,10 +101,10 @@ func (f Folder) Visit(ctx context.Context) (*Owner, *Hold, error) {
 		case <-time.After(poll):
 		}
 	}
-	return nil, nil, fmt.Errorf("the data folder %s has been busy for %s: is another orchestrator command stuck?", f, patience)
+	return nil, nil, fmt.Errorf("the data folder %s has been busy for %s: is another orchestrator command stuck?", f, timeout)
 }
 
-// Owner looks once. An owner that is starting or stopping has no addresses, and
+// Owner returns the folder's owner, without waiting. An owner that is starting or stopping has no addresses, and
 // then only owned is true.
 func (f Folder) Owner() (owner *Owner, owned bool, err error) {
 	lock := flock.New(f.path(ownerLock), flock.SetFlag(os.O_RDONLY))

@@ -24,7 +24,7 @@ type Owner struct {
 	Run string `json:"run,omitempty"`
 	API string `json:"api"`
 	Bus string `json:"bus,omitempty"`
-	// Certificate is the fingerprint of the one that its listeners use, if any.
+	// Certificate is the fingerprint of its listeners' certificate, if any.
 	Certificate string `json:"certificate,omitempty"`
 	// Namespace is set if the bus is external. Then Bus has no credentials.
 	Namespace string `json:"namespace,omitempty"`
@@ -33,7 +33,7 @@ type Owner struct {
 // Announce leaves the owner's addresses in the folder.
 func (h *Hold) Announce(o Owner) error { return h.write(ownerFile, jsonv.Must(o)) }
 
-// Withdraw removes them, so that commands wait for the folder and don't call a server that is stopping.
+// Withdraw removes the addresses, so that commands wait for the folder and don't call a server that is stopping.
 func (h *Hold) Withdraw() { _ = os.Remove(h.path(ownerFile)) }
 
 func (f Folder) readOwner() (*Owner, error) {
@@ -85,7 +85,7 @@ func (f noOwner) Error() string {
 	return fmt.Sprintf("no orchestrator owns %s: start one with `orchestrator serve`, or name one elsewhere", string(f))
 }
 
-// UsesExternalBus reports whether the folder named by dir has an owner that does.
+// UsesExternalBus reports whether the folder named by dir has an owner on an external bus.
 func UsesExternalBus(dir string) bool {
 	owner, _, err := Find(dir)
 	return err == nil && owner.Namespace != ""

@@ -24,12 +24,12 @@ type Credentials struct {
 	ExecutorPassword string `json:"executor_password"`
 }
 
-// Credentials reads those of a folder that has had an owner.
+// Credentials reads the credentials of a folder that has had an owner.
 func (f Folder) Credentials() (Credentials, error) {
 	return f.parseCredentials(os.ReadFile(f.path(credentialsFile)))
 }
 
-// Credentials reads the folder's, or generates them.
+// Credentials reads the folder's credentials, or generates them.
 func (h *Hold) Credentials() (Credentials, error) {
 	return h.parseCredentials(h.readOrMake(credentialsFile, func() []byte {
 		return jsonv.Must(Credentials{Token: rand.Text(), ExecutorPassword: rand.Text()})

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -18,8 +17,8 @@ type Backup struct {
 	summaries uint64
 }
 
-// Backup must not be called while a run is being archived, and nothing may be
-// removed until it has been read.
+// Backup notes where every run stands. It must not be called while a run is being
+// archived, and nothing may be removed until the backup has been read.
 func (s *Store) Backup(ctx context.Context) (*Backup, error) {
 	last, err := s.summaries.Last(ctx)
 	return &Backup{s, s.Live(), last}, err
@@ -38,7 +37,8 @@ func (b *Backup) Each(ctx context.Context, visit func(run string, lines [][]byte
 	archived := map[string]bool{}
 	var failed error
 	err := b.store.summariesThrough(ctx, b.summaries, func(sum *Summary) bool {
-		archived[sum.Run], failed = true, read(sum.Run, math.MaxUint64, sum)
+		archived[sum.Run] = true
+		failed = read(sum.Run, math.MaxUint64, sum)
 		return failed == nil
 	})
 	for _, tip := range b.live {
@@ -59,7 +59,7 @@ const restoreKey = "restore"
 type Restoration struct {
 	store *Store
 	tips  []ledger.Tip
-	// unfinished are those of the runs that have no seal.
+	// unfinished are the tips of the runs that have no seal.
 	unfinished []ledger.Tip
 	system     ledger.Chain
 }
@@ -89,17 +89,13 @@ func (r *Restoration) Add(ctx context.Context, run string, lines [][]byte, sum *
 	if sum != nil {
 		return r.store.archive(ctx, []*Summary{sum}, map[string]tail{run: t})
 	}
-	if r.tips = append(r.tips, t.tip(run)); run == ledger.System {
+	r.tips = append(r.tips, t.tip(run))
+	if run == ledger.System {
 		r.system = ledger.ChainAt(t.tip(run))
-	} else if !endsInSeal(lines) {
+	} else if !isSeal(lines[len(lines)-1]) {
 		r.unfinished = append(r.unfinished, t.tip(run))
 	}
 	return r.store.writeSegments(ctx, []string{run}, map[string]tail{run: t})
-}
-
-func endsInSeal(lines [][]byte) bool {
-	var last ledger.Event
-	return json.Unmarshal(lines[len(lines)-1], &last) == nil && last.Type == ledger.RunSealed
 }
 
 // Finish makes all that was added take effect, with one commit that also puts e in

@@ -24,18 +24,20 @@ func submitKey(digest string) string { return "key." + digest }
 
 // writeSegments copies the tails of runs to HISTORY, a few megabytes at a time.
 func (s *Store) writeSegments(ctx context.Context, runs []string, tails map[string]tail) error {
-	const enough = 4 << 20
+	const batchBytes = 4 << 20
 	var records []Record
 	held := 0
 	for _, run := range runs {
 		for first, lines := tails[run].base+1, tails[run].lines; len(lines) > 0; {
 			n, size := 1, len(lines[0])
 			for n < len(lines) && size+len(lines[n]) <= maxRecord {
-				n, size = n+1, size+len(lines[n])
+				size += len(lines[n])
+				n++
 			}
 			records = append(records, Record{segmentKey(run), pack.Marshal(segment{First: first, Lines: lines[:n], Final: isSeal(lines[n-1])})})
 			first, lines = first+uint64(n), lines[n:]
-			if held += size; held < enough {
+			held += size
+			if held < batchBytes {
 				continue
 			}
 			if err := s.history.Append(ctx, records...); err != nil {
@@ -116,7 +118,8 @@ func (s *Store) Archive(ctx context.Context, summaries ...*Summary) error {
 	tails := make(map[string]tail, len(summaries))
 	for _, sum := range summaries {
 		if t, ok := s.tail(sum.Run); ok {
-			live, tails[sum.Run] = append(live, sum), t
+			live = append(live, sum)
+			tails[sum.Run] = t
 		}
 	}
 	if err := s.archive(ctx, live, tails); err != nil {
@@ -134,7 +137,8 @@ func (s *Store) archive(ctx context.Context, summaries []*Summary, tails map[str
 	var runs []string
 	var keys, records []Record
 	for _, sum := range summaries {
-		runs, records = append(runs, sum.Run), append(records, Record{sum.Run, pack.Marshal(sum)})
+		runs = append(runs, sum.Run)
+		records = append(records, Record{sum.Run, pack.Marshal(sum)})
 		if sum.Key != "" {
 			keys = append(keys, Record{submitKey(sum.Key), pack.Marshal(sum.Run)})
 		}
@@ -148,7 +152,7 @@ func (s *Store) archive(ctx context.Context, summaries []*Summary, tails map[str
 	return s.summaries.AppendOnce(ctx, records...)
 }
 
-// Unnoted reports whether an archived run awaits the next commit.
+// Unnoted reports whether a run has been archived that no commit has recorded as such.
 func (s *Store) Unnoted() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -197,16 +201,20 @@ func (s *Store) Recent(ctx context.Context, visit func(*Summary) bool) error {
 		return err
 	}
 	last, err := s.summaries.Last(ctx)
-	for at := last; err == nil && at >= first; at-- {
-		var seq uint64
-		var data []byte
-		if seq, data, err = s.summaries.Next(ctx, "", at); seq != at {
-			continue
+	if err != nil {
+		return err
+	}
+	for at := last; at >= first; at-- {
+		seq, data, err := s.summaries.Next(ctx, "", at)
+		if err != nil {
+			return err
 		}
-		var sum *Summary
-		if sum, err = readSummary(seq, data); err == nil && !visit(sum) {
-			break
+		if seq != at {
+			continue // that summary was removed
+		}
+		if sum, err := readSummary(seq, data); err != nil || !visit(sum) {
+			return err
 		}
 	}
-	return err
+	return nil
 }

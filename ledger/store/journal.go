@@ -54,9 +54,9 @@ type journal struct {
 	writer string
 	retry  func(context.Context, error) error
 
-	last     uint64 // the sequence of the last frame read or written
-	parts    int    // frames read of a group that is not yet complete
-	gathered []byte
+	last    uint64 // the sequence of the last frame read or written
+	parts   int    // frames read of a group that is not yet complete
+	partial []byte
 }
 
 // next returns the next complete group, or nil at the journal's end.
@@ -69,7 +69,7 @@ func (j *journal) next(ctx context.Context) (*group, error) {
 		if seq != j.last+1 {
 			return nil, fmt.Errorf("%w: %d is followed by %d", errGap, j.last, seq)
 		}
-		g, err := j.gather(data)
+		g, err := j.addFrame(data)
 		if err != nil {
 			return nil, fmt.Errorf("%w: journal record %d: %w", ledger.ErrDamaged, seq, err)
 		}
@@ -81,7 +81,7 @@ func (j *journal) next(ctx context.Context) (*group, error) {
 	}
 }
 
-func (j *journal) gather(data []byte) (*group, error) {
+func (j *journal) addFrame(data []byte) (*group, error) {
 	var f frame
 	if err := pack.Unmarshal(data, &f); err != nil {
 		return nil, err
@@ -89,17 +89,17 @@ func (j *journal) gather(data []byte) (*group, error) {
 	switch f.Part {
 	case 0:
 		// Any unfinished group was cut off by this one, and never took effect.
-		j.parts, j.gathered = 1, f.Data
+		j.parts, j.partial = 1, f.Data
 	case j.parts:
-		j.parts, j.gathered = j.parts+1, append(j.gathered, f.Data...)
+		j.parts, j.partial = j.parts+1, append(j.partial, f.Data...)
 	default:
 		return nil, fmt.Errorf("part %d of a group follows %d others", f.Part, j.parts)
 	}
 	if f.More {
 		return nil, nil
 	}
-	whole := j.gathered
-	j.parts, j.gathered = 0, nil
+	whole := j.partial
+	j.parts, j.partial = 0, nil
 	g := &group{size: len(whole)}
 	return g, pack.Unmarshal(whole, g)
 }
@@ -118,7 +118,8 @@ func (j *journal) write(ctx context.Context, g *group) error {
 		}
 		at, data = at+1, data[n:]
 	}
-	j.last, j.parts, j.gathered, g.end = at, 0, nil, at
+	j.last, g.end = at, at
+	j.parts, j.partial = 0, nil
 	return nil
 }
 
@@ -135,7 +136,8 @@ func (j *journal) appendAfter(ctx context.Context, last uint64, record []byte) e
 		if err == nil {
 			var seq uint64
 			var found []byte
-			switch seq, found, err = j.stream.Next(ctx, "", last+1); {
+			seq, found, err = j.stream.Next(ctx, "", last+1)
+			switch {
 			case err != nil:
 			case seq == 0:
 				err = errPending

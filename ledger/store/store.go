@@ -97,7 +97,7 @@ func (s *Store) commit(ctx context.Context, g *group) error {
 	}
 	s.mu.Unlock()
 	if err != nil {
-		return err // written, it would keep every later start from reading the journal
+		return err // such a group, once written, would keep every later start from reading the journal
 	}
 	if err := s.journal.write(ctx, g); err != nil {
 		return err
@@ -140,7 +140,7 @@ func (s *Store) applyLocked(g *group) error {
 	s.growth.groups++
 	s.growth.bytes += g.size
 	if g.Mark != nil {
-		s.shed(g)
+		s.dropTrimmed(g)
 	}
 	return nil
 }

@@ -160,7 +160,8 @@ func testLostAcknowledgement(s *site) {
 	ledgers, journal := s.own()
 	sends := 0
 	journal.appendAfter = func(send func() (bool, error)) (bool, error) {
-		switch sends++; sends {
+		sends++
+		switch sends {
 		case 1:
 			return false, context.DeadlineExceeded // it never arrived
 		case 2:
@@ -183,7 +184,8 @@ func testSplitGroup(s *site) {
 	follower, _ := s.open()
 	parts := 0
 	journal.appendAfter = func(send func() (bool, error)) (bool, error) {
-		if parts++; parts == 3 {
+		parts++
+		if parts == 3 {
 			return false, errCrash
 		}
 		return send()

@@ -11,9 +11,6 @@ type Record struct {
 // Stream is an ordered, durable sequence of records, each under a key. A nil
 // error from an append means that the record is synced; after any other, it
 // may yet be stored.
-//
-// Stream will gain no methods: a Store will look for anything more by type
-// assertion, and do without it.
 type Stream interface {
 	// Append adds records, in order. After an error the first few may be stored.
 	Append(ctx context.Context, records ...Record) error

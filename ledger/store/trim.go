@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"example.com/rostrum/ledger"
@@ -15,7 +16,7 @@ type mark struct {
 	Through uint64 `json:"through"`
 	// Tips are those of the runs that were live at Through.
 	Tips []ledger.Tip `json:"tips,omitempty"`
-	// State is the owner's, of all that lies outside runs.
+	// State is what the owner keeps outside runs, such as tokens.
 	State []byte `json:"state,omitempty"`
 }
 
@@ -40,9 +41,8 @@ func (s *Store) Trim(ctx context.Context, state []byte) error {
 	s.mu.Lock()
 	m := &mark{Through: s.boundary, State: state}
 	tails := make(map[string]tail, len(s.tails))
-	runs := make([]string, 0, len(s.tails))
 	for run, t := range s.tails {
-		tails[run], runs = *t, append(runs, run)
+		tails[run] = *t
 	}
 	for _, run := range s.archived {
 		if t, ok := tails[run]; ok { // whole in HISTORY already
@@ -52,7 +52,7 @@ func (s *Store) Trim(ctx context.Context, state []byte) error {
 	}
 	s.mu.Unlock()
 
-	slices.Sort(runs)
+	runs := slices.Sorted(maps.Keys(tails))
 	if err := s.writeSegments(ctx, runs, tails); err != nil {
 		return err
 	}
@@ -66,14 +66,15 @@ func (s *Store) Trim(ctx context.Context, state []byte) error {
 	return s.journal.stream.Purge(ctx, m.Through)
 }
 
-// shed drops the lines that g's mark says are in HISTORY.
-func (s *Store) shed(g *group) {
+// dropTrimmed drops the lines that g's mark says are in HISTORY.
+func (s *Store) dropTrimmed(g *group) {
 	for _, h := range g.Mark.Tips {
 		if t := s.tails[h.Run]; t != nil && h.Seq > t.base {
 			*t = tail{h.Seq, h.Hash, slices.Clone(t.lines[h.Seq-t.base:])}
 		}
 	}
-	s.growth, s.state = growth{markBytes: g.size}, g.Mark.State
+	s.growth = growth{markBytes: g.size}
+	s.state = g.Mark.State
 }
 
 // State returns what was given to the latest Trim, or nil.
@@ -91,7 +92,8 @@ func (s *Store) reload(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		if s.journal.last = 0; !errors.Is(err, errGap) || err.Error() == previous {
+		s.journal.last = 0
+		if !errors.Is(err, errGap) || err.Error() == previous {
 			return err
 		}
 		previous = err.Error()
@@ -117,7 +119,8 @@ func (s *Store) load(ctx context.Context) error {
 		if g == nil {
 			break
 		}
-		if groups = append(groups, g); g.Mark != nil {
+		groups = append(groups, g)
+		if g.Mark != nil {
 			newest = g.Mark
 		}
 	}

@@ -40,7 +40,8 @@ func (s *site) wantArchived(ledgers *store.Store, keyHolder string, want ...stri
 		s.Errorf("archived: %v forwards and %v backwards, want %v", oldest, recent, want)
 	}
 	sum, err := ledgers.SummaryByKey(s.Context(), "k")
-	if s.must(err); (sum == nil) != (keyHolder == "") || sum != nil && sum.Run != keyHolder {
+	s.must(err)
+	if (sum == nil) != (keyHolder == "") || sum != nil && sum.Run != keyHolder {
 		s.Errorf("the key belongs to %+v, want %q", sum, keyHolder)
 	}
 }

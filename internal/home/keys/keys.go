@@ -26,15 +26,15 @@ func EncodePublic(key ed25519.PrivateKey) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})
 }
 
-// plain undoes what an editor or PowerShell did to a key's file. What is not text holds no key.
-func plain(data []byte) []byte {
+// asUTF8 undoes what an editor or PowerShell did to a key's file. What is not text holds no key.
+func asUTF8(data []byte) []byte {
 	text, _ := textenc.Decode(data)
 	return text
 }
 
 // ParsePrivate reads what Generate wrote.
 func ParsePrivate(data []byte) (ed25519.PrivateKey, error) {
-	if block, _ := pem.Decode(plain(data)); block != nil {
+	if block, _ := pem.Decode(asUTF8(data)); block != nil {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
 		if key, ok := parsed.(ed25519.PrivateKey); ok {
 			return key, nil
@@ -45,7 +45,7 @@ func ParsePrivate(data []byte) (ed25519.PrivateKey, error) {
 
 // ParsePublic reads a public key in PEM or in hex, or takes it from a private key.
 func ParsePublic(data []byte) (ed25519.PublicKey, error) {
-	data = plain(data)
+	data = asUTF8(data)
 	if raw, err := hex.DecodeString(string(bytes.TrimSpace(data))); err == nil && len(raw) == ed25519.PublicKeySize {
 		return raw, nil
 	}

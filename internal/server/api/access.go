@@ -12,22 +12,22 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// standing is what the replica that took a request made of its token. Only that
-// replica knows its own admin tokens, and only the owner the named ones.
-type standing string
+// login is the kind of token that a request has, as judged by the replica that received it.
+// Only that replica knows its own admin tokens and sessions, and only the owner knows named tokens.
+type login string
 
 const (
-	stranger  standing = "" // it may have a named token
-	asSession standing = "session"
-	asAdmin   standing = "admin"
+	noLogin      login = "" // it may have a named token
+	sessionLogin login = "session"
+	adminLogin   login = "admin"
 )
 
-// standingHeader carries a standing through the tunnel, and is believed only from
-// there. It is one header that grants, and never a second that restricts: a caller
-// can have a proxy drop any header, by naming it in Connection.
-const standingHeader = "Rostrum-Standing"
+// loginHeader carries a login through the tunnel, and is believed only from
+// there. Its absence must grant the least, because a caller can have a proxy
+// drop any header by naming it in Connection.
+const loginHeader = "Rostrum-Standing"
 
-// Scopes of routes that no token has.
+// These stand in for the scope of a route that needs no token, or takes any.
 const (
 	public   = "public"
 	anyToken = "any"
@@ -43,34 +43,34 @@ func bearer(r *http.Request) string {
 	return ""
 }
 
-func (f *Front) standingOf(r *http.Request) standing {
+func (f *Front) loginOf(r *http.Request) login {
 	given, matches := sha256.Sum256([]byte(bearer(r))), 0
 	for _, known := range f.tokens {
 		matches |= subtle.ConstantTimeCompare(given[:], known[:])
 	}
 	switch {
 	case matches == 1:
-		return asAdmin
+		return adminLogin
 	case f.validSession(time.Now(), bearer(r)):
-		return asSession
+		return sessionLogin
 	}
-	return stranger
+	return noLogin
 }
 
 // token has no scopes if the caller is unknown.
 func (r request) token() runs.Token {
-	switch r.standing {
-	case asAdmin:
+	switch r.login {
+	case adminLogin:
 		return runs.Token{Name: service.Admin, Scopes: []string{runs.ScopeAdmin}}
-	case asSession:
+	case sessionLogin:
 		return runs.Token{Name: service.Admin, Scopes: sessionScopes}
 	}
 	token, _ := r.svc.Authenticate(bearer(r.Request))
 	return token
 }
 
-// admit returns r with its actor, if its token has the scope.
-func (r request) admit(scope string) (request, error) {
+// authorize returns r with its actor, if its token has the scope.
+func (r request) authorize(scope string) (request, error) {
 	if scope == public {
 		return r, nil
 	}
@@ -86,9 +86,9 @@ func (r request) admit(scope string) (request, error) {
 	case scope != anyToken && !may(scope):
 		return r, problem(http.StatusForbidden, "token %s lacks the scope %s, which this needs", token.Name, scope)
 	}
-	r.actor, r.reads = token.Name, may(runs.ScopeRead)
+	r.actor, r.mayRead = token.Name, may(runs.ScopeRead)
 	return r, nil
 }
 
-// revoked is for a request that has waited since it was admitted.
+// revoked checks the token again, for a request that has been waiting.
 func (r request) revoked() bool { return len(r.token().Scopes) == 0 }

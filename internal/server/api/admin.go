@@ -64,7 +64,7 @@ func (a *api) backup(r request) error {
 	return err
 }
 
-// lateHeader leaves a response open to being an error until its first byte.
+// lateHeader sets the content type at the first byte, so that until then the response can be an error.
 type lateHeader struct {
 	w    http.ResponseWriter
 	sent bool

@@ -11,10 +11,10 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// api answers for the owner.
+// api has the routes that only the owner can answer.
 type api struct {
 	mux *http.ServeMux
-	// scopes has that of each route, for comparison with the OpenAPI document.
+	// scopes has each route's scope, for comparison with the OpenAPI document.
 	scopes map[string]string
 	// closing ends the requests that would otherwise stay open.
 	closing context.Context
@@ -25,12 +25,12 @@ type api struct {
 // request has all that a handler needs.
 type request struct {
 	*http.Request
-	w        http.ResponseWriter
-	svc      *service.Service // nil in the routes that a Front answers itself
-	standing standing
-	actor    string
-	// reads says that its token may see runs, and not only change them.
-	reads bool
+	w     http.ResponseWriter
+	svc   *service.Service // nil in the routes that a Front answers itself
+	login login
+	actor string
+	// mayRead says that its token may see runs, and not only change them.
+	mayRead bool
 }
 
 // route is a handler with the scope that it needs.
@@ -71,8 +71,8 @@ func newAPI(closing context.Context) *api {
 		"POST /v1/preview":                    {runs.ScopeSubmit, a.preview},
 		"GET /v1/questions":                   {runs.ScopeRead, a.questions},
 		"POST /v1/questions/{id}/answer":      {runs.ScopeAnswer, a.answer},
-		"POST /v1/questions/{id}/approve":     {runs.ScopeApprove, a.settle(true)},
-		"POST /v1/questions/{id}/reject":      {runs.ScopeApprove, a.settle(false)},
+		"POST /v1/questions/{id}/approve":     {runs.ScopeApprove, a.decide(true)},
+		"POST /v1/questions/{id}/reject":      {runs.ScopeApprove, a.decide(false)},
 		"GET /v1/executors":                   {runs.ScopeRead, a.executors},
 		"GET /v1/tokens":                      {runs.ScopeAdmin, a.tokens},
 		"POST /v1/tokens":                     {runs.ScopeAdmin, a.createToken},
@@ -85,7 +85,7 @@ func newAPI(closing context.Context) *api {
 		a.scopes[pattern] = r.scope
 		a.mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
 			c := req.Context().Value(callKey{}).(*call)
-			c.err = a.handle(request{Request: req, w: w, svc: c.svc, standing: c.standing}, r)
+			c.err = a.handle(request{Request: req, w: w, svc: c.svc, login: c.login}, r)
 		})
 	}
 	return a
@@ -93,23 +93,23 @@ func newAPI(closing context.Context) *api {
 
 // call carries serve's arguments and result through the mux.
 type call struct {
-	svc      *service.Service
-	standing standing
-	err      error
+	svc   *service.Service
+	login login
+	err   error
 }
 
 type callKey struct{}
 
 // serve returns an error only if nothing has been written to w.
-func (a *api) serve(w http.ResponseWriter, r *http.Request, svc *service.Service, as standing) error {
-	keepPrivate(w)
-	c := &call{svc: svc, standing: as}
+func (a *api) serve(w http.ResponseWriter, r *http.Request, svc *service.Service, who login) error {
+	setPrivateHeaders(w)
+	c := &call{svc: svc, login: who}
 	a.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callKey{}, c)))
 	return c.err
 }
 
 func (a *api) handle(r request, to route) error {
-	r, err := r.admit(to.scope)
+	r, err := r.authorize(to.scope)
 	if err != nil {
 		return err
 	}
@@ -158,8 +158,8 @@ func (a *api) onRun(handle func(r request, run string) error) func(request) erro
 	}
 }
 
-// lingering is the context of a request that waits: it also ends when the server closes.
-func (a *api) lingering(r request) (context.Context, context.CancelFunc) {
+// waitContext is the context of a request that waits: it also ends when the server closes.
+func (a *api) waitContext(r request) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(r.Context())
 	stop := context.AfterFunc(a.closing, cancel)
 	return ctx, func() { stop(); cancel() }

@@ -46,7 +46,8 @@ func (s *server) call(status int, route, body string, edits ...func(*http.Reques
 	for _, edit := range edits {
 		edit(r)
 	}
-	if s.handler.ServeHTTP(w, r); w.Code != status {
+	s.handler.ServeHTTP(w, r)
+	if w.Code != status {
 		s.t.Errorf("%s %.100s: got %d %s, want %d", route, body, w.Code, w.Body, status)
 	} else if status >= http.StatusBadRequest {
 		p := decode[client.Error](s.t, w)
@@ -116,6 +117,8 @@ func TestRefusalsAreProblems(t *testing.T) {
 		{400, "POST /v1/runs", asking + "}", "more after"},
 		{400, "POST /v1/runs", `{"plan": "steps: []", "input": {}}`, `"input"`},
 		{400, "POST /v1/runs", `{"plan": "steps: []", "inputs": {"extra": 1}}`, "extra"},
+		{400, "POST /v1/runs", `{"plan": "steps: []", "inputs": []}`, "inputs can't be a JSON array"},
+		{400, "POST " + run + "/retry", `{"plan": ""}`, "empty"},
 		{400, "POST /v1/runs", `{"plan": {"stepz": []}}`, "stepz"},
 		{400, "GET /v1/runs?limit=1001", "", "1 to 1000"},
 		{400, "GET " + run + "?wait=30", "", "unit"},

@@ -29,8 +29,8 @@ func problem(status int, format string, args ...any) *runs.Problem {
 	return &runs.Problem{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
 }
 
-// keepPrivate keeps an answer out of caches, and a browser from taking it for a page.
-func keepPrivate(w http.ResponseWriter) {
+// setPrivateHeaders keeps an answer out of caches, and a browser from taking it for a page.
+func setPrivateHeaders(w http.ResponseWriter) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 }
@@ -40,7 +40,7 @@ func writeProblem(w http.ResponseWriter, err error) {
 	if !ok {
 		p = problem(statusOf(err), "%v", err)
 	}
-	keepPrivate(w)
+	setPrivateHeaders(w)
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(p.Status)
 	_, _ = w.Write(append(jsonv.Must(p), '\n'))
@@ -62,8 +62,8 @@ func statusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
-// interrupted reports whether err says nothing about the thing that was being read.
-func interrupted(err error) bool {
+// cutShort reports whether err is an outage or a cancellation, and no fault of what was being read.
+func cutShort(err error) bool {
 	return statusOf(err) == http.StatusServiceUnavailable || errors.Is(err, context.Canceled)
 }
 
@@ -76,7 +76,7 @@ func (r request) respond(v any, err error) error {
 }
 
 func (r request) respondWith(status int, v any) error {
-	if run, ok := v.(runs.Run); ok && !r.reads {
+	if run, ok := v.(runs.Run); ok && !r.mayRead {
 		v = runs.Run{ID: run.ID, Status: run.Status, Created: run.Created, Ended: run.Ended}
 	}
 	body, err := jsonv.Marshal(v)
@@ -114,7 +114,8 @@ func (r request) decode(v any) error {
 		dec := json.NewDecoder(bytes.NewReader(body))
 		dec.DisallowUnknownFields()
 		// Not dec.More, which takes a stray } or ] for the end.
-		if err = dec.Decode(v); err == nil && len(bytes.TrimSpace(body[dec.InputOffset():])) > 0 {
+		err = dec.Decode(v)
+		if err == nil && len(bytes.TrimSpace(body[dec.InputOffset():])) > 0 {
 			err = errors.New("there is more after the first value")
 		}
 	}

@@ -21,7 +21,7 @@ func (a *api) events(r request, run string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := a.lingering(r)
+	ctx, cancel := a.waitContext(r)
 	defer cancel()
 	lines, more, err := r.svc.Lines(ctx, run, after)
 	if err != nil {

@@ -20,21 +20,23 @@ const ownerWait = 20 * time.Second
 
 var errUnsent = errors.New("the owner can't be reached")
 
-// route follows the ownership as it moves. It repeats a request only if that
-// changes nothing, or can't have arrived.
-func (f *Front) route(w http.ResponseWriter, r *http.Request, as standing) error {
+// route takes a request to whichever replica is the owner. It repeats the request only if
+// that changes nothing, or can't have arrived.
+func (f *Front) route(w http.ResponseWriter, r *http.Request, who login) error {
 	var deadline time.Time
 	for {
 		wait, cancel := context.WithTimeout(r.Context(), ownerWait)
 		route, err := f.replica.Route(wait)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return err
 		}
 		if route.Service != nil {
-			if err = f.answer(w, r, route.Service, as); !passing(err, route.Service, r) {
+			err = f.answer(w, r, route.Service, who)
+			if !transient(err, route.Service, r) {
 				return err
 			}
-		} else if err = f.forward(w, r, route, as); err == nil {
+		} else if err = f.forward(w, r, route, who); err == nil {
 			return nil
 		}
 		if deadline.IsZero() {
@@ -49,16 +51,16 @@ func (f *Front) route(w http.ResponseWriter, r *http.Request, as standing) error
 
 // answer serves a request here. One that this replica's closing cuts short is
 // worth repeating on another, and must not look like a fault.
-func (f *Front) answer(w http.ResponseWriter, r *http.Request, s *service.Service, as standing) error {
-	err := f.api.serve(w, r, s, as)
+func (f *Front) answer(w http.ResponseWriter, r *http.Request, s *service.Service, who login) error {
+	err := f.api.serve(w, r, s, who)
 	if errors.Is(err, context.Canceled) && f.api.closing.Err() != nil {
 		return fmt.Errorf("%w: it is shutting down", service.ErrUnavailable)
 	}
 	return err
 }
 
-// passing reports whether a request failed only because the owner, or a leader of NATS, is changing.
-func passing(err error, s *service.Service, r *http.Request) bool {
+// transient reports whether a request failed only because the owner, or a leader of NATS, is changing.
+func transient(err error, s *service.Service, r *http.Request) bool {
 	select {
 	case <-s.Done():
 		return errors.Is(err, service.ErrUnavailable)
@@ -69,7 +71,7 @@ func passing(err error, s *service.Service, r *http.Request) bool {
 
 // forward returns an error only if nothing has been written to w. Each request
 // has a connection of its own, whose opening shows that the owner is awake.
-func (f *Front) forward(w http.ResponseWriter, r *http.Request, to service.Route, as standing) (failure error) {
+func (f *Front) forward(w http.ResponseWriter, r *http.Request, to service.Route, who login) (failure error) {
 	dialled, err := f.tunnel.Dial(to.Valid, to.Peer)
 	if err != nil {
 		return errUnsent
@@ -80,8 +82,9 @@ func (f *Front) forward(w http.ResponseWriter, r *http.Request, to service.Route
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host = "http", "owner"
-			if p.Out.Header.Del(standingHeader); as != stranger {
-				p.Out.Header.Set(standingHeader, string(as))
+			p.Out.Header.Del(loginHeader)
+			if who != noLogin {
+				p.Out.Header.Set(loginHeader, string(who))
 				p.Out.Header.Del("Authorization")
 			}
 		},
@@ -90,7 +93,7 @@ func (f *Front) forward(w http.ResponseWriter, r *http.Request, to service.Route
 			DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil },
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = err },
-		ErrorLog:     quiet,
+		ErrorLog:     discardLog,
 		ModifyResponse: func(resp *http.Response) error {
 			if resp.StatusCode == http.StatusMisdirectedRequest {
 				return errors.New("that replica is no longer the owner")
@@ -130,15 +133,15 @@ func (c readFirstConn) Close() error {
 
 // Forwarded answers the requests that come through the tunnel. It never passes one on again.
 func (f *Front) Forwarded(w http.ResponseWriter, r *http.Request) {
-	now, cancel := context.WithCancel(r.Context())
+	noWait, cancel := context.WithCancel(r.Context())
 	cancel()
-	route, _ := f.replica.Route(now)
+	route, _ := f.replica.Route(noWait)
 	if route.Service == nil {
 		w.WriteHeader(http.StatusMisdirectedRequest)
 		return
 	}
-	err := f.answer(w, r, route.Service, standing(r.Header.Get(standingHeader)))
-	if passing(err, route.Service, r) {
+	err := f.answer(w, r, route.Service, login(r.Header.Get(loginHeader)))
+	if transient(err, route.Service, r) {
 		w.WriteHeader(http.StatusMisdirectedRequest)
 	} else if err != nil {
 		writeProblem(w, err)

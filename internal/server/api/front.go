@@ -19,12 +19,12 @@ type Front struct {
 	tokens  [][sha256.Size]byte
 	api     *api
 	codes   codes
-	own     map[string]ownRoute // by path
+	own     map[string]replicaRoute // by path
 }
 
-// ownRoute needs no owner. Its handler checks any token itself: the scope is
+// replicaRoute needs no owner. Its handler checks any token itself: the scope is
 // there for comparison with the OpenAPI document.
-type ownRoute struct {
+type replicaRoute struct {
 	method, scope string
 	handle        func(request) error
 }
@@ -33,11 +33,11 @@ type ownRoute struct {
 // other replicas. Requests that wait or stream end with closing.
 func NewFront(closing context.Context, replica *service.Replica, tunnel *streams.Tunnel, tokens ...string) *Front {
 	f := &Front{replica: replica, tunnel: tunnel, api: newAPI(closing)}
-	f.own = map[string]ownRoute{
-		"/healthz":      {http.MethodGet, public, alive},
+	f.own = map[string]replicaRoute{
+		"/healthz":      {http.MethodGet, public, healthy},
 		"/readyz":       {http.MethodGet, public, f.ready},
 		"/metrics":      {http.MethodGet, public, f.metrics},
-		"/openapi.json": {http.MethodGet, public, describe},
+		"/openapi.json": {http.MethodGet, public, serveOpenAPI},
 		"/web/code":     {http.MethodPost, runs.ScopeAdmin, f.issueCode},
 		"/web/session":  {http.MethodPost, anyToken, f.openSession},
 	}
@@ -65,20 +65,20 @@ func (f *Front) serve(w http.ResponseWriter, r *http.Request) error {
 	if web.Serve(w, r) {
 		return nil
 	}
-	as := f.standingOf(r)
+	who := f.loginOf(r)
 	own, ok := f.own[r.URL.Path]
 	if !ok {
-		return f.route(w, r, as)
+		return f.route(w, r, who)
 	}
-	keepPrivate(w)
-	req := request{Request: r, w: w, standing: as}
+	setPrivateHeaders(w)
+	req := request{Request: r, w: w, login: who}
 	if r.Method != own.method && (r.Method != http.MethodHead || own.method != http.MethodGet) {
 		return req.wrongMethod(own.method)
 	}
 	return own.handle(req)
 }
 
-func alive(r request) error {
+func healthy(r request) error {
 	r.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	_, _ = r.w.Write([]byte("ok\n"))
 	return nil
@@ -88,5 +88,5 @@ func (f *Front) ready(r request) error {
 	if err := f.replica.Err(); err != nil {
 		return err
 	}
-	return alive(r)
+	return healthy(r)
 }

@@ -42,7 +42,8 @@ func (a *api) history(r request, run string) error {
 		if e == nil {
 			continue
 		}
-		if earlier = len(events) == historyPage; earlier {
+		earlier = len(events) == historyPage
+		if earlier {
 			break
 		}
 		e.Data.Plan, e.Data.Log, e.Data.Checkpoint = nil, nil, nil

@@ -56,7 +56,7 @@ func (a *api) verify(r request, run string) error {
 	for _, blob := range proof.Blobs {
 		// Blob checks what it reads against the digest.
 		_, err := r.svc.Blob(r.Context(), run, blob.SHA256)
-		if interrupted(err) {
+		if cutShort(err) {
 			return err
 		} else if err != nil {
 			found.Fault = err.Error()

@@ -50,7 +50,7 @@ func (f *Front) gauges(ctx context.Context) []byte {
 	}
 	defer context.AfterFunc(route.Valid, cancel)()
 	route.Valid = ctx
-	// A context of no server's, or the proxy would abort the whole scrape if the owner broke off.
+	// Given a server's context, the proxy would abort the whole scrape if the owner broke off.
 	detached, stop := context.WithCancel(context.Background())
 	defer stop()
 	defer context.AfterFunc(ctx, stop)()
@@ -59,7 +59,7 @@ func (f *Front) gauges(ctx context.Context) []byte {
 	if route.Service != nil {
 		err = f.api.metrics(request{w: got, svc: route.Service})
 	} else {
-		err = f.forward(got, ask, route, stranger)
+		err = f.forward(got, ask, route, noLogin)
 	}
 	if err != nil || ctx.Err() != nil || got.status != http.StatusOK || !bytes.HasSuffix(got.Bytes(), []byte("\n")) {
 		return nil

@@ -24,4 +24,4 @@ var openAPI = sync.OnceValues(func() (json.RawMessage, error) {
 	return r.JSON(root), r.Err()
 })
 
-func describe(r request) error { return r.respond(openAPI()) }
+func serveOpenAPI(r request) error { return r.respond(openAPI()) }

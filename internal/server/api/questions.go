@@ -34,7 +34,7 @@ func (a *api) answer(r request) error {
 	return a.reply(r, reply)
 }
 
-func (a *api) settle(approve bool) func(request) error {
+func (a *api) decide(approve bool) func(request) error {
 	return func(r request) error {
 		var body struct {
 			Note string `json:"note"`

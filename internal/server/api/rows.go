@@ -11,8 +11,8 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// A run's rows are cut into at most mostPages pages, so that their tags fit in a URL.
-const leastPageSize, mostPages = 16, 256
+// A run's rows are cut into at most maxPages pages, so that their tags fit in a URL.
+const minPageSize, maxPages = 16, 256
 
 // rowPage is some consecutive rows. Steps is left out if the caller has them.
 type rowPage struct {
@@ -30,7 +30,7 @@ func (a *api) rows(r request, id string) error {
 	}
 	have := strings.Split(r.URL.Query().Get("have"), ".")
 	pages := []rowPage{}
-	for steps := range slices.Chunk(run.Steps, max(leastPageSize, len(run.Steps)/mostPages+1)) {
+	for steps := range slices.Chunk(run.Steps, max(minPageSize, len(run.Steps)/maxPages+1)) {
 		encoded, err := jsonv.Marshal(steps)
 		if err != nil {
 			return err

@@ -35,7 +35,7 @@ func (a *api) retry(r request, run string) error {
 		return err
 	}
 	// An edited plan could hand the old run's inputs, outputs and files to a script.
-	if !r.reads && body.Plan != nil {
+	if !r.mayRead && body.Plan != nil {
 		return problem(http.StatusForbidden, "token %s lacks the scope %s, which a retry with another plan needs", r.actor, runs.ScopeRead)
 	}
 	steps, err := r.wantsSteps()
@@ -110,11 +110,12 @@ func (a *api) run(r request, run string) error {
 		return err
 	}
 	if wait > 0 {
-		ctx, cancel := a.lingering(r)
+		ctx, cancel := a.waitContext(r)
 		defer cancel()
 		ctx, cancel = context.WithTimeout(ctx, min(wait, maxWait))
 		defer cancel()
-		if r.svc.AwaitEnd(ctx, run); r.revoked() {
+		r.svc.AwaitEnd(ctx, run)
+		if r.revoked() {
 			return problem(http.StatusUnauthorized, "token %s has been revoked", r.actor)
 		}
 	}

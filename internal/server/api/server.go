@@ -20,13 +20,14 @@ const (
 	// writeTimeout is for each megabyte, so that it stops a stalled reader and not a long stream.
 	writeTimeout = time.Minute
 	maxWait      = 5 * time.Minute
-	// Only so many bodies past largeBody are read and parsed at once.
-	largeBody, largeBodies = 1 << 20, 2
-	diffsAtOnce            = 2
+	// At most largeBodies bodies of over largeBody bytes are read and parsed at once.
+	largeBody   = 1 << 20
+	largeBodies = 2
+	diffsAtOnce = 2
 )
 
-// quiet drops what net/http would say about clients that hang up or fail a handshake.
-var quiet = log.New(io.Discard, "", 0)
+// discardLog drops what net/http would say about clients that hang up or fail a handshake.
+var discardLog = log.New(io.Discard, "", 0)
 
 // NewServer returns a server with the API's timeouts. Give it a Bounded listener.
 func NewServer(h http.Handler, errors *log.Logger) *http.Server {

@@ -75,7 +75,7 @@ func (f *Front) validSession(now time.Time, token string) bool {
 
 // issueCode refuses named tokens, because revoking one would not end its sessions.
 func (f *Front) issueCode(r request) error {
-	if r.standing != asAdmin {
+	if r.login != adminLogin {
 		return problem(http.StatusForbidden, "only the orchestrator's own admin token can make a link: paste any other into the page")
 	}
 	return r.respond(map[string]string{"code": f.codes.issue(time.Now())}, nil)

@@ -149,12 +149,13 @@ func TestListFilters(t *testing.T) {
 	s.call(400, "GET /v1/runs?status=queued", "")
 }
 
-func TestGraphHasTheNeedsOfExpressions(t *testing.T) {
+func TestGraphHasEveryNeedAndMarksThoseImplied(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	run := s.call(201, "POST /v1/runs", `{"plan": {"steps": [{"id": "b", "role": "x", "input": "${{ steps.a.output }}"}, {"id": "a", "ask": "Well?"}]}}`)
+	run := s.call(201, "POST /v1/runs", `{"plan": {"steps": [{"id": "b", "role": "x", "input": "${{ steps.a.output }}"}, {"id": "a", "ask": "Well?"},
+		{"id": "c", "needs": ["a", "b"], "plan": {"steps": []}}]}}`)
 	got := decode[struct{ Steps json.RawMessage }](t, s.call(200, "GET "+run.Header().Get("Location")+"/graph", "")).Steps
-	if want := `[{"id":"b","kind":"task","needs":[1]},{"id":"a","kind":"ask"}]`; string(got) != want {
+	if want := `[{"id":"b","kind":"task","needs":[1]},{"id":"a","kind":"ask"},{"id":"c","kind":"plan","needs":[0,1],"implied":[1]}]`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -30,7 +30,8 @@ func (a *api) diff(r request, run string) error {
 	}
 	var patch string
 	if len(work.To) > 0 {
-		if patch, err = a.patch(r, work); interrupted(err) {
+		patch, err = a.patch(r, work)
+		if cutShort(err) {
 			return err
 		} else if err != nil {
 			return problem(http.StatusNotImplemented, "this server can't compute the diff (%v); `orchestrator diff` may", err)

@@ -72,7 +72,8 @@ func Write(ctx context.Context, out io.Writer, snapshot *store.Backup, from *str
 	err := snapshot.Each(ctx, func(run string, lines [][]byte, sum *store.Summary) error {
 		err := w.run(ctx, run, lines, sum)
 		if damaged(err) { // one bad run must not cost the others their backup
-			w.contents.Damaged, err = append(w.contents.Damaged, run), nil
+			w.contents.Damaged = append(w.contents.Damaged, run)
+			return nil
 		}
 		return err
 	})
@@ -80,14 +81,14 @@ func Write(ctx context.Context, out io.Writer, snapshot *store.Backup, from *str
 		err = w.notebooks(ctx, from.Notebooks)
 	}
 	if err != nil {
-		// Whatever carries the bytes may have no way left to say why they stop.
-		_, _, _ = w.file(failedFile, []byte(err.Error())), w.tar.Flush(), zipped.Flush()
+		// The reason goes in the file, because an HTTP response that has begun can't carry an error.
+		_ = errors.Join(w.file(failedFile, []byte(err.Error())), w.tar.Flush(), zipped.Flush())
 		return err
 	}
 	return errors.Join(w.file(endFile, jsonv.Must(w.contents)), w.tar.Close(), zipped.Close())
 }
 
-// damaged tells what a backup may leave out from what a newer build could save whole.
+// damaged reports whether a backup may leave something out. What a newer release wrote is not damaged.
 func damaged(err error) bool {
 	return errors.Is(err, ledger.ErrDamaged) && !errors.Is(err, pack.ErrNewer)
 }
@@ -133,7 +134,7 @@ func verify(run string, lines [][]byte, sum *store.Summary) (*ledger.Proof, erro
 	return proof, nil
 }
 
-// endsAs looks at the event before the seal. No signature covers a summary.
+// endsAs checks a summary's status, which no signature covers, against the event before the seal.
 func endsAs(lines [][]byte, status string) bool {
 	var outcome ledger.Event
 	return len(lines) > 1 && json.Unmarshal(lines[len(lines)-2], &outcome) == nil && string(outcome.Type) == "run."+status

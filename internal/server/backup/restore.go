@@ -165,7 +165,9 @@ func (r *reader) take(name string, data []byte) error {
 			return bad("run %s lacks blob %.64s", run, v.SHA256)
 		}
 	}
-	if r.summary, r.blobs = nil, map[string]bool{}; run != ledger.System {
+	r.summary = nil
+	clear(r.blobs)
+	if run != ledger.System {
 		r.runs++
 	}
 	return r.to.run(run, lines, summary)

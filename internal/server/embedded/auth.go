@@ -17,37 +17,37 @@ const (
 	workAccount, workUser   = "WORK", "rostrum.work"
 )
 
-// gate decides who connects to one NATS server, to which account, and with what rights.
-type gate struct {
+// authenticator decides who connects to one NATS server, to which account, and with what rights.
+type authenticator struct {
 	*Server
 	ns *server.Server
 }
 
-func (g *gate) Check(c server.ClientAuthentication) bool {
+func (a *authenticator) Check(c server.ClientAuthentication) bool {
 	name, password := c.GetOpts().Username, c.GetOpts().Password
 	account, roles := workAccount, []string(nil)
 	var ok bool
 	switch name {
 	case storeUser:
-		account, ok = storeAccount, equal(password, g.secret)
+		account, ok = storeAccount, equal(password, a.secret)
 	case workUser:
-		ok = equal(password, g.secret)
+		ok = equal(password, a.secret)
 	case home.ExecutorUser:
 		roles = []string{"*"}
-		for _, known := range g.cfg.ExecutorPasswords {
+		for _, known := range a.cfg.ExecutorPasswords {
 			ok = ok || known != "" && equal(password, known)
 		}
 	default:
-		if g.cfg.Roles != nil && name != "" {
-			roles = g.cfg.Roles(name, password)
+		if a.cfg.Roles != nil && name != "" {
+			roles = a.cfg.Roles(name, password)
 		}
 		ok = len(roles) > 0
 	}
-	user := &server.User{Username: name}
-	var err error
-	if user.Account, err = g.ns.LookupAccount(account); !ok || err != nil {
+	found, err := a.ns.LookupAccount(account)
+	if !ok || err != nil {
 		return false
 	}
+	user := &server.User{Username: name, Account: found}
 	if roles != nil {
 		publish, subscribe := natsbus.Namespace("").ExecutorSubjects(roles...)
 		user.Permissions = &server.Permissions{

@@ -1,5 +1,5 @@
 // Package embedded runs the NATS server inside the orchestrator. It is apart
-// from package bus so that executors and clients don't compile the server.
+// from package natsbus so that executors and clients don't compile the server.
 package embedded
 
 import (
@@ -71,19 +71,19 @@ func (s *Server) start() error {
 	if err != nil {
 		return err
 	}
-	g := &gate{Server: s}
-	opts.CustomClientAuthentication = g
-	if g.ns, err = server.NewServer(opts); err != nil {
+	a := &authenticator{Server: s}
+	opts.CustomClientAuthentication = a
+	if a.ns, err = server.NewServer(opts); err != nil {
 		return err
 	}
 	log := &logger{log: s.cfg.Log}
-	g.ns.SetLogger(log, false, false)
-	g.ns.Start()
-	if err := ready(g.ns, log); err != nil {
-		shutDown(g.ns)
+	a.ns.SetLogger(log, false, false)
+	a.ns.Start()
+	if err := ready(a.ns, log); err != nil {
+		shutDown(a.ns)
 		return err
 	}
-	s.ns.Store(g.ns)
+	s.ns.Store(a.ns)
 	return nil
 }
 
@@ -93,7 +93,7 @@ func (s *Server) options() (*server.Options, error) {
 		JetStream: true, StoreDir: s.cfg.Dir, DisableJetStreamBanner: true,
 		// Acknowledged must mean on disk. The default is to sync every two minutes.
 		SyncAlways: true,
-		// That leaves this timer one job: to give back the space of pruned runs, from files that others share.
+		// With SyncAlways, this timer only frees the space of pruned runs in files that they share with others.
 		SyncInterval: 5 * time.Second,
 		// The default is a share of what was free at the start. The service watches the disk itself.
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 4 << 30,
@@ -110,7 +110,8 @@ func (s *Server) options() (*server.Options, error) {
 	if err != nil {
 		return nil, fmt.Errorf("bus address %q is not HOST:PORT", s.cfg.Listen)
 	}
-	if opts.Host = host; opts.Port == 0 {
+	opts.Host = host
+	if opts.Port == 0 {
 		opts.Port = server.RANDOM_PORT
 	}
 	return opts, nil
@@ -139,12 +140,13 @@ func ready(ns *server.Server, log *logger) error {
 }
 
 // watch restarts the server once there is room again. After a write has failed,
-// JetStream takes no other until then.
+// JetStream refuses all writes until it restarts.
 func (s *Server) watch(ctx context.Context) {
 	for fault := ""; sleep.For(ctx, time.Second); {
 		ns, before := s.ns.Load(), fault
 		// A stream that is being created reads as a fault too, but not for long.
-		if fault = faultOf(ns); fault == "" || fault != before || s.cfg.Room != nil && s.cfg.Room(0) != nil {
+		fault = faultOf(ns)
+		if fault == "" || fault != before || s.cfg.Room != nil && s.cfg.Room(0) != nil {
 			continue
 		}
 		s.cfg.Log.Warn("restarting the bus, because it has failed to write")

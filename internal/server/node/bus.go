@@ -59,18 +59,18 @@ func (n *Node) rolesOf(name, password string) []string {
 
 // openStorage waits for a bus that is not up yet, but not for one that refuses.
 func openStorage(ctx context.Context, cfg natsbus.Config, log *slog.Logger) (*streams.Storage, error) {
-	return patiently(ctx, log, func() (*streams.Storage, error) { return streams.Open(ctx, cfg) })
+	return untilReachable(ctx, log, func() (*streams.Storage, error) { return streams.Open(ctx, cfg) })
 }
 
-func patiently[T any](ctx context.Context, log *slog.Logger, connect func() (T, error)) (T, error) {
-	for said := ""; ; {
+func untilReachable[T any](ctx context.Context, log *slog.Logger, connect func() (T, error)) (T, error) {
+	for logged := ""; ; {
 		v, err := connect()
 		if !errors.Is(err, natsbus.ErrUnreachable) {
 			return v, err
 		}
-		if err.Error() != said && ctx.Err() == nil {
+		if err.Error() != logged && ctx.Err() == nil {
 			log.Warn("waiting for NATS", "error", err)
-			said = err.Error()
+			logged = err.Error()
 		}
 		if !sleep.For(ctx, 250*time.Millisecond) {
 			return v, ctx.Err()

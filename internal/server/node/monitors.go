@@ -16,11 +16,11 @@ import (
 // ErrUnsynced refuses an external bus that could lose what it has acknowledged.
 var ErrUnsynced = errors.New("NATS must sync before it acknowledges, or a power cut can lose work")
 
-// AssumeHint says what to do where that can't be seen.
+// AssumeHint says what to do if no monitor can show that the servers sync.
 const AssumeHint = "set `sync_interval: always` in each server's jetstream block and say so with --assume-sync"
 
-// monitored is a NATS server, as its monitoring port shows it.
-type monitored struct {
+// natsServer is a NATS server, as its monitoring port shows it.
+type natsServer struct {
 	url       string
 	jetStream struct {
 		ID       string `json:"server_id"`
@@ -51,26 +51,26 @@ type route struct {
 	RemoteName string `json:"remote_name"`
 }
 
-// sighting is what all the monitors showed at one time.
-type sighting struct {
-	servers []monitored
-	silent  []error // one for each monitor that didn't answer
+// survey is what all the monitors showed at one time.
+type survey struct {
+	servers    []natsServer
+	unanswered []error // one for each monitor that didn't answer
 }
 
-func survey(ctx context.Context, monitors []string, trust *tls.Config) (s sighting) {
+func takeSurvey(ctx context.Context, monitors []string, trust *tls.Config) (s survey) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}
 	monitors = slices.Compact(slices.Sorted(slices.Values(monitors)))
-	servers, errs := make([]monitored, len(monitors)), make([]error, len(monitors))
+	servers, errs := make([]natsServer, len(monitors)), make([]error, len(monitors))
 	var asking sync.WaitGroup
 	for i, url := range monitors {
-		asking.Go(func() { servers[i], errs[i] = look(ctx, web, strings.TrimRight(strings.TrimSpace(url), "/")) })
+		asking.Go(func() { servers[i], errs[i] = readMonitor(ctx, web, strings.TrimRight(strings.TrimSpace(url), "/")) })
 	}
 	asking.Wait()
 	for i, err := range errs {
 		if err != nil {
-			s.silent = append(s.silent, err)
+			s.unanswered = append(s.unanswered, err)
 		} else if _, twice := s.find(servers[i].jetStream.ID); !twice {
 			s.servers = append(s.servers, servers[i])
 		}
@@ -78,8 +78,8 @@ func survey(ctx context.Context, monitors []string, trust *tls.Config) (s sighti
 	return s
 }
 
-func look(ctx context.Context, web *http.Client, url string) (monitored, error) {
-	m := monitored{url: url}
+func readMonitor(ctx context.Context, web *http.Client, url string) (natsServer, error) {
+	m := natsServer{url: url}
 	get := func(path string, into any) error {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+path, nil)
 		if err != nil {
@@ -99,52 +99,52 @@ func look(ctx context.Context, web *http.Client, url string) (monitored, error) 
 	if err := get("/jsz", &m.jetStream); err != nil {
 		return m, err
 	}
-	if err := get("/routez", &m.routes); err != nil && !m.lax() {
+	if err := get("/routez", &m.routes); err != nil && !m.unsynced() {
 		return m, err
 	}
 	return m, nil
 }
 
-func (m monitored) lax() bool { return !m.jetStream.Disabled && !m.jetStream.Config.SyncAlways }
+func (m natsServer) unsynced() bool { return !m.jetStream.Disabled && !m.jetStream.Config.SyncAlways }
 
-func (s sighting) find(id string) (monitored, bool) {
+func (s survey) find(id string) (natsServer, bool) {
 	for _, m := range s.servers {
 		if m.jetStream.ID == id {
 			return m, true
 		}
 	}
-	return monitored{}, false
+	return natsServer{}, false
 }
 
 // clusterOf returns the server with that id and those routed to it, as far as they were seen.
 // Names won't do for this, since two clusters may have the same.
-func (s sighting) clusterOf(id string) []monitored {
-	return slices.DeleteFunc(slices.Clone(s.servers), func(m monitored) bool {
+func (s survey) clusterOf(id string) []natsServer {
+	return slices.DeleteFunc(slices.Clone(s.servers), func(m natsServer) bool {
 		return m.jetStream.ID != id && !slices.ContainsFunc(m.routes.Routes, func(r route) bool { return r.RemoteID == id })
 	})
 }
 
-func refuseLax(servers []monitored) error {
+func refuseUnsynced(servers []natsServer) error {
 	for _, m := range servers {
-		if m.lax() {
+		if m.unsynced() {
 			return fmt.Errorf("%w: the server at %s doesn't; set `sync_interval: always` in its jetstream block, and restart it", ErrUnsynced, m.url)
 		}
 	}
 	return nil
 }
 
-// doubt says why the servers seen may not be all that acknowledge for the one with that id.
-// A server that is down acknowledges nothing, so it need only have a monitor to be seen by later.
-func (s sighting) doubt(id string) error {
-	doubt := func(format string, args ...any) error {
+// incomplete says why the survey may have missed a server in the cluster of the one with that id.
+// A server that is down acknowledges nothing, so it need only have a monitor that will show it later.
+func (s survey) incomplete(id string) error {
+	unknown := func(format string, args ...any) error {
 		err := fmt.Errorf(format, args...)
-		for _, silent := range s.silent {
-			err = fmt.Errorf("%w (%w)", err, silent)
+		for _, unanswered := range s.unanswered {
+			err = fmt.Errorf("%w (%w)", err, unanswered)
 		}
 		return err
 	}
 	if _, ok := s.find(id); !ok {
-		return doubt("no monitor shows the server that --nats leads to")
+		return unknown("no monitor shows the server that --nats leads to")
 	}
 	cluster := s.clusterOf(id)
 	storing, size, down := 0, 1, map[string]bool{}
@@ -164,12 +164,12 @@ func (s sighting) doubt(id string) error {
 	for _, m := range cluster {
 		for _, r := range m.routes.Routes {
 			if _, ok := s.find(r.RemoteID); !ok && !down[r.RemoteName] {
-				return doubt("no monitor shows server %s", r.RemoteName)
+				return unknown("no monitor shows server %s", r.RemoteName)
 			}
 		}
 	}
-	if storing == 0 || storing+len(s.silent) < size {
-		return doubt("the monitors show %d of JetStream's %d servers", storing, size)
+	if storing == 0 || storing+len(s.unanswered) < size {
+		return unknown("the monitors show %d of JetStream's %d servers", storing, size)
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
-// Package node assembles one orchestrator in a data folder: its bus,
-// the service and its API.
+// Package node assembles one orchestrator in a data folder: its bus, the service and
+// its API. It is the only package of the server that commands import.
 package node
 
 import (
@@ -95,16 +95,16 @@ func Visit(ctx context.Context, hold *home.Hold, log *slog.Logger) (*Node, error
 func start(ctx context.Context, hold *home.Hold, cfg Config) (*Node, error) {
 	n := &Node{Owner: home.Owner{PID: os.Getpid(), Run: cfg.Only}, started: make(chan struct{}), closers: []func(){hold.Release}}
 	if err := n.start(ctx, hold, cfg); err != nil {
-		err = blameDisk(hold.Folder, err)
+		err = explainFullDisk(hold.Folder, err)
 		n.Close()
 		return nil, err
 	}
 	return n, nil
 }
 
-// blameDisk puts a lack of space first, because the errors that it causes seldom
+// explainFullDisk puts a lack of space first, because the errors that it causes seldom
 // name it. It gives no hint of pruning, which needs the store open.
-func blameDisk(folder home.Folder, err error) error {
+func explainFullDisk(folder home.Folder, err error) error {
 	full := folder.Room(0)
 	if err == nil || full == nil || errors.Is(err, service.ErrFull) {
 		return err
@@ -117,7 +117,7 @@ func (n *Node) start(ctx context.Context, hold *home.Hold, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	// First, so that a port in use is found before the journal is taken over.
+	// Listening comes first, so that a port in use is found before the journal is taken over.
 	listener, err := n.listen(ctx, cfg)
 	if err != nil {
 		return err
@@ -127,7 +127,7 @@ func (n *Node) start(ctx context.Context, hold *home.Hold, cfg Config) error {
 		return err
 	}
 	if !cfg.visit {
-		// Before the API answers, so that whoever finds it ready also finds it in the folder.
+		// This comes before the API answers, so that whoever finds it ready also finds it in the folder.
 		if err := hold.Announce(n.Owner); err != nil {
 			return err
 		}
@@ -193,13 +193,13 @@ func (n *Node) startReplica(ctx context.Context, hold *home.Hold, creds home.Cre
 	}
 	n.onClose(svc.Storage.Close)
 	if !cfg.visit {
-		if svc.Dispatcher, err = patiently(ctx, cfg.Log, func() (*natsbus.Dispatcher, error) { return natsbus.DialDispatcher(work) }); err != nil {
+		if svc.Dispatcher, err = untilReachable(ctx, cfg.Log, func() (*natsbus.Dispatcher, error) { return natsbus.DialDispatcher(work) }); err != nil {
 			return nil, err
 		}
 		n.onClose(svc.Dispatcher.Close)
 	}
 	if svc.External {
-		inspector.raise(ctx)
+		inspector.addCopies(ctx)
 		for _, risk := range svc.Storage.Risks {
 			cfg.Log.Warn("acknowledged work could be lost: " + risk)
 		}
@@ -219,7 +219,8 @@ func (n *Node) startReplica(ctx context.Context, hold *home.Hold, creds home.Cre
 		return svc.Storage.OpenTunnel(n.Replica.Name())
 	}
 	route, err := n.Replica.Route(ctx)
-	if n.service = route.Service; err == nil {
+	n.service = route.Service
+	if err == nil {
 		close(n.started)
 	}
 	return nil, err

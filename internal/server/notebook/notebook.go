@@ -26,10 +26,10 @@ import (
 
 // At these limits a record, read back in base64, stays within NATS's default of 1 MiB a message.
 const (
-	mostNotes     = 1000
-	mostBytes     = 512 << 10 // of all names and contents
-	mostNoteBytes = 64 << 10
-	mostNameBytes = 200
+	maxNotes     = 1000
+	maxBytes     = 512 << 10 // of all names and contents
+	maxNoteBytes = 64 << 10
+	maxNameBytes = 200
 	// A change that is sent again is recognised until so many others have followed it.
 	rememberedChanges = 1024
 )
@@ -137,20 +137,20 @@ func (b *Book) Check() error {
 		}
 		size += len(note.Name) + len(note.Content)
 	}
-	if len(b.Notes) > mostNotes || size > mostBytes {
-		return refuse("the notebook is full (it holds %d notes or %d KiB): shorten some notes, or remove them by writing empty content", mostNotes, mostBytes>>10)
+	if len(b.Notes) > maxNotes || size > maxBytes {
+		return refuse("the notebook is full (it holds %d notes or %d KiB): shorten some notes, or remove them by writing empty content", maxNotes, maxBytes>>10)
 	}
 	return nil
 }
 
 func check(note bus.Note) error {
 	switch {
-	case strings.TrimSpace(note.Name) == "" || len(note.Name) > mostNameBytes || strings.ContainsFunc(note.Name, unicode.IsControl):
-		return refuse("a note's name must be one line of 1 to %d bytes", mostNameBytes)
+	case strings.TrimSpace(note.Name) == "" || len(note.Name) > maxNameBytes || strings.ContainsFunc(note.Name, unicode.IsControl):
+		return refuse("a note's name must be one line of 1 to %d bytes", maxNameBytes)
 	case !utf8.ValidString(note.Name) || !utf8.ValidString(note.Content):
 		return refuse("a note must be UTF-8 text")
-	case len(note.Content) > mostNoteBytes:
-		return refuse("the note would have %d bytes, past the limit of %d KiB: shorten it, or split it into several", len(note.Content), mostNoteBytes>>10)
+	case len(note.Content) > maxNoteBytes:
+		return refuse("the note would have %d bytes, past the limit of %d KiB: shorten it, or split it into several", len(note.Content), maxNoteBytes>>10)
 	}
 	return nil
 }

@@ -67,9 +67,9 @@ func TestLimits(t *testing.T) {
 	ctx, shelf := t.Context(), bustest.Storage(t, bustest.Start(t, 1).Config()).Notebooks
 	// As large a record as the limits allow must still come back from the bus.
 	full := Book{Changes: slices.Repeat([][]byte{make([]byte, 12)}, rememberedChanges)}
-	for i := range mostNotes {
+	for i := range maxNotes {
 		full.Notes = append(full.Notes, bus.Note{
-			Name: fmt.Sprintf("%04d", i), Content: strings.Repeat("x", mostBytes/mostNotes-4), Run: strings.Repeat("r", 64), Time: time.Now(),
+			Name: fmt.Sprintf("%04d", i), Content: strings.Repeat("x", maxBytes/maxNotes-4), Run: strings.Repeat("r", 64), Time: time.Now(),
 		})
 	}
 	must(t, errors.Join(full.Check(), Restore(ctx, shelf, "full", full)))
@@ -77,7 +77,7 @@ func TestLimits(t *testing.T) {
 	for want, change := range map[string]bus.NoteChange{
 		"holds 1000 notes":  {Name: "new", Content: "x"},
 		"or 512 KiB":        {Name: "0001", Content: strings.Repeat("x", 2000)},
-		"limit of 64 KiB":   {Name: "0001", Content: strings.Repeat("x", mostNoteBytes), Append: true},
+		"limit of 64 KiB":   {Name: "0001", Content: strings.Repeat("x", maxNoteBytes), Append: true},
 		"one line":          {Name: "a\nb", Content: "x"},
 		"1 to 200 bytes":    {Name: " ", Content: "x"},
 		"UTF-8":             {Name: "0001", Content: "\xff"},
@@ -95,7 +95,7 @@ func TestLimits(t *testing.T) {
 	}
 	book, err := Read(ctx, shelf, "full")
 	must(t, err)
-	if notes := book.Notes; len(notes) != mostNotes || notes[0].Content != full.Notes[1].Content || notes[mostNotes-1].Content != "fits" || len(book.Changes) != rememberedChanges {
+	if notes := book.Notes; len(notes) != maxNotes || notes[0].Content != full.Notes[1].Content || notes[maxNotes-1].Content != "fits" || len(book.Changes) != rememberedChanges {
 		t.Errorf("got %d notes from %s, and %d changes", len(notes), notes[0].Name, len(book.Changes))
 	}
 }

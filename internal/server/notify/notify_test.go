@@ -21,7 +21,7 @@ func TestOutboxTriesUntilThereIsAnOutcome(t *testing.T) {
 		"a failure is repeated":   {[]int{500, 204}, 0, []string{Failed, Delivered}},
 		"a redirect is a failure": {[]int{307, 200}, 0, []string{Failed, Delivered}},
 		"gone is final":           {[]int{410}, 0, []string{Refused}},
-		"an old one gets one try": {[]int{500}, patience + time.Second, []string{Expired}},
+		"an old one gets one try": {[]int{500}, maxAge + time.Second, []string{Expired}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -136,7 +136,8 @@ func TestNothingIsSentUntilItsBodyCanBeMade(t *testing.T) {
 			}
 			return emptyBody()
 		})
-		if <-delivered; len(failed) != 1 || posts.Load() != 1 {
+		<-delivered
+		if len(failed) != 1 || posts.Load() != 1 {
 			t.Errorf("%d tries failed and %d were posted, want one of each", len(failed), posts.Load())
 		}
 	})

@@ -15,13 +15,13 @@ const (
 	senders     = 4
 	firstWait   = time.Second
 	longestWait = 10 * time.Minute
-	// patience is the age past which a failure is the last.
-	patience = 24 * time.Hour
-	// breather follows each failure, so that a long queue doesn't hammer a receiver that is down.
-	breather = 250 * time.Millisecond
+	// maxAge is the age past which a failure is the last.
+	maxAge = 24 * time.Hour
+	// failureDelay follows each failure, so that a long queue doesn't hammer a receiver that is down.
+	failureDelay = 250 * time.Millisecond
 )
 
-// What came of a try. After any but Failed there is no other.
+// The outcomes of a try. Only Failed is followed by another try.
 const (
 	Delivered = "delivered"
 	Failed    = "failed"
@@ -51,10 +51,10 @@ type Outbox struct {
 	to   *Endpoint
 	wake chan struct{}
 
-	mu    sync.Mutex
-	queue list.List // of *pending
-	byID  map[string]*list.Element
-	held  time.Time // until when the receiver has asked to be left alone
+	mu        sync.Mutex
+	queue     list.List // of *pending
+	byID      map[string]*list.Element
+	notBefore time.Time // until when the receiver has asked to be left alone
 }
 
 // NewOutbox returns an empty outbox.
@@ -69,11 +69,11 @@ func (o *Outbox) Add(m Message) {
 	if o.byID[m.ID] == nil {
 		o.byID[m.ID] = o.queue.PushBack(&pending{Message: m})
 	}
-	o.rouse()
+	o.wakeSender()
 }
 
-// rouse has a sender that is waiting look at the queue again.
-func (o *Outbox) rouse() {
+// wakeSender has a sender that is waiting look at the queue again.
+func (o *Outbox) wakeSender() {
 	select {
 	case o.wake <- struct{}{}:
 	default:
@@ -98,7 +98,7 @@ func (o *Outbox) Run(ctx context.Context) {
 			for ctx.Err() == nil {
 				p, wait := o.take()
 				if p != nil {
-					o.rouse() // this one may be long, and another must watch for what falls due meanwhile
+					o.wakeSender() // this try may be long, and another sender must watch for what falls due meanwhile
 					o.try(ctx, p)
 					continue
 				}
@@ -118,8 +118,8 @@ func (o *Outbox) take() (_ *pending, wait time.Duration) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	now, wait := time.Now(), longestWait
-	if o.held.After(now) {
-		return nil, o.held.Sub(now)
+	if o.notBefore.After(now) {
+		return nil, o.notBefore.Sub(now)
 	}
 	for e := o.queue.Front(); e != nil; e = e.Next() {
 		switch p := e.Value.(*pending); {
@@ -135,41 +135,42 @@ func (o *Outbox) take() (_ *pending, wait time.Duration) {
 }
 
 func (o *Outbox) try(ctx context.Context, p *pending) {
-	var asked time.Duration
+	var retryAfter time.Duration
 	body, err := p.Body()
 	if err == nil {
-		asked, err = o.to.post(ctx, p.ID, body)
+		retryAfter, err = o.to.post(ctx, p.ID, body)
 	}
 	if err != nil && ctx.Err() != nil {
 		return
 	}
-	o.hold(asked)
+	o.postpone(retryAfter)
 	outcome := Failed
 	switch {
 	case err == nil:
 		outcome = Delivered
 	case errors.Is(err, errGone):
 		outcome = Refused
-	case time.Since(p.Created) > patience:
+	case time.Since(p.Created) > maxAge:
 		outcome = Expired
 	}
 	p.tries++
-	if p.Tried(outcome, p.tries, err); outcome != Failed {
+	p.Tried(outcome, p.tries, err)
+	if outcome != Failed {
 		o.Remove(p.ID)
 		return
 	}
 	o.mu.Lock()
 	p.sending, p.due = false, time.Now().Add(backoff(p.tries))
 	o.mu.Unlock()
-	sleep.For(ctx, breather)
+	sleep.For(ctx, failureDelay)
 }
 
-// hold puts off every message, since a receiver that is busy is so for all of them.
-func (o *Outbox) hold(d time.Duration) {
+// postpone puts off every message, since they all go to the receiver that is busy.
+func (o *Outbox) postpone(d time.Duration) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if until := time.Now().Add(min(d, longestWait)); until.After(o.held) {
-		o.held = until
+	if until := time.Now().Add(min(d, longestWait)); until.After(o.notBefore) {
+		o.notBefore = until
 	}
 }
 

@@ -13,13 +13,13 @@ import (
 
 // An atomic batch costs about six syncs, whatever its size, and the server takes
 // at most 1,000 messages in one.
-const fewestInBatch, mostInBatch = 8, 1000
+const minBatch, maxBatch = 8, 1000
 
 // inBatches stores records with fewer syncs than one each. A batch is only a
 // saving: if it fails, for whatever reason, its records go through single.
 func (s *stream) inBatches(ctx context.Context, records []store.Record, header nats.Header, single func(store.Record) error) error {
-	for batch := range slices.Chunk(records, mostInBatch) {
-		if len(batch) >= fewestInBatch && s.batches && s.publishBatch(ctx, batch, header) == nil {
+	for batch := range slices.Chunk(records, maxBatch) {
+		if len(batch) >= minBatch && s.batches && s.publishBatch(ctx, batch, header) == nil {
 			continue
 		}
 		for _, r := range batch {

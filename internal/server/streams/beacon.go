@@ -32,12 +32,12 @@ func (s *Storage) Signal(b Beacon) {
 	_ = s.conn.NC.Publish(s.conn.NS.Subject(beaconToken), pack.Marshal(b))
 }
 
-// Listen passes every beacon to hear, one at a time, until ctx ends.
-func (s *Storage) Listen(ctx context.Context, hear func(Beacon)) error {
+// Listen passes every beacon to receive, one at a time, until ctx ends.
+func (s *Storage) Listen(ctx context.Context, receive func(Beacon)) error {
 	return s.conn.Subscribe(ctx, s.conn.NS.Subject(beaconToken), func(m *nats.Msg) {
 		var b Beacon
 		if pack.Unmarshal(m.Data, &b) == nil {
-			hear(b)
+			receive(b)
 		}
 	})
 }

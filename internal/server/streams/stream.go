@@ -29,7 +29,8 @@ func (s *stream) subject(key string) (string, error) {
 }
 
 func (s *stream) failed(ctx context.Context, verb string, err error) error {
-	if s.conn.Note(natsbus.Passing(err)); natsbus.Passing(err) {
+	s.conn.Note(natsbus.Passing(err))
+	if natsbus.Passing(err) {
 		return fmt.Errorf("%s %s: %w: %w", verb, s.name, natsbus.ErrUnreachable, natsbus.Why(ctx, err))
 	}
 	return fmt.Errorf("%s %s: %w", verb, s.name, err)
@@ -77,7 +78,7 @@ func (s *stream) AppendOnce(ctx context.Context, records ...store.Record) error 
 }
 
 func (s *stream) AppendAfter(ctx context.Context, last uint64, key string, data []byte) (bool, error) {
-	// Everything waits for this, and sending it again is safe, so it gets less patience.
+	// Everything waits for this, and sending it again is safe, so its timeout is shorter.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	// The stream's sequence, not the subject's, which a purge resets.

@@ -26,7 +26,7 @@ const (
 )
 
 // Tunnel carries connections between orchestrators over the bus, so that a
-// standby can pass API calls to the owner with no address or certificate of its.
+// standby can pass API calls to the owner without knowing its address or certificate.
 // It is the net.Listener of the connections that others open to it.
 type Tunnel struct {
 	conn     *natsbus.Conn

@@ -194,6 +194,18 @@ func TestTheListSaysWhatIsStuck(t *testing.T) {
 		document.querySelector(".progress [data-status=queued]"), document.querySelector(".tally a[data-status=queued]"))`)
 }
 
+func TestRowsSayWhatTheyWaitFor(t *testing.T) {
+	t.Parallel()
+	r, _, b := signedIn(t)
+	run := r.Submit(`steps: [{id: a, run: sleep 600}, {id: b, role: gpu}, {id: c, role: echo, needs: [a, b]}, {id: d, plan: {steps: [{id: e, role: tpu}]}}]`)
+	b.visit("/runs/" + run)
+	b.sees(".notice", "Stuck: no executor serves role gpu; no executor serves role tpu.")
+	for step, start := range map[string]string{"a": "on executor ", "b": "no executor serves role gpu", "c": "needs a, b", "d": "waits for child run "} {
+		b.visit("/runs/" + run + "?step=" + step)
+		b.until(`document.querySelector(".panel .reason")?.textContent.startsWith(%s)`, start)
+	}
+}
+
 func TestAFanOutsCostsAndToleratedFailures(t *testing.T) {
 	t.Parallel()
 	r, _, b := signedIn(t)

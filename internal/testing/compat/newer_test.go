@@ -165,8 +165,9 @@ func TestRunOfANewerReleaseIsSetAside(t *testing.T) {
 			s.Serve().Await(name)
 			c := s.Client()
 			run := must(c.Run(t.Context(), e.Run))
-			if why := run.Error + run.Reason; run.Status != runs.Paused || !strings.Contains(why, name) || !strings.Contains(why, "upgrade it") {
-				t.Errorf("the run is %s: %s", run.Status, why)
+			if why := run.Error + run.Reason; run.Status != runs.Paused || run.Cause != runs.CauseSetAside ||
+				!strings.Contains(why, name) || !strings.Contains(why, "upgrade it") {
+				t.Errorf("the run is %s (%s): %s", run.Status, run.Cause, why)
 			}
 			if _, err := c.Cancel(t.Context(), e.Run); !strings.Contains(fmt.Sprint(err), name) {
 				t.Errorf("an order got %v", err)

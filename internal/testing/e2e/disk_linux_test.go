@@ -88,6 +88,9 @@ func TestNearlyFullDiskRefusesNewWorkAndTakesReports(t *testing.T) {
 	r.AwaitStep(live, "work", runs.Succeeded)
 	r.Do(0, "prune", old).Prints(old + "\n")
 	r.Do(0, "status", live).Shows("next shell queued")
+	if run, err := r.Client().Outline(t.Context(), live); err != nil || run.Cause != runs.CauseDiskFull {
+		t.Errorf("the run that is held up: %+v, %v", run, err)
+	}
 
 	disk.free()
 	r.Do(0, "watch", live)

@@ -117,6 +117,15 @@ output: ${{ steps.here.output }} to ${{ steps.there.output }}`))
 	s.leaves(0, "eu to us")
 }
 
+func TestGraphLeavesOutImpliedEdges(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	plan := r.Write("plan.yaml", "steps: [{id: a, role: w}, {id: b, role: w, needs: [a]}, {id: c, role: w, needs: [a, b]}]")
+	if text := r.Do(0, "graph", plan).Shows("s0 --> s1", "s1 --> s2").Stdout(); strings.Contains(text, "s0 --> s2") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestGraphKeepsIDsAsText(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { shellWord } from "./format.js";
 import { command } from "./widgets.js";
 
-const MOST_LINES = 5000;
+const MAX_LINES = 5000;
 
 /** @param {string} run @param {import("./api.js").Step} row */
 export async function diffOf(run, row) {
@@ -22,11 +22,11 @@ export async function diffOf(run, row) {
   const lines = found.patch.trimEnd().split("\n");
   let inHunk = false;
   return [
-    h("pre", { class: "verbatim diff" }, lines.slice(0, MOST_LINES).map((line) => {
+    h("pre", { class: "verbatim diff" }, lines.slice(0, MAX_LINES).map((line) => {
       inHunk = line.startsWith("@@") || (inHunk && !line.startsWith("diff "));
       const kind = inHunk ? { "+": "added", "-": "removed", "@": "hunk" }[line[0]] : line.startsWith("diff ") ? "file" : "hunk";
       return h("span", { class: kind }, line + "\n");
     })),
-    ...(found.cut || lines.length > MOST_LINES ? instead("That is only the start. For all of it:") : []),
+    ...(found.cut || lines.length > MAX_LINES ? instead("That is only the start. For all of it:") : []),
   ];
 }

@@ -10,7 +10,7 @@ import { decision, empty, toast, verbatim } from "./widgets.js";
 
 /** @typedef {import("./api.js").Question} Question */
 
-const MOST_CARDS = 100;
+const MAX_CARDS = 100;
 
 /** Reports the open questions of a run and its descendants, or of every run. Questions carry whole outputs, so they
  * are fetched only when the overview's ids have changed.
@@ -30,7 +30,7 @@ export function followQuestions(signal, run, changed) {
 /** Keeps a card for each question, and never redraws one, so that nothing typed into it is lost.
  * @param {HTMLElement} element @param {Question[]} open */
 export function showCards(element, open) {
-  const missing = new Map(open.slice(0, MOST_CARDS).map((q) => [q.id, q]));
+  const missing = new Map(open.slice(0, MAX_CARDS).map((q) => [q.id, q]));
   for (const old of element.querySelectorAll("article")) if (!missing.delete(old.dataset.question ?? "")) old.remove();
   element.append(...[...missing.values()].map(card));
 }
@@ -74,7 +74,7 @@ export function inboxPage(signal) {
     patch(rest,
       open.length === 0 && empty("Nothing needs you", "Questions and approvals from every run arrive here. This plan asks for one:",
         "orchestrator submit examples/approval.yaml"),
-      open.length > MOST_CARDS && h("p", {}, `${count(open.length - MOST_CARDS)} more will appear as these are settled.`));
+      open.length > MAX_CARDS && h("p", {}, `${count(open.length - MAX_CARDS)} more will appear as these are settled.`));
   });
   return { element: h("div", { class: "page" }, h("div", { class: "heading" }, h("h1", {}, "Inbox")), cards, rest) };
 }

@@ -23,7 +23,7 @@ function depths(needs, dependents) {
 
 /** Reduces crossings by sorting each layer by where its neighbours are.
  * @param {number[][]} layers @param {number[][]} needs @param {number[][]} dependents */
-function untangle(layers, needs, dependents) {
+function reduceCrossings(layers, needs, dependents) {
   const place = needs.map(() => 0);
   const number = (/** @type {number[]} */ layer) => layer.forEach((i, at) => (place[i] = (at + 0.5) / layer.length));
   layers.forEach(number);
@@ -43,7 +43,7 @@ export function layOut(steps) {
   const dependents = steps.map(() => []), layers = /** @type {number[][]} */ ([]);
   needs.forEach((list, i) => list.forEach((need) => dependents[need].push(i)));
   depths(needs, dependents).forEach((depth, i) => (layers[depth] ??= []).push(i));
-  untangle(layers, needs, dependents);
+  reduceCrossings(layers, needs, dependents);
 
   const tallest = Math.max(12, Math.ceil(Math.sqrt(steps.length * 1.7))), pitch = NODE.height + GAP.row;
   const shapes = layers.map((layer) => Math.ceil(layer.length / Math.ceil(layer.length / tallest)));

@@ -15,7 +15,7 @@ import { URGENCY } from "./widgets.js";
 /** Text is unreadable below this scale, so nodes become blocks of colour. */
 export const LEGIBLE = 0.45;
 /** More edges than this are a smear, and slow. Those of the selection and the critical path are always drawn. */
-const MOST_EDGES = 8000;
+const MAX_EDGES = 8000;
 
 /** Resolves the stylesheet's colours for the current theme. @param {HTMLElement} element */
 export function palette(element) {
@@ -53,7 +53,7 @@ export function paint(canvas, scene) {
   // An edge that a longer path implies is drawn only for the selection.
   const seen = needs.flatMap((list, to) => list
     .filter((from) => inSight(points[from], points[to]) && !model.graph.steps[to].implied?.includes(from)).map((from) => [from, to]));
-  if (seen.length <= MOST_EDGES) edges(seen, colours.edge, 1, Math.max(0.05, Math.min(1, 7 / Math.sqrt(seen.length))));
+  if (seen.length <= MAX_EDGES) edges(seen, colours.edge, 1, Math.max(0.05, Math.min(1, 7 / Math.sqrt(seen.length))));
   const drawPath = () => edges(model.path.slice(1).map((from, i) => [from, model.path[i]]), colours.text, 1.75, 0.8);
   // Over blocks of colour, but under text.
   if (camera.scale >= LEGIBLE) drawPath();

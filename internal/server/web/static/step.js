@@ -9,7 +9,7 @@ import { poll } from "./live.js";
 import { hasEnded, stepOf, tally, why } from "./model.js";
 import { here, linkWith, runLink } from "./route.js";
 import { details, kind, valueOf, when } from "./story.js";
-import { MOST_TEXT, action, badge, breakdown, command, confirmed, decision, download, facts, notice, table, tabs, verbatim } from "./widgets.js";
+import { MAX_TEXT, action, badge, breakdown, command, confirmed, decision, download, facts, notice, table, tabs, verbatim } from "./widgets.js";
 
 /**
  * @typedef {import("./api.js").Step} Step
@@ -18,7 +18,7 @@ import { MOST_TEXT, action, badge, breakdown, command, confirmed, decision, down
  * @typedef {(run: string, row: Step, items?: Step[]) => Promise<Child[]>} Tab
  */
 
-const MOST_SPENDERS = 50;
+const MAX_SPENDERS = 50;
 
 const nothing = (/** @type {string} */ words) => [h("p", { class: "nothing" }, words)];
 
@@ -44,8 +44,8 @@ async function transcript(run, row) {
   return logs.flatMap((log) => [
     h("h3", {}, log.review ? `Review ${log.review}, attempt ` : log.consult ? "Answering its question, attempt " : "Attempt ", log.attempt, " ",
       h("small", {}, log.executor && `on ${log.executor}`), " ", log.live && badge("running")),
-    log.text.length > MOST_TEXT && command(`orchestrator logs ${run} ${shellWord(row.id)}  # only the end is below`),
-    verbatim(plain(log.text.slice(-MOST_TEXT))),
+    log.text.length > MAX_TEXT && command(`orchestrator logs ${run} ${shellWord(row.id)}  # only the end is below`),
+    verbatim(plain(log.text.slice(-MAX_TEXT))),
   ]);
 }
 
@@ -88,8 +88,8 @@ async function spending(run, row, items) {
   if (items) {
     const spenders = items.flatMap(({ id, usage }) => (usage ? [{ id, usage }] : []))
       .sort((a, b) => b.usage.usd - a.usage.usd || b.usage.input_tokens - a.usage.input_tokens);
-    return [table("spend", heads, [total, ...spenders.slice(0, MOST_SPENDERS).map(({ id, usage }) => [h("a", { href: linkWith({ step: id }) }, id), ...cells(usage)])]),
-      spenders.length > MOST_SPENDERS && h("p", { class: "nothing" }, `These are the dearest ${MOST_SPENDERS} of ${count(spenders.length)} items.`)];
+    return [table("spend", heads, [total, ...spenders.slice(0, MAX_SPENDERS).map(({ id, usage }) => [h("a", { href: linkWith({ step: id }) }, id), ...cells(usage)])]),
+      spenders.length > MAX_SPENDERS && h("p", { class: "nothing" }, `These are the dearest ${MAX_SPENDERS} of ${count(spenders.length)} items.`)];
   }
   const found = await history(run, row, ""), spent = found.events.filter((e) => e.data?.usage && e.type !== "report.stale");
   return [table("spend", heads, [
@@ -109,7 +109,7 @@ const TABS = new Map([["attempts", attempts], ["transcript", transcript], ["outp
   ["verdicts", verdicts], ["cost", spending], ["definition", definition]]);
 
 /** The tabs that can change while their step's row doesn't. */
-const RESTLESS = ["attempts", "transcript", "verdicts"];
+const CHANGING = ["attempts", "transcript", "verdicts"];
 
 /** @param {Model} model @param {string} id @param {AbortSignal} signal */
 export function stepPanel(model, id, signal) {
@@ -125,9 +125,9 @@ export function stepPanel(model, id, signal) {
   let loaded = "";
 
   const refresh = poll(signal, async () => {
-    const name = tab(), { status } = row(), restless = RESTLESS.includes(name) && !hasEnded(status) && status !== "pending";
+    const name = tab(), { status } = row(), changing = CHANGING.includes(name) && !hasEnded(status) && status !== "pending";
     const now = state();
-    if (now === loaded && !restless) return;
+    if (now === loaded && !changing) return;
     /** @type {Child[] | undefined} */
     const content = await TABS.get(name)?.(run, row(), model.items.get(id)).catch((error) => {
       if (error instanceof Problem && !error.passing) return [notice("failed", error.message)];

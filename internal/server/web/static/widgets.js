@@ -47,13 +47,13 @@ export const table = (kind, headings, rows) =>
     h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))))));
 
 /** More characters than this would stall the page. */
-export const MOST_TEXT = 200_000;
+export const MAX_TEXT = 200_000;
 
 /** Shows what a step or a model wrote. @param {unknown} value */
 export function verbatim(value) {
   const all = text(value);
-  return h("pre", { class: "verbatim" }, all.slice(0, MOST_TEXT),
-    all.length > MOST_TEXT && h("em", {}, `\n… and ${count(all.length - MOST_TEXT)} more characters`));
+  return h("pre", { class: "verbatim" }, all.slice(0, MAX_TEXT),
+    all.length > MAX_TEXT && h("em", {}, `\n… and ${count(all.length - MAX_TEXT)} more characters`));
 }
 
 /** @param {string} name @param {string} content */

@@ -40,11 +40,11 @@ func RestoreFolder(ctx context.Context, from io.Reader, folder home.Folder, log 
 	defer hold.Release()
 	server, err := embedded.Start(embedded.Config{Dir: hold.Streams(), Room: hold.Room, Log: log})
 	if err != nil {
-		return Backup{}, blameDisk(folder, err)
+		return Backup{}, explainFullDisk(folder, err)
 	}
 	defer server.Stop()
 	contents, err := Restore(ctx, from, server.Storage(), log)
-	return contents, blameDisk(folder, err)
+	return contents, explainFullDisk(folder, err)
 }
 
 // Restore fills an unused namespace of a bus from a backup.

@@ -6,7 +6,7 @@ import (
 )
 
 func TestRaisingBacksOffUntilTheServersChange(t *testing.T) {
-	var timer raiseTimer
+	var timer copyTimer
 	now := time.Now()
 	tries := func(within time.Duration, seen membership) (n int) {
 		for end := now.Add(within); now.Before(end); now = now.Add(3 * time.Second) {

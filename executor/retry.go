@@ -4,8 +4,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/taskstate"
@@ -61,15 +59,6 @@ func classify(r *wire.Report, err error) {
 	}
 }
 
-// nextBackoff is the delay that should follow a failure of this attempt. The
-// count of failures comes from the ledger, so it holds across executors.
-func nextBackoff(g wire.Grant) time.Duration {
-	b := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(g.BackoffInitial), backoff.WithMaxInterval(g.BackoffMax),
-		backoff.WithMultiplier(2), backoff.WithRandomizationFactor(0.25), backoff.WithMaxElapsedTime(0),
-	)
-	for range min(g.Failures, 64) {
-		b.NextBackOff()
-	}
-	return min(b.NextBackOff(), g.BackoffMax) // the library's jitter may pass its cap
-}
+// nextBackoff is the delay that should follow a failure of this attempt. Its jitter
+// keeps tasks that failed together from all starting again together.
+func nextBackoff(g wire.Grant) time.Duration { return g.Delay(0.25) }

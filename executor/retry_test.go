@@ -13,7 +13,7 @@ func TestBackoffDoublesWithJitterUpToItsCap(t *testing.T) {
 	} {
 		seen := map[time.Duration]bool{}
 		for range 200 {
-			got := nextBackoff(wire.Grant{BackoffInitial: time.Second, BackoffMax: time.Minute, Failures: failures})
+			got := nextBackoff(wire.Grant{Backoff: wire.Backoff{Initial: time.Second, Max: time.Minute, Failures: failures}})
 			if got < centre*3/4 || got > min(centre*5/4, time.Minute) {
 				t.Fatalf("after %d failures: %s, want about %s", failures, got, centre)
 			}
@@ -23,7 +23,7 @@ func TestBackoffDoublesWithJitterUpToItsCap(t *testing.T) {
 			t.Errorf("after %d failures there is no jitter", failures)
 		}
 	}
-	if got := nextBackoff(wire.Grant{Failures: 3}); got != 0 {
+	if got := nextBackoff(wire.Grant{Backoff: wire.Backoff{Failures: 3}}); got != 0 {
 		t.Errorf("with no backoff: %s", got)
 	}
 }

@@ -111,7 +111,8 @@ type Event struct {
 	Prev string `json:"prev"`
 }
 
-// Data holds an event's details. Each type of event uses a few of the fields.
+// Data holds the details of any event, for reading: the manual's page on the ledger
+// says which each type has. Their order here is their order in a line.
 type Data struct {
 	// Name is a plan's, a token's or an orchestrator's.
 	Name string `json:"name,omitempty"`

@@ -6,26 +6,8 @@ import (
 	"example.com/rostrum/reviews"
 )
 
-// The critic needs the linter's approval, so a rejection there saves its work.
-func Example() {
-	names := []string{"lint", "critic"}
-	outputs := []string{`{"approved": false, "findings": [{"text": "unused import"}]}`, `{"approved": true}`}
-
-	round := reviews.NewRound([][]int{nil, {0}})
-	for i, ok := round.Next(); ok; i, ok = round.Next() {
-		round.Start(i)
-		verdict, err := reviews.ParseVerdict([]byte(outputs[i]))
-		if err != nil {
-			fmt.Println(err)
-			return
-		}
-		round.Record(i, verdict.Approved)
-		for _, finding := range verdict.Findings {
-			fmt.Println(names[i]+":", finding.Text)
-		}
-	}
-	fmt.Println("rework:", round.Outcome(3) == reviews.Rework)
-	// Output:
-	// lint: unused import
-	// rework: true
+func ExampleParseVerdict() {
+	verdict, err := reviews.ParseVerdict([]byte(`{"approved": false, "findings": [{"text": "unused import"}]}`))
+	fmt.Println(verdict.Approved, verdict.Findings[0].Text, err)
+	// Output: false unused import <nil>
 }

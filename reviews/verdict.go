@@ -67,3 +67,21 @@ func ParseVerdict(raw []byte) (Verdict, error) {
 	}
 	return v, nil
 }
+
+// PersonsVerdict is that of a review by a person, whose reason for a rejection is its one finding.
+func PersonsVerdict(approved bool, reason string) Verdict {
+	if approved {
+		return Verdict{Approved: true}
+	}
+	return Verdict{Findings: []Finding{{Text: reason, Severity: Blocker}}}
+}
+
+// Lines puts feedback in words for a person or a child run. Each finding starts a new line.
+func Lines(feedback []Feedback) (text string) {
+	for _, f := range feedback {
+		for _, finding := range f.Findings {
+			text += "\nReview " + f.Review + " sent the last answer back: " + finding.Text
+		}
+	}
+	return text
+}

@@ -43,10 +43,7 @@ type Grant struct {
 	ID          TaskID        `json:"id"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
 	IdleTimeout time.Duration `json:"idle_timeout,omitempty"`
-	// From the failures so far and the step's bounds, the executor works out the next backoff.
-	Failures       int           `json:"failures,omitempty"`
-	BackoffInitial time.Duration `json:"backoff_initial,omitempty"`
-	BackoffMax     time.Duration `json:"backoff_max,omitempty"`
+	Backoff
 	// PassTo, with no Task, answers a report's Next: the slot goes to this other role of the executor.
 	PassTo string `json:"pass_to,omitempty"`
 	// TraceParent is the span of the run, in W3C's form, if the orchestrator traces.

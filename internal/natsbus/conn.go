@@ -159,7 +159,8 @@ func (c *Conn) Explain(err error) error {
 
 func (cfg Config) needsTLS() bool {
 	for address := range strings.SplitSeq(cfg.URL, ",") {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = strings.TrimSpace(address)
+		if !strings.Contains(address, "://") {
 			address = "nats://" + address
 		}
 		if u, err := url.Parse(address); err == nil && u.Host != "" && tlsconfig.NeedsTLS(u.Hostname(), cfg.AllowCleartext) {

@@ -59,7 +59,8 @@ func (d *Dispatcher) OpenQueue(ctx context.Context, role string) error {
 	}
 	ctx, cancel := d.conn.Within(ctx, Patience)
 	defer cancel()
-	if _, err = stream.Consumer(ctx, role); errors.Is(err, jetstream.ErrConsumerNotFound) {
+	_, err = stream.Consumer(ctx, role)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		_, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: role, FilterSubject: ns.Subject(workToken, role, ">"),
 			AckPolicy: jetstream.AckExplicitPolicy, AckWait: 2 * time.Second,

@@ -19,7 +19,8 @@ func Find(dir string, cfg Config) (Config, error) {
 	if err != nil {
 		return cfg, err
 	}
-	if cfg.URL = owner.Bus; owner.Namespace != "" {
+	cfg.URL = owner.Bus
+	if owner.Namespace != "" {
 		cfg.Namespace = Namespace(owner.Namespace)
 		return cfg, nil
 	}

@@ -68,7 +68,8 @@ func exchange(ctx context.Context, c *Conn, subject string, p piece, timeout tim
 	if err != nil {
 		return reply, Why(ctx, err)
 	}
-	if err = pack.Unmarshal(msg.Data, &reply); err == nil && reply.Error != "" {
+	err = pack.Unmarshal(msg.Data, &reply)
+	if err == nil && reply.Error != "" {
 		err = errors.New(reply.Error)
 	}
 	return reply, err
@@ -104,7 +105,8 @@ func (t *transfers) answer(subject string, message []byte, handle func([]byte) (
 	request := p.Data
 	if p.Transfer != "" {
 		var err error
-		if request, err = t.receive(subject+p.Transfer, p); err != nil || p.More {
+		request, err = t.receive(subject+p.Transfer, p)
+		if err != nil || p.More {
 			return piece{}, err
 		}
 	}

@@ -53,7 +53,8 @@ func DialWorker(cfg Config, as wire.Sender) (*Worker, error) {
 		return nil, err
 	}
 	// A subscription is refused before the flush is answered. If that never is, calls will say why.
-	if _ = w.conn.NC.FlushTimeout(Patience); errors.Is(w.conn.NC.LastError(), nats.ErrPermissionViolation) {
+	_ = w.conn.NC.FlushTimeout(Patience)
+	if errors.Is(w.conn.NC.LastError(), nats.ErrPermissionViolation) {
 		defer w.Close()
 		return nil, fmt.Errorf("%w: they may not serve role %s in namespace %s (%w)", ErrRefused, as.Role, ns, w.conn.NC.LastError())
 	}

@@ -98,16 +98,15 @@ func (r *Restoration) Add(ctx context.Context, run string, lines [][]byte, sum *
 	return r.store.writeSegments(ctx, []string{run}, map[string]tail{run: t})
 }
 
-// Finish makes all that was added take effect, with one commit that also puts e in
-// the System ledger, and a RunRestored with its time, actor and note in each unfinished run's.
-func (r *Restoration) Finish(ctx context.Context, e ledger.Event) error {
-	e.Run = ledger.System
+// Finish makes all that was added take effect, with one commit that also adds an event
+// to the System ledger, and another to each unfinished run's.
+func (r *Restoration) Finish(ctx context.Context, system *ledger.Event, unfinished func(run string) *ledger.Event) error {
 	entry := Entry{Run: ledger.System, First: r.system.Seq() + 1}
-	entry.Lines = [][]byte{r.system.Append(&e)}
+	entry.Lines = [][]byte{r.system.Append(system)}
 	entries := []Entry{entry}
 	for _, tip := range r.unfinished {
 		chain := ledger.ChainAt(tip)
-		line := chain.Append(&ledger.Event{Time: e.Time, Run: tip.Run, Type: ledger.RunRestored, Actor: e.Actor, Data: ledger.Data{Note: e.Data.Note}})
+		line := chain.Append(unfinished(tip.Run))
 		entries = append(entries, Entry{Run: tip.Run, First: tip.Seq + 1, Lines: [][]byte{line}})
 	}
 	return r.store.journal.write(ctx, &group{Mark: &mark{Tips: r.tips}, Entries: entries})

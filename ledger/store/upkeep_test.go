@@ -111,7 +111,9 @@ func testRestore(from, to *site) {
 	if _, err := unread().Restore(ctx, "another"); !errors.Is(err, store.ErrInUse) {
 		to.Errorf("another backup on top: got %v, want ErrInUse", err)
 	}
-	to.must(fill().Finish(ctx, ledger.Event{Type: ledger.SystemRestored}))
+	to.must(fill().Finish(ctx, &ledger.Event{Run: ledger.System, Type: ledger.SystemRestored}, func(run string) *ledger.Event {
+		return &ledger.Event{Run: run, Type: ledger.RunRestored}
+	}))
 	to.want["live"] = append(to.want["live"], to.chains["live"].Append(&ledger.Event{Run: "live", Type: ledger.RunRestored}))
 	if _, err := unread().Restore(ctx, "one"); !errors.Is(err, store.ErrInUse) {
 		to.Errorf("a second restore: got %v, want ErrInUse", err)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
@@ -69,10 +70,9 @@ func Restore(ctx context.Context, in io.Reader, to *streams.Storage, actor strin
 	if err != nil {
 		return contents, err
 	}
-	return contents, restoration.Finish(ctx, ledger.Event{
-		Time: time.Now().UTC().Truncate(time.Microsecond), Type: ledger.SystemRestored, Actor: actor,
-		Data: ledger.Data{Count: contents.Runs, Note: "from a backup of " + made.Format(time.RFC3339)},
-	})
+	now, note := time.Now(), "from a backup of "+made.Format(time.RFC3339)
+	return contents, restoration.Finish(ctx, event.SystemRestored(actor, note, contents.Runs).In(ledger.System, now),
+		func(run string) *ledger.Event { return event.RunRestored(actor, note).In(run, now) })
 }
 
 func bad(format string, args ...any) error {

@@ -48,7 +48,7 @@ func (o Resume) apply(c *Core, now time.Time, r *engine.Run) error {
 	if o.Raise.Tokens < 0 || o.Raise.USD < 0 {
 		return engine.Refuse(engine.ErrInvalid, "a limit can't be negative")
 	}
-	return c.Engine.Resume(now, r, o.Actor, engine.Spending(o.Raise))
+	return c.Engine.Resume(now, r, o.Actor, o.Raise)
 }
 
 // Tell leaves a message for a step's agent.

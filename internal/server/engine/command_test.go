@@ -38,7 +38,7 @@ func (s *script) say(format string, args ...any) {
 
 func (s *script) run(c command) []string {
 	s.results = nil
-	// Children are called c1, c2 and so on, in order of birth.
+	// Children are called c1, c2 and so on, in order of starting.
 	for alias, id := range s.aliases() {
 		if rest, ok := strings.CutPrefix(c.subject, alias); ok && (rest == "" || rest[0] == ':' || rest[0] == '-') {
 			c.subject = id + rest
@@ -138,7 +138,7 @@ func (s *script) do(c command) error {
 	case "tell": // STEP TEXT
 		return e.Tell(s.now, r, c.subject, c.text, "ann")
 	case "raise": // RUN: [tokens=N] [usd=X]
-		return e.Resume(s.now, r, "ann", engine.Spending{Tokens: c.usage().InputTokens, USD: c.usage().USD})
+		return e.Resume(s.now, r, "ann", runs.Limits{Tokens: c.usage().InputTokens, USD: c.usage().USD})
 	case "beat": // TASK [end=OFFSET] [pending=true] [unnamed=true] [LOG]
 		a := s.attempt(c)
 		if c.options["unnamed"] != "" {
@@ -162,7 +162,7 @@ func (s *script) do(c command) error {
 	case "pause":
 		return e.Pause(s.now, r, "ann", "")
 	case "resume":
-		return e.Resume(s.now, r, "ann", engine.Spending{})
+		return e.Resume(s.now, r, "ann", runs.Limits{})
 	case "restart": // server|local [as=EXECUTOR] [dormant=RUN]
 		s.local, s.dormant = c.options["as"], c.options["dormant"]
 		s.engine = s.replay()

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/bus"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/internal/server/event"
 )
 
 // consultRole puts the question that t has just asked to the step's questions.role.
@@ -16,7 +16,7 @@ func (t *task) consultRole() {
 		t.consult = &c
 	}
 	t.question.withRole = true
-	t.consult.startAfresh()
+	t.consult.dropCheckpoints()
 	t.consult.answers, t.consult.delegations = nil, nil // they were about another question
 	t.consult.schedule()
 }
@@ -33,16 +33,15 @@ func (r *Run) consultation(t *task) (*bus.Task, error) {
 	}, nil
 }
 
-// advise takes the output of a role that was consulted as the answer.
-func (d *decision) advise(t *task, e ledger.Event, output json.RawMessage) {
+// consultAnswered takes the output of a role that was consulted as the answer.
+func (d *decision) consultAnswered(t *task, end event.Report, output json.RawMessage) {
 	q := t.asker.question
-	e.Type = ledger.ConsultAnswered
-	d.emit(e)
-	d.answered(q, Reply{Question: q.id(), Actor: "role:" + t.role()}, output, "")
+	d.emit(event.ConsultAnswered(end))
+	d.answered(q, "role:"+t.role(), output, "")
 }
 
-// pass hands the question on to a person, with whatever the role asked in its turn.
-func (d *decision) pass(t *task, e ledger.Event, asked, reason string) {
+// passToPerson hands the question on, with whatever the consulted role asked in its turn.
+func (d *decision) passToPerson(t *task, end event.Report, asked, reason string) {
 	d.stopChild(t, "", reason)
 	q := t.asker.question
 	text := d.loadText(q.text)
@@ -51,7 +50,5 @@ func (d *decision) pass(t *task, e ledger.Event, asked, reason string) {
 	} else if asked != "" {
 		text += "\nRole " + t.role() + " adds: " + asked
 	}
-	e.Type = ledger.QuestionPassed
-	e.Data.Question, e.Data.Kind, e.Data.Text, e.Data.Reason = q.id(), string(q.kind), d.text(text), reason
-	d.emit(e)
+	d.emit(event.QuestionPassed(end, q.named(), reason, d.text(text)))
 }

@@ -2,34 +2,14 @@ package engine
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 )
-
-// The kinds of refusal. A refused input changes nothing.
-var (
-	ErrUnknown  = errors.New("unknown")
-	ErrConflict = errors.New("conflict")
-	ErrInvalid  = errors.New("invalid")
-)
-
-type refusal struct {
-	kind error
-	text string
-}
-
-func (r refusal) Error() string { return r.text }
-func (r refusal) Unwrap() error { return r.kind }
-
-// Refuse returns an error of the given kind, whose text is for the user.
-func Refuse(kind error, format string, args ...any) error {
-	return refusal{kind, fmt.Sprintf(format, args...)}
-}
 
 // decision is the answer to one input, as events. Each is applied as it is
 // emitted, because the next depends on it; they are committed together.
@@ -84,14 +64,14 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func (d *decision) emit(e ledger.Event) {
-	e.Run, e.Time = d.id, d.now
+func (d *decision) emit(next event.Event) {
+	e := next.In(d.id, d.now)
 	e.Data.Error, e.Data.Reason = clip(e.Data.Error), clip(e.Data.Reason)
-	d.events = append(d.events, &e)
-	if d.engine != nil && d.engine.cfg.Observe {
-		d.applyObserved(&e)
+	d.events = append(d.events, e)
+	if d.engine.cfg.Observe {
+		d.applyObserved(e)
 	} else {
-		d.apply(&e)
+		d.apply(e)
 	}
 }
 
@@ -124,4 +104,17 @@ func (r *Run) load(v *ledger.Value) json.RawMessage {
 		return must(r.blobs.Get(r.id, v))
 	}
 	return v.JSON
+}
+
+// after returns the zero time if there is no timeout.
+func (d *decision) after(timeout time.Duration) time.Time {
+	if timeout <= 0 {
+		return time.Time{}
+	}
+	return d.now.Add(timeout)
+}
+
+func (r *Run) loadText(v *ledger.Value) (text string) {
+	must(0, json.Unmarshal(r.load(v), &text))
+	return text
 }

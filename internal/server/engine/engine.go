@@ -70,9 +70,9 @@ type Engine struct {
 	scheduler *scheduler.Scheduler
 	latest    time.Time // the creation of the newest run
 
-	deciding int // decisions under way: one may cancel a child by another
-	deferred []func()
-	unborn   map[string]func() // what starts each child that they have named
+	deciding  int               // decisions under way: a parent's makes one for its child, to cancel it
+	deferred  []func()          // to run when the outermost of those is over
+	unstarted map[string]func() // by id: starts a child whose child.started has been emitted
 
 	batch   Batch
 	entries map[string]int // each run's place in batch.Entries
@@ -85,7 +85,7 @@ func New(cfg Config) *Engine {
 		cfg.Drives = func(string) bool { return true }
 	}
 	return &Engine{
-		cfg: cfg, runs: map[string]*Run{}, keys: map[string]*Run{}, unborn: map[string]func(){},
+		cfg: cfg, runs: map[string]*Run{}, keys: map[string]*Run{}, unstarted: map[string]func(){},
 		entries: map[string]int{}, scheduler: scheduler.New(), shares: map[*Run]share{},
 	}
 }
@@ -106,6 +106,12 @@ func (e *Engine) decide(r *Run, now time.Time, in input) error {
 	return err
 }
 
+// act is decide for an input that is never refused. It returns false if the run
+// is set aside, which a batch reports, so most callers have nothing to add.
+func (e *Engine) act(r *Run, now time.Time, in func(*decision)) bool {
+	return e.decide(r, now, func(d *decision) error { in(d); return nil }) == nil
+}
+
 func (e *Engine) decideAlone(r *Run, now time.Time, in input) error {
 	events, err := r.decide(in, now)
 	if err != nil {
@@ -115,10 +121,11 @@ func (e *Engine) decideAlone(r *Run, now time.Time, in input) error {
 		e.record(r, events)
 	}
 	e.track(r, now)
-	if r.recount(); r.status.Ended() && r.waiter != nil {
+	r.recount()
+	if r.status.Ended() && r.parentTask != nil {
 		e.later(func() {
-			if t := r.waiter; t != nil { // unless the parent stopped it, and so knows
-				_ = e.decide(t.row.run, now, func(d *decision) error { d.collect(t, r); return nil })
+			if t := r.parentTask; t != nil { // unless the parent stopped it, and so knows
+				e.act(t.row.run, now, func(d *decision) { d.collect(t, r) })
 			}
 		})
 	}
@@ -145,7 +152,8 @@ func (e *Engine) record(r *Run, events []*ledger.Event) {
 		entry.Lines = append(entry.Lines, r.chain.Seal(e.cfg.Key))
 		e.batch.Ended = append(e.batch.Ended, r.summary())
 	}
-	e.batch.Facts, r.facts = append(e.batch.Facts, r.facts...), nil
+	e.batch.Facts = append(e.batch.Facts, r.facts...)
+	r.facts = nil
 }
 
 // track brings the scheduler and the timers up to date with whatever has changed in a run.
@@ -178,7 +186,8 @@ func (e *Engine) track(r *Run, now time.Time) {
 	}
 	if limit := time.Duration(r.plan.Limits.Timeout); limit > 0 {
 		due := r.created.Add(limit)
-		if r.deadline.run = r; r.status.Ended() {
+		r.deadline.run = r
+		if r.status.Ended() {
 			due = time.Time{}
 		}
 		e.timers.set(&r.deadline, due)
@@ -202,7 +211,7 @@ func (e *Engine) Flush() Batch {
 	})
 	b.Revoked = slices.Compact(b.Revoked)
 	e.batch, e.entries = Batch{}, map[string]int{}
-	e.carryOn()
+	e.assignPostponed()
 	return b
 }
 
@@ -211,52 +220,6 @@ func older(a, b *Run) int { return cmp.Or(a.created.Compare(b.created), cmp.Comp
 // Sweep offers again all that is unclaimed, in case the queue has lost it, and
 // returns how many offers that is.
 func (e *Engine) Sweep() (offers int) { return e.scheduler.Sweep() }
-
-// Due returns when Tick next has something to do, or zero for never.
-func (e *Engine) Due() time.Time {
-	if e.timers.Len() == 0 {
-		return time.Time{}
-	}
-	return e.timers.heap[0].due
-}
-
-// Tick fires the timers that are due. If executors may have gone unheard
-// through no fault of theirs, call RenewLeases first.
-func (e *Engine) Tick(now time.Time) {
-	for due := e.Due(); !due.IsZero() && !due.After(now); due = e.Due() {
-		t := e.timers.heap[0]
-		e.timers.set(t, time.Time{})
-		// The only error is that of a run set aside, which the batch reports.
-		_ = e.decide(t.run, now, func(d *decision) error {
-			if t.task != nil {
-				d.expire(t.task, e.cfg.Lease)
-				return nil
-			}
-			cause := "the run timed out: limits.timeout is " + time.Duration(d.plan.Limits.Timeout).String()
-			d.abort(runFailed(cause), cause)
-			return nil
-		})
-	}
-}
-
-// RenewLeases gives every claim a whole lease from now.
-func (e *Engine) RenewLeases(now time.Time) {
-	e.moveLeases(func(time.Time) time.Time { return now.Add(e.cfg.Lease) })
-}
-
-// ExtendLeases makes up for a time in which no heartbeat could be taken. Unlike
-// renewals, however often that happens, a dead executor's leases still run out.
-func (e *Engine) ExtendLeases(by time.Duration) {
-	e.moveLeases(func(due time.Time) time.Time { return due.Add(by) })
-}
-
-func (e *Engine) moveLeases(move func(due time.Time) time.Time) {
-	for _, t := range slices.Clone(e.timers.heap) {
-		if t.task != nil && t.task.state == running {
-			e.timers.set(t, move(t.due))
-		}
-	}
-}
 
 // Forget drops a run that has been archived.
 func (e *Engine) Forget(id string) {

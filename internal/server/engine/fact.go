@@ -58,7 +58,7 @@ func (r *Run) applyObserved(e *ledger.Event) {
 			if t.state == running {
 				f.Attempts = append(f.Attempts, EndedAttempt{
 					Review: t.reviewID(), Role: t.role(), Executor: t.executor, Claim: t.claim, Consult: t.asker != nil,
-					Number: t.attempts, Round: t.row.round(), Began: t.began, Outcome: string(runs.Cancelled), task: t,
+					Number: t.attempts, Round: t.row.rounds.Number(), Began: t.began, Outcome: string(runs.Cancelled), task: t,
 				})
 			}
 		}

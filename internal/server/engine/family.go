@@ -18,36 +18,38 @@ type family struct {
 	lineage  *ledger.Lineage  // nil for a root
 	children map[string]*task // the task that waits for each live child
 	spawned  int
-	// inherited counts the steps of children: those they began with, and once they have ended, all.
-	inherited int
+	// childSteps counts a child's planned steps from its start, and the rest once it has ended.
+	childSteps int
 
-	// The rest links runs in memory, and is made again at a takeover.
-	waiter *task // the parent's task that waits for this run
-	below  tally // of live descendants
-	passed tally // what the parent's below has of this run
+	// These are not folded from events: TakeOver works them out again.
+	parentTask *task  // the parent's task that waits for this run
+	below      totals // of live descendants
+	counted    totals // what this run has added to its parent's below
 }
 
-// tally is what a run counts for against its ancestors' limits.
-type tally struct {
+// totals is what a run counts for against its ancestors' limits.
+type totals struct {
 	usage ledger.Usage
 	steps int
 }
 
-func (t tally) plus(u tally) tally { return tally{t.usage.Plus(u.usage), t.steps + u.steps} }
+func (t totals) plus(u totals) totals { return totals{t.usage.Plus(u.usage), t.steps + u.steps} }
 
-func (t tally) minus(u tally) tally {
-	return t.plus(tally{ledger.Usage{InputTokens: -u.usage.InputTokens, OutputTokens: -u.usage.OutputTokens, USD: -u.usage.USD}, -u.steps})
+func (t totals) minus(u totals) totals {
+	return t.plus(totals{ledger.Usage{InputTokens: -u.usage.InputTokens, OutputTokens: -u.usage.OutputTokens, USD: -u.usage.USD}, -u.steps})
 }
 
-// tally leaves out the plan's own steps, which the parent counted when it started the run.
-func (r *Run) tally() tally { return r.below.plus(tally{r.usage, r.rows - len(r.steps) + r.inherited}) }
+// totals leaves out the plan's own steps, which the parent counted when it started the run.
+func (r *Run) totals() totals {
+	return r.below.plus(totals{r.usage, r.rows - len(r.steps) + r.childSteps})
+}
 
 // parent is nil for a root, and for a run that has ended.
 func (r *Run) parent() *Run {
-	if r.waiter == nil {
+	if r.parentTask == nil {
 		return nil
 	}
-	return r.waiter.row.run
+	return r.parentTask.row.run
 }
 
 // Root is the id of the run that a person submitted.
@@ -68,26 +70,27 @@ func (r *Run) top() *Run {
 // forReview reports whether t serves a review, of its own run or of one above.
 func (t *task) forReview() bool {
 	for t != nil && t.review == 0 {
-		t = t.row.run.waiter
+		t = t.row.run.parentTask
 	}
 	return t != nil
 }
 
-// recount passes a run's tally up the tree.
+// recount brings the totals of a run's ancestors up to date with its own.
 func (r *Run) recount() {
-	for ; r.parent() != nil && r.tally() != r.passed; r = r.parent() {
-		r.parent().below = r.parent().below.plus(r.tally().minus(r.passed))
-		r.passed = r.tally()
+	for ; r.parent() != nil && r.totals() != r.counted; r = r.parent() {
+		r.parent().below = r.parent().below.plus(r.totals().minus(r.counted))
+		r.counted = r.totals()
 	}
 }
 
 // unlink takes an ended child out of its parent's count, which is about to get its total by an event.
 func (r *Run) unlink() {
 	parent := r.parent()
-	if parent.below = parent.below.minus(r.passed); len(parent.children) == 1 {
-		parent.below = tally{} // no rounding of dollars outlives the last child
+	parent.below = parent.below.minus(r.counted)
+	if len(parent.children) == 1 {
+		parent.below = totals{} // so that errors of rounding in dollars end with the last child
 	}
-	r.waiter, r.passed = nil, tally{}
+	r.parentTask, r.counted = nil, totals{}
 }
 
 // childID is fixed by the parent's ledger, so that the engine needs no randomness.
@@ -113,7 +116,7 @@ func (e *Engine) Tree(r *Run) []*Run {
 func (e *Engine) link(parent *Run) {
 	for id, t := range parent.children {
 		if child := e.runs[id]; child != nil {
-			child.waiter = t
+			child.parentTask = t
 		}
 	}
 }
@@ -121,20 +124,16 @@ func (e *Engine) link(parent *Run) {
 // later runs f once the decision under way is over, for it concerns another run.
 func (e *Engine) later(f func()) { e.deferred = append(e.deferred, f) }
 
-func (e *Engine) pauseTree(now time.Time, r *Run, actor, reason string) error {
-	var first error
-	for i, member := range e.Tree(r) {
-		err := e.decide(member, now, func(d *decision) error { d.pause(actor, reason); return nil })
-		if i == 0 {
-			first = err
-		}
+// pauseTree pauses r and its descendants.
+func (e *Engine) pauseTree(now time.Time, r *Run, actor, reason string) {
+	for _, member := range e.Tree(r) {
+		e.act(member, now, func(d *decision) { d.pause(actor, reason) })
 	}
-	return first
 }
 
-// halt pauses the whole tree, because whoever waits for it is watching its root.
-func (d *decision) halt(reason string) {
-	d.engine.later(func() { _ = d.engine.pauseTree(d.now, d.top(), "", reason) })
+// pauseRoot pauses the whole tree, because whoever waits for it is watching its root.
+func (d *decision) pauseRoot(reason string) {
+	d.engine.later(func() { d.engine.pauseTree(d.now, d.top(), "", reason) })
 }
 
 // Busy reports whether an attempt is running in r or a descendant.

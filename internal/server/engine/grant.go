@@ -69,7 +69,7 @@ func (r *Run) evaluate(t *task) (*bus.Task, error) {
 		if task.Prompt, err = review.Prompt.Text(scope); err != nil {
 			return nil, fmt.Errorf("prompt: %w", err)
 		}
-		if review.Run != "" {
+		if review.Kind == plan.KindScript {
 			env = map[string]*plan.Template{}
 			maps.Copy(env, def.Env)
 			maps.Copy(env, review.Env)
@@ -117,7 +117,7 @@ func (r *Run) grant(t *task, attempt int) (wire.Grant, error) {
 		return wire.Grant{}, err
 	}
 	w := t.row
-	task.Run, task.Step, task.Attempt, task.Round = r.id, w.id, attempt, w.round()
+	task.Run, task.Step, task.Attempt, task.Round = r.id, w.id, attempt, w.rounds.Number()
 	task.Key, task.Workspace, task.Began = t.key(), r.workspaceFor(t), r.top().created
 	task.ForReview = t.forReview()
 	if task.Needs, err = r.needs(w); err != nil {
@@ -133,23 +133,21 @@ func (r *Run) grant(t *task, attempt int) (wire.Grant, error) {
 	for i, results := range t.delegations {
 		must(0, json.Unmarshal(r.load(results), &task.Delegations[i]))
 	}
-	if j := w.judgement; j != nil && j.previous != nil {
-		task.Previous, task.Feedback = r.load(j.previous), w.feedback(j.feedback)
+	if w.rounds != nil && w.rounds.Previous.Output != nil {
+		task.Previous, task.Feedback = r.load(w.rounds.Previous.Output), w.feedback(w.rounds.Previous)
 	}
 	g := wire.Grant{
-		Task: task, ID: t.id(), Timeout: time.Duration(w.def.Timeout), IdleTimeout: time.Duration(w.def.IdleTimeout),
-		Failures:       t.retries.Spent,
-		BackoffInitial: time.Duration(w.def.Backoff.Initial), BackoffMax: time.Duration(w.def.Backoff.Max),
+		Task: task, ID: t.id(), Timeout: time.Duration(w.def.Timeout), IdleTimeout: time.Duration(w.def.IdleTimeout), Backoff: t.backoff(),
 	}
 	if review := t.reviewDef(); task.Review != nil {
-		task.Review.Candidate, task.Review.ByAgent = r.load(w.judgement.candidate), w.byAgent
+		task.Review.Candidate, task.Review.ByAgent = r.load(w.rounds.Candidate.Output), w.byAgent
 		g.Timeout, g.IdleTimeout = time.Duration(review.Timeout), 0
 	}
 	return g, nil
 }
 
 func (t *task) key() string {
-	name := fmt.Appendf(nil, "%q %d %q", t.row.keyOrigin(), t.row.round(), t.reviewID())
+	name := fmt.Appendf(nil, "%q %d %q", t.row.keyOrigin(), t.row.rounds.Number(), t.reviewID())
 	if t.asker != nil {
 		name = fmt.Append(name, " ", t.asker.question.number)
 	}
@@ -177,22 +175,4 @@ func (r *Run) needs(w *row) (map[string]json.RawMessage, error) {
 		outputs[id] = r.load(r.row(id).output)
 	}
 	return outputs, nil
-}
-
-// feedback reads the findings of a round's rejections.
-func (w *row) feedback(rejected []*ledger.Value) []reviews.Feedback {
-	var all []reviews.Feedback
-	for i, findings := range rejected {
-		if findings != nil {
-			f := reviews.Feedback{Review: w.def.Reviews[i].ID}
-			must(0, json.Unmarshal(w.run.load(findings), &f.Findings))
-			all = append(all, f)
-		}
-	}
-	return all
-}
-
-func (r *Run) loadText(v *ledger.Value) (text string) {
-	must(0, json.Unmarshal(r.load(v), &text))
-	return text
 }

@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/schema"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
-	"example.com/rostrum/reviews"
 	"example.com/rostrum/runs"
 )
 
@@ -44,10 +44,12 @@ func questionID(run string, number int) string { return run + "-" + strconv.Itoa
 
 func (q *question) id() string { return questionID(q.task.row.run.id, q.number) }
 
+func (q *question) named() event.Question { return event.Question{ID: q.id(), Kind: q.kind} }
+
 // candidate is the output that approving q accepts, if any.
 func (q *question) candidate() *ledger.Value {
 	if w := q.task.row; q.kind == runs.KindApproval && q.reason != forApproval && w.stage == reviewing {
-		return w.judgement.candidate
+		return w.rounds.Candidate.Output
 	}
 	return nil
 }
@@ -68,24 +70,36 @@ func (d *decision) askAsPlanned(t *task) {
 	if t.own() {
 		text += t.row.findings()
 	}
-	d.ask(t, t.event(""), byPlan, text)
+	d.ask(t, t.noReport(), byPlan, text)
 }
 
-func (d *decision) ask(t *task, e ledger.Event, reason, text string) {
-	def, kind := t.row.def, runs.KindApproval
-	if reason == byHandler || reason == byPlan && t.review == 0 && !def.Approval {
-		kind = runs.KindQuestion
+func (d *decision) handlerAsks(t *task, end event.Report, r Result) {
+	switch {
+	case r.Approval:
+		d.ask(t, end, forApproval, r.Question)
+	case t.asker != nil:
+		d.passToPerson(t, end, r.Question, "role "+t.role()+" passed it on")
+	case t.row.questions.Left() == 0:
+		cause := fmt.Sprintf("one question too many (questions.max is %d): %s", t.row.questions.Allowed, r.Question)
+		d.attemptFailed(t, end, failure{cause: cause, permanent: true})
+	default:
+		d.ask(t, end, byHandler, r.Question)
 	}
-	e.Type = ledger.QuestionAsked
-	e.Data.Question, e.Data.Kind, e.Data.Reason, e.Data.Text = questionID(d.id, d.asked+1), string(kind), reason, d.text(text)
-	if timeout := t.questionTimeout(); timeout > 0 {
-		e.Data.Due = d.now.Add(timeout)
+}
+
+func (d *decision) ask(t *task, at event.Report, reason, text string) {
+	q, role := event.Question{ID: questionID(d.id, d.asked+1), Kind: runs.KindApproval}, ""
+	switch def := t.row.def; {
+	case reason == byHandler:
+		q.Kind, role = runs.KindQuestion, def.Questions.Role
+	case reason == byPlan && t.review == 0 && !def.Approval:
+		q.Kind = runs.KindQuestion
 	}
-	d.emit(e)
+	d.emit(event.QuestionAsked(at, q, reason, d.text(text), role, d.after(t.questionTimeout())))
 }
 
 func (t *task) questionTimeout() time.Duration {
-	if review := t.reviewDef(); review != nil && review.Ask != nil && review.Timeout > 0 {
+	if review := t.reviewDef(); review != nil && review.Kind == plan.KindAsk && review.Timeout > 0 {
 		return time.Duration(review.Timeout)
 	}
 	return time.Duration(t.row.def.Questions.Timeout)
@@ -94,7 +108,7 @@ func (t *task) questionTimeout() time.Duration {
 func (t *task) openQuestion(e *ledger.Event) {
 	r := t.row.run
 	r.asked++
-	t.become(asking)
+	t.setState(asking)
 	t.due = e.Data.Due
 	t.question = &question{
 		task: t, number: r.asked, kind: runs.QuestionKind(e.Data.Kind), reason: e.Data.Reason, text: e.Data.Text, asked: e.Time,
@@ -116,7 +130,7 @@ func (t *task) openQuestion(e *ledger.Event) {
 
 func (t *task) closeQuestion(e *ledger.Event) {
 	q := t.question
-	t.become(idle)
+	t.setState(idle)
 	switch {
 	case q.reason == byHandler, q.reason == forApproval:
 		t.answers = append(t.answers, answer{q.text, e.Data.Answer, e.Data.Note, q.reason == forApproval})
@@ -127,122 +141,49 @@ func (t *task) closeQuestion(e *ledger.Event) {
 	}
 }
 
-// Reply settles a question. An approval has Approve set; an answer has Value,
-// or else Text, which is read by the question's schema.
-type Reply struct {
-	Question, Actor string
-	Value           json.RawMessage
-	Text            string
-	Approve         *bool
-	Note            string
-}
-
-// NoQuestion is the refusal of an id that no question has had.
-func NoQuestion(id string) error {
-	return Refuse(ErrUnknown, "there is no question %.80q; `orchestrator questions` lists the open ones", id)
-}
-
-func (r *Run) findQuestion(id string, now time.Time) (*question, error) {
+// OpenQuestion returns the kind and text of a question, or nothing once it is closed.
+func (r *Run) OpenQuestion(id string) (kind, text string) {
 	number, _ := strconv.Atoi(strings.TrimPrefix(id, r.id+"-"))
-	q := r.questions[number]
-	switch {
-	case number < 1 || number > r.asked || id != questionID(r.id, number):
-		return nil, NoQuestion(id)
-	case q == nil:
-		return nil, Refuse(ErrConflict, "question %s is closed: it was already answered, or its step has ended", id)
-	case !q.task.due.IsZero() && now.After(q.task.due):
-		return nil, Refuse(ErrConflict, "question %s has expired", id)
+	if q := r.questions[number]; q != nil {
+		_ = r.guard(func() error { kind, text = string(q.kind), r.loadText(q.text); return nil })
 	}
-	return q, nil
+	return kind, text
 }
 
-func (d *decision) reply(r Reply) error {
-	q, err := d.findQuestion(r.Question, d.now)
-	switch {
-	case err != nil:
-		return err
-	case q.kind == runs.KindApproval && r.Approve == nil:
-		return Refuse(ErrInvalid, "question %s is an approval: use approve or reject", r.Question)
-	case q.kind == runs.KindQuestion && r.Approve != nil:
-		return Refuse(ErrInvalid, "question %s is not an approval: use answer", r.Question)
-	case len(r.Note) > maxNote:
-		return Refuse(ErrInvalid, "the note is longer than the limit of 64 KiB")
-	case r.Approve != nil:
-		d.settle(q, r)
-		return nil
+// Questions returns the open questions of the given runs, oldest first.
+func Questions(of ...*Run) []runs.Question {
+	views := []runs.Question{}
+	for _, r := range of {
+		_ = r.guard(func() error { // a run that is set aside can take no answer
+			for _, number := range slices.Sorted(maps.Keys(r.questions)) {
+				if q := r.questions[number]; !q.withRole {
+					views = append(views, q.view())
+				}
+			}
+			return nil
+		})
 	}
-	return d.answer(q, r)
+	slices.SortStableFunc(views, func(a, b runs.Question) int { return cmp.Or(a.Asked.Compare(b.Asked), cmp.Compare(a.Run, b.Run)) })
+	return views
 }
 
-// read gives the value of what a person typed. Where the question offers choices, a
-// bare word is one of them or a wrong choice, and never broken JSON.
-func (q *question) read(text string) (json.RawMessage, error) {
-	value, err := plan.ParseValue(q.schema(), text)
-	if err != nil {
-		err = fmt.Errorf("it %w", err)
+func (q *question) view() runs.Question {
+	w := q.task.row
+	v := runs.Question{
+		ID: q.id(), Run: w.run.id, Step: w.id, Review: q.task.reviewID(), Kind: q.kind, Text: w.run.loadText(q.text),
+		Schema: q.schema(), Asked: q.asked, Expires: q.task.due,
 	}
-	var offers struct{ Enum []json.RawMessage }
-	if json.Unmarshal(q.schema(), &offers) != nil || offers.Enum == nil {
-		return value, err
+	if q.reason == afterLoss && w.inDoubt {
+		v.Text += restoreNote
 	}
-	fits := func(v json.RawMessage) bool { return q.task.row.def.Output.Check(v) == nil }
-	if word, bad := schema.FromText(nil, []byte(text)); bad == nil && (err != nil || !fits(value) && fits(word)) {
-		return word, nil
-	}
-	return value, err
-}
-
-func (d *decision) answer(q *question, r Reply) error {
-	value, err := jsonv.Clean(r.Value)
-	if r.Value == nil {
-		value, err = q.read(r.Text)
-	}
-	if err == nil && q.reason == byPlan {
-		err = q.task.row.def.Output.Check(value)
-	}
-	if err != nil {
-		return Refuse(ErrInvalid, "the answer doesn't fit, and question %s stays open: %v", r.Question, err)
-	}
-	e := d.answered(q, r, value, "")
-	if q.reason == byPlan {
-		must(0, d.accept(q.task, e, value))
-	}
-	return nil
-}
-
-// answered records a reply, and starts the event of what follows from it.
-func (d *decision) answered(q *question, r Reply, value json.RawMessage, note string) ledger.Event {
-	d.stopChild(q.task.consult, r.Actor, "the question was answered")
-	next := q.task.event("")
-	next.Actor, next.Executor = r.Actor, ""
-	e := next
-	e.Type, e.Data = ledger.QuestionAnswered, ledger.Data{Question: r.Question, Kind: string(q.kind), Answer: d.value(value), Note: note}
 	if c := q.candidate(); c != nil {
-		e.Data.Digest = c.Digest()
+		v.Candidate = w.run.load(c)
 	}
-	d.emit(e)
-	return next
-}
-
-func (d *decision) settle(q *question, r Reply) {
-	t, approved := q.task, *r.Approve
-	e := d.answered(q, r, jsonv.Must(approved), r.Note)
-	rejection := "rejected by " + r.Actor
-	switch {
-	case q.reason == forApproval: // the handler hears of it, either way
-	case t.review > 0:
-		verdict := reviews.Verdict{Approved: approved}
-		if !approved {
-			verdict.Findings = []reviews.Finding{{Text: cmp.Or(r.Note, rejection), Severity: reviews.Blocker}}
+	if q.reason == byPlan || q.reason == afterRejection {
+		v.Criteria = w.def.Acceptance
+		if review := q.task.reviewDef(); review != nil {
+			v.Criteria = slices.Concat(v.Criteria, review.Checklist)
 		}
-		d.judge(t, e, verdict)
-	case !approved && r.Note != "":
-		d.fail(t.row, rejection+": "+r.Note)
-	case !approved:
-		d.fail(t.row, rejection)
-	case q.reason == afterRejection:
-		d.acceptCandidate(t.row, r.Actor)
-	case q.reason == byPlan:
-		must(0, d.accept(t, e, jsonv.Must(true)))
 	}
+	return v
 }

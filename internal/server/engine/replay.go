@@ -42,7 +42,7 @@ func (e *Engine) Followed(id string) (lines uint64, sound bool) {
 // SetAside takes the place of Follow for a run whose next lines can't be read.
 func (e *Engine) SetAside(id string, cause error) {
 	r := e.follower(id)
-	_ = r.guard(func() error { panic(cause) }) // TakeOver reports it
+	_ = r.guard(func() error { panic(cause) }) // the first batch reports it
 	e.add(r)
 }
 
@@ -50,7 +50,7 @@ func (e *Engine) SetAside(id string, cause error) {
 // that has not yet taken over. A run whose lines are wrong is set aside.
 func (e *Engine) Follow(id string, lines [][]byte) {
 	r := e.follower(id)
-	_ = r.replay(lines) // TakeOver reports it
+	_ = r.replay(lines) // the first batch reports it
 	e.add(r)
 }
 
@@ -76,12 +76,13 @@ func (e *Engine) TakeOver(now time.Time) {
 	}
 	for _, r := range runs {
 		if !r.status.Ended() {
-			_ = e.decide(r, now, adopt) // the batch reports a run that is set aside
+			e.act(r, now, takeOver)
 		}
 	}
 }
 
-func adopt(d *decision) error {
+// takeOver marks as touched every task that the scheduler or a timer must hear of.
+func takeOver(d *decision) {
 	if d.local != "" {
 		d.pause("", Interrupted)
 	}
@@ -100,7 +101,6 @@ func adopt(d *decision) error {
 			}
 		}
 	})
-	return nil
 }
 
 func (e *Engine) hasLive(id string) bool { return e.runs[id] != nil && !e.runs[id].status.Ended() }

@@ -26,7 +26,7 @@ func (t *task) inDoubt() bool { return t.own() && t.row.inDoubt }
 
 func (d *decision) askAfterRestore(t *task) {
 	text := fmt.Sprintf("This run was restored from a backup, and step %s may have run since that was made. Start it?", t.row.id)
-	d.ask(t, t.event(""), afterRestore, text)
+	d.ask(t, t.noReport(), afterRestore, text)
 }
 
 // restoreNote goes with a question about a lost attempt, whose approval settles the doubt too.

@@ -4,47 +4,47 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
 
-// precedent is what became of a step or item in the run that this one retries.
-// A retry's ledger starts with them all, so that it needs the old run no more.
-type precedent struct {
-	id, fingerprint string
-	origin          string // the run and row that its idempotency keys come from
-	// output is nil if it was not accepted, or is not to be reused.
-	output, heads *ledger.Value
-	since         string
-	taken         bool
+// earlier is a result of the run that this one retries. A retry's ledger starts
+// with them all, so the old run may be pruned.
+type earlier struct {
+	event.Earlier
+	taken bool // by a row of this run
 }
 
-type precedents struct {
+// earlierRun is all of those.
+type earlierRun struct {
 	retryOf       string
-	byID          map[string]*precedent
-	byFingerprint map[string][]*precedent // those with an output
+	byID          map[string]*earlier
+	byFingerprint map[string][]*earlier // those with an output
 }
 
-func (p *precedents) inherit(e *ledger.Event) {
+func (p *earlierRun) inherit(e *ledger.Event) {
 	if p.byID == nil {
-		p.byID, p.byFingerprint = map[string]*precedent{}, map[string][]*precedent{}
+		p.byID, p.byFingerprint = map[string]*earlier{}, map[string][]*earlier{}
 	}
 	d := e.Data
-	one := &precedent{id: d.Name, fingerprint: d.Digest, origin: d.Origin, output: d.Output, heads: d.Heads, since: d.Since}
-	if p.byID[one.id] = one; one.output != nil {
-		p.byFingerprint[one.fingerprint] = append(p.byFingerprint[one.fingerprint], one)
+	one := &earlier{Earlier: event.Earlier{Step: d.Name, Fingerprint: d.Digest, Origin: d.Origin, Output: d.Output, Heads: d.Heads, Since: d.Since}}
+	p.byID[one.Step] = one
+	if one.Output != nil {
+		p.byFingerprint[one.Fingerprint] = append(p.byFingerprint[one.Fingerprint], one)
 	}
 }
 
-// find prefers the row's own precedent, and otherwise takes that of an item that has moved in its list.
-func (p *precedents) find(id, fingerprint string) *precedent {
-	if own := p.byID[id]; own != nil && own.fingerprint == fingerprint && !own.taken {
+// findEarlier prefers the row's own result, and otherwise takes that of an item that has moved in its list.
+func (p *earlierRun) findEarlier(id, fingerprint string) *earlier {
+	if own := p.byID[id]; own != nil && own.Fingerprint == fingerprint && !own.taken {
 		return own
 	}
-	if i := slices.IndexFunc(p.byFingerprint[fingerprint], func(other *precedent) bool { return !other.taken }); i >= 0 {
+	if i := slices.IndexFunc(p.byFingerprint[fingerprint], func(other *earlier) bool { return !other.taken }); i >= 0 {
 		return p.byFingerprint[fingerprint][i]
 	}
 	return nil
@@ -60,11 +60,11 @@ func (r *Run) fingerprint(w *row) string {
 		return value
 	}
 	parts := []any{def.ID, r.plan.Description, def.Acceptance, def.Output.JSON(), text(def.Ask), def.Approval, text(def.Generated), def.AllowRoles}
-	if def.Plan != nil {
+	if def.Kind == plan.KindPlan {
 		parts = append(parts, def.Plan.Stored())
 	}
 	if r.hasWorkspace() {
-		parts = append(parts, w.starts())
+		parts = append(parts, w.startHeads())
 	}
 	for review := range len(def.Reviews) + 1 {
 		t := newTask(w, review, 0)
@@ -72,7 +72,8 @@ func (r *Run) fingerprint(w *row) string {
 		if err != nil {
 			return ""
 		}
-		if parts = append(parts, r.inputDigest(w, task)); review > 0 {
+		parts = append(parts, r.inputDigest(w, task))
+		if review > 0 {
 			parts = append(parts, t.reviewID(), t.reviewDef().Checklist, t.reviewDef().Needs, text(t.ask()))
 		}
 	}
@@ -82,34 +83,32 @@ func (r *Run) fingerprint(w *row) string {
 	return ledger.Digest(jsonv.Must(parts))
 }
 
-// reuse ends a row of a retry as its precedent ended, if nothing about it has
+// reuse ends a row of a retry with its earlier result, if nothing about it has
 // changed. A step that it needs may have had effects that no output shows, so
 // if one of those was done again, so is this.
 func (d *decision) reuse(w *row) bool {
 	if d.byID == nil {
 		return false
 	}
-	p := d.precedents.find(w.id, d.fingerprint(w))
+	p := d.findEarlier(w.id, d.fingerprint(w))
 	if p == nil {
 		return false
 	}
-	e := ledger.Event{Type: ledger.StepUnchanged, Step: w.id, Data: ledger.Data{Name: p.id, Origin: p.origin}}
-	if p.output == nil || w.needRedone() {
-		d.emit(e)
+	if p.Output == nil || w.needRedone() {
+		d.emit(event.StepUnchanged(w.id, p.Earlier))
 		return false
 	}
-	e.Data.Reused, e.Data.Output, e.Data.Heads, e.Data.Since = d.retryOf, p.output, p.heads, p.since
-	d.succeed(w, e)
+	d.succeed(w, event.StepReused(w.id, d.retryOf, p.Earlier))
 	return true
 }
 
-// needRedone also holds through a need that was skipped or blocked.
+// needRedone reports whether a need was done again in this retry, even one behind a need that was skipped or blocked.
 func (w *row) needRedone() bool {
 	return w.run.byID != nil && slices.ContainsFunc(w.def.Needs, func(id string) bool { return w.run.row(id).redone })
 }
 
-// followPrecedent folds the events that tie a row to one.
-func (w *row) followPrecedent(e *ledger.Event) {
+// applyReuse folds the events that tie a row to an earlier result.
+func (w *row) applyReuse(e *ledger.Event) {
 	if e.Data.Origin != "" {
 		w.origin, w.reused, w.since = e.Data.Origin, e.Data.Reused != "", e.Data.Since
 		w.run.byID[e.Data.Name].taken = true
@@ -118,11 +117,11 @@ func (w *row) followPrecedent(e *ledger.Event) {
 
 func (w *row) keyOrigin() string { return cmp.Or(w.origin, w.run.id+" "+w.id) }
 
-// Legacy is what a run that has ended leaves to its retry.
-type Legacy struct {
+// Reusable is what a retry may take from a run that has ended.
+type Reusable struct {
 	// Run is the old run.
 	Run    string
-	events []ledger.Event
+	events []event.Event
 	// Inputs are the old run's. Blobs must be copied from it before the retry is submitted.
 	Inputs map[string]json.RawMessage
 	Blobs  []*ledger.Value
@@ -130,10 +129,10 @@ type Legacy struct {
 	Workspace bool
 }
 
-// Legacy gathers what a retry with plan p could reuse: nothing of the step
+// Reusable gathers what a retry with plan p could reuse: nothing of the step
 // named by from, if any, nor of those that come after it.
 // snapshot is the folder of p's workspace, if one came with it.
-func (r *Run) Legacy(p *plan.Plan, snapshot *runs.Bundle, from string) (l *Legacy, err error) {
+func (r *Run) Reusable(p *plan.Plan, snapshot *runs.Bundle, from string) (l *Reusable, err error) {
 	err = r.guard(func() error {
 		switch {
 		case !r.status.Ended():
@@ -141,24 +140,24 @@ func (r *Run) Legacy(p *plan.Plan, snapshot *runs.Bundle, from string) (l *Legac
 		case r.lineage != nil:
 			return Refuse(ErrConflict, "run %s is a child: retry run %s", r.id, r.Root())
 		}
-		barred, err := r.barred(p, from)
+		redo, err := r.redo(p, from)
 		if err != nil {
 			return err
 		}
-		l = &Legacy{Run: r.id}
+		l = &Reusable{Run: r.id}
 		must(0, json.Unmarshal(r.load(r.inputs), &l.Inputs))
 		// A path may be spelt another way, and still hold the same files.
 		sameFiles := snapshot != nil && snapshot.Commit == r.base
 		if was := r.plan.Workspace; was != nil && p.Workspace != nil && (*was == *p.Workspace || sameFiles) && r.base != "" {
 			l.Workspace = true
 			for _, commit := range r.stored {
-				l.add(ledger.CommitStored, ledger.Data{Commit: commit, Bundle: r.bundles[commit]})
+				l.add(event.CommitStored(commit, r.bundles[commit]))
 			}
-			l.add(ledger.WorkspacePinned, ledger.Data{Commit: r.base})
+			l.add(event.WorkspacePinned("", r.base))
 		}
 		r.each(func(w *row) {
 			if _, kept := p.Index(w.def.ID); kept && w.fan == nil {
-				l.addRow(w, barred[w.id] || barred[w.def.ID] || r.hasWorkspace() && !l.Workspace)
+				l.addRow(w, redo[w.id] || redo[w.def.ID] || r.hasWorkspace() && !l.Workspace)
 			}
 		})
 		return nil
@@ -166,22 +165,22 @@ func (r *Run) Legacy(p *plan.Plan, snapshot *runs.Bundle, from string) (l *Legac
 	return l, err
 }
 
-func (l *Legacy) add(kind ledger.Type, data ledger.Data) {
-	e := ledger.Event{Type: kind, Data: data}
-	l.events, l.Blobs = append(l.events, e), append(l.Blobs, e.Blobs()...)
+func (l *Reusable) add(e event.Event) {
+	l.events = append(l.events, e)
+	l.Blobs = append(l.Blobs, e.In(l.Run, time.Time{}).Blobs()...)
 }
 
-func (l *Legacy) addRow(w *row, barred bool) {
+func (l *Reusable) addRow(w *row, redo bool) {
 	r := w.run
 	if w.started.IsZero() && w.status != runs.Succeeded {
-		// It never had its turn, so whatever the old run was left for it still holds, unless a need has run since.
-		if p := r.byID[w.id]; p != nil && !barred && !w.needRedone() {
-			l.add(ledger.RunInherited, ledger.Data{Name: p.id, Digest: p.fingerprint, Origin: p.origin, Output: p.output, Heads: p.heads, Since: p.since})
+		// It never started. If the old run was itself a retry, what that inherited for it still holds, unless a need has run since.
+		if p := r.byID[w.id]; p != nil && !redo && !w.needRedone() {
+			l.add(event.RunInherited(p.Earlier))
 		}
 		return
 	}
-	data := ledger.Data{Name: w.id, Digest: r.fingerprint(w), Origin: w.keyOrigin()}
-	if w.status == runs.Succeeded && !barred {
+	data := event.Earlier{Step: w.id, Fingerprint: r.fingerprint(w), Origin: w.keyOrigin()}
+	if w.status == runs.Succeeded && !redo {
 		data.Output, data.Since = w.output, w.since
 		if heads := jsonv.Must(w.heads); len(w.heads) > 0 && len(heads) <= ledger.MaxInline {
 			data.Heads = ledger.NewValue(heads)
@@ -189,16 +188,16 @@ func (l *Legacy) addRow(w *row, barred bool) {
 			data.Output = nil
 		}
 	}
-	if data.Digest != "" {
-		l.add(ledger.RunInherited, data)
+	if data.Fingerprint != "" {
+		l.add(event.RunInherited(data))
 	}
 }
 
-// barred returns the id of from, and those of all the steps after it in p.
-func (r *Run) barred(p *plan.Plan, from string) (map[string]bool, error) {
-	barred := map[string]bool{}
+// redo returns the id of from, and those of all the steps after it in p.
+func (r *Run) redo(p *plan.Plan, from string) (map[string]bool, error) {
+	redo := map[string]bool{}
 	if from == "" {
-		return barred, nil
+		return redo, nil
 	}
 	id := from
 	if w := r.row(from); w != nil {
@@ -208,37 +207,12 @@ func (r *Run) barred(p *plan.Plan, from string) (map[string]bool, error) {
 	if !ok {
 		return nil, Refuse(ErrInvalid, "the plan has no step %.200q to retry from", from)
 	}
-	barred[from] = true
+	redo[from] = true
 	for next := slices.Clone(p.Graph().Dependents(first)); len(next) > 0; next = next[1:] {
-		if id := p.Steps[next[0]].ID; !barred[id] {
-			barred[id], next = true, append(next, p.Graph().Dependents(next[0])...)
+		if id := p.Steps[next[0]].ID; !redo[id] {
+			redo[id] = true
+			next = append(next, p.Graph().Dependents(next[0])...)
 		}
 	}
-	return barred, nil
-}
-
-// bequeath emits what a new run starts with, besides its plan and inputs.
-func (d *decision) bequeath(s Submission) {
-	if s.Snapshot != nil {
-		d.store(*s.Snapshot)
-		d.emit(ledger.Event{Type: ledger.WorkspacePinned, Data: ledger.Data{Commit: s.Snapshot.Commit}})
-	}
-	if s.Legacy != nil {
-		for _, e := range s.Legacy.events {
-			d.emit(e)
-		}
-	}
-}
-
-// CheckSnapshot refuses one that doesn't go with the plan.
-func CheckSnapshot(p *plan.Plan, snapshot *runs.Bundle, inherited bool) error {
-	switch wanted := p.Workspace != nil && p.Workspace.Path != "" && !inherited; {
-	case wanted && snapshot == nil:
-		return Refuse(ErrInvalid, "the plan's workspace is a path, which the server never opens: submit it with the orchestrator command, or use a url")
-	case !wanted && snapshot != nil:
-		return Refuse(ErrInvalid, "a snapshot goes only with a workspace that is a path")
-	case wanted && (!commitID.MatchString(snapshot.Commit) || len(snapshot.Data) == 0):
-		return Refuse(ErrInvalid, "a snapshot needs a whole git id, and a bundle that is not empty")
-	}
-	return nil
+	return redo, nil
 }

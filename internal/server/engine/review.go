@@ -3,20 +3,20 @@ package engine
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
 )
 
-// accept takes what a task produced, and records it in e: a row's output, or a
-// review's verdict. If that is unfit, it emits nothing and says why.
-func (d *decision) accept(t *task, e ledger.Event, output json.RawMessage) error {
+// accept takes what a task produced: a row's output, a review's verdict or a consulted
+// role's answer. If that is unfit, it emits nothing and says why.
+func (d *decision) accept(t *task, end event.Report, output json.RawMessage) error {
 	w := t.row
 	if t.asker != nil {
-		d.advise(t, e, output)
+		d.consultAnswered(t, end, output)
 		return nil
 	}
 	if t.review > 0 {
@@ -24,90 +24,102 @@ func (d *decision) accept(t *task, e ledger.Event, output json.RawMessage) error
 		if err != nil {
 			return fmt.Errorf("unreadable verdict: %w", err)
 		}
-		d.judge(t, e, verdict)
+		d.judge(t, end, verdict)
 		return nil
 	}
 	if err := w.def.Output.Check(output); err != nil {
 		return fmt.Errorf("the output doesn't fit its schema: %w", err)
 	}
-	e.Data.Output = d.value(output)
 	if len(w.def.Reviews) == 0 {
-		d.succeed(w, e)
-		return nil
+		d.succeed(w, event.StepSucceeded(end, d.value(output)))
+	} else {
+		d.emit(event.StepProposed(end, d.value(output)))
 	}
-	e.Type, e.Data.Digest = ledger.StepProposed, e.Data.Output.Digest()
-	d.emit(e)
 	return nil
 }
 
-// followAuthor notes work that an agent did. Only executors know a role's kind,
+// judge records a verdict, and acts on the round's outcome.
+func (d *decision) judge(t *task, end event.Report, v reviews.Verdict) {
+	w := t.row
+	var findings *ledger.Value
+	if !v.Approved || len(v.Findings) > 0 {
+		findings = d.value(jsonv.Must(append([]reviews.Finding{}, v.Findings...)))
+	}
+	d.emit(event.Verdict(end, v.Approved, w.rounds.Candidate.Output, w.work.commit, findings))
+
+	switch w.rounds.Outcome() {
+	case reviews.Open:
+	case reviews.Accepted:
+		d.acceptCandidate(w, "")
+	case reviews.Rework:
+		d.emit(event.StepSentBack(w.id, w.rounds.Number()))
+	case reviews.Escalated:
+		text := fmt.Sprintf("The output of %s was %s\nAccept it all the same?", w.id, clip(w.rejection()))
+		d.ask(&w.work, w.work.noReport(), afterRejection, text)
+	case reviews.Rejected:
+		d.fail(w, w.rejection())
+	}
+}
+
+func (d *decision) acceptCandidate(w *row, actor string) {
+	at, commit := w.work.latest(), w.work.commit
+	at.Actor = actor
+	if len(w.work.merge) > 0 {
+		commit = "" // its children's commits count too, and naming its own would drop them
+	}
+	d.succeed(w, event.StepAccepted(at, w.rounds.Candidate.Output, commit))
+}
+
+// propose folds step.proposed.
+func (w *row) propose(output *ledger.Value) {
+	w.work.dropCheckpoints()
+	w.proposed = w.work.committed()
+	w.work.setState(idle)
+	if w.rounds == nil {
+		w.rounds = reviews.NewRounds(reviews.Rules{Needs: w.def.ReviewNeeds(), MaxReworks: w.def.MaxReworks, Escalate: w.def.OnRejected == plan.Ask})
+		w.reviews = make([]task, len(w.def.Reviews))
+		for i, def := range w.def.Reviews {
+			w.reviews[i] = newTask(w, i+1, def.Retries)
+		}
+	}
+	w.stage, w.err = reviewing, ""
+	w.startReviews(w.rounds.Propose(output))
+}
+
+func (w *row) startReviews(which []int) {
+	for _, i := range which {
+		w.reviews[i].schedule()
+	}
+}
+
+// applyAuthor notes work that an agent did. Only executors know a role's kind,
 // but every agent and coding CLI records its calls to a model.
-func (t *task) followAuthor(e *ledger.Event) {
+func (t *task) applyAuthor(e *ledger.Event) {
 	w := t.row
 	if t.own() && (e.Type == ledger.ModelCalled || e.Data.ByAgent) {
 		w.byAgent, w.run.byAgent = true, true
 	}
 }
 
-// judge records a verdict, and ends the round if it was the last.
-func (d *decision) judge(t *task, e ledger.Event, v reviews.Verdict) {
-	w, j := t.row, t.row.judgement
-	e.Type, e.Data.Digest, e.Data.Commit = ledger.ReviewRejected, j.candidate.Digest(), w.work.commit
-	if v.Approved {
-		e.Type = ledger.ReviewApproved
-	}
-	if !v.Approved || len(v.Findings) > 0 {
-		e.Data.Findings = d.value(jsonv.Must(append([]reviews.Finding{}, v.Findings...)))
-	}
-	d.emit(e)
-
-	switch j.round.Outcome(j.reworks.Left()) {
-	case reviews.Open: // other reviews have yet to give their verdicts
-	case reviews.Accepted:
-		d.acceptCandidate(w, "")
-	case reviews.Rework:
-		d.emit(ledger.Event{Type: ledger.StepSentBack, Step: w.id, Round: w.round()})
-	case reviews.Exhausted:
-		if w.def.OnRejected != plan.Ask {
-			d.fail(w, w.rejection())
-			return
+// feedback reads the findings against an output.
+func (w *row) feedback(work reviews.Work) []reviews.Feedback {
+	var all []reviews.Feedback
+	for i, findings := range work.Findings {
+		if findings != nil {
+			f := reviews.Feedback{Review: w.def.Reviews[i].ID}
+			must(0, json.Unmarshal(w.run.load(findings), &f.Findings))
+			all = append(all, f)
 		}
-		text := fmt.Sprintf("The output of %s was %s\nAccept it all the same?", w.id, clip(w.rejection()))
-		d.ask(&w.work, w.work.event(""), afterRejection, text)
 	}
+	return all
 }
 
-func (d *decision) acceptCandidate(w *row, actor string) {
-	e := w.work.event("")
-	e.Actor, e.Data = actor, ledger.Data{Output: w.judgement.candidate, Digest: w.judgement.candidate.Digest()}
-	if len(w.work.merge) == 0 {
-		e.Data.Commit = w.work.commit
-	}
-	d.succeed(w, e)
-}
+func (w *row) rejection() string { return w.rounds.Rejection(w.feedback(w.rounds.Candidate)) }
 
-// rejection says why the last round failed.
-func (w *row) rejection() string {
-	var parts []string
-	for _, f := range w.feedback(w.judgement.rejected) {
-		part := f.Review
-		if len(f.Findings) > 0 {
-			part += ": " + f.Findings[0].Text
-		}
-		parts = append(parts, part)
-	}
-	return fmt.Sprintf("rejected in round %d, with no rework left, by %s", w.round(), strings.Join(parts, "; "))
-}
-
-// findings are those that a rework must answer, a line each, for a step that has no handler to give them to.
-func (w *row) findings() (text string) {
-	if w.judgement == nil {
+// findings are those that a rework must answer, for a step that has no handler to give them to.
+func (w *row) findings() string {
+	if w.rounds == nil {
 		return ""
 	}
-	for _, f := range w.feedback(w.judgement.feedback) {
-		for _, finding := range f.Findings {
-			text += "\nReview " + f.Review + " sent the last answer back: " + finding.Text
-		}
-	}
-	return text
+	return reviews.Lines(w.feedback(w.rounds.Previous))
 }

@@ -334,9 +334,9 @@ func (s *simulation) order() {
 		case n < 6:
 			return e.Pause(s.now, r, "ann", "") != nil
 		case n < 9:
-			return e.Resume(s.now, r, "ann", engine.Spending{}) != nil
+			return e.Resume(s.now, r, "ann", runs.Limits{}) != nil
 		default:
-			return e.Resume(s.now, r, "ann", engine.Spending{Tokens: int64(n), USD: float64(n) / 4}) != nil
+			return e.Resume(s.now, r, "ann", runs.Limits{Tokens: int64(n), USD: float64(n) / 4}) != nil
 		}
 	})
 	s.require(!refused || len(events) == 0, "a refused order had an effect")
@@ -355,7 +355,7 @@ func (s *simulation) heal() {
 		switch {
 		case paused >= 0:
 			for _, r := range s.engine.Tree(s.engine.Run(s.runs[paused])) {
-				_ = s.engine.Resume(s.now, r, "ann", engine.Spending{Tokens: 1 << 20, USD: 1 << 20}) // refused if it has just ended
+				_ = s.engine.Resume(s.now, r, "ann", runs.Limits{Tokens: 1 << 20, USD: 1 << 20}) // refused if it has just ended
 			}
 			s.settle()
 		case len(s.queue) > 0:

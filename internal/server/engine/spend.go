@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
@@ -11,12 +10,6 @@ import (
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
-
-// Spending is the limits on a run's usage, with that of its descendants. Zero is none.
-type Spending struct {
-	Tokens int64
-	USD    float64
-}
 
 func tokens(u ledger.Usage) int64 { return u.InputTokens + u.OutputTokens }
 
@@ -26,10 +19,10 @@ const (
 	raiseUSD    = " --usd X`"
 )
 
-// exhausted says which of the given limits r has reached, with the flag that raises it.
-func (r *Run) exhausted(limit Spending) string {
+// limitReached says which of the given limits r has reached, with the flag that raises it.
+func (r *Run) limitReached(limit runs.Limits) string {
 	const slack = 1e-9 // sums of prices round a little below the true figure
-	switch used := r.tally().usage; {
+	switch used := r.totals().usage; {
 	case limit.Tokens > 0 && tokens(used) >= limit.Tokens:
 		return fmt.Sprintf("%d tokens are used, and limits.tokens is %d; raise it with `orchestrator resume %s",
 			tokens(used), limit.Tokens, r.id) + raiseTokens
@@ -44,8 +37,8 @@ func (r *Run) exhausted(limit Spending) string {
 // reaches its limit still ends.
 func (d *decision) maySpend() bool {
 	for r := d.Run; r != nil; r = r.parent() {
-		if reason := r.exhausted(r.spending); reason != "" {
-			d.halt(reason)
+		if reason := r.limitReached(r.limits); reason != "" {
+			d.pauseRoot(reason)
 			return false
 		}
 	}
@@ -58,14 +51,14 @@ func (d *decision) permit(gate bus.Gate) (reply wire.Permission, err error) {
 		return wire.Permission{Paused: true}, nil
 	}
 	for r := d.Run; r != nil; r = r.parent() {
-		used := r.tally().usage
-		if left := r.spending.Tokens - tokens(used); r.spending.Tokens > 0 {
+		used := r.totals().usage
+		if left := r.limits.Tokens - tokens(used); r.limits.Tokens > 0 {
 			reply.TokensLeft = min(left, cmp.Or(reply.TokensLeft, left))
 		}
-		if left := r.spending.USD - used.USD; r.spending.USD > 0 {
+		if left := r.limits.USD - used.USD; r.limits.USD > 0 {
 			reply.USDLeft = min(left, cmp.Or(reply.USDLeft, left))
 		}
-		if r.spending.USD > 0 && !gate.Priced {
+		if r.limits.USD > 0 && !gate.Priced {
 			return wire.Permission{}, fmt.Errorf("model %.200s has no known price, so limits.usd could not hold: "+
 				"give it usd_per_mtok in the roles file, or use limits.tokens", gate.Name)
 		}
@@ -76,11 +69,11 @@ func (d *decision) permit(gate bus.Gate) (reply wire.Permission, err error) {
 
 // roomFor checks that n more steps keep the run, and each one above it, within its limit.
 func (r *Run) roomFor(n int) error {
-	n += r.tally().steps - r.passed.steps // what this decision has added, and those above don't have yet
+	n += r.totals().steps - r.counted.steps // what this decision has added, and those above don't have yet
 	for at := r; at != nil; at = at.parent() {
-		have := len(at.steps) + at.tally().steps
+		have := len(at.steps) + at.totals().steps
 		if at == r {
-			have = len(r.steps) + r.passed.steps
+			have = len(r.steps) + r.counted.steps
 		}
 		limit, name := plan.MaxSteps, "the limit"
 		if at.plan.Limits.Steps > 0 {
@@ -89,38 +82,6 @@ func (r *Run) roomFor(n int) error {
 		if have+n > limit {
 			return fmt.Errorf("would take the run past %s of %d steps", name, limit)
 		}
-	}
-	return nil
-}
-
-// Resume undoes a pause of r, with any ancestor that is paused and all their
-// descendants, and ties them to this process if that is local. It first sets any
-// of r's limits that are given. It may be repeated.
-func (e *Engine) Resume(now time.Time, r *Run, actor string, raise Spending) error {
-	if err := e.command(now, r, func(*decision) error { return nil }); err != nil {
-		return err
-	}
-	top := r
-	for up := r.parent(); up != nil; up = up.parent() {
-		if up.status == runs.Paused || up.local != e.local(up) {
-			top = up
-		}
-	}
-	limits := Spending{cmp.Or(raise.Tokens, r.spending.Tokens), cmp.Or(raise.USD, r.spending.USD)}
-	if reason := r.exhausted(limits); reason != "" && r.status == runs.Paused {
-		return Refuse(ErrConflict, "the run would stop again at once: %s", reason)
-	}
-	for _, member := range e.Tree(top) {
-		_ = e.decide(member, now, func(d *decision) error { // the batch reports a run that is set aside
-			data := ledger.Data{Local: e.local(member)}
-			if member == r && limits != r.spending {
-				data.Tokens, data.USD = raise.Tokens, raise.USD
-			}
-			if d.status == runs.Paused || d.local != data.Local || data.Tokens > 0 || data.USD > 0 {
-				d.emit(ledger.Event{Type: ledger.RunResumed, Actor: actor, Data: data})
-			}
-			return nil
-		})
 	}
 	return nil
 }

@@ -1,23 +1,20 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
 
-// toleratedLosses is how often a task may lose its executor and start again.
-const toleratedLosses = 2
-
 type taskState uint8
 
 const (
 	idle       taskState = iota
-	listed               // on the agenda
+	onAgenda             // on the agenda
 	admitting            // waiting to be assigned
 	queued               // assigned, and not yet claimed
 	running              // claimed
@@ -53,28 +50,13 @@ type task struct {
 	turnBegan time.Time // for the slot that it holds; see scheduler.Turn
 	link      link
 	timer     timer
-	live      *liveness
+	live      *progress
 }
 
 type answer struct {
 	question, value *ledger.Value
 	note            string
 	approval        bool
-}
-
-// superseded is an attempt that ended without its executor's report, and so may
-// yet be heard from. Each way of hearing from it is recorded once.
-type superseded struct {
-	attempt                 int
-	claim, executor         string
-	lost, beating, reported bool
-}
-
-// liveness is what heartbeats have brought of a running attempt: its status, and the end of its log.
-type liveness struct {
-	status string
-	text   []byte
-	end    int64
 }
 
 func (t *task) id() wire.TaskID {
@@ -109,15 +91,23 @@ func (t *task) role() string {
 	return t.reviewDef().Role
 }
 
-// ask is the task's question if it is a person's to do, and otherwise nil.
+// kind says what does the task.
+func (t *task) kind() plan.Kind {
+	switch {
+	case t.asker != nil:
+		return plan.KindRole
+	case t.review > 0:
+		return t.reviewDef().Kind
+	}
+	return t.row.def.Kind
+}
+
+// ask is the question of a task whose kind is KindAsk.
 func (t *task) ask() *plan.Template {
-	if t.asker != nil {
-		return nil
+	if review := t.reviewDef(); review != nil {
+		return review.Ask
 	}
-	if t.review == 0 {
-		return t.row.def.Ask
-	}
-	return t.reviewDef().Ask
+	return t.row.def.Ask
 }
 
 // holder is the executor of the latest attempt.
@@ -128,16 +118,9 @@ func (t *task) holds(from wire.Sender, c wire.Claim) bool {
 	return t.state == running && t.attempts == c.Assignment.Attempt && t.claim == c.Nonce && from == t.holder()
 }
 
-func (t *task) findSuperseded(attempt int) *superseded {
-	if i := slices.IndexFunc(t.superseded, func(s superseded) bool { return s.attempt == attempt }); i >= 0 {
-		return &t.superseded[i]
-	}
-	return nil
-}
-
-// become is the only way that a task changes state, so it alone keeps the run's
+// setState is the only way that a task changes state, so it alone keeps the run's
 // lists and counts true.
-func (t *task) become(state taskState) {
+func (t *task) setState(state taskState) {
 	r := t.row.run
 	t.unlink()
 	if t.state == queued || t.state == running {
@@ -156,7 +139,7 @@ func (t *task) become(state taskState) {
 	t.child = ""
 	t.state, t.due, t.question, t.live = state, time.Time{}, nil, nil
 	switch state {
-	case listed:
+	case onAgenda:
 		r.agenda.push(t)
 	case admitting:
 		r.admission.push(t)
@@ -171,10 +154,10 @@ func (t *task) become(state taskState) {
 
 // schedule puts the task in line for its next attempt, or for its question.
 func (t *task) schedule() {
-	if t.ask() != nil || t.inDoubt() {
-		t.become(listed)
+	if t.kind() == plan.KindAsk || t.inDoubt() {
+		t.setState(onAgenda)
 	} else {
-		t.become(admitting)
+		t.setState(admitting)
 	}
 }
 
@@ -185,25 +168,28 @@ func (t *task) withdraw(lost bool) {
 		t.row.run.revoked = append(t.row.run.revoked, t.holder())
 	}
 	if t.state != idle {
-		t.become(idle)
+		t.setState(idle)
 	}
 }
 
-// event starts an event about the task's latest attempt.
-func (t *task) event(kind ledger.Type) ledger.Event {
-	return ledger.Event{
-		Type: kind, Step: t.row.id, Review: t.reviewID(), Consult: t.asker != nil,
-		Attempt: t.attempts, Round: t.row.round(), Executor: t.executor,
+// latest names the task's latest attempt, for an event.
+func (t *task) latest() event.Task {
+	return event.Task{
+		Step: t.row.id, Review: t.reviewID(), Consult: t.asker != nil,
+		Attempt: t.attempts, Round: t.row.rounds.Number(), Executor: t.executor,
 	}
 }
 
-// pick returns the type of event that fits the kind of task.
-func (t *task) pick(own, review, consult ledger.Type) ledger.Type {
-	switch {
-	case t.asker != nil:
-		return consult
-	case t.review > 0:
-		return review
-	}
-	return own
+// next names the attempt after that.
+func (t *task) next(executor string) event.Task {
+	next := t.latest()
+	next.Attempt, next.Executor = t.attempts+1, executor
+	return next
+}
+
+// noReport is for an event that could end an attempt, when no executor's report has led to it.
+func (t *task) noReport() event.Report { return event.Report{Task: t.latest()} }
+
+func newTask(w *row, review, retries int) task {
+	return task{row: w, review: review, retries: ledger.Budget{Allowed: retries}, losses: ledger.Budget{Allowed: toleratedLosses}}
 }

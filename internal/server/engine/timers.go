@@ -2,7 +2,11 @@ package engine
 
 import (
 	"container/heap"
+	"fmt"
+	"slices"
 	"time"
+
+	"example.com/rostrum/internal/server/event"
 )
 
 // timer is a task's lease, backoff or question timeout, or a run's deadline.
@@ -57,4 +61,64 @@ func (ts *timers) Pop() any {
 	t := ts.heap[last]
 	ts.heap[last], ts.heap, t.slot = nil, ts.heap[:last], 0
 	return t
+}
+
+// Due returns when Tick next has something to do, or zero for never.
+func (e *Engine) Due() time.Time {
+	if e.timers.Len() == 0 {
+		return time.Time{}
+	}
+	return e.timers.heap[0].due
+}
+
+// Tick fires the timers that are due. If executors may have gone unheard
+// through no fault of theirs, call RenewLeases first.
+func (e *Engine) Tick(now time.Time) {
+	for due := e.Due(); !due.IsZero() && !due.After(now); due = e.Due() {
+		t := e.timers.heap[0]
+		e.timers.set(t, time.Time{})
+		e.act(t.run, now, func(d *decision) {
+			if t.task != nil {
+				d.expire(t.task, e.cfg.Lease)
+				return
+			}
+			cause := "the run timed out: limits.timeout is " + time.Duration(d.plan.Limits.Timeout).String()
+			d.abort("", cause, event.RunFailed(cause))
+		})
+	}
+}
+
+// RenewLeases gives every claim a whole lease from now.
+func (e *Engine) RenewLeases(now time.Time) {
+	e.moveLeases(func(time.Time) time.Time { return now.Add(e.cfg.Lease) })
+}
+
+// ExtendLeases makes up for a time in which no heartbeat could be taken. Unlike
+// renewals, however often that happens, a dead executor's leases still run out.
+func (e *Engine) ExtendLeases(by time.Duration) {
+	e.moveLeases(func(due time.Time) time.Time { return due.Add(by) })
+}
+
+func (e *Engine) moveLeases(move func(due time.Time) time.Time) {
+	for _, t := range slices.Clone(e.timers.heap) {
+		if t.task != nil && t.task.state == running {
+			e.timers.set(t, move(t.due))
+		}
+	}
+}
+
+// expire acts on a task whose time is up: its lease, its backoff, its question or its child.
+func (d *decision) expire(t *task, lease time.Duration) {
+	switch t.state {
+	case running:
+		d.lose(t, fmt.Sprintf("executor %s was silent for %s", t.executor, lease))
+	case delegating:
+		cause := "timed out after " + t.row.def.Timeout.String()
+		d.stopChild(t, "", "its parent step "+cause)
+		d.childFailed(t, cause)
+	case backingOff:
+		t.schedule()
+	case asking:
+		d.failTask(t, fmt.Sprintf("question %s expired: no answer within %s", t.question.id(), t.questionTimeout()))
+	}
 }

@@ -3,11 +3,10 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -32,22 +31,11 @@ func CheckUpdate(u wire.Update) (_ wire.Update, err error) {
 	return wire.Update{Claim: u.Claim, Call: record}, err
 }
 
-// Update takes a running attempt's call, which has been through CheckUpdate. A
-// reply that revokes may be sent only after a commit has proved ownership.
-func (e *Engine) Update(now time.Time, from wire.Sender, u wire.Update) (reply wire.UpdateReply) {
-	t := e.attempt(u.Claim)
-	if t == nil || e.decide(t.row.run, now, func(d *decision) error { reply = d.update(t, from, u); return nil }) != nil {
-		return wire.UpdateReply{Revoked: true}
-	}
-	return reply
-}
-
 func (d *decision) update(t *task, from wire.Sender, u wire.Update) (reply wire.UpdateReply) {
 	if !t.holds(from, u.Claim) {
 		// The call was paid for, so the audit trail should have it.
-		record, _ := u.Call.(wire.Record)
-		if s := t.staleClaim(from, u.Claim); s != nil && !s.reported && record.Model != nil {
-			d.recordStale(t, s, ledger.Data{Kind: staleReport, Usage: record.Model.Usage})
+		if record, _ := u.Call.(wire.Record); record.Model != nil {
+			d.staleReport(t, from, u.Claim, record.Model.Usage)
 		}
 		return wire.UpdateReply{Revoked: true}
 	}
@@ -90,70 +78,40 @@ func (t *task) messages(heard int) (texts []string) {
 
 // record puts the checkpoint in the last event that it makes. If the checkpoint
 // is refused, the calls that came with it are recorded all the same.
-func (d *decision) record(t *task, u wire.Record) (refusal error) {
+func (d *decision) record(t *task, u wire.Record) error {
 	if u.Seq <= t.records {
 		return nil
 	}
-	refusal = d.noteFiles(t, new(ledger.Event), u.Files)
+	files, refusal := d.checkFiles(t, u.Files)
 	if t.checkpointBytes+len(u.Checkpoint) > maxCheckpoints {
 		refusal = errors.New("the step's checkpoints have passed the limit of 256 MiB")
 	}
-	if refusal != nil {
-		u.Checkpoint = nil
+	plain := event.Record{Task: t.latest(), Seq: u.Seq}
+	last := plain
+	if u.Checkpoint != nil && refusal == nil {
+		last.Checkpoint, last.Files = d.value(u.Checkpoint), files
 	}
-	var events []ledger.Event
-	add := func(kind ledger.Type, data ledger.Data) {
-		e := t.event(kind)
-		e.Data, e.Data.Count = data, u.Seq
-		events = append(events, e)
-	}
-	if m := u.Model; m != nil {
-		add(ledger.ModelCalled, ledger.Data{Name: clip(m.Name), Usage: m.Usage})
-	}
-	if c := u.Tool; c != nil {
-		add(ledger.ToolCalled, ledger.Data{Name: clip(c.Name), Outcome: clip(string(c.Outcome)), Digest: clip(c.Digest)})
-	}
-	if u.Checkpoint != nil {
-		if len(events) == 0 {
-			add(ledger.CheckpointSaved, ledger.Data{})
+	switch model, tool := u.Model, u.Tool; {
+	case tool != nil:
+		if model != nil {
+			d.emit(event.ModelCalled(plain, clip(model.Name), model.Usage))
 		}
-		last := &events[len(events)-1]
-		last.Data.Checkpoint = d.value(u.Checkpoint)
-		must(0, d.noteFiles(t, last, u.Files))
-	}
-	for _, e := range events {
-		d.emit(e)
+		d.emit(event.ToolCalled(last, clip(tool.Name), clip(string(tool.Outcome)), clip(tool.Digest)))
+	case model != nil:
+		d.emit(event.ModelCalled(last, clip(model.Name), model.Usage))
+	case last.Checkpoint != nil:
+		d.emit(event.CheckpointSaved(last))
 	}
 	return refusal
 }
 
-func (t *task) noteRecord(e *ledger.Event) {
-	if t.records = e.Data.Count; e.Data.Checkpoint != nil {
+func (t *task) applyRecord(e *ledger.Event) {
+	t.records = e.Data.Count
+	if e.Data.Checkpoint != nil {
 		t.checkpoints = append(t.checkpoints, e.Data.Checkpoint)
 		t.checkpointBytes += e.Data.Checkpoint.Size + len(e.Data.Checkpoint.JSON)
 	}
 }
 
-// startAfresh drops the checkpoints, for the next attempt is not to carry on from them.
-func (t *task) startAfresh() { t.checkpoints, t.checkpointBytes = nil, 0 }
-
-// Tell leaves a message for a step's handler.
-func (e *Engine) Tell(now time.Time, r *Run, step, text, actor string) error {
-	return e.command(now, r, func(d *decision) error {
-		w, err := r.find(step)
-		switch {
-		case err != nil:
-			return err
-		case strings.TrimSpace(text) == "" || len(text) > maxNote:
-			return Refuse(ErrInvalid, "a message needs some text, of at most 64 KiB")
-		case w.stage == ended:
-			return Refuse(ErrConflict, "step %s has already ended: its status is %s", step, w.status)
-		case w.def.ForEach != nil && w.parent == nil:
-			return Refuse(ErrInvalid, "step %s is done by its items: tell one of them, such as %[1]s[0]", step)
-		case w.def.Role == "" || w.def.Run != "":
-			return Refuse(ErrInvalid, "step %s has no agent to hear a message", step)
-		}
-		d.emit(ledger.Event{Type: ledger.StepTold, Step: w.id, Actor: actor, Data: ledger.Data{Text: d.text(text)}})
-		return nil
-	})
-}
+// dropCheckpoints makes the next attempt start from the beginning.
+func (t *task) dropCheckpoints() { t.checkpoints, t.checkpointBytes = nil, 0 }

@@ -1,14 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
@@ -50,7 +46,7 @@ func (r *Run) summary() *store.Summary {
 // Outline describes a run without its steps and output.
 func (r *Run) Outline() runs.Run {
 	v := runs.Run{ID: r.id, Status: r.status, Error: r.err, Reason: r.reason, Created: r.created, Ended: r.ended, RetryOf: r.retryOf}
-	v.Usage, v.Limits, v.Parent = r.tally().usage, runs.Limits(r.spending), ParentOf(r.lineage)
+	v.Usage, v.Limits, v.Parent = r.totals().usage, r.limits, ParentOf(r.lineage)
 	if r.status == runs.Paused {
 		v.Cause = r.cause
 	}
@@ -101,12 +97,12 @@ func (e *Engine) viewRow(w *row) runs.Step {
 		if len(w.def.Reviews) > 0 {
 			v.Budgets.Reworks.Allowed = w.def.MaxReworks
 		}
-		if w.def.Role != "" {
+		if w.def.Kind.HasRole() {
 			v.Budgets.Questions = w.questions
 		}
 	}
-	if w.judgement != nil {
-		v.Round, v.Budgets.Reworks = w.round(), w.judgement.reworks
+	if w.rounds != nil {
+		v.Round, v.Budgets.Reworks = w.rounds.Number(), w.rounds.Reworks
 	}
 	for _, t := range w.tasks() {
 		if t.live != nil && t.live.status != "" {
@@ -137,7 +133,7 @@ func (r *Run) Output(step string) (output json.RawMessage, err error) {
 				return err
 			}
 			what, status, value = "step "+step, w.status, w.output
-			if w.judgement != nil {
+			if w.rounds != nil {
 				hint = "; `orchestrator output --candidate` prints what its reviews were given"
 			}
 		}
@@ -160,91 +156,11 @@ func (r *Run) Candidate(step string) (output json.RawMessage, err error) {
 		if err != nil {
 			return err
 		}
-		if w.judgement == nil {
+		if w.rounds == nil {
 			return Refuse(ErrConflict, "step %s has put nothing up for review", step)
 		}
-		output = r.load(w.judgement.candidate)
+		output = r.load(w.rounds.Candidate.Output)
 		return nil
 	})
 	return output, err
-}
-
-// LiveLogs returns the ends of the logs of the running attempts of a step and its items.
-func (r *Run) LiveLogs(step string) (logs []runs.Log, err error) {
-	err = r.guard(func() error {
-		w, err := r.find(step)
-		if err != nil {
-			return err
-		}
-		logs = w.liveLogs()
-		for i := 0; w.fan != nil && i < len(w.fan.rows); i++ {
-			logs = append(logs, w.fan.rows[i].liveLogs()...)
-		}
-		return nil
-	})
-	return logs, err
-}
-
-func (w *row) liveLogs() (logs []runs.Log) {
-	for _, t := range w.tasks() {
-		if t.live != nil && len(t.live.text) > 0 {
-			// Half a character would change length in JSON, and so put a follower's offsets out.
-			text := t.live.text
-			for len(text) > 0 && !utf8.RuneStart(text[0]) {
-				text = text[1:]
-			}
-			logs = append(logs, runs.Log{
-				Step: w.id, Review: t.reviewID(), Attempt: t.attempts, Executor: t.executor, Text: string(text),
-				Live: true, Offset: t.live.end - int64(len(text)), Consult: t.asker != nil,
-			})
-		}
-	}
-	return logs
-}
-
-// Questions returns the open questions of the given runs, oldest first.
-func Questions(of ...*Run) []runs.Question {
-	views := []runs.Question{}
-	for _, r := range of {
-		_ = r.guard(func() error { // a run that is set aside can take no answer
-			for _, number := range slices.Sorted(maps.Keys(r.questions)) {
-				if q := r.questions[number]; !q.withRole {
-					views = append(views, q.view())
-				}
-			}
-			return nil
-		})
-	}
-	slices.SortStableFunc(views, func(a, b runs.Question) int { return cmp.Or(a.Asked.Compare(b.Asked), cmp.Compare(a.Run, b.Run)) })
-	return views
-}
-
-func (q *question) view() runs.Question {
-	w := q.task.row
-	v := runs.Question{
-		ID: q.id(), Run: w.run.id, Step: w.id, Review: q.task.reviewID(), Kind: q.kind, Text: w.run.loadText(q.text),
-		Schema: q.schema(), Asked: q.asked, Expires: q.task.due,
-	}
-	if q.reason == afterLoss && w.inDoubt {
-		v.Text += restoreNote
-	}
-	if c := q.candidate(); c != nil {
-		v.Candidate = w.run.load(c)
-	}
-	if q.reason == byPlan || q.reason == afterRejection {
-		v.Criteria = w.def.Acceptance
-		if review := q.task.reviewDef(); review != nil {
-			v.Criteria = slices.Concat(v.Criteria, review.Checklist)
-		}
-	}
-	return v
-}
-
-// OpenQuestion returns the kind and text of a question, or nothing once it is closed.
-func (r *Run) OpenQuestion(id string) (kind, text string) {
-	number, _ := strconv.Atoi(strings.TrimPrefix(id, r.id+"-"))
-	if q := r.questions[number]; q != nil {
-		_ = r.guard(func() error { kind, text = string(q.kind), r.loadText(q.text); return nil })
-	}
-	return kind, text
 }

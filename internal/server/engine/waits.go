@@ -143,7 +143,7 @@ func (e *Engine) taskWait(t *task) wait {
 
 func (e *Engine) childWait(t *task) wait {
 	child := waitFor(runs.WaitChild, runs.Waiting, "child run "+t.child)
-	if t.runsPlan() {
+	if t.kind().HasChild() {
 		child.status = runs.Running
 	}
 	if holdup := e.holdup(e.runs[t.child]); holdup.Kind != "" {

@@ -20,7 +20,7 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 		return run, false, err
 	}
 	next.Stored = next.Parsed.Stored()
-	if err := engine.CheckSnapshot(next.Parsed, next.Snapshot, next.Legacy != nil && next.Legacy.Workspace); err != nil {
+	if err := engine.CheckSnapshot(next.Parsed, next.Snapshot, next.Reusable != nil && next.Reusable.Workspace); err != nil {
 		return run, false, err
 	}
 	given, err := next.Inputs.JSON()
@@ -37,8 +37,8 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 		next.ID = runs.NewID()
 	}
 	if key := next.Key; key != "" {
-		if next.Legacy != nil {
-			key = next.Legacy.Run + key
+		if next.Reusable != nil {
+			key = next.Reusable.Run + key
 		}
 		next.KeyDigest = ledger.Digest([]byte(key))
 		// Held until the new run is in memory, so that no other can take the key meanwhile.

@@ -16,21 +16,21 @@ func (s *Service) Retry(ctx context.Context, old, from string, sub engine.Submis
 		if sub.Parsed == nil {
 			sub.Parsed = r.Plan()
 		}
-		sub.Legacy, err = r.Legacy(sub.Parsed, sub.Snapshot, from)
+		sub.Reusable, err = r.Reusable(sub.Parsed, sub.Snapshot, from)
 		return err
 	})
 	if err != nil {
 		return run, false, err
 	}
 	inputs := runs.Inputs{}
-	for name, value := range sub.Legacy.Inputs {
+	for name, value := range sub.Reusable.Inputs {
 		if _, declared := sub.Parsed.Inputs[name]; declared {
 			inputs[name] = value
 		}
 	}
 	maps.Copy(inputs, sub.Inputs)
 	sub.Inputs = inputs
-	if sub.Legacy.Workspace {
+	if sub.Reusable.Workspace {
 		sub.Snapshot = nil // the old base stays, or nothing built on it could
 	}
 	return s.Submit(ctx, sub, steps)
@@ -46,11 +46,11 @@ func (s *Service) storeFirstBlobs(ctx context.Context, next engine.Submission) e
 			return err
 		}
 	}
-	if next.Legacy == nil {
+	if next.Reusable == nil {
 		return nil
 	}
-	for _, v := range next.Legacy.Blobs {
-		data, err := s.blobs.Get(next.Legacy.Run, v)
+	for _, v := range next.Reusable.Blobs {
+		data, err := s.blobs.Get(next.Reusable.Run, v)
 		if err == nil {
 			err = s.blobs.store(ctx, next.ID, v, data)
 		}

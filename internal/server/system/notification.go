@@ -7,6 +7,7 @@ import (
 
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 )
 
@@ -55,9 +56,7 @@ func (s *System) Announce(f *engine.Fact) {
 		Name: fmt.Sprintf("%.200s", f.Name), Step: f.Step, Review: f.Review, Question: f.Data.Question,
 	}
 	s.batch.Queued = append(s.batch.Queued, n)
-	s.recordNotification(f.Time, ledger.Event{
-		Type: ledger.NotificationQueued, Data: ledger.Data{Name: n.ID, Kind: kind, Notification: jsonv.Must(n)},
-	})
+	s.recordNotification(f.Time, event.NotificationQueued(n.ID, kind, jsonv.Must(n)))
 }
 
 // notificationType is empty for an event that nobody is told of.
@@ -78,12 +77,12 @@ func notificationType(f *engine.Fact) string {
 // Settle records that nothing more is owed of a notification, unless that is known already.
 func (s *System) Settle(now time.Time, id, outcome string) {
 	if s.state.findNotification(id) >= 0 {
-		s.recordNotification(now, ledger.Event{Type: ledger.NotificationSettled, Data: ledger.Data{Name: id, Outcome: outcome}})
+		s.recordNotification(now, event.NotificationSettled(id, outcome))
 	}
 }
 
-func (s *System) recordNotification(now time.Time, event ledger.Event) {
-	s.append(now, event)
+func (s *System) recordNotification(now time.Time, e event.Event) {
+	s.append(now, e)
 	if s.Seq()%snapshotEvery == 0 {
 		s.batch.Snapshot = s.Snapshot()
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -55,19 +56,19 @@ func (s *System) Flush() Batch {
 }
 
 // record adds an event to the ledger, and a snapshot to the batch.
-func (s *System) record(now time.Time, event ledger.Event) {
-	s.append(now, event)
+func (s *System) record(now time.Time, e event.Event) {
+	s.append(now, e)
 	s.batch.Snapshot = s.Snapshot()
 }
 
-func (s *System) append(now time.Time, event ledger.Event) {
-	event.Run, event.Time = ledger.System, now.UTC().Truncate(time.Microsecond)
+func (s *System) append(now time.Time, e event.Event) {
+	next := e.In(ledger.System, now)
 	if !s.Uncommitted() {
 		s.batch.First = s.Seq() + 1
 	}
 	chain := ledger.ChainAt(s.state.Tip)
-	s.batch.Lines = append(s.batch.Lines, chain.Append(&event))
-	if err := s.state.apply(&event, chain.Tip()); err != nil {
+	s.batch.Lines = append(s.batch.Lines, chain.Append(next))
+	if err := s.state.apply(next, chain.Tip()); err != nil {
 		panic(err) // committed, the line would keep every later start from reading the ledger
 	}
 }
@@ -138,7 +139,7 @@ func (s *System) Follow(lines [][]byte) error {
 
 // RecordTakeover records a new owner, and the public key, in hex, that it seals with.
 func (s *System) RecordTakeover(now time.Time, name, signer string) {
-	s.record(now, ledger.Event{Type: ledger.SystemTakeover, Data: ledger.Data{Name: name, PublicKey: signer}})
+	s.record(now, event.SystemTakeover(name, signer))
 }
 
 // Signer is the public key of the last owner that recorded its takeover.
@@ -147,12 +148,12 @@ func (s *System) Signer() string { return s.state.Signer }
 // StartPrune records which runs are to go. It must be committed before any is
 // touched, so that the next owner can finish what a crash cuts short.
 func (s *System) StartPrune(now time.Time, runs []ledger.Pruned, actor string) {
-	s.record(now, ledger.Event{Type: ledger.SystemPruneStarted, Actor: actor, Data: ledger.Data{Runs: runs}})
+	s.record(now, event.SystemPruneStarted(actor, runs))
 }
 
 // FinishPrune records that the runs of Pruning are gone.
 func (s *System) FinishPrune(now time.Time, actor string) {
-	s.record(now, ledger.Event{Type: ledger.SystemPruned, Actor: actor, Data: ledger.Data{Count: len(s.state.Pruning)}})
+	s.record(now, event.SystemPruned(actor, len(s.state.Pruning)))
 }
 
 // Pruning lists the runs whose removal has started, and not finished. The caller must not change the list.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/server/engine"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/runs"
 )
 
@@ -27,9 +27,7 @@ func (s *System) CreateToken(now time.Time, t runs.Token, digest, actor string) 
 	case len(s.state.Tokens) >= maxTokens:
 		return engine.Refuse(engine.ErrConflict, "there are %d tokens, which is the limit: revoke some", maxTokens)
 	}
-	s.record(now, ledger.Event{Type: ledger.TokenCreated, Actor: actor, Data: ledger.Data{
-		Name: t.Name, Scopes: t.Scopes, Roles: t.Roles, Digest: digest,
-	}})
+	s.record(now, event.TokenCreated(actor, t, digest))
 	return nil
 }
 
@@ -38,7 +36,7 @@ func (s *System) RevokeToken(now time.Time, name, actor string) error {
 	if !s.hasToken(name) {
 		return engine.Refuse(engine.ErrUnknown, "there is no token %.80q; `orchestrator token list` shows them", name)
 	}
-	s.record(now, ledger.Event{Type: ledger.TokenRevoked, Actor: actor, Data: ledger.Data{Name: name}})
+	s.record(now, event.TokenRevoked(actor, name))
 	return nil
 }
 

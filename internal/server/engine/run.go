@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -14,9 +13,8 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// Run is the state of one run. It is a fold of the run's own events: apply
-// makes every change that matters, and the rest is scheduling, which a replay
-// followed by a reconcile arrives at again.
+// Run is the state of one run, folded from its own events by apply. What changes
+// without an event, such as the end of a backoff, a replay and a reconcile work out again.
 type Run struct {
 	id     string
 	engine *Engine // nil for a run that was replayed only to be read
@@ -35,19 +33,19 @@ type Run struct {
 	created, ended time.Time
 	output         *ledger.Value
 	usage          ledger.Usage
-	byAgent        bool // as for any of its rows
-	spending       Spending
+	byAgent        bool // true of any of its rows
+	limits         runs.Limits
 	restored       bool // from a backup, or started by a plan step of a run that was
 
-	steps    []row
-	frontier *dag.Frontier
-	rows     int  // steps and items
-	unended  int  // steps
-	culprit  *row // the first step that failed, or that has lost too many items to succeed
+	steps       []row
+	frontier    *dag.Frontier
+	rows        int  // steps and items
+	unended     int  // steps
+	firstFailed *row // the first step that failed, or that has lost too many items to succeed
 
 	family
 	workspace
-	precedents
+	earlierRun
 
 	asked     int
 	questions map[int]*question // the open ones, by number
@@ -78,7 +76,7 @@ const (
 	ended
 )
 
-// row is a step, or one item of a step.
+// row is a step, or one item of a step: a line of `orchestrator status`.
 type row struct {
 	run    *Run
 	def    *plan.Step
@@ -99,7 +97,8 @@ type row struct {
 	messages  []*ledger.Value // that people have told it
 	children  []string        // the runs that it has started
 	fan       *fan            // once expanded
-	judgement *judgement      // from the first output, if the step has reviews
+	rounds    *reviews.Rounds // from the first output, if the step has reviews
+	reviews   []task          // likewise
 
 	heads    []runs.Head // once accepted: its commit, and its children's
 	since    string      // the commit that its own work began from
@@ -115,40 +114,11 @@ type row struct {
 	outputDigest string
 }
 
-// fan is the items of a for_each step.
-type fan struct {
-	list                  *ledger.Value
-	values                []json.RawMessage // of list, once needed
-	rows                  []row
-	next                  int // the first item that has not had its turn
-	open, settled, failed int
-}
-
-// judgement is the reviewing of a row's outputs.
-type judgement struct {
-	tasks     []task
-	round     *reviews.Round
-	reworks   ledger.Budget
-	candidate *ledger.Value   // the latest output
-	rejected  []*ledger.Value // its findings, by review; nil where there was no rejection
-	previous  *ledger.Value   // the output that was last sent back
-	feedback  []*ledger.Value // its findings
-}
-
-func (w *row) round() int {
-	if w.judgement == nil {
-		return 1
-	}
-	return w.judgement.reworks.Spent + 1
-}
-
 // tasks returns the row's own task, its reviews', and any that answer their questions.
 func (w *row) tasks() []*task {
 	tasks := []*task{&w.work}
-	if w.judgement != nil {
-		for i := range w.judgement.tasks {
-			tasks = append(tasks, &w.judgement.tasks[i])
-		}
+	for i := range w.reviews {
+		tasks = append(tasks, &w.reviews[i])
 	}
 	for _, t := range tasks {
 		if t.consult != nil {
@@ -158,8 +128,8 @@ func (w *row) tasks() []*task {
 	return tasks
 }
 
-// lost reports whether the row ended in a way that its dependents can't build on.
-func (w *row) lost() bool {
+// unsuccessful reports whether the row ended in a way that its dependents can't build on.
+func (w *row) unsuccessful() bool {
 	return w.stage == ended && w.status != runs.Succeeded && w.status != runs.Skipped
 }
 
@@ -224,8 +194,21 @@ func (r *Run) task(id wire.TaskID) *task {
 		return nil
 	case id.Review == 0:
 		return &w.work
-	case w.judgement == nil || id.Review < 0 || id.Review > len(w.judgement.tasks):
+	case id.Review < 0 || id.Review > len(w.reviews):
 		return nil
 	}
-	return &w.judgement.tasks[id.Review-1]
+	return &w.reviews[id.Review-1]
+}
+
+func (w *row) init(r *Run, def *plan.Step, id string, step int) {
+	*w = row{run: r, def: def, id: id, step: step, questions: ledger.Budget{Allowed: def.Questions.Max}}
+	w.work = newTask(w, 0, def.Retries)
+}
+
+// makeReady puts a row on the agenda once nothing holds it back, unless it has been cancelled.
+func (w *row) makeReady() {
+	if w.stage == unready {
+		w.stage = ready
+		w.work.setState(onAgenda)
+	}
 }

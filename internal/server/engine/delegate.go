@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/event"
+	"example.com/rostrum/plan"
+)
+
+// delegate ends an attempt by handing its subtasks to a child run. If they
+// can't be run, the handler hears why, as it would of any other failure of theirs.
+func (d *decision) delegate(t *task, end event.Report, subtasks []bus.Subtask) {
+	p, inputs, err := delegationPlan(d.plan.Description, subtasks)
+	if err == nil {
+		err = d.spawn(t, end, p, inputs)
+	}
+	if err != nil {
+		results := slices.Repeat([]bus.Result{{Error: clip(err.Error())}}, len(subtasks))
+		d.emit(event.ChildRefused(end, err.Error(), d.value(jsonv.Must(results))))
+	}
+}
+
+// delegationPlan has no scripts, whatever the handler asks for. The subtasks go
+// in as inputs, so that their text is never taken for an expression.
+func delegationPlan(goal string, subtasks []bus.Subtask) (*plan.Plan, map[string]json.RawMessage, error) {
+	steps := make([]map[string]string, len(subtasks))
+	for i, s := range subtasks {
+		steps[i] = map[string]string{"id": fmt.Sprint("task-", i+1), "role": s.Role}
+		if s.Prompt != "" {
+			steps[i]["prompt"] = fmt.Sprintf("${{ inputs.tasks[%d].prompt }}", i)
+		}
+		if len(s.Input) > 0 {
+			steps[i]["input"] = fmt.Sprintf("${{ inputs.tasks[%d].input }}", i)
+		}
+	}
+	tasks, err := jsonv.Marshal(subtasks)
+	if err != nil {
+		return nil, nil, errors.New("a subtask's input is not JSON")
+	}
+	p, err := plan.Parse("subtasks", jsonv.Must(map[string]any{
+		"name": "delegation", "inputs": map[string]any{"tasks": map[string]string{"type": "array"}}, "steps": steps,
+	}))
+	if err != nil {
+		return nil, nil, err
+	}
+	p.Description = goal
+	return p, map[string]json.RawMessage{"tasks": tasks}, nil
+}
+
+func (r *Run) results() []bus.Result {
+	results, size := make([]bus.Result, len(r.steps)), 0
+	for i := range r.steps {
+		w := &r.steps[i]
+		if w.unsuccessful() {
+			results[i].Error = cmp.Or(w.err, string(w.status))
+			continue
+		}
+		output := r.load(w.output)
+		size += len(output)
+		if size > jsonv.MaxBytes {
+			results[i].Error = "the results together are " + jsonv.ErrTooLarge.Error()
+		} else {
+			results[i].Output = output
+		}
+	}
+	return results
+}

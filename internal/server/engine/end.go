@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"fmt"
+
+	"example.com/rostrum/internal/server/event"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
+)
+
+var pastTense = map[runs.Status]string{
+	runs.Succeeded: "succeeded", runs.Failed: "failed", runs.Blocked: "was blocked", runs.Cancelled: "was cancelled",
+}
+
+// succeed ends a row with its step.succeeded.
+func (d *decision) succeed(w *row, succeeded event.Event) {
+	d.emit(succeeded)
+	if w.def.Milestone != "" && w.parent == nil {
+		d.emit(event.MilestoneReached(w.id, w.def.Milestone))
+	}
+}
+
+func (d *decision) fail(w *row, cause string) {
+	d.stopChildren(w, "", "its parent step failed")
+	d.emit(event.StepFailed(w.id, cause))
+}
+
+func (d *decision) failTask(t *task, cause string) {
+	if t.asker != nil {
+		d.passToPerson(t, t.noReport(), "", cause)
+		return
+	}
+	if t.review > 0 {
+		cause = "review " + t.reviewID() + ": " + cause
+	}
+	d.fail(t.row, cause)
+}
+
+// cancel ends a row and its items, without waiting for any executor.
+func (d *decision) cancel(w *row, actor, reason string) {
+	if w.stage == ended {
+		return
+	}
+	d.cancelItems(w, actor, reason)
+	d.stopChildren(w, actor, reason)
+	at := event.Task{Step: w.id}
+	if w.work.state == running {
+		at = w.work.latest()
+	}
+	at.Actor = actor
+	d.emit(event.StepCancelled(at, reason, d.logSoFar(&w.work)))
+}
+
+func (d *decision) cancelItems(w *row, actor, reason string) {
+	if w.fan == nil {
+		return
+	}
+	for i := range w.fan.rows {
+		d.cancel(&w.fan.rows[i], actor, reason)
+	}
+}
+
+// abort cancels every unfinished step, and ends the run with outcome.
+func (d *decision) abort(actor, reason string, outcome event.Event) {
+	for i := range d.steps {
+		d.cancel(&d.steps[i], actor, reason)
+	}
+	d.emit(outcome)
+}
+
+func (d *decision) failFast() {
+	w := d.firstFailed
+	reason := fmt.Sprintf("fail_fast, after %s", w.id)
+	if w.stage != ended {
+		cause := w.itemFailures()
+		d.cancelItems(w, "", reason)
+		d.fail(w, cause)
+	}
+	d.abort("", reason, d.failure())
+}
+
+func (r *Run) failure() event.Event {
+	w := r.firstFailed
+	cause := fmt.Sprintf("step %s %s", w.id, pastTense[w.status])
+	if w.status == runs.Failed {
+		cause += ": " + w.err
+	}
+	return event.RunFailed(cause)
+}
+
+func (d *decision) finish() {
+	if d.firstFailed != nil {
+		d.emit(d.failure())
+		return
+	}
+	output, err := d.plan.Output.JSON(d.scope(nil))
+	if err != nil {
+		d.emit(event.RunFailed("output: " + err.Error()))
+		return
+	}
+	var value *ledger.Value
+	if output != nil {
+		value = d.value(output)
+	}
+	d.emit(event.RunSucceeded(value))
+}

@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"unicode/utf8"
+
+	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
+)
+
+// progress is what heartbeats have brought of a running attempt: its status, and the end of its log.
+type progress struct {
+	status string
+	text   []byte
+	end    int64
+}
+
+// maxLiveLog bounds the memory that each running attempt takes.
+const maxLiveLog = 32 << 10
+
+// takeBeat takes in a heartbeat. Parts of the log may overlap, skip
+// ahead or arrive out of order.
+func (t *task) takeBeat(b wire.Beat) {
+	if t.live == nil {
+		t.live = new(progress)
+	}
+	t.live.status = clip(b.Status)
+	l, fresh := t.live, b.LogEnd-t.live.end
+	switch {
+	case fresh <= 0:
+		return
+	case fresh > int64(len(b.Log)):
+		l.text = b.Log
+	default:
+		l.text = append(l.text, b.Log[int64(len(b.Log))-fresh:]...)
+	}
+	l.text, l.end = l.text[max(0, len(l.text)-maxLiveLog):], b.LogEnd
+}
+
+func (d *decision) logSoFar(t *task) *ledger.Value {
+	if t.live == nil || len(t.live.text) == 0 {
+		return nil
+	}
+	return d.text(string(t.live.text))
+}
+
+// LiveLogs returns the ends of the logs of the running attempts of a step and its items.
+func (r *Run) LiveLogs(step string) (logs []runs.Log, err error) {
+	err = r.guard(func() error {
+		w, err := r.find(step)
+		if err != nil {
+			return err
+		}
+		logs = w.liveLogs()
+		for i := 0; w.fan != nil && i < len(w.fan.rows); i++ {
+			logs = append(logs, w.fan.rows[i].liveLogs()...)
+		}
+		return nil
+	})
+	return logs, err
+}
+
+func (w *row) liveLogs() (logs []runs.Log) {
+	for _, t := range w.tasks() {
+		if t.live != nil && len(t.live.text) > 0 {
+			// Half a character would change length in JSON, and so put a follower's offsets out.
+			text := t.live.text
+			for len(text) > 0 && !utf8.RuneStart(text[0]) {
+				text = text[1:]
+			}
+			logs = append(logs, runs.Log{
+				Step: w.id, Review: t.reviewID(), Attempt: t.attempts, Executor: t.executor, Text: string(text),
+				Live: true, Offset: t.live.end - int64(len(text)), Consult: t.asker != nil,
+			})
+		}
+	}
+	return logs
+}

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"example.com/rostrum/internal/server/event"
+	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
+)
+
+// command gives a run that has not ended an order from a person.
+func (e *Engine) command(now time.Time, r *Run, in input) error {
+	if r.status.Ended() {
+		return Refuse(ErrConflict, "run %s has already ended: it %s", r.id, pastTense[r.status])
+	}
+	return e.decide(r, now, in)
+}
+
+// Cancel ends a run, or just one step or item of it. It may be repeated.
+func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
+	if r.broken == nil && r.cancelled(step) {
+		return nil
+	}
+	return e.command(now, r, func(d *decision) error {
+		reason := "cancelled by " + actor
+		if step == "" {
+			d.emit(event.RunCancelRequested(actor))
+			d.abort(actor, reason, event.RunCancelled(actor, ""))
+			return nil
+		}
+		w, err := r.find(step)
+		if err != nil {
+			return err
+		}
+		if w.stage == ended {
+			return Refuse(ErrConflict, "step %s has already ended: its status is %s", step, w.status)
+		}
+		d.cancel(w, actor, reason)
+		return nil
+	})
+}
+
+func (r *Run) cancelled(step string) bool {
+	if step == "" {
+		return r.status == runs.Cancelled
+	}
+	w := r.row(step)
+	return w != nil && w.status == runs.Cancelled
+}
+
+// Pause starts no further attempt or model call in r and its descendants. It may be repeated.
+func (e *Engine) Pause(now time.Time, r *Run, actor, reason string) error {
+	if err := e.command(now, r, func(*decision) error { return nil }); err != nil {
+		return err
+	}
+	e.pauseTree(now, r, actor, reason)
+	return r.broken
+}
+
+func (d *decision) pause(actor, reason string) {
+	if d.status == runs.Running {
+		d.emit(event.RunPaused(actor, reason))
+	}
+}
+
+// Resume undoes a pause of r, with any ancestor that is paused and all their
+// descendants, and ties them to this process if that is local. It first sets any
+// of r's limits that are given. It may be repeated.
+func (e *Engine) Resume(now time.Time, r *Run, actor string, raise runs.Limits) error {
+	if err := e.command(now, r, func(*decision) error { return nil }); err != nil {
+		return err
+	}
+	top := r
+	for up := r.parent(); up != nil; up = up.parent() {
+		if up.status == runs.Paused || up.local != e.local(up) {
+			top = up
+		}
+	}
+	limits := runs.Limits{Tokens: cmp.Or(raise.Tokens, r.limits.Tokens), USD: cmp.Or(raise.USD, r.limits.USD)}
+	if reason := r.limitReached(limits); reason != "" && r.status == runs.Paused {
+		return Refuse(ErrConflict, "the run would stop again at once: %s", reason)
+	}
+	for _, member := range e.Tree(top) {
+		var set runs.Limits
+		if member == r && limits != r.limits {
+			set = raise
+		}
+		e.act(member, now, func(d *decision) {
+			if local := e.local(member); d.status == runs.Paused || d.local != local || set.Tokens > 0 || set.USD > 0 {
+				d.emit(event.RunResumed(actor, local, set))
+			}
+		})
+	}
+	return nil
+}
+
+// Tell leaves a message for a step's handler.
+func (e *Engine) Tell(now time.Time, r *Run, step, text, actor string) error {
+	return e.command(now, r, func(d *decision) error {
+		w, err := r.find(step)
+		switch {
+		case err != nil:
+			return err
+		case strings.TrimSpace(text) == "" || len(text) > maxNote:
+			return Refuse(ErrInvalid, "a message needs some text, of at most 64 KiB")
+		case w.stage == ended:
+			return Refuse(ErrConflict, "step %s has already ended: its status is %s", step, w.status)
+		case w.def.ForEach != nil && w.parent == nil:
+			return Refuse(ErrInvalid, "step %s is done by its items: tell one of them, such as %[1]s[0]", step)
+		case w.def.Kind != plan.KindRole:
+			return Refuse(ErrInvalid, "step %s has no agent to hear a message", step)
+		}
+		d.emit(event.StepTold(w.id, actor, d.text(text)))
+		return nil
+	})
+}
+
+// Reply answers, approves or rejects one of r's questions.
+func (e *Engine) Reply(now time.Time, r *Run, reply Reply) error {
+	return e.decide(r, now, func(d *decision) error { return d.reply(reply) })
+}

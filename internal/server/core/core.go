@@ -79,7 +79,7 @@ type Core struct {
 func New(cfg Config) *Core {
 	c := &Core{cfg: cfg, archive: archive{trimCommits: cmp.Or(cfg.TrimCommits, trimCommits), trimBytes: trimBytes}}
 	c.Engine = engine.New(engine.Config{
-		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Drives: c.drives, Local: cfg.Local, Observe: true,
+		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Drives: c.drives, Local: cfg.Local,
 	})
 	return c
 }

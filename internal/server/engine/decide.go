@@ -17,26 +17,11 @@ type decision struct {
 	*Run
 	now    time.Time
 	events []*ledger.Event
+	facts  []Fact
 }
 
 // An input checks what it needs before it emits anything, and may refuse.
 type input func(*decision) error
-
-// decide returns the events that follow from an input, and leaves them applied.
-func (r *Run) decide(in input, now time.Time) (events []*ledger.Event, err error) {
-	d := &decision{Run: r, now: now.UTC().Truncate(time.Microsecond)}
-	err = r.guard(func() error {
-		if err := in(d); err != nil {
-			return err
-		}
-		d.reconcile()
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return d.events, nil
-}
 
 // guard sets the run aside if f breaks an invariant or meets a damaged value,
 // so that one run's fault doesn't stop the others.
@@ -68,11 +53,7 @@ func (d *decision) emit(next event.Event) {
 	e := next.In(d.id, d.now)
 	e.Data.Error, e.Data.Reason = clip(e.Data.Error), clip(e.Data.Reason)
 	d.events = append(d.events, e)
-	if d.engine.cfg.Observe {
-		d.applyObserved(e)
-	} else {
-		d.apply(e)
-	}
+	d.applyObserved(e)
 }
 
 // clip keeps an error short enough for a line of the ledger and of a table.

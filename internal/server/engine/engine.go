@@ -6,6 +6,10 @@
 // Memory runs ahead of storage. Whoever drives an Engine must commit a batch
 // before it acts on it or shows any answer given since the batch before, and
 // must discard the Engine if a commit fails.
+//
+// Inputs arrive in submit.go, calls.go (executors), orders.go (people) and timers.go. Each
+// makes a decision, which emits events. apply.go folds an event into its run, and reconcile.go
+// then does all that has become possible. The other files each hold one subject's rules.
 package engine
 
 import (
@@ -42,8 +46,6 @@ type Config struct {
 	// Local names the executor inside this process, if the runs that it drives
 	// are to stop when the process does.
 	Local string
-	// Observe fills each batch's Facts.
-	Observe bool
 }
 
 // Batch is what the inputs since the last one led to.
@@ -113,12 +115,19 @@ func (e *Engine) act(r *Run, now time.Time, in func(*decision)) bool {
 }
 
 func (e *Engine) decideAlone(r *Run, now time.Time, in input) error {
-	events, err := r.decide(in, now)
+	d := &decision{Run: r, now: now.UTC().Truncate(time.Microsecond)}
+	err := r.guard(func() error {
+		if err := in(d); err != nil {
+			return err
+		}
+		d.reconcile()
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	if len(events) > 0 {
-		e.record(r, events)
+	if len(d.events) > 0 {
+		e.record(d)
 	}
 	e.track(r, now)
 	r.recount()
@@ -132,28 +141,23 @@ func (e *Engine) decideAlone(r *Run, now time.Time, in input) error {
 	return nil
 }
 
-// entry returns the batch's entry for the ledger that ends at chain.
-func (e *Engine) entry(id string, chain *ledger.Chain) *store.Entry {
-	i, ok := e.entries[id]
+// record turns a decision's events into lines of the batch, and seals a run that has ended.
+func (e *Engine) record(d *decision) {
+	i, ok := e.entries[d.id]
 	if !ok {
 		i = len(e.batch.Entries)
-		e.entries[id] = i
-		e.batch.Entries = append(e.batch.Entries, store.Entry{Run: id, First: chain.Seq() + 1})
+		e.entries[d.id] = i
+		e.batch.Entries = append(e.batch.Entries, store.Entry{Run: d.id, First: d.chain.Seq() + 1})
 	}
-	return &e.batch.Entries[i]
-}
-
-func (e *Engine) record(r *Run, events []*ledger.Event) {
-	entry := e.entry(r.id, &r.chain)
-	for _, event := range events {
-		entry.Lines = append(entry.Lines, r.chain.Append(event))
+	entry := &e.batch.Entries[i]
+	for _, event := range d.events {
+		entry.Lines = append(entry.Lines, d.chain.Append(event))
 	}
-	if r.status.Ended() {
-		entry.Lines = append(entry.Lines, r.chain.Seal(e.cfg.Key))
-		e.batch.Ended = append(e.batch.Ended, r.summary())
+	if d.status.Ended() {
+		entry.Lines = append(entry.Lines, d.chain.Seal(e.cfg.Key))
+		e.batch.Ended = append(e.batch.Ended, d.summary())
 	}
-	e.batch.Facts = append(e.batch.Facts, r.facts...)
-	r.facts = nil
+	e.batch.Facts = append(e.batch.Facts, d.facts...)
 }
 
 // track brings the scheduler and the timers up to date with whatever has changed in a run.
@@ -164,7 +168,7 @@ func (e *Engine) track(r *Run, now time.Time) {
 	for _, t := range touched {
 		switch t.state {
 		case queued:
-			e.scheduler.Queue(t.role(), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, !t.own() || t.attempts > 0)
+			e.scheduler.Queue(t.role(), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, t.continues())
 		case running:
 			e.scheduler.Start(t.holder(), wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts}, Nonce: t.claim})
 		default:

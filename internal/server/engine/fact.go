@@ -43,16 +43,16 @@ var attemptOutcomes = map[ledger.Type]string{
 }
 
 // applyObserved applies e, and keeps a Fact of it for the batch.
-func (r *Run) applyObserved(e *ledger.Event) {
+func (d *decision) applyObserved(e *ledger.Event) {
 	switch e.Type {
 	case ledger.StepAssigned, ledger.StepStarted, ledger.ReviewAssigned, ledger.ReviewStarted, ledger.ConsultAssigned, ledger.ConsultStarted:
-		r.apply(e)
+		d.apply(e)
 		return
 	}
 	f := Fact{Event: e}
 	var subject *task
 	if e.Step != "" {
-		subject = r.subject(e)
+		subject = d.subject(e)
 		f.Role = subject.role()
 		for _, t := range subject.row.tasks() {
 			if t.state == running {
@@ -63,25 +63,23 @@ func (r *Run) applyObserved(e *ledger.Event) {
 			}
 		}
 	}
-	r.apply(e)
+	d.apply(e)
 	f.Attempts = slices.DeleteFunc(f.Attempts, func(a EndedAttempt) bool { return a.task.state == running })
 	for i := range f.Attempts {
 		if outcome, ok := attemptOutcomes[e.Type]; ok && f.Attempts[i].task == subject {
 			f.Attempts[i].Outcome = outcome
 		}
 	}
-	f.Root, f.Name, f.Parent = r.Root(), r.plan.Name, r.lineage
-	if r.status.Ended() {
-		f.Began, f.Usage = r.created, r.usage
+	f.Root, f.Name, f.Parent = d.Root(), d.plan.Name, d.lineage
+	if d.status.Ended() {
+		f.Began, f.Usage = d.created, d.usage
 	}
-	r.facts = append(r.facts, f)
+	d.facts = append(d.facts, f)
 }
 
 // ForPerson reports whether the event puts a question to a person.
-func (f *Fact) ForPerson() bool { return forPerson(f.Event) }
-
-func forPerson(e *ledger.Event) bool {
-	return e.Type == ledger.QuestionAsked && e.Data.Role == "" || e.Type == ledger.QuestionPassed
+func (f *Fact) ForPerson() bool {
+	return f.Type == ledger.QuestionAsked && f.Data.Role == "" || f.Type == ledger.QuestionPassed
 }
 
 // Census is how much is going on at one moment.
@@ -95,9 +93,7 @@ type Census struct {
 
 // Census costs what is running and open, whatever the size of the plans.
 func (e *Engine) Census() Census {
-	c := Census{
-		Running: map[string]int{}, Runs: map[runs.Status]int{runs.Running: 0, runs.Paused: 0},
-	}
+	c := Census{Running: map[string]int{}, Runs: map[runs.Status]int{runs.Running: 0, runs.Paused: 0}}
 	for _, t := range e.timers.heap { // every claim has a lease
 		if t.task != nil && t.task.state == running && t.run.broken == nil {
 			c.Running[t.task.role()]++

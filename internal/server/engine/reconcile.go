@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,13 +15,13 @@ import (
 // reconcile does all that the state allows without a further input.
 func (d *decision) reconcile() {
 	for !d.status.Ended() {
-		switch {
+		switch admitting := cmp.Or(d.continuing.Front(), d.fresh.Front()); {
 		case d.plan.FailFast && d.firstFailed != nil:
 			d.failFast()
-		case d.agenda.first != nil:
-			d.advance(d.agenda.first)
-		case d.admission.first() != nil && d.admits() && d.takeShare():
-			d.assign(d.admission.first())
+		case d.agenda.Len() > 0:
+			d.advance(d.agenda.Front().Value.(*task))
+		case admitting != nil && d.admits() && d.takeShare():
+			d.assign(admitting.Value.(*task))
 		case d.unended == 0:
 			d.finish()
 		default:

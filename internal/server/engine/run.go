@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"container/list"
 	"strconv"
 	"strings"
 	"time"
@@ -50,15 +51,14 @@ type Run struct {
 	asked     int
 	questions map[int]*question // the open ones, by number
 
-	agenda    list  // tasks whose next move needs no executor
-	admission queue // tasks that wait for room under limits.parallel, or for a resume
-	active    int   // tasks that are queued or running
-	running   int
+	agenda list.List // of the tasks that are onAgenda
+	// These hold the tasks that wait for room under limits.parallel, or for a resume.
+	continuing, fresh list.List
+	active, running   int // tasks. An active one is queued or running
 
 	// What the engine has yet to act on.
 	touched  []*task
 	revoked  []wire.Sender
-	facts    []Fact
 	deadline timer
 
 	// broken is why the run was set aside. Its state can't be trusted any more.

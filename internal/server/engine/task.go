@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"container/list"
 	"time"
 
 	"example.com/rostrum/bus/wire"
@@ -14,7 +15,7 @@ type taskState uint8
 
 const (
 	idle       taskState = iota
-	onAgenda             // on the agenda
+	onAgenda             // its next move needs no executor
 	admitting            // waiting to be assigned
 	queued               // assigned, and not yet claimed
 	running              // claimed
@@ -47,8 +48,9 @@ type task struct {
 	checkpoints     []*ledger.Value
 	checkpointBytes int
 
-	turnBegan time.Time // for the slot that it holds; see scheduler.Turn
-	link      link
+	turnBegan time.Time  // when its run got the slot that it holds
+	list      *list.List // the run's agenda or one of its lists for admission, or nil
+	place     *list.Element
 	timer     timer
 	live      *progress
 }
@@ -65,6 +67,10 @@ func (t *task) id() wire.TaskID {
 
 // own reports whether the task is the work of the row itself.
 func (t *task) own() bool { return t == &t.row.work }
+
+// continues reports whether the task is a retry, a review or a rework. Those go before first
+// attempts, so that a wide fan-out finishes items as it goes and not all at its end.
+func (t *task) continues() bool { return !t.own() || t.attempts > 0 }
 
 // reviewDef is nil for a row's own work.
 func (t *task) reviewDef() *plan.Review {
@@ -122,7 +128,10 @@ func (t *task) holds(from wire.Sender, c wire.Claim) bool {
 // lists and counts true.
 func (t *task) setState(state taskState) {
 	r := t.row.run
-	t.unlink()
+	if t.list != nil {
+		t.list.Remove(t.place)
+		t.list, t.place = nil, nil
+	}
 	if t.state == queued || t.state == running {
 		r.active--
 	}
@@ -138,16 +147,21 @@ func (t *task) setState(state taskState) {
 	delete(r.children, t.child)
 	t.child = ""
 	t.state, t.due, t.question, t.live = state, time.Time{}, nil, nil
-	switch state {
-	case onAgenda:
-		r.agenda.push(t)
-	case admitting:
-		r.admission.push(t)
-	case queued:
+	switch {
+	case state == onAgenda:
+		t.list = &r.agenda
+	case state == admitting && t.continues():
+		t.list = &r.continuing
+	case state == admitting:
+		t.list = &r.fresh
+	case state == queued:
 		r.active++
-	case running:
+	case state == running:
 		r.active++
 		r.running++
+	}
+	if t.list != nil {
+		t.place = t.list.PushBack(t)
 	}
 	r.touched = append(r.touched, t)
 }

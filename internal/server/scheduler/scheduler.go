@@ -17,8 +17,8 @@ import (
 	"example.com/rostrum/bus/wire"
 )
 
-// Turn is how long a slot may go from task to task of one run and role while others wait.
-const Turn = 100 * time.Millisecond
+// turn is how long a slot may go from task to task of one run and role while others wait.
+const turn = 100 * time.Millisecond
 
 // Scheduler is not safe for concurrent use.
 type Scheduler struct {
@@ -43,8 +43,8 @@ func New() *Scheduler {
 	}
 }
 
-// Queue puts a task in line, in place of whatever was known of it. Within a run, tasks
-// that continue earlier work go first, so that a wide fan-out finishes items as it goes.
+// Queue puts a task in line, in place of whatever was known of it.
+// Within a run, tasks that continue earlier work go first.
 func (s *Scheduler) Queue(role string, a wire.Assignment, continues bool) {
 	s.Remove(a.Task)
 	t := &task{assignment: a, continues: continues, lane: s.lane(a.Task.Run, role)}
@@ -154,7 +154,7 @@ type Choice struct {
 // Next chooses for a relay. The caller must then start the task, remove it or hold its run.
 func (s *Scheduler) Next(now time.Time, slot Slot) Choice {
 	q := s.queues[slot.From.Role]
-	if q != nil && now.Sub(slot.TurnBegan) < Turn {
+	if q != nil && now.Sub(slot.TurnBegan) < turn {
 		if t := q.pick(s.runs[slot.Run].lane(q)); t != nil {
 			return Choice{Assignment: &t.assignment, TurnBegan: slot.TurnBegan}
 		}

@@ -49,7 +49,8 @@ func (w *worker) heartbeat() (wire.Heartbeat, time.Duration) {
 		b := wire.Beat{Claim: a.claim, Pending: !a.granted, Status: a.state.Status()}
 		if room > 0 {
 			b.Log, b.LogEnd = a.state.LogSince(a.logSent, beatLogBytes)
-			a.logSent, room = b.LogEnd, room-len(b.Log)
+			a.logSent = b.LogEnd
+			room -= len(b.Log)
 		}
 		h.Beats = append(h.Beats, b)
 	}
@@ -85,7 +86,8 @@ func (w *worker) handlePulse(pulse wire.Pulse, err error) {
 		w.ex.registered.Add(1)
 		w.log.Info("serving", "slots", w.role.Slots)
 	}
-	w.unanswered, w.refused, w.outdated, w.interval = false, false, false, max(pulse.Interval, 10*time.Millisecond)
+	w.unanswered, w.refused, w.outdated = false, false, false
+	w.interval = max(pulse.Interval, 10*time.Millisecond)
 	for _, nonce := range pulse.Revoked {
 		if a := w.attempts[nonce]; a != nil {
 			_ = a.revoke()
@@ -99,8 +101,8 @@ func (w *worker) handlePulse(pulse wire.Pulse, err error) {
 	}
 }
 
-// sayGone takes the executor off the list at once. If that fails, it lapses within a lease.
-func (w *worker) sayGone() {
+// unregister takes the executor off the list at once. If that fails, it lapses within a lease.
+func (w *worker) unregister() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_, _ = w.conn.Heartbeat(ctx, wire.Heartbeat{Instance: w.ex.instance, Gone: true})

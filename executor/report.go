@@ -5,7 +5,7 @@ import (
 	"example.com/rostrum/internal/base/sleep"
 )
 
-// A batch of reports is cut at about this size.
+// reportBatchBytes is about the size at which a batch of reports is cut.
 const reportBatchBytes = 256 << 10
 
 func (w *worker) reportLoop() {
@@ -31,7 +31,7 @@ func (w *worker) reportLoop() {
 	}
 }
 
-// reports returns those of the first attempts, at least one. A report that is
+// reports returns the reports of the first attempts, at least one. A report that is
 // sent again has the same Next, so that a grant is never left without its executor.
 func (w *worker) reports(batch []*attempt) wire.ReportBatch {
 	w.mu.Lock()
@@ -43,7 +43,8 @@ func (w *worker) reports(batch []*attempt) wire.ReportBatch {
 			a.next = w.newAttempt(wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}})
 			a.report.Next = a.next.claim.Nonce
 		}
-		reports, size = append(reports, a.report), size+len(a.report.Output)+len(a.report.Log)
+		reports = append(reports, a.report)
+		size += len(a.report.Output) + len(a.report.Log)
 	}
 	return wire.ReportBatch{Reports: reports, Draining: draining}
 }
@@ -53,7 +54,8 @@ func (w *worker) afterReports(reported []*attempt, grants []wire.Grant) {
 	next, answers := make([]*attempt, 0, len(reported)), grants[:0]
 	for i, a := range reported {
 		if a.next != nil {
-			next, answers = append(next, a.next), append(answers, grants[i])
+			next = append(next, a.next)
+			answers = append(answers, grants[i])
 		}
 	}
 	w.finish(reported...)

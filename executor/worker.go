@@ -64,7 +64,7 @@ func (w *worker) run(ctx context.Context) {
 	w.drain()
 	end()
 	loops.Wait()
-	w.sayGone()
+	w.unregister()
 }
 
 // pullLoop draws no more assignments than there are free slots, so a busy

@@ -7,8 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/runs"
 )
@@ -202,4 +204,74 @@ func TestASnapshotThatCompressesToTooMuchIsRefused(t *testing.T) {
 	sh(t, dir, "head -c 70000000 /dev/urandom >video")
 	_, err := newCache(t).Snapshot(t.Context(), dir)
 	says(t, err, true, "video (66.8 MiB)")
+}
+
+func TestASecretCannotBeMovedOutOfItsFilter(t *testing.T) {
+	t.Parallel()
+	dir := usersFolder(t, cipher+`git config filter.lfs.clean rev; echo '*.bin filter=lfs' >>.gitattributes; echo large >a.bin
+		touch empty.vault; echo public | tee example >example.vault`+commitAll+"echo hidden 3 >untracked.vault; echo hidden 4 >>edited.vault")
+	r := startRun(t, dir)
+	r.cache = newCache(t)
+	for script, from := range map[string]string{"mv kept.vault out": "kept", "cp edited.vault out": "edited", "mv untracked.vault out": "untracked", "mv new.vault out": "new"} {
+		_, err := r.branch(dir, r.step("b", script, r.step("a", "echo hidden 5 >new.vault")))
+		says(t, err, true, "out has the contents of "+from+".vault but not its filter cipher")
+	}
+	r.mustBranch(dir, r.step("a", "mv a.bin a; mv empty.vault b; cp example c; mv kept.vault d; echo 'd filter=cipher' >>.gitattributes"))
+	head := r.step("a", "mv kept.vault out")
+	sh(t, dir, "git branch -qD result; echo 'out filter=cipher' >>.gitattributes")
+	r.mustBranch(dir, head)
+	equal(t, "secrets in clear", sh(t, dir, inClear), "0")
+}
+
+func TestFilesFromAURLAreNotConvertedTwice(t *testing.T) {
+	t.Parallel()
+	dir := usersFolder(t, cipher+`echo 'wide working-tree-encoding=UTF-16LE' >>.gitattributes; printf 'a\0' >wide; echo hidden 0 >moved.vault`+commitAll)
+	r := &run{t: t, url: dir, base: sh(t, dir, "git rev-parse HEAD"), bundles: map[string][]byte{}}
+	_, err := r.branch(dir, r.step("a", "echo hidden three >>edited.vault"))
+	says(t, err, true, "edited edited.vault as the filter cipher stores it")
+	r.mustBranch(dir, r.step("b", "mv moved.vault there.vault; echo hidden 3 | tee new.vault >edited.vault; printf b >>wide"))
+	equal(t, "changed", sh(t, dir, allChanged), "edited.vault moved.vault new.vault there.vault wide")
+	equal(t, "contents", sh(t, dir, "git show result:there.vault result:new.vault result:edited.vault result:wide | xargs"), "uvqqra 0 uvqqra 3 uvqqra 3 ab")
+}
+
+// The first release's snapshots are like this one.
+func TestASnapshotWithNoOriginIsConverted(t *testing.T) {
+	t.Parallel()
+	dir := usersFolder(t, cipher+commitAll)
+	ids := strings.Fields(sh(t, dir, "cp -r . ../copy; cd ../copy; git config --remove-section filter.cipher; git add --renormalize .; git commit -qm Snapshot; git rev-parse @ @^"))
+	data, err := usersGit(filepath.Join(dir, "../copy")).encode(t.Context(), bundle{commit: ids[0], shallow: ids[1]})
+	check(t, err)
+	r := &run{t: t, base: ids[0], bundles: map[string][]byte{ids[0]: data}}
+	r.mustBranch(dir, r.step("a", "echo hidden >>edited.vault"))
+	equal(t, "changed", sh(t, dir, allChanged), "edited.vault")
+	equal(t, "secrets in clear", sh(t, dir, inClear), "0")
+}
+
+func TestAChangeInASubmoduleFailsTheAttempt(t *testing.T) {
+	t.Parallel()
+	dir := usersFolder(t, withSubmodules)
+	r := startRun(t, dir)
+	r.cache = newCache(t)
+	const init = submodule + "update --init --recursive idle; "
+	for script, want := range map[string]string{
+		"echo x >lib/code": "submodule lib, such as lib/code,", "touch lib/new": "submodule lib, such as lib/new,", "rm lib/code": "submodule lib,",
+		"chmod +x lib/inner/code": "submodule lib, such as lib/inner/code,",
+		"mv lib other":            "submodule lib is gone", "mkdir idle/d; touch idle/d/new": "submodule idle, such as idle/d/new,",
+		init + "echo x >idle/code": "submodule idle,", init + "touch idle/inner/new": "submodule idle, such as idle/inner/new,",
+		"git init -q idle; touch idle/a":          "submodule idle,",
+		submodule + "add " + dir + "/../inner v2": "submodule v2 was added", "git mv idle other": "submodule other was added",
+	} {
+		says(t, r.fails(script), false, want)
+	}
+	check(t, r.fails(init+"cat idle/inner/code; touch idle/built.o"))
+
+	c := r.clone("a", "Work", bus.Workspace{})
+	equal(t, "the notice", c.Notice(), "\n\nThese folders are git submodules. Read them, but leave their files as they are, or this step fails: lib, lib/inner")
+	sh(t, c.Dir(), "touch idle/new")
+	_, err := c.Save(t.Context())
+	says(t, err, false, "submodule idle,")
+
+	r = &run{t: t, url: dir, base: sh(t, dir, "git rev-parse HEAD"), bundles: map[string][]byte{}}
+	says(t, r.fails("touch lib/new"), false, "submodule lib,")
+	check(t, r.fails(submodule+"update --init; cat lib/code"))
 }

@@ -120,7 +120,7 @@ func answered[In, Out any](t *testing.T, call func(context.Context, In) (Out, er
 	err = bustest.Retry(func() (err error) {
 		out, err = call(t.Context(), in)
 		return err
-	}, func(err error) bool { return errors.Is(err, natsbus.ErrRelinked) })
+	}, func(err error) bool { return errors.Is(err, natsbus.ErrAbandoned) })
 	return out, err
 }
 
@@ -164,7 +164,7 @@ func TestATakeoverEndsTheCallsUnderWay(t *testing.T) {
 	bustest.Until(t, "the server has the subscription", func() bool { return frozen.Probe(t.Context()) })
 	w := must(natsbus.DialWorker(cfg, wire.Sender{Role: "r", Executor: "e"}))
 	defer w.Close()
-	if _, err := w.Update(t.Context(), wire.Update{}); !errors.Is(err, natsbus.ErrRelinked) {
+	if _, err := w.Update(t.Context(), wire.Update{}); !errors.Is(err, natsbus.ErrAbandoned) {
 		t.Errorf("got %v, want the takeover named", err)
 	}
 }

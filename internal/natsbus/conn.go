@@ -46,14 +46,14 @@ var ErrUnreachable = errors.New("the bus can't be reached")
 // ErrRefused says that the bus is up, but won't take the credentials or what was asked with them.
 var ErrRefused = errors.New("the bus refuses these credentials")
 
-// ErrRelinked is the cause of a request's end when Relink gives up on it.
-var ErrRelinked = errors.New("the connection dropped or an orchestrator took over before the reply came")
+// ErrAbandoned is the cause of a request's end when AbandonRequests gives up on it.
+var ErrAbandoned = errors.New("the connection dropped or an orchestrator took over before the reply came")
 
 // IfAbsent has a message refused while its subject has another. It must not be changed.
 var IfAbsent = nats.Header{jetstream.ExpectedLastSubjSeqHeader: {"0"}}
 
-// Patience is how long a request waits before it is sent again.
-const Patience = 5 * time.Second
+// RequestTimeout is how long a request waits before it is sent again.
+const RequestTimeout = 5 * time.Second
 
 // leastPayload has room for a piece, a chunk or a frame, with all that wraps it.
 const leastPayload = 1_000_000
@@ -92,7 +92,7 @@ func Dial(cfg Config, name, inbox string, reconnected func()) (*Conn, error) {
 		// With no buffer, nothing sent during an outage can arrive long after it.
 		nats.ReconnectBufSize(-1),
 		nats.NoCallbacksAfterClientClose(),
-		nats.DisconnectErrHandler(func(*nats.Conn, error) { c.Relink() }),
+		nats.DisconnectErrHandler(func(*nats.Conn, error) { c.AbandonRequests() }),
 		nats.ReconnectHandler(func(*nats.Conn) { c.setRefusal(nil); reconnected() }),
 		// A caller sees a refusal only as silence. Every other failure reaches it directly.
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
@@ -179,24 +179,24 @@ func (c *Conn) Subscribe(ctx context.Context, subject string, handle nats.MsgHan
 	return err
 }
 
-// Relink gives up on the replies now awaited, so that their requests are sent again at once.
-func (c *Conn) Relink() {
+// AbandonRequests gives up on the replies now awaited, so that their requests are sent again at once.
+func (c *Conn) AbandonRequests() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.cutLink()
 	c.link, c.cutLink = context.WithCancel(context.Background())
 }
 
-// Note follows how requests fare, and tries another server if they keep failing:
+// TrackFailures is told how each request fared, and tries another server if they keep failing:
 // one that is cut off from its cluster still answers pings.
-func (c *Conn) Note(failed bool) {
+func (c *Conn) TrackFailures(failed bool) {
 	c.mu.Lock()
 	if !failed {
 		c.failing = time.Time{}
 	} else if c.failing.IsZero() {
 		c.failing = time.Now()
 	}
-	move := failed && time.Since(c.failing) > Patience
+	move := failed && time.Since(c.failing) > RequestTimeout
 	if move {
 		c.failing = time.Time{}
 	}
@@ -212,16 +212,16 @@ func (c *Conn) Within(ctx context.Context, timeout time.Duration) (context.Conte
 	link := c.link
 	c.mu.Unlock()
 	ctx, cut := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(link, func() { cut(ErrRelinked) })
+	stop := context.AfterFunc(link, func() { cut(ErrAbandoned) })
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	return ctx, func() { stop(); cancel(); cut(nil) }
 }
 
-// Why is the error of a request made under Within, with ErrRelinked in place of a
+// Cause is the error of a request made under Within, with ErrAbandoned in place of a
 // cancellation that the caller didn't ask for.
-func Why(ctx context.Context, err error) error {
-	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), ErrRelinked) {
-		return ErrRelinked
+func Cause(ctx context.Context, err error) error {
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), ErrAbandoned) {
+		return ErrAbandoned
 	}
 	return err
 }
@@ -229,7 +229,7 @@ func Why(ctx context.Context, err error) error {
 // Ensure returns a stream, and creates it only if it is missing: an operator's
 // changes to one that exists are kept.
 func (c *Conn) Ensure(ctx context.Context, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
-	ctx, cancel := c.Within(ctx, Patience)
+	ctx, cancel := c.Within(ctx, RequestTimeout)
 	defer cancel()
 	s, err := c.JS.Stream(ctx, cfg.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -239,8 +239,8 @@ func (c *Conn) Ensure(ctx context.Context, cfg jetstream.StreamConfig) (jetstrea
 			return err
 		})
 	}
-	if err != nil && Passing(err) {
-		err = fmt.Errorf("%w: %w", ErrUnreachable, Why(ctx, err))
+	if err != nil && Transient(err) {
+		err = fmt.Errorf("%w: %w", ErrUnreachable, Cause(ctx, err))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", cfg.Name, err)
@@ -248,9 +248,9 @@ func (c *Conn) Ensure(ctx context.Context, cfg jetstream.StreamConfig) (jetstrea
 	return s, nil
 }
 
-// Passing reports whether err is what a cluster gives while it is forming or
+// Transient reports whether err is what a cluster gives while it is forming or
 // electing, or while all of a stream's servers are down.
-func Passing(err error) bool {
+func Transient(err error) bool {
 	const noLeader, beingCreated, offline = 10008, 10058, 10118
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return !ok || slices.Contains([]jetstream.ErrorCode{tooFewPeers, noLeader, beingCreated, offline}, api.ErrorCode)

@@ -39,10 +39,10 @@ func (d *Dispatcher) Link() (up bool, reconnects uint64) {
 // Probe reports whether this connection's server is in touch with its cluster.
 // If it stays out of touch, the connection moves to another.
 func (d *Dispatcher) Probe(ctx context.Context) bool {
-	ctx, cancel := d.conn.Within(ctx, Patience/2)
+	ctx, cancel := d.conn.Within(ctx, RequestTimeout/2)
 	defer cancel()
 	_, err := d.conn.JS.AccountInfo(ctx)
-	d.conn.Note(err != nil)
+	d.conn.TrackFailures(err != nil)
 	return err == nil
 }
 
@@ -57,7 +57,7 @@ func (d *Dispatcher) OpenQueue(ctx context.Context, role string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := d.conn.Within(ctx, Patience)
+	ctx, cancel := d.conn.Within(ctx, RequestTimeout)
 	defer cancel()
 	_, err = stream.Consumer(ctx, role)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
@@ -67,7 +67,7 @@ func (d *Dispatcher) OpenQueue(ctx context.Context, role string) error {
 			MaxWaiting: 1 << 20, MaxAckPending: -1,
 		})
 	}
-	return Why(ctx, err)
+	return Cause(ctx, err)
 }
 
 // Publish queues each offer that is not queued already. It awaits no

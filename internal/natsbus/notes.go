@@ -34,7 +34,7 @@ func (w *Worker) Notes(ctx context.Context, notebook string, call wire.NoteCall)
 	defer c.NC.Close()
 	// A refused subscription is known by the flush, where a refused request is only silence.
 	if _, err = c.NC.SubscribeSync(c.NC.NewInbox()); err == nil {
-		err = c.NC.FlushTimeout(Patience)
+		err = c.NC.FlushTimeout(RequestTimeout)
 	}
 	if denied := c.NC.LastError(); errors.Is(denied, nats.ErrPermissionViolation) {
 		return reply, fmt.Errorf("%w: %w", ErrRefused, denied)
@@ -43,9 +43,9 @@ func (w *Worker) Notes(ctx context.Context, notebook string, call wire.NoteCall)
 		return reply, err
 	}
 	// The role's connection is the one that hears of a takeover, after which no reply will come.
-	ctx, cancel := w.conn.Within(ctx, 2*Patience)
+	ctx, cancel := w.conn.Within(ctx, 2*RequestTimeout)
 	defer cancel()
-	data, err := roundTrip(ctx, c, ns.Subject(callToken, notebook, w.sender.Executor, opNotes), pack.Marshal(call), Patience)
+	data, err := roundTrip(ctx, c, ns.Subject(callToken, notebook, w.sender.Executor, opNotes), pack.Marshal(call), RequestTimeout)
 	if err != nil {
 		return reply, c.Explain(err)
 	}

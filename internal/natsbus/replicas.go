@@ -48,10 +48,10 @@ func (c *Conn) place(has int, store func(replicas int) error) error {
 	return store(want)
 }
 
-// Raise gives each of the namespace's streams in this account the copies that it would
+// RaiseReplicas gives each of the namespace's streams in this account the copies that it would
 // have if it were created now. It lowers none. Calling it again takes in servers that have joined since.
-func (c *Conn) Raise(ctx context.Context, raised func(stream string, replicas int)) error {
-	ctx, cancel := c.Within(ctx, Patience)
+func (c *Conn) RaiseReplicas(ctx context.Context, raised func(stream string, replicas int)) error {
+	ctx, cancel := c.Within(ctx, RequestTimeout)
 	defer cancel()
 	var errs []error
 	list := c.JS.ListStreams(ctx, jetstream.WithStreamListSubject(c.NS.Subject(">")))
@@ -69,8 +69,8 @@ func (c *Conn) Raise(ctx context.Context, raised func(stream string, replicas in
 			return err
 		})
 		if err != nil {
-			errs = append(errs, fmt.Errorf("stream %s has %d, and can't have %d: %w", cfg.Name, info.Config.Replicas, cfg.Replicas, Why(ctx, err)))
+			errs = append(errs, fmt.Errorf("stream %s has %d, and can't have %d: %w", cfg.Name, info.Config.Replicas, cfg.Replicas, Cause(ctx, err)))
 		}
 	}
-	return errors.Join(append(errs, Why(ctx, list.Err()))...)
+	return errors.Join(append(errs, Cause(ctx, list.Err()))...)
 }

@@ -66,7 +66,7 @@ func exchange(ctx context.Context, c *Conn, subject string, p piece, timeout tim
 	defer cancel()
 	msg, err := c.NC.RequestWithContext(ctx, subject, pack.Marshal(p))
 	if err != nil {
-		return reply, Why(ctx, err)
+		return reply, Cause(ctx, err)
 	}
 	err = pack.Unmarshal(msg.Data, &reply)
 	if err == nil && reply.Error != "" {

@@ -45,7 +45,7 @@ func DialWorker(cfg Config, as wire.Sender) (*Worker, error) {
 	}
 	_, nudgeErr := w.conn.NC.Subscribe(ns.Subject(nudgeToken, as.Role, as.Executor), func(*nats.Msg) { w.nudge() })
 	_, helloErr := w.conn.NC.Subscribe(ns.Subject(helloToken), func(*nats.Msg) {
-		w.conn.Relink()
+		w.conn.AbandonRequests()
 		w.nudge()
 	})
 	if err := errors.Join(nudgeErr, helloErr); err != nil {
@@ -53,7 +53,7 @@ func DialWorker(cfg Config, as wire.Sender) (*Worker, error) {
 		return nil, err
 	}
 	// A subscription is refused before the flush is answered. If that never is, calls will say why.
-	_ = w.conn.NC.FlushTimeout(Patience)
+	_ = w.conn.NC.FlushTimeout(RequestTimeout)
 	if errors.Is(w.conn.NC.LastError(), nats.ErrPermissionViolation) {
 		defer w.Close()
 		return nil, fmt.Errorf("%w: they may not serve role %s in namespace %s (%w)", ErrRefused, as.Role, ns, w.conn.NC.LastError())
@@ -101,7 +101,7 @@ func (w *Worker) Report(ctx context.Context, batch wire.ReportBatch) (wire.Grant
 func (w *Worker) Heartbeat(ctx context.Context, h wire.Heartbeat) (wire.Pulse, error) {
 	var p wire.Pulse
 	err := w.call(ctx, opHeartbeat, h, &p)
-	w.conn.Note(err != nil)
+	w.conn.TrackFailures(err != nil)
 	return p, err
 }
 
@@ -114,7 +114,7 @@ func (w *Worker) Update(ctx context.Context, u wire.Update) (wire.UpdateReply, e
 
 func (w *Worker) call(ctx context.Context, op string, request, reply any) error {
 	subject := w.conn.NS.Subject(callToken, w.sender.Role, w.sender.Executor, op)
-	timeout, grants := Patience, op == opClaim || op == opReport
+	timeout, grants := RequestTimeout, op == opClaim || op == opReport
 	if grants {
 		// Gathering a huge task can outlast any fixed wait.
 		timeout <<= min(w.timeouts.Load(), 4)
@@ -157,7 +157,7 @@ func (w *Worker) Pull(ctx context.Context, n int, deliver func(Delivery)) error 
 	if w.consumer == nil {
 		consumer, err := w.conn.JS.Consumer(wait, w.conn.NS.Stream(workStream), w.sender.Role)
 		if err != nil {
-			return Why(wait, err)
+			return Cause(wait, err)
 		}
 		w.consumer = consumer
 	}

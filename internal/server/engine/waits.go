@@ -184,12 +184,12 @@ func causeOf(paused *ledger.Event) runs.Cause {
 		return runs.CauseInterrupted
 	case paused.Actor != "":
 		return runs.CausePerson
-	case strings.HasPrefix(reason, "step "):
-		return runs.CauseHandler
 	case strings.HasSuffix(reason, raiseTokens):
 		return runs.CauseTokens
-	case strings.HasSuffix(reason, raiseUSD):
+	case strings.HasSuffix(reason, raiseUSD): // a coding CLI that used up its share ends its pause the same way
 		return runs.CauseUSD
+	case strings.HasPrefix(reason, "step "):
+		return runs.CauseHandler
 	}
 	return runs.CausePerson // a child that began under a person's pause has no actor of its own
 }

@@ -68,13 +68,13 @@ func (n *Node) inspect(ctx context.Context, e *External, log *slog.Logger) (in *
 
 // checkLeader fails while a cluster has no leader, until when it may not know its own servers.
 func (in *inspector) checkLeader(ctx context.Context) error {
-	ctx, cancel := in.storage.Within(ctx, natsbus.Patience/2)
+	ctx, cancel := in.storage.Within(ctx, natsbus.RequestTimeout/2)
 	defer cancel()
 	_, err := in.storage.JS.AccountInfo(ctx)
-	transient := err != nil && natsbus.Passing(err)
+	transient := err != nil && natsbus.Transient(err)
 	in.storage.Note(transient)
 	if transient {
-		return fmt.Errorf("%w: %w", natsbus.ErrUnreachable, natsbus.Why(ctx, err))
+		return fmt.Errorf("%w: %w", natsbus.ErrUnreachable, natsbus.Cause(ctx, err))
 	}
 	return nil // opening the streams explains any refusal
 }

@@ -40,8 +40,8 @@ func (s *stream) publishBatch(ctx context.Context, records []store.Record, heade
 		}
 		messages[i] = &nats.Msg{Subject: subject, Header: header, Data: r.Data}
 	}
-	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
 	_, err := jetstreamext.PublishMsgBatch(ctx, s.conn.JS, messages)
-	return natsbus.Why(ctx, err)
+	return natsbus.Cause(ctx, err)
 }

@@ -48,7 +48,7 @@ func TestADroppedConnectionIsNotCalledACancellation(t *testing.T) {
 	} {
 		bustest.Until(t, name+" works", func() bool { return call() == nil })
 		wire.armed.Store(true)
-		if err := call(); !errors.Is(err, natsbus.ErrRelinked) || errors.Is(err, context.Canceled) {
+		if err := call(); !errors.Is(err, natsbus.ErrAbandoned) || errors.Is(err, context.Canceled) {
 			t.Errorf("%s: got %v, want the dropped connection named", name, err)
 		}
 	}

@@ -35,7 +35,7 @@ func (n Notebooks) Get(ctx context.Context, name string) (revision uint64, data 
 	if err != nil {
 		return 0, nil, err
 	}
-	ctx, cancel := n.stream.conn.Within(ctx, natsbus.Patience)
+	ctx, cancel := n.stream.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
 	msg, err := n.stream.js.GetLastMsgForSubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -56,7 +56,7 @@ func (n Notebooks) Swap(ctx context.Context, name string, revision uint64, data 
 // Names lists the notebooks in order.
 func (n Notebooks) Names(ctx context.Context) (names []string, err error) {
 	s := n.stream
-	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
 	// A handle of its own, because Info would race with other uses of s.js.
 	js, err := s.conn.JS.Stream(ctx, s.name)

@@ -29,9 +29,9 @@ func (s *stream) subject(key string) (string, error) {
 }
 
 func (s *stream) failed(ctx context.Context, verb string, err error) error {
-	s.conn.Note(natsbus.Passing(err))
-	if natsbus.Passing(err) {
-		return fmt.Errorf("%s %s: %w: %w", verb, s.name, natsbus.ErrUnreachable, natsbus.Why(ctx, err))
+	s.conn.TrackFailures(natsbus.Transient(err))
+	if natsbus.Transient(err) {
+		return fmt.Errorf("%s %s: %w: %w", verb, s.name, natsbus.ErrUnreachable, natsbus.Cause(ctx, err))
 	}
 	return fmt.Errorf("%s %s: %w", verb, s.name, err)
 }
@@ -41,7 +41,7 @@ func (s *stream) publish(ctx context.Context, key string, data []byte, opts ...j
 	if err != nil {
 		return false, err
 	}
-	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
 	_, err = s.conn.JS.Publish(ctx, subject, data, opts...)
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
@@ -51,7 +51,7 @@ func (s *stream) publish(ctx context.Context, key string, data []byte, opts ...j
 	if err != nil {
 		return false, s.failed(ctx, "append to", err)
 	}
-	s.conn.Note(false)
+	s.conn.TrackFailures(false)
 	return true, nil
 }
 
@@ -93,11 +93,11 @@ func (s *stream) Next(ctx context.Context, key string, from uint64) (uint64, []b
 	if key == "" {
 		subject += ">"
 	}
-	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
 	msg, err := s.js.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		s.conn.Note(false)
+		s.conn.TrackFailures(false)
 		return 0, nil, nil
 	}
 	if err != nil {
@@ -107,7 +107,7 @@ func (s *stream) Next(ctx context.Context, key string, from uint64) (uint64, []b
 }
 
 func (s *stream) Last(ctx context.Context) (uint64, error) {
-	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
 	// A handle of its own, because Info would race with other uses of s.js.
 	js, err := s.conn.JS.Stream(ctx, s.name)
@@ -121,9 +121,9 @@ func (s *stream) Purge(ctx context.Context, through uint64) error {
 	if through == 0 {
 		return nil
 	}
-	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
-	return natsbus.Why(ctx, s.js.Purge(ctx, jetstream.WithPurgeSequence(through+1)))
+	return natsbus.Cause(ctx, s.js.Purge(ctx, jetstream.WithPurgeSequence(through+1)))
 }
 
 func (s *stream) Remove(ctx context.Context, key string, through uint64) error {
@@ -138,7 +138,7 @@ func (s *stream) Remove(ctx context.Context, key string, through uint64) error {
 	if through > 0 {
 		opts = append(opts, jetstream.WithPurgeSequence(through+1))
 	}
-	ctx, cancel := s.conn.Within(ctx, natsbus.Patience)
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
-	return natsbus.Why(ctx, s.js.Purge(ctx, opts...))
+	return natsbus.Cause(ctx, s.js.Purge(ctx, opts...))
 }

@@ -99,7 +99,7 @@ func (t *Tunnel) open(ctx context.Context, peer, id string) net.Conn {
 			n, err := end.Read(buf)
 			wait := tunnelSendWait
 			if errors.Is(err, os.ErrDeadlineExceeded) {
-				err, wait = nil, natsbus.Patience
+				err, wait = nil, natsbus.RequestTimeout
 			}
 			if err != nil || t.send(ctx, peer, packet{Conn: id, Data: buf[:n]}, wait) != nil {
 				break
@@ -123,7 +123,7 @@ func (t *Tunnel) send(ctx context.Context, peer string, p packet, wait time.Dura
 	if err == nil && !taken {
 		return errTunnelClosed
 	}
-	return natsbus.Why(ctx, err)
+	return natsbus.Cause(ctx, err)
 }
 
 // Dial connects to the replica named peer. The connection closes when ctx ends.

@@ -68,7 +68,7 @@ func Storage(t testing.TB, cfg natsbus.Config) *streams.Storage {
 // Queue opens a role's queue. Like an orchestrator, it asks again while a cluster elects.
 func Queue(t testing.TB, d *natsbus.Dispatcher, role string) {
 	t.Helper()
-	if err := Retry(func() error { return d.OpenQueue(t.Context(), role) }, natsbus.Passing); err != nil {
+	if err := Retry(func() error { return d.OpenQueue(t.Context(), role) }, natsbus.Transient); err != nil {
 		t.Fatal(err)
 	}
 }

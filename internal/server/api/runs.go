@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/runs"
 )
 
@@ -78,7 +80,7 @@ func (a *api) list(r request) error {
 	if err != nil {
 		return err
 	}
-	return r.respond(r.svc.Search(r.Context(), limit, before, keep))
+	return r.respond(r.svc.List(r.Context(), limit, before, keep))
 }
 
 // runFilter picks runs by ?status, and by ?search in their name or id.
@@ -123,11 +125,11 @@ func (a *api) run(r request, run string) error {
 }
 
 func (a *api) output(r request, run string) error {
-	return r.respond(r.svc.Output(r.Context(), run, r.URL.Query().Get("step")))
+	return r.respond(service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), (*engine.Run).Output))
 }
 
 func (a *api) candidate(r request, run string) error {
-	return r.respond(r.svc.Candidate(r.Context(), run, r.URL.Query().Get("step")))
+	return r.respond(service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), (*engine.Run).Candidate))
 }
 
 func (a *api) logs(r request, run string) error {
@@ -153,14 +155,14 @@ func (a *api) cancel(r request, run string) error {
 	if named && step == "" {
 		return problem(http.StatusBadRequest, "step is empty; leave it out to cancel the whole run")
 	}
-	return r.respond(r.svc.Cancel(r.Context(), run, step, r.actor))
+	return r.respond(r.svc.Order(r.Context(), run, core.Cancel{Step: step, Actor: r.actor}))
 }
 
 func (a *api) pause(r request, run string) error {
 	if err := r.decode(new(struct{})); err != nil {
 		return err
 	}
-	return r.respond(r.svc.Pause(r.Context(), run, r.actor, "paused by "+r.actor))
+	return r.respond(r.svc.Order(r.Context(), run, core.Pause{Reason: "paused by " + r.actor, Actor: r.actor}))
 }
 
 func (a *api) resume(r request, run string) error {
@@ -168,7 +170,7 @@ func (a *api) resume(r request, run string) error {
 	if err := r.decode(&raise); err != nil {
 		return err
 	}
-	return r.respond(r.svc.Resume(r.Context(), run, r.actor, raise))
+	return r.respond(r.svc.Order(r.Context(), run, core.Resume{Raise: raise, Actor: r.actor}))
 }
 
 func (a *api) tell(r request, run string) error {
@@ -179,5 +181,5 @@ func (a *api) tell(r request, run string) error {
 	if err := r.decode(&body); err != nil {
 		return err
 	}
-	return r.respond(r.svc.Tell(r.Context(), run, body.Step, body.Text, r.actor))
+	return r.respond(r.svc.Order(r.Context(), run, core.Tell{Step: body.Step, Text: body.Text, Actor: r.actor}))
 }

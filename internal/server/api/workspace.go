@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/workspace"
 	"example.com/rostrum/runs"
 )
@@ -15,7 +16,7 @@ import (
 const maxPatch = 1 << 20
 
 func (a *api) commits(r request, run string) error {
-	return r.respond(r.svc.Commits(r.Context(), run, r.URL.Query().Get("step")))
+	return r.respond(service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), (*engine.Run).Commits))
 }
 
 func (a *api) bundle(r request, run string) error {
@@ -24,7 +25,7 @@ func (a *api) bundle(r request, run string) error {
 
 // diff answers with what a run or a step changed in its workspace.
 func (a *api) diff(r request, run string) error {
-	work, err := r.svc.Commits(r.Context(), run, r.URL.Query().Get("step"))
+	work, err := service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), (*engine.Run).Commits)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ type Core struct {
 
 // New returns a core that has read nothing yet.
 func New(cfg Config) *Core {
-	c := &Core{cfg: cfg, archive: archive{trimCommits: cmp.Or(cfg.TrimCommits, trimCommits), trimBytes: trimBytes}}
+	c := &Core{cfg: cfg, gates: gates{}, archive: archive{trimCommits: cmp.Or(cfg.TrimCommits, trimCommits), trimBytes: trimBytes}}
 	c.Engine = engine.New(engine.Config{
 		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Drives: c.drives, Local: cfg.Local,
 	})
@@ -88,27 +88,14 @@ func (c *Core) drives(root string) bool {
 	return c.cfg.Dispatch && (c.cfg.Only == "" || c.cfg.Only == root)
 }
 
-// Takeover is what a new owner finds.
-type Takeover struct {
-	// Term is the journal's sequence at the takeover, so a later owner's is higher.
-	Term uint64
-	// Undelivered are the committed notifications that earlier owners left.
-	Undelivered []system.Notification
-	// Signer is this owner's public key, in hex, and LastSigner the one that it replaces, if any.
-	Signer, LastSigner string
-}
-
 // TakeOver starts to drive what CatchUp has read. The driver must first append to
-// the journal, directly after that, which fences every earlier owner.
-func (c *Core) TakeOver(now time.Time, name string) Takeover {
-	t := Takeover{Term: c.cfg.Store.Position(), Undelivered: c.System.Notifications()}
+// the journal, directly after that, which fences every earlier owner. The journal's
+// position is then its term, and System.Notifications are those that it must deliver.
+func (c *Core) TakeOver(now time.Time, name string) {
 	c.archive.snapshot = c.System.Snapshot()
 	c.clock = clock{ticked: now, listeningSince: now}
 	c.Engine.TakeOver(now)
 	if c.cfg.Dispatch {
-		t.LastSigner = c.System.Signer()
-		t.Signer = hex.EncodeToString(c.cfg.Key.Public().(ed25519.PublicKey))
-		c.System.RecordTakeover(now, name, t.Signer)
+		c.System.RecordTakeover(now, name, hex.EncodeToString(c.cfg.Key.Public().(ed25519.PublicKey)))
 	}
-	return t
 }

@@ -23,27 +23,24 @@ type gate struct {
 }
 
 // find returns the gate that has the key, and forgets idle ones if there are too many.
-func (g *gates) find(now time.Time, key string) *gate {
-	if *g == nil {
-		*g = gates{}
+func (g gates) find(now time.Time, key string) *gate {
+	if len(g) > mostGates {
+		maps.DeleteFunc(g, func(_ string, old *gate) bool { return old.turn.Before(now) && old.closed.Before(now) })
 	}
-	if len(*g) > mostGates {
-		maps.DeleteFunc(*g, func(_ string, old *gate) bool { return old.turn.Before(now) && old.closed.Before(now) })
+	if g[key] == nil {
+		g[key] = new(gate)
 	}
-	if (*g)[key] == nil {
-		(*g)[key] = new(gate)
-	}
-	return (*g)[key]
+	return g[key]
 }
 
-func (g *gates) throttle(now time.Time, t wire.Throttle) {
+func (g gates) throttle(now time.Time, t wire.Throttle) {
 	at := g.find(now, t.Gate.Key)
 	at.closed = later(at.closed, now.Add(min(t.For, longestGateWait)))
 }
 
 // admit returns how long an attempt must wait. Turns are handed out in order of
 // asking, evenly spaced, so no window of time holds more calls than the rate.
-func (g *gates) admit(now time.Time, p wire.Permit) (wait time.Duration, closed bool) {
+func (g gates) admit(now time.Time, p wire.Permit) (wait time.Duration, closed bool) {
 	at := g.find(now, p.Gate.Key)
 	switch closed := at.closed.After(now); {
 	case closed && p.IfOpen:

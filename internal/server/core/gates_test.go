@@ -12,7 +12,7 @@ import (
 func TestGatesHandOutTurns(t *testing.T) {
 	const s = time.Second
 	paced, free := bus.Gate{Key: "paced", Interval: s}, bus.Gate{Key: "free"}
-	var g gates
+	g := gates{}
 	for _, c := range []struct {
 		what string
 		at   time.Duration
@@ -43,7 +43,7 @@ func TestGatesHandOutTurns(t *testing.T) {
 }
 
 func TestOnlyIdleGatesAreForgotten(t *testing.T) {
-	var g gates
+	g := gates{}
 	now, closed := time.Unix(0, 0), bus.Gate{Key: "closed"}
 	g.throttle(now, wire.Throttle{Gate: closed, For: time.Minute})
 	for i := range 2 * mostGates {
@@ -55,7 +55,7 @@ func TestOnlyIdleGatesAreForgotten(t *testing.T) {
 }
 
 func TestAskingAtAClosedGateTakesNoTurn(t *testing.T) {
-	var g gates
+	g := gates{}
 	now, ask := time.Unix(0, 0), wire.Permit{Gate: bus.Gate{Key: "m", Interval: time.Second}, IfOpen: true}
 	g.throttle(now, wire.Throttle{Gate: ask.Gate, For: time.Minute})
 	got := fmt.Sprintln(g.admit(now, ask))

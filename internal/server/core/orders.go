@@ -58,33 +58,22 @@ func (o Tell) apply(c *Core, now time.Time, r *engine.Run) error {
 	return c.Engine.Tell(now, r, o.Step, o.Text, o.Actor)
 }
 
-// KeyUse is the run that a submit key belongs to. The zero value says that the key is free.
+// SummaryByKey is store.Store.SummaryByKey for the live runs, and fills in only Run and Request.
 //
-// A driver asks Core.KeyUse first and HISTORY second, because a run leaves memory
+// A driver asks here first and HISTORY second, because a run leaves memory
 // only once its key is stored. It lets no other submission with that key in
 // until it has called Engine.Submit.
-type KeyUse struct{ Run, request string }
-
-// KeyUse looks for the digest of a submit key among the live runs.
-func (c *Core) KeyUse(key string) KeyUse {
-	if r := c.Engine.RunByKey(key); r != nil {
-		return KeyUse{r.ID(), r.Request()}
+func (c *Core) SummaryByKey(digest string) *store.Summary {
+	if r := c.Engine.RunByKey(digest); r != nil {
+		return &store.Summary{Run: r.ID(), Request: r.Request()}
 	}
-	return KeyUse{}
+	return nil
 }
 
-// ArchivedKeyUse is KeyUse for the summary that HISTORY has under a key, or nil.
-func ArchivedKeyUse(summary *store.Summary) KeyUse {
-	if summary == nil {
-		return KeyUse{}
-	}
-	return KeyUse{summary.Run, summary.Request}
-}
-
-// Check refuses a submission whose key was used with another plan or other inputs. It needs no lock.
-func (u KeyUse) Check(s engine.Submission) error {
-	if u.Run != "" && u.request != engine.RequestDigest(ledger.NewValue(s.Stored), ledger.NewValue(s.Bound)) {
-		return engine.Refuse(engine.ErrConflict, "the key belongs to run %s, which has another plan or other inputs: use a new key", u.Run)
+// CheckRepeat refuses a submission whose key an earlier run used with another plan or other inputs. It needs no lock.
+func CheckRepeat(earlier *store.Summary, s engine.Submission) error {
+	if earlier.Request != engine.RequestDigest(ledger.NewValue(s.Stored), ledger.NewValue(s.Bound)) {
+		return engine.Refuse(engine.ErrConflict, "the key belongs to run %s, which has another plan or other inputs: use a new key", earlier.Run)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/plan"
@@ -30,7 +31,7 @@ func (n *Node) local(s runs.Submission, p *plan.Plan) engine.Submission {
 
 // Resume carries on the local run, or one of its descendants.
 func (n *Node) Resume(ctx context.Context, run string, raise runs.Limits) error {
-	_, err := n.service.Resume(ctx, run, service.Admin, raise)
+	_, err := n.service.Order(ctx, run, core.Resume{Raise: raise, Actor: service.Admin})
 	return err
 }
 
@@ -41,7 +42,7 @@ func Refused(err error) bool {
 
 // Interrupt pauses the local run because its process is stopping. If that fails, the next start does it.
 func (n *Node) Interrupt(ctx context.Context) {
-	_, _ = n.service.Pause(ctx, n.Owner.Run, service.Admin, engine.Interrupted)
+	_, _ = n.service.Order(ctx, n.Owner.Run, core.Pause{Reason: engine.Interrupted, Actor: service.Admin})
 }
 
 // Busy reports whether the local run, or one of its descendants, has an attempt running.

@@ -46,7 +46,7 @@ func (s *Service) archive() error {
 
 // tidy leaves the next start little to replay.
 func (s *Service) tidy() {
-	prepare := func(time.Time) error { s.core.PrepareToStop(); return nil }
+	prepare := func(time.Time) { s.core.PrepareToStop() }
 	if s.do(s.ctx, prepare) == nil && s.archive() == nil {
 		_ = s.do(s.ctx, prepare) // its commit notes what was just archived
 	}

@@ -3,12 +3,14 @@ package service
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
 )
 
@@ -61,7 +63,7 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 		// No run will ever name what was stored, so no prune would find it.
 		return run, false, errors.Join(err, s.cfg.Storage.Blobs.Remove(s.ctx, next.ID))
 	}
-	err = s.do(ctx, func(now time.Time) error {
+	err = s.try(ctx, func(now time.Time) error {
 		r, err := s.core.Engine.Submit(now, next)
 		if err == nil {
 			run = s.core.Engine.View(r, steps)
@@ -72,42 +74,72 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 }
 
 // submittedBefore returns the run that has next's key, if any.
-func (s *Service) submittedBefore(ctx context.Context, next engine.Submission) (id string, err error) {
-	var use core.KeyUse
-	if err := s.do(ctx, func(time.Time) error { use = s.core.KeyUse(next.KeyDigest); return nil }); err != nil {
+func (s *Service) submittedBefore(ctx context.Context, next engine.Submission) (string, error) {
+	var earlier *store.Summary
+	err := s.do(ctx, func(time.Time) { earlier = s.core.SummaryByKey(next.KeyDigest) })
+	if err == nil && earlier == nil {
+		earlier, err = s.store.SummaryByKey(ctx, next.KeyDigest)
+	}
+	if err != nil || earlier == nil {
 		return "", err
 	}
-	if use.Run == "" {
-		summary, err := s.store.SummaryByKey(ctx, next.KeyDigest)
-		if err != nil {
-			return "", err
+	return earlier.Run, core.CheckRepeat(earlier, next)
+}
+
+// Retry submits a run that reuses what it can of one that has ended. sub's plan
+// defaults to the old run's, and its inputs are laid over the old run's.
+func (s *Service) Retry(ctx context.Context, old, from string, sub engine.Submission, steps bool) (run runs.Run, created bool, err error) {
+	err = s.withRun(ctx, old, func(_ time.Time, r *engine.Run) (err error) {
+		if sub.Parsed == nil {
+			sub.Parsed = r.Plan()
 		}
-		use = core.ArchivedKeyUse(summary)
+		sub.Reusable, err = r.Reusable(sub.Parsed, sub.Snapshot, from)
+		return err
+	})
+	if err != nil {
+		return run, false, err
 	}
-	return use.Run, use.Check(next)
+	inputs := runs.Inputs{}
+	for name, value := range sub.Reusable.Inputs {
+		if _, declared := sub.Parsed.Inputs[name]; declared {
+			inputs[name] = value
+		}
+	}
+	maps.Copy(inputs, sub.Inputs)
+	sub.Inputs = inputs
+	if sub.Reusable.Workspace {
+		sub.Snapshot = nil // the old base stays, or nothing built on it could
+	}
+	return s.Submit(ctx, sub, steps)
 }
 
-// Cancel ends a run, or one step of it if step is not empty.
-func (s *Service) Cancel(ctx context.Context, id, step, actor string) (runs.Run, error) {
-	return s.order(ctx, id, core.Cancel{Step: step, Actor: actor})
+// storeFirstBlobs stores the blobs that a run starts with. A retry gets copies, so that the old run can be pruned.
+func (s *Service) storeFirstBlobs(ctx context.Context, next engine.Submission) error {
+	if err := s.blobs.storeAhead(ctx, next.ID, next.Stored, next.Bound); err != nil {
+		return err
+	}
+	if next.Snapshot != nil {
+		if err := s.blobs.storeBundle(ctx, next.ID, next.Snapshot.Data); err != nil {
+			return err
+		}
+	}
+	if next.Reusable == nil {
+		return nil
+	}
+	for _, v := range next.Reusable.Blobs {
+		data, err := s.blobs.Get(next.Reusable.Run, v)
+		if err == nil {
+			err = s.blobs.store(ctx, next.ID, v, data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Pause lets no further attempt or model call start in a run.
-func (s *Service) Pause(ctx context.Context, id, actor, reason string) (runs.Run, error) {
-	return s.order(ctx, id, core.Pause{Reason: reason, Actor: actor})
-}
-
-// Resume carries a run on.
-func (s *Service) Resume(ctx context.Context, id, actor string, raise runs.Limits) (runs.Run, error) {
-	return s.order(ctx, id, core.Resume{Raise: raise, Actor: actor})
-}
-
-// Tell leaves a message for a step's agent.
-func (s *Service) Tell(ctx context.Context, id, step, text, actor string) (runs.Run, error) {
-	return s.order(ctx, id, core.Tell{Step: step, Text: text, Actor: actor})
-}
-
-func (s *Service) order(ctx context.Context, id string, order core.Order) (run runs.Run, err error) {
+// Order gives a run an order, and describes the run as that leaves it.
+func (s *Service) Order(ctx context.Context, id string, order core.Order) (run runs.Run, err error) {
 	err = s.withRun(ctx, id, func(now time.Time, r *engine.Run) error {
 		err := s.core.Order(now, r, order)
 		run = s.core.Engine.View(r, false)

@@ -11,7 +11,12 @@ import (
 
 // do runs f on the core, and returns once all that f did or saw is committed.
 // Callers hand out nothing from f before then.
-func (s *Service) do(ctx context.Context, f func(now time.Time) error) error {
+func (s *Service) do(ctx context.Context, f func(now time.Time)) error {
+	return s.try(ctx, func(now time.Time) error { f(now); return nil })
+}
+
+// try is do for an f that may fail. Its error waits for the commit too.
+func (s *Service) try(ctx context.Context, f func(now time.Time) error) error {
 	goesDown, cause := s.health.down()
 	if cause != nil {
 		return cmp.Or(s.Err(), cause)
@@ -60,7 +65,7 @@ func (s *Service) begin(f func(now time.Time) error) (committed <-chan struct{},
 
 // confirmOwnership returns once a new append has shown that s is still the owner.
 func (s *Service) confirmOwnership(ctx context.Context) error {
-	return s.do(ctx, func(time.Time) error { s.core.ConfirmOwnership(); return nil })
+	return s.do(ctx, func(time.Time) { s.core.ConfirmOwnership() })
 }
 
 func (s *Service) commitLoop() {

@@ -3,12 +3,15 @@ package service
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
+	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/ledger"
 )
 
@@ -30,10 +33,7 @@ func (s fleet) Claim(ctx context.Context, from wire.Sender, batch wire.ClaimBatc
 	if err := s.room(0); err != nil {
 		return reply, err
 	}
-	err = s.do(ctx, func(now time.Time) error {
-		reply.Grants = s.traced(s.core.Claim(now, from, batch.Claims))
-		return nil
-	})
+	err = s.do(ctx, func(now time.Time) { reply.Grants = s.traced(s.core.Claim(now, from, batch.Claims)) })
 	return reply, err
 }
 
@@ -46,10 +46,7 @@ func (s fleet) Report(ctx context.Context, from wire.Sender, batch wire.ReportBa
 		}
 	}
 	mayStart := !batch.Draining && s.room(0) == nil
-	err = s.do(ctx, func(now time.Time) error {
-		reply.Grants = s.traced(s.core.Report(now, from, results, mayStart))
-		return nil
-	})
+	err = s.do(ctx, func(now time.Time) { reply.Grants = s.traced(s.core.Report(now, from, results, mayStart)) })
 	return reply, err
 }
 
@@ -74,7 +71,7 @@ func (s fleet) Heartbeat(ctx context.Context, from wire.Sender, h wire.Heartbeat
 		err = s.register(ctx, from, h)
 	}
 	if err == nil && mustWait {
-		err = s.do(ctx, func(time.Time) error { return nil })
+		err = s.do(ctx, func(time.Time) {})
 	}
 	return pulse, err
 }
@@ -104,9 +101,35 @@ func (s fleet) Update(ctx context.Context, from wire.Sender, u wire.Update) (rep
 	if err != nil {
 		return reply, err
 	}
-	err = s.do(ctx, func(now time.Time) error {
-		reply = s.core.Update(now, from, u)
-		return nil
-	})
+	err = s.do(ctx, func(now time.Time) { reply = s.core.Update(now, from, u) })
 	return reply, err
+}
+
+// Notes reads or changes a notebook for an attempt that holds its claim. The bus
+// has checked that the executor's credentials reach that notebook.
+func (s fleet) Notes(ctx context.Context, from wire.Sender, name string, call wire.NoteCall) (reply wire.NoteReply, err error) {
+	err = s.do(ctx, func(time.Time) { reply.Revoked = !s.core.MayUseNotes(from, call) })
+	if err != nil || reply.Revoked {
+		return reply, err
+	}
+	reply.Notes, err = s.notes(ctx, name, call)
+	if _, refused := errors.AsType[notebook.Refusal](err); refused || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, ErrFull) {
+		return wire.NoteReply{Refusal: err.Error()}, nil
+	}
+	return reply, err
+}
+
+func (s fleet) notes(ctx context.Context, name string, call wire.NoteCall) ([]bus.Note, error) {
+	if call.Change == nil {
+		book, err := notebook.Read(ctx, s.cfg.Storage.Notebooks, name)
+		return book.Notes, err
+	}
+	if err := s.room(len(call.Change.Content)); err != nil {
+		return nil, err
+	}
+	// Writers would be safe without the lock, but all but one would have to start again.
+	writing := s.notebookLocks.of(name)
+	writing.Lock()
+	defer writing.Unlock()
+	return notebook.Write(ctx, s.cfg.Storage.Notebooks, name, call.Claim.Assignment.Task.Run, *call.Change)
 }

@@ -19,7 +19,7 @@ import (
 // nil if there never will be.
 func (s *Service) Lines(ctx context.Context, id string, after uint64) (lines [][]byte, more <-chan struct{}, err error) {
 	if id == ledger.System {
-		err = s.do(ctx, func(time.Time) error { more = s.changes.watch(id); return nil })
+		err = s.do(ctx, func(time.Time) { more = s.changes.watch(id) })
 	} else {
 		err = s.withLive(ctx, id, func(time.Time, *engine.Run) error { more = s.watch(s.changes, id); return nil })
 	}
@@ -45,13 +45,25 @@ func (s *Service) Blob(ctx context.Context, id, digest string) ([]byte, error) {
 
 var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
+// Bundle returns the bundle that holds one of a run's commits.
+func (s *Service) Bundle(ctx context.Context, id, commit string) ([]byte, error) {
+	var v *ledger.Value
+	err := s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error {
+		v = r.Bundle(commit)
+		if v == nil {
+			return engine.Refuse(engine.ErrUnknown, "run %s has no commit %.80q", id, commit)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.blobs.Get(id, v)
+}
+
 // Logs returns the log of each attempt at a step, its items and their reviews, oldest first.
 func (s *Service) Logs(ctx context.Context, id, step string) ([]runs.Log, error) {
-	var live []runs.Log
-	err := s.withRun(ctx, id, func(_ time.Time, r *engine.Run) (err error) {
-		live, err = r.LiveLogs(step)
-		return err
-	})
+	live, err := ReadStep(ctx, s, id, step, (*engine.Run).LiveLogs)
 	if err != nil {
 		return nil, err
 	}

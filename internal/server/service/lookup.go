@@ -13,7 +13,7 @@ import (
 
 var errArchived = errors.New("the run is not in memory")
 
-// withRun is do for one run, which it reads back from HISTORY if need be.
+// withRun is try for one run, which it reads back from HISTORY if need be.
 func (s *Service) withRun(ctx context.Context, id string, f func(now time.Time, r *engine.Run) error) error {
 	err := s.withLive(ctx, id, f)
 	if !errors.Is(err, errArchived) {
@@ -30,15 +30,15 @@ func (s *Service) withRun(ctx context.Context, id string, f func(now time.Time, 
 	if err != nil {
 		return err
 	}
-	return s.do(ctx, func(now time.Time) error {
+	return s.try(ctx, func(now time.Time) error {
 		s.core.Remember(r)
 		return f(now, r)
 	})
 }
 
-// withLive is do for a run in memory. For any other it returns errArchived.
+// withLive is try for a run in memory. For any other it returns errArchived.
 func (s *Service) withLive(ctx context.Context, id string, f func(now time.Time, r *engine.Run) error) error {
-	return s.do(ctx, func(now time.Time) error {
+	return s.try(ctx, func(now time.Time) error {
 		if r := s.core.Run(id); r != nil {
 			return f(now, r)
 		}
@@ -57,5 +57,5 @@ func (s *Service) summary(ctx context.Context, id string) (*store.Summary, error
 }
 
 func (s *Service) unknown(ctx context.Context, format string, args ...any) error {
-	return s.do(ctx, func(time.Time) error { return engine.Refuse(engine.ErrUnknown, format, args...) })
+	return s.try(ctx, func(time.Time) error { return engine.Refuse(engine.ErrUnknown, format, args...) })
 }

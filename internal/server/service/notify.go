@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/internal/server/notify"
 	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // post hands committed notifications to the outbox, and takes back those that were dropped.
@@ -77,13 +78,14 @@ func (s *Service) webhook(n system.Notification) ([]byte, error) {
 		}
 		return nil
 	})
-	if errors.Is(err, errArchived) {
-		err = nil
-		if n.Type == string(ledger.RunFailed) {
-			d.Error, err = s.archivedError(n.Run)
+	if errors.Is(err, errArchived) && n.Type == string(ledger.RunFailed) {
+		// A run that has been pruned has no summary, which no waiting would change.
+		var summary *store.Summary
+		if summary, err = s.store.Summary(s.ctx, n.Run); summary != nil {
+			d.Error = summary.Error
 		}
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errArchived) {
 		return nil, err
 	}
 	return jsonv.Marshal(struct {
@@ -91,13 +93,4 @@ func (s *Service) webhook(n system.Notification) ([]byte, error) {
 		Timestamp time.Time   `json:"timestamp"`
 		Data      webhookData `json:"data"`
 	}{n.Type, n.Time, d})
-}
-
-// archivedError is empty for a run that is pruned or damaged, which no waiting would change.
-func (s *Service) archivedError(run string) (string, error) {
-	summary, err := s.store.Summary(s.ctx, run)
-	if summary == nil {
-		return "", err
-	}
-	return summary.Error, nil
 }

@@ -153,12 +153,11 @@ func (s *Service) remove(runs []ledger.Pruned, actor string) error {
 }
 
 func (s *Service) removeLocked(runs []ledger.Pruned, actor string) error {
-	err := s.do(s.ctx, func(now time.Time) error {
+	err := s.do(s.ctx, func(now time.Time) {
 		if len(runs) > 0 {
 			s.core.System.StartPrune(now, runs, actor)
 		}
 		runs = s.core.System.Pruning()
-		return nil
 	})
 	if err != nil || len(runs) == 0 {
 		return err
@@ -171,7 +170,7 @@ func (s *Service) removeLocked(runs []ledger.Pruned, actor string) error {
 			return err
 		}
 	}
-	return s.do(s.ctx, func(now time.Time) error { s.core.FinishPrune(now, actor); return nil })
+	return s.do(s.ctx, func(now time.Time) { s.core.FinishPrune(now, actor) })
 }
 
 // Backup writes every run and the @system ledger, as of one commit. Work goes on meanwhile.

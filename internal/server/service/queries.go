@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ func (s *Service) Resolve(ctx context.Context, ref string) (string, error) {
 	if ref == "@latest" {
 		recent, ref = 1, ""
 	}
-	found, err := s.List(ctx, recent, "")
+	found, err := s.List(ctx, recent, "", func(runs.Run) bool { return true })
 	if err != nil {
 		return "", err
 	}
@@ -96,57 +95,44 @@ func (s *Service) watch(w watchers, id string) <-chan struct{} {
 	return w.watch(id)
 }
 
-// List returns the newest runs, or those submitted before the run named by before.
-func (s *Service) List(ctx context.Context, limit int, before string) ([]runs.Run, error) {
-	return s.Search(ctx, limit, before, func(runs.Run) bool { return true })
-}
-
-// Search is List for the runs that keep accepts.
-func (s *Service) Search(ctx context.Context, limit int, before string, keep func(runs.Run) bool) ([]runs.Run, error) {
-	page := page{limit: limit, keep: keep, runs: []runs.Run{}}
+// List returns the newest of the runs that keep accepts, newest first. If before
+// names a run, it returns only those submitted before that one.
+func (s *Service) List(ctx context.Context, limit int, before string, keep func(runs.Run) bool) ([]runs.Run, error) {
+	var cutoff time.Time
 	if before != "" {
 		last, err := s.Run(ctx, before, false)
 		if err != nil {
 			return nil, err
 		}
-		page.before = last.Created
+		cutoff = last.Created
+	}
+	page := []runs.Run{}
+	add := func(run runs.Run) {
+		if run.Parent != nil || !keep(run) || !cutoff.IsZero() && !run.Created.Before(cutoff) {
+			return
+		}
+		i, seen := slices.BinarySearchFunc(page, run, func(a, b runs.Run) int {
+			return cmp.Or(b.Created.Compare(a.Created), strings.Compare(a.ID, b.ID))
+		})
+		if !seen && i < limit {
+			page = slices.Insert(page, i, run)
+			page = page[:min(len(page), limit)]
+		}
 	}
 	// Memory first, so that a run which is archived meanwhile is seen twice and not never.
-	err := s.do(ctx, func(time.Time) error {
+	err := s.do(ctx, func(time.Time) {
 		for _, r := range s.core.Engine.Runs() {
-			page.add(r.Outline())
+			add(r.Outline())
 		}
-		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	err = s.store.Recent(ctx, func(summary *store.Summary) bool {
-		page.add(outline(summary))
-		return len(page.runs) < limit || !summary.Archived.Before(page.runs[limit-1].Created)
+		add(outline(summary))
+		return len(page) < limit || !summary.Archived.Before(page[limit-1].Created)
 	})
-	return page.runs, err
-}
-
-// page keeps the newest of the runs that it is given, newest first.
-type page struct {
-	limit  int
-	before time.Time
-	keep   func(runs.Run) bool
-	runs   []runs.Run
-}
-
-func (p *page) add(run runs.Run) {
-	if run.Parent != nil || !p.keep(run) || !p.before.IsZero() && !run.Created.Before(p.before) {
-		return
-	}
-	i, seen := slices.BinarySearchFunc(p.runs, run, func(a, b runs.Run) int {
-		return cmp.Or(b.Created.Compare(a.Created), strings.Compare(a.ID, b.ID))
-	})
-	if !seen && i < p.limit {
-		p.runs = slices.Insert(p.runs, i, run)
-		p.runs = p.runs[:min(len(p.runs), p.limit)]
-	}
+	return page, err
 }
 
 // Busy reports whether an attempt is running in a run or any descendant.
@@ -167,28 +153,19 @@ func (s *Service) Plan(ctx context.Context, id string) (p *plan.Plan, err error)
 	return p, err
 }
 
-// Output returns the output of a step or item, or of the run if step is empty.
-func (s *Service) Output(ctx context.Context, id, step string) (output json.RawMessage, err error) {
+// ReadStep returns what a method such as engine.Run.Output says of a step.
+func ReadStep[T any](ctx context.Context, s *Service, id, step string, read func(*engine.Run, string) (T, error)) (v T, err error) {
 	err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) (err error) {
-		output, err = r.Output(step)
+		v, err = read(r, step)
 		return err
 	})
-	return output, err
-}
-
-// Candidate returns the latest output that a step put up for review.
-func (s *Service) Candidate(ctx context.Context, id, step string) (output json.RawMessage, err error) {
-	err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) (err error) {
-		output, err = r.Candidate(step)
-		return err
-	})
-	return output, err
+	return v, err
 }
 
 // Questions returns the open questions of a run and its descendants, or of all if id is empty.
 func (s *Service) Questions(ctx context.Context, id string) (open []runs.Question, err error) {
 	if id == "" {
-		err = s.do(ctx, func(time.Time) error { open = engine.Questions(s.core.Engine.Runs()...); return nil })
+		err = s.do(ctx, func(time.Time) { open = engine.Questions(s.core.Engine.Runs()...) })
 	} else {
 		err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error { open = engine.Questions(s.core.Engine.Tree(r)...); return nil })
 	}

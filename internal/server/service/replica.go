@@ -69,7 +69,7 @@ func StartReplica(ctx context.Context, cfg Config) (*Replica, error) {
 		s.abandon(err)
 		return nil, err
 	}
-	r.setRoute(Route{Service: s})
+	r.setRouteLocked(Route{Service: s}) // no other goroutine has r yet
 	r.running.Go(func() {
 		select {
 		case <-s.Done():
@@ -206,12 +206,6 @@ func (r *Replica) own(s *Service) {
 	r.mu.Unlock()
 	s.close()
 	r.cfg.Storage.Signal(streams.Beacon{Owner: r.name, Term: s.term, Leaving: true})
-}
-
-func (r *Replica) setRoute(route Route) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.setRouteLocked(route)
 }
 
 func (r *Replica) setRouteLocked(route Route) {

@@ -132,15 +132,16 @@ func (s *Service) takeOver() error {
 		return fmt.Errorf("take over the journal: %w", err)
 	}
 	host, _ := os.Hostname()
-	found := s.core.TakeOver(time.Now(), fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("HOSTNAME"), host), os.Getpid()))
-	s.term = found.Term
-	if found.LastSigner != "" && found.LastSigner != found.Signer {
+	s.term = s.store.Position()
+	last := s.core.System.Signer()
+	s.core.TakeOver(time.Now(), fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("HOSTNAME"), host), os.Getpid()))
+	if signer := s.core.System.Signer(); last != "" && last != signer {
 		s.cfg.Log.Warn("this orchestrator seals with another key than the last; replicas should share one, with --signing-key",
-			"key", found.Signer, "last", found.LastSigner)
+			"key", signer, "last", last)
 	}
 	if s.cfg.Notify != nil {
 		s.outbox = notify.NewOutbox(s.cfg.Notify)
-		s.post(found.Undelivered, nil)
+		s.post(s.core.System.Notifications(), nil)
 	}
 	s.wakeCommitter.send()
 	s.workers.Go(s.commitLoop)

@@ -3,6 +3,8 @@ package service
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +30,7 @@ func (s *Service) CreateToken(ctx context.Context, t runs.Token, actor string) (
 	secret := "rostrum_" + rand.Text()
 	digest := ledger.Digest([]byte(secret))
 	t.Scopes, t.Roles = sortedSet(t.Scopes), sortedSet(t.Roles)
-	err := s.do(ctx, func(now time.Time) error {
+	err := s.try(ctx, func(now time.Time) error {
 		err := s.core.System.CreateToken(now, t, digest, actor)
 		t, _ = s.core.System.Token(digest)
 		return err
@@ -41,22 +43,21 @@ func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(sl
 
 func (s *Service) checkToken(t runs.Token) error {
 	const mostRoles = 100
-	invalid := func(format string, args ...any) error { return engine.Refuse(engine.ErrInvalid, format, args...) }
 	switch {
 	case strings.EqualFold(t.Name, Admin) || t.Name == home.ExecutorUser:
-		return invalid("the name %s belongs to the orchestrator's own credentials: choose another", t.Name)
+		return fmt.Errorf("the name %s belongs to the orchestrator's own credentials: choose another", t.Name)
 	case len(t.Scopes) == 0 && len(t.Roles) == 0:
-		return invalid("a token needs scopes (%s), or else the roles of an executor", strings.Join(scopes, ", "))
+		return fmt.Errorf("a token needs scopes (%s), or else the roles of an executor", strings.Join(scopes, ", "))
 	case len(t.Scopes) > 0 && len(t.Roles) > 0:
-		return invalid("a token has scopes or roles, never both: an executor must not be able to call the API")
+		return errors.New("a token has scopes or roles, never both: an executor must not be able to call the API")
 	case len(t.Roles) > 0 && s.cfg.External:
-		return invalid("an external bus checks executors' credentials itself: add a user to its configuration")
+		return errors.New("an external bus checks executors' credentials itself: add a user to its configuration")
 	case len(t.Roles) > mostRoles:
-		return invalid("a token has at most %d roles", mostRoles)
+		return fmt.Errorf("a token has at most %d roles", mostRoles)
 	}
 	for _, scope := range t.Scopes {
 		if !slices.Contains(scopes, scope) {
-			return invalid("there is no scope %.40q: use %s", scope, strings.Join(scopes, ", "))
+			return fmt.Errorf("there is no scope %.40q: use %s", scope, strings.Join(scopes, ", "))
 		}
 	}
 	for _, role := range t.Roles {
@@ -69,7 +70,7 @@ func (s *Service) checkToken(t runs.Token) error {
 
 // RevokeToken ends a token, and any executor's connection that was made with it.
 func (s *Service) RevokeToken(ctx context.Context, name, actor string) error {
-	return s.do(ctx, func(now time.Time) error {
+	return s.try(ctx, func(now time.Time) error {
 		err := s.core.System.RevokeToken(now, name, actor)
 		if err == nil && s.cfg.Revoked != nil {
 			go s.cfg.Revoked(name)
@@ -80,7 +81,7 @@ func (s *Service) RevokeToken(ctx context.Context, name, actor string) error {
 
 // Tokens lists the named tokens, without their secrets.
 func (s *Service) Tokens(ctx context.Context) (tokens []runs.Token, err error) {
-	err = s.do(ctx, func(time.Time) error { tokens = s.core.System.Tokens(); return nil })
+	err = s.do(ctx, func(time.Time) { tokens = s.core.System.Tokens() })
 	return tokens, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/server/streams"
@@ -80,5 +81,5 @@ func TestNextOwnerFinishesAPruneThatWasCutShort(t *testing.T) {
 	if again, created, err := second.Submit(ctx, engine.Submission{Submission: runs.Submission{Key: "k"}, Parsed: p}, false); err != nil || !created || again.ID == run.ID {
 		t.Errorf("the key is not free: %v, %v", created, err)
 	}
-	_, _ = first.Pause(ctx, run.ID, "", "") // shows the first owner that it was deposed
+	_, _ = first.Order(ctx, run.ID, core.Pause{}) // shows the first owner that it was deposed
 }

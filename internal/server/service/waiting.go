@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"hash/crc32"
 	"sync"
 )
 
@@ -53,10 +54,4 @@ func (w watchers) notifyAll() {
 // keyedMutex lets callers with different keys, mostly, go on side by side.
 type keyedMutex [256]sync.Mutex
 
-func (m *keyedMutex) of(key string) *sync.Mutex {
-	var h byte
-	for _, c := range []byte(key) {
-		h = h*31 + c
-	}
-	return &m[h]
-}
+func (m *keyedMutex) of(key string) *sync.Mutex { return &m[byte(crc32.ChecksumIEEE([]byte(key)))] }

@@ -8,79 +8,72 @@ type Kind string
 // Tally counts what happened.
 type Tally map[Kind]int
 
+// Faults lists all that is injected, and Effects all that the faults should lead to.
+var Faults, Effects []Kind
+
+func newKind(list *[]Kind, kind Kind) Kind {
+	*list = append(*list, kind)
+	return kind
+}
+
 // The faults.
-const (
-	MessageDropped     Kind = "message dropped"
-	MessageDuplicated  Kind = "message duplicated"
-	MessageDelayed     Kind = "message delayed"
-	RequestDropped     Kind = "storage request dropped"
-	WriteDelayed       Kind = "write delayed past its timeout"
-	AckLost            Kind = "write's acknowledgement lost"
-	SpuriousConflict   Kind = "conflict with nothing stored"
-	GaveUp             Kind = "writer gave up"
-	StruckMidGroup     Kind = "writer struck within a group"
-	RashTakeover       Kind = "takeover from a healthy owner"
-	BeaconsLost        Kind = "beacons lost for a time"
-	OrchestratorKilled Kind = "orchestrator killed"
-	OrchestratorFrozen Kind = "orchestrator frozen"
-	OrchestratorCut    Kind = "orchestrator cut off"
-	ExecutorKilled     Kind = "executor killed"
-	ExecutorFrozen     Kind = "executor frozen"
-	ExecutorCut        Kind = "executor cut off"
-	ExecutorDrained    Kind = "executor drained"
-	QueueLost          Kind = "queue lost with offers in it"
+var (
+	MessageDropped     = newKind(&Faults, "message dropped")
+	MessageDuplicated  = newKind(&Faults, "message duplicated")
+	MessageDelayed     = newKind(&Faults, "message delayed")
+	RequestDropped     = newKind(&Faults, "storage request dropped")
+	WriteDelayed       = newKind(&Faults, "write delayed past its timeout")
+	AckLost            = newKind(&Faults, "write's acknowledgement lost")
+	SpuriousConflict   = newKind(&Faults, "conflict with nothing stored")
+	GaveUp             = newKind(&Faults, "writer gave up")
+	StruckMidGroup     = newKind(&Faults, "writer struck within a group")
+	RashTakeover       = newKind(&Faults, "takeover from a healthy owner")
+	BeaconsLost        = newKind(&Faults, "beacons lost for a time")
+	OrchestratorKilled = newKind(&Faults, "orchestrator killed")
+	OrchestratorFrozen = newKind(&Faults, "orchestrator frozen")
+	OrchestratorCut    = newKind(&Faults, "orchestrator cut off")
+	ExecutorKilled     = newKind(&Faults, "executor killed")
+	ExecutorFrozen     = newKind(&Faults, "executor frozen")
+	ExecutorCut        = newKind(&Faults, "executor cut off")
+	ExecutorDrained    = newKind(&Faults, "executor drained")
+	QueueLost          = newKind(&Faults, "queue lost with offers in it")
 )
 
 // What the faults led to.
-const (
-	MessageReordered   Kind = "message overtaken"
-	LandedLate         Kind = "append landed after its timeout"
-	LandedAfterDeath   Kind = "append landed after its writer ended"
-	OwnConflict        Kind = "conflict with the writer's own frame"
-	Fenced             Kind = "owner fenced"
-	Takeover           Kind = "takeover"
-	DeposedAsked       Kind = "deposed owner given an input"
-	GroupSplit         Kind = "group of events split over frames"
-	GroupCutShort      Kind = "group cut short"
-	Trimmed            Kind = "trim"
-	OvertakenByTrim    Kind = "standby overtaken by a trim"
-	Adopted            Kind = "result taken for an earlier owner's grant"
-	GrantRepeated      Kind = "grant repeated"
-	ReportRepeated     Kind = "report repeated"
-	Relayed            Kind = "task granted with a report"
-	RelayRepeated      Kind = "grant repeated with its report"
-	StaleReport        Kind = "stale report"
-	StaleRival         Kind = "stale report while another attempt ran"
-	AttemptLost        Kind = "attempt lost"
-	AttemptReleased    Kind = "attempt released"
-	KeyFoundLive       Kind = "submit key found in memory"
-	KeyFoundArchived   Kind = "submit key found in HISTORY"
-	ReplyRefused       Kind = "reply to a closed question"
-	ConfirmedUnknown   Kind = "unknown, with ownership confirmed"
-	ChildByPlan        Kind = "child of a plan step"
-	ChildByHandler     Kind = "child of a delegation"
-	ChildStopped       Kind = "child cancelled"
-	Consulted          Kind = "question put to a role"
-	RecordRepeated     Kind = "record repeated"
-	CheckpointsResumed Kind = "attempt carried on from checkpoints"
-	CallWithheld       Kind = "model call withheld at a limit or a pause"
-	ReplayCompared     Kind = "memory compared with a replay"
+var (
+	MessageReordered   = newKind(&Effects, "message overtaken")
+	LandedLate         = newKind(&Effects, "append landed after its timeout")
+	LandedAfterDeath   = newKind(&Effects, "append landed after its writer ended")
+	OwnConflict        = newKind(&Effects, "conflict with the writer's own frame")
+	Fenced             = newKind(&Effects, "owner fenced")
+	Takeover           = newKind(&Effects, "takeover")
+	DeposedAsked       = newKind(&Effects, "deposed owner given an input")
+	GroupSplit         = newKind(&Effects, "group of events split over frames")
+	GroupCutShort      = newKind(&Effects, "group cut short")
+	Trimmed            = newKind(&Effects, "trim")
+	OvertakenByTrim    = newKind(&Effects, "standby overtaken by a trim")
+	Adopted            = newKind(&Effects, "result taken for an earlier owner's grant")
+	GrantRepeated      = newKind(&Effects, "grant repeated")
+	ReportRepeated     = newKind(&Effects, "report repeated")
+	Relayed            = newKind(&Effects, "task granted with a report")
+	RelayRepeated      = newKind(&Effects, "grant repeated with its report")
+	StaleReport        = newKind(&Effects, "stale report")
+	StaleRival         = newKind(&Effects, "stale report while another attempt ran")
+	AttemptLost        = newKind(&Effects, "attempt lost")
+	AttemptReleased    = newKind(&Effects, "attempt released")
+	KeyFoundLive       = newKind(&Effects, "submit key found in memory")
+	KeyFoundArchived   = newKind(&Effects, "submit key found in HISTORY")
+	ReplyRefused       = newKind(&Effects, "reply to a closed question")
+	ConfirmedUnknown   = newKind(&Effects, "unknown, with ownership confirmed")
+	ChildByPlan        = newKind(&Effects, "child of a plan step")
+	ChildByHandler     = newKind(&Effects, "child of a delegation")
+	ChildStopped       = newKind(&Effects, "child cancelled")
+	Consulted          = newKind(&Effects, "question put to a role")
+	RecordRepeated     = newKind(&Effects, "record repeated")
+	CheckpointsResumed = newKind(&Effects, "attempt carried on from checkpoints")
+	CallWithheld       = newKind(&Effects, "model call withheld at a limit or a pause")
+	ReplayCompared     = newKind(&Effects, "memory compared with a replay")
 )
-
-// Faults lists all that is injected.
-var Faults = []Kind{
-	MessageDropped, MessageDuplicated, MessageDelayed, RequestDropped, WriteDelayed, AckLost, SpuriousConflict, GaveUp,
-	StruckMidGroup, RashTakeover, BeaconsLost, OrchestratorKilled, OrchestratorFrozen, OrchestratorCut,
-	ExecutorKilled, ExecutorFrozen, ExecutorCut, ExecutorDrained, QueueLost,
-}
-
-// Effects lists all that the faults should lead to.
-var Effects = []Kind{
-	ChildByPlan, ChildByHandler, ChildStopped, Consulted, RecordRepeated, CheckpointsResumed, CallWithheld,
-	MessageReordered, LandedLate, LandedAfterDeath, OwnConflict, Fenced, Takeover, DeposedAsked, GroupSplit, GroupCutShort,
-	Trimmed, OvertakenByTrim, Adopted, GrantRepeated, ReportRepeated, StaleReport, StaleRival, AttemptLost, AttemptReleased,
-	KeyFoundLive, KeyFoundArchived, ReplyRefused, ConfirmedUnknown, ReplayCompared, Relayed, RelayRepeated,
-}
 
 func (w *world) note(kind Kind, subject string) {
 	w.Tally[kind]++

@@ -90,13 +90,13 @@ func (o *orchestrator) standBy() {
 	for !o.tryTakeover() {
 		w.sleep(core.Beat)
 	}
-	found := o.core.TakeOver(w.now(), o.name)
-	if !o.election.Win(found.Term) {
+	o.core.TakeOver(w.now(), o.name)
+	if !o.election.Win(o.store.Position()) {
 		o.end()
 		return
 	}
 	o.serving, o.failing, o.tookOver = true, false, w.now()
-	o.deliver(found.Undelivered)
+	o.deliver(o.core.System.Notifications())
 	o.tick()
 	o.answer(nil, o.compareWithReplay)
 	o.after(core.SweepEvery, o.sweep)

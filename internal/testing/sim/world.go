@@ -11,13 +11,13 @@
 package sim
 
 import (
-	"cmp"
-	"container/heap"
 	"crypto/ed25519"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
+	"sort"
 	"time"
 )
 
@@ -45,8 +45,7 @@ type world struct {
 	rand    *rand.Rand
 	trace   io.Writer
 	err     error
-	agenda  agenda
-	planned uint64
+	agenda  []*event
 	running *coroutine
 	parked  []*coroutine
 
@@ -133,37 +132,23 @@ func (w *world) require(holds bool, format string, args ...any) bool {
 // event is something that a process will do, or the world itself if that is nil.
 type event struct {
 	at      time.Duration
-	order   uint64
 	process *process
 	do      func()
 }
 
-type agenda []*event
-
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(x any)   { *a = append(*a, x.(*event)) }
-
-func (a agenda) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(a[i].at, a[j].at), cmp.Compare(a[i].order, a[j].order)) < 0
-}
-
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return last
-}
-
+// schedule keeps the agenda in order of time, and of scheduling among events at one time.
 func (w *world) schedule(p *process, d time.Duration, do func()) {
-	w.planned++
-	heap.Push(&w.agenda, &event{w.Elapsed + max(d, 0), w.planned, p, do})
+	at := w.Elapsed + max(d, 0)
+	i := sort.Search(len(w.agenda), func(i int) bool { return w.agenda[i].at > at })
+	w.agenda = slices.Insert(w.agenda, i, &event{at, p, do})
 }
 
 // runFor takes steps until d has passed or an invariant is broken.
 func (w *world) runFor(d time.Duration) {
 	end := w.Elapsed + d
 	for w.err == nil && len(w.agenda) > 0 && w.agenda[0].at <= end {
-		e := heap.Pop(&w.agenda).(*event)
+		e := w.agenda[0]
+		w.agenda = w.agenda[1:]
 		switch p := e.process; {
 		case p != nil && p.dead:
 		case p != nil && e.at < p.frozenUntil:

@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/sleep"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -20,11 +21,11 @@ func TestWaitsAndCauses(t *testing.T) {
 	t.Parallel()
 	type task = executor.Task[any]
 	c := executortest.Start(t, func(ex *executor.Executor) {
-		executor.Handle(ex, "busy", func(ctx context.Context, _ *task) (any, error) { <-ctx.Done(); return nil, ctx.Err() }, executor.Slots(1))
+		executor.Handle(ex, "busy", func(ctx context.Context, _ *task) (any, error) { <-ctx.Done(); return nil, ctx.Err() }, func(r *taskstate.Role) { r.Slots = 1 })
 		executor.Handle(ex, "fails", func(context.Context, *task) (any, error) {
 			return nil, executor.RetryAfter(errors.New("no"), time.Hour)
 		})
-		executor.Handle(ex, "pauses", func(context.Context, *task) (any, error) { return nil, executor.Pause("raise limits.usd") })
+		executor.Handle(ex, "pauses", func(_ context.Context, t *task) (any, error) { return nil, executor.Pause(t.Prompt) })
 		executor.Handle(ex, "spends", func(ctx context.Context, t *task) (_ any, err error) {
 			for err == nil {
 				if _, err = t.Permit(ctx, bus.Gate{Key: "m", Priced: true}); err == nil {
@@ -51,7 +52,8 @@ func TestWaitsAndCauses(t *testing.T) {
 		{"steps: [{id: a, plan: {steps: [{id: b, role: busy}]}}]", "a", runs.WaitChild, "", ""},
 		{"steps: [{id: a, plan: {steps: [{id: b, role: gpu}]}}]", "a", runs.WaitUnserved, "gpu", ""},
 		{"steps: [{id: a, ask: Well}]", "a", runs.WaitPerson, "", runs.CausePerson},
-		{"steps: [{id: a, role: pauses}]", "a", runs.WaitResume, "", runs.CauseHandler},
+		{"steps: [{id: a, role: pauses, prompt: raise limits.usd}]", "a", runs.WaitResume, "", runs.CauseHandler},
+		{"steps: [{id: a, role: pauses, prompt: 'as a coding CLI does: `resume --usd X`'}]", "a", runs.WaitResume, "", runs.CauseUSD},
 		{"{limits: {tokens: 10}, steps: [{id: a, role: spends}]}", "a", runs.WaitResume, "", runs.CauseTokens},
 		{"{limits: {usd: 1}, steps: [{id: a, role: spends}]}", "a", runs.WaitResume, "", runs.CauseUSD},
 	} {

@@ -35,7 +35,7 @@ type attempt struct {
 	granted bool
 	logSent int64
 
-	span   trace.Span
+	span   trace.Span // that the handler's own spans fall under
 	report wire.Report
 	next   *attempt // that its report claims
 	passTo *role    // that gets its slot, if the claim was refused in favour of one
@@ -84,7 +84,7 @@ func (a *attempt) call(r *role, task *bus.Task) (json.RawMessage, wire.Files, er
 				_, _ = fmt.Fprintf(&a.state, "panic: %v\n%s", p, debug.Stack())
 			}
 		}()
-		output, files, err = r.serve(a.traced(), task, a)
+		output, files, err = r.serve(trace.ContextWithSpan(a.ctx, a.span), task, a)
 	}()
 	if cause := a.awaitHandler(returned); cause != nil {
 		return nil, wire.Files{}, cause

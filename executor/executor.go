@@ -82,7 +82,7 @@ func New(cfg Config) (*Executor, error) {
 	if cfg.Slots < 1 {
 		return nil, fmt.Errorf("slots must be at least 1, not %d", cfg.Slots)
 	}
-	return &Executor{cfg: cfg, instance: rand.Text(), slots: slots{free: cfg.Slots}}, nil
+	return &Executor{cfg: cfg, instance: rand.Text(), slots: slots{free: cfg.Slots, kept: map[*role]int{}}}, nil
 }
 
 // Run serves until ctx ends, and then drains: it takes nothing new, reports what

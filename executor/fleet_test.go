@@ -70,12 +70,10 @@ func TestTurnsCarryOnThroughALimitAnApprovalAndADelegation(t *testing.T) {
 
 func TestUnpricedModelFailsForGoodUnderALimitOnDollars(t *testing.T) {
 	t.Parallel()
-	fleet := executortest.Start(t, func(ex *executor.Executor) {
-		executor.Handle(ex, "lead", func(ctx context.Context, t *executor.Task[any]) (any, error) {
-			return t.Permit(ctx, bus.Gate{Key: "m", Name: "homemade"})
-		})
+	fleet := serve(t, func(ctx context.Context, t *executor.Task[any]) (any, error) {
+		return t.Permit(ctx, bus.Gate{Key: "m", Name: "homemade"})
 	})
-	run := fleet.Run(`{limits: {usd: 1}, steps: [{id: a, role: lead, retries: 2}]}`, nil)
+	run := fleet.Run(`{limits: {usd: 1}, steps: [{id: a, role: w, retries: 2}]}`, nil)
 	if !strings.Contains(run.Error, "homemade has no known price") || run.Steps[0].Attempts != 1 {
 		t.Errorf("run = %+v", run)
 	}
@@ -83,40 +81,36 @@ func TestUnpricedModelFailsForGoodUnderALimitOnDollars(t *testing.T) {
 
 func TestAClosedGateIsReportedWithoutWaiting(t *testing.T) {
 	t.Parallel()
-	fleet := executortest.Start(t, func(ex *executor.Executor) {
-		executor.Handle(ex, "lead", func(ctx context.Context, t *executor.Task[any]) (minutes []float64, err error) {
-			if err := t.Throttle(ctx, bus.Gate{Key: "closed"}, time.Hour); err != nil {
+	fleet := serve(t, func(ctx context.Context, t *executor.Task[any]) (minutes []float64, err error) {
+		if err := t.Throttle(ctx, bus.Gate{Key: "closed"}, time.Hour); err != nil {
+			return nil, err
+		}
+		for _, key := range []string{"closed", "closed", "open"} {
+			_, closedFor, err := t.PermitIfOpen(ctx, bus.Gate{Key: key, Interval: time.Hour})
+			if err != nil {
 				return nil, err
 			}
-			for _, key := range []string{"closed", "closed", "open"} {
-				_, closedFor, err := t.PermitIfOpen(ctx, bus.Gate{Key: key, Interval: time.Hour})
-				if err != nil {
-					return nil, err
-				}
-				minutes = append(minutes, closedFor.Round(10*time.Minute).Minutes())
-			}
-			return minutes, nil
-		})
+			minutes = append(minutes, closedFor.Round(10*time.Minute).Minutes())
+		}
+		return minutes, nil
 	})
-	if run := fleet.Run(`{steps: [{id: a, role: lead}], output: "${{ steps.a.output }}"}`, nil); string(run.Output) != "[60,60,0]" {
+	if run := fleet.Run(oneStep("retries: 0"), nil); string(run.Output) != "[60,60,0]" {
 		t.Errorf("run = %+v", run)
 	}
 }
 
 func TestPauseEndsAWaitForTheRateLimit(t *testing.T) {
 	t.Parallel()
-	fleet := executortest.Start(t, func(ex *executor.Executor) {
-		executor.Handle(ex, "slow", func(ctx context.Context, t *executor.Task[any]) (int, error) {
-			for t.Attempt == 1 {
-				if _, err := t.Permit(ctx, bus.Gate{Key: "m", Name: "m", Interval: time.Hour}); err != nil {
-					return 0, err
-				}
+	fleet := serve(t, func(ctx context.Context, t *executor.Task[any]) (int, error) {
+		for t.Attempt == 1 {
+			if _, err := t.Permit(ctx, bus.Gate{Key: "m", Name: "m", Interval: time.Hour}); err != nil {
+				return 0, err
 			}
-			return t.Attempt, nil
-		})
+		}
+		return t.Attempt, nil
 	})
 	ctx, c := t.Context(), fleet.Client
-	run, err := c.Submit(ctx, client.Submission{Plan: []byte(`{steps: [{id: a, role: slow, on_lost: fail}], output: "${{ steps.a.output }}"}`)})
+	run, err := c.Submit(ctx, client.Submission{Plan: []byte(oneStep("on_lost: fail"))})
 	if err != nil {
 		t.Fatal(err)
 	}

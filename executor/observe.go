@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/telemetry/probe"
 )
@@ -42,14 +40,6 @@ func (w *worker) observe(a *attempt, g wire.Grant) (reported bool) {
 	probe.End(a.span, outcome, outcome == string(wire.Failed))
 	w.log.Info("attempt ended", append(fields, "outcome", outcome, "seconds", took.Round(time.Millisecond).Seconds())...)
 	return reported
-}
-
-// traced is the context for the handler, whose own spans then fall under the attempt's.
-func (a *attempt) traced() context.Context {
-	if a.span == nil {
-		return a.ctx
-	}
-	return trace.ContextWithSpan(a.ctx, a.span)
 }
 
 // count meters the calls in an update that has been taken.

@@ -72,9 +72,6 @@ func (s *slots) release(r *role, n int) {
 func (s *slots) pass(from, to *role) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.kept == nil {
-		s.kept = map[*role]int{}
-	}
 	from.busy--
 	s.kept[to]++
 	s.wake()

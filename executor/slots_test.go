@@ -30,7 +30,7 @@ func TestSlotIsRefusedPastEitherLimit(t *testing.T) {
 
 func TestASlotIsKeptForTheRoleThatItWasPassedTo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, from, to := &slots{free: 1}, roleWithSlots(1), roleWithSlots(1)
+		s, from, to := &slots{free: 1, kept: map[*role]int{}}, roleWithSlots(1), roleWithSlots(1)
 		waits := func(what string, r *role, want time.Duration) {
 			t.Helper()
 			began := time.Now()

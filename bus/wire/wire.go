@@ -4,6 +4,8 @@ package wire
 
 import (
 	"encoding/json"
+	"fmt"
+	"regexp"
 	"time"
 
 	"example.com/rostrum/bus"
@@ -152,4 +154,25 @@ type Offer struct {
 	// Epoch changes when claims of the assignment have been refused for a time,
 	// so that a copy which is about to be dropped doesn't pass for this one.
 	Epoch int
+}
+
+// Files is where an attempt has got to in its workspace.
+type Files struct {
+	// Commit has been stored, or was given to the attempt.
+	Commit string `json:"commit,omitempty"`
+	// Since is as in bus.Workspace.
+	Since string `json:"since,omitempty"`
+}
+
+var token = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// IsName reports whether name can stand in a subject as one token.
+func IsName(name string) bool { return token.MatchString(name) }
+
+// CheckName is IsName with an error, which calls the name what.
+func CheckName(what, name string) error {
+	if !IsName(name) {
+		return fmt.Errorf("%s %.80q: use 1 to 64 letters, digits, - and _", what, name)
+	}
+	return nil
 }

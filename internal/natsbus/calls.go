@@ -12,8 +12,7 @@ import (
 	"example.com/rostrum/internal/base/pack"
 )
 
-// Calls answers the Worker methods of the same names, many at a time. A call
-// whose function is nil is refused. It is not an interface, so that it can grow.
+// Calls answers the Worker methods of the same names, many at a time. A call whose function is nil is refused.
 type Calls struct {
 	Claim     func(context.Context, wire.Sender, wire.ClaimBatch) (wire.GrantBatch, error)
 	Report    func(context.Context, wire.Sender, wire.ReportBatch) (wire.GrantBatch, error)
@@ -27,7 +26,7 @@ type Calls struct {
 // Serve answers calls, in the background, until ctx ends. From then on it
 // is silent, so as not to shout over the orchestrator that took its place.
 func (d *Dispatcher) Serve(ctx context.Context, calls Calls) error {
-	ns, partial := d.conn.NS, new(transfers)
+	ns, partial := d.conn.NS, &transfers{held: map[string]*transfer{}}
 	prefix := ns.Subject(callToken, "")
 	err := d.conn.Subscribe(ctx, prefix+"*.*.*", func(m *nats.Msg) {
 		tokens := strings.Split(strings.TrimPrefix(m.Subject, prefix), ".")
@@ -100,4 +99,5 @@ const (
 	opReport    = "report"
 	opUpdate    = "update"
 	opHeartbeat = "heartbeat"
+	opNotes     = "notes"
 )

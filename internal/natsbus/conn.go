@@ -106,23 +106,7 @@ func Dial(cfg Config, name, inbox string, reconnected func()) (*Conn, error) {
 	}
 	var err error
 	if c.NC, err = nats.Connect(cfg.URL, options...); err != nil {
-		if errors.Is(err, nats.ErrSecureConnWanted) {
-			return nil, fmt.Errorf("the bus doesn't offer TLS: give it a certificate, %s", tlsconfig.CleartextHint)
-		}
-		if refused(err) {
-			return nil, fmt.Errorf("%w: %w", ErrRefused, err)
-		}
-		if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-			return nil, fmt.Errorf("the bus's certificate is not trusted (%w): give its authority with --tlsca", untrusted.Err)
-		}
-		// net has no type for a TLS alert, such as the one that asks for a client's certificate.
-		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-			return nil, fmt.Errorf("%w: %w", ErrRefused, err)
-		}
-		if _, down := errors.AsType[*net.OpError](err); down || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) {
-			return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
-		}
-		return nil, fmt.Errorf("connect to the bus: %w", err)
+		return nil, explainDial(err)
 	}
 	// Otherwise all would go well until the first large value, which would be sent again for ever.
 	if most := c.NC.MaxPayload(); most < leastPayload {
@@ -134,6 +118,23 @@ func Dial(cfg Config, name, inbox string, reconnected func()) (*Conn, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func explainDial(err error) error {
+	untrusted, _ := errors.AsType[*tls.CertificateVerificationError](err)
+	op, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, nats.ErrSecureConnWanted):
+		return fmt.Errorf("the bus doesn't offer TLS: give it a certificate, %s", tlsconfig.CleartextHint)
+	case untrusted != nil:
+		return fmt.Errorf("the bus's certificate is not trusted (%w): give its authority with --tlsca", untrusted.Err)
+	// net has no type for a TLS alert, such as the one that asks for a client's certificate.
+	case refused(err), op != nil && op.Op == "remote error":
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	case op != nil, errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF):
+		return fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	return fmt.Errorf("connect to the bus: %w", err)
 }
 
 func refused(err error) bool {

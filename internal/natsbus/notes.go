@@ -11,8 +11,6 @@ import (
 	"example.com/rostrum/internal/base/pack"
 )
 
-const opNotes = "notes"
-
 // Notes makes a call to the named notebook. The error is ErrRefused if the
 // credentials don't reach it.
 func (w *Worker) Notes(ctx context.Context, notebook string, call wire.NoteCall) (reply wire.NoteReply, err error) {

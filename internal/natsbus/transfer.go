@@ -140,9 +140,6 @@ func (t *transfers) receive(key string, p piece) ([]byte, error) {
 		data = append(data, p.Data...)
 	}
 	if p.More {
-		if t.held == nil {
-			t.held = map[string]*transfer{}
-		}
 		t.held[key] = &transfer{data, now}
 		t.bytes += len(data)
 	}

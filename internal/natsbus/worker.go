@@ -77,9 +77,8 @@ func (w *Worker) Nudges() <-chan struct{} { return w.nudges }
 
 // Claim returns the grants of the first claims, at least one; large tasks may
 // leave no room for the rest, which must be sent again.
-func (w *Worker) Claim(ctx context.Context, batch wire.ClaimBatch) (wire.GrantBatch, error) {
-	var reply wire.GrantBatch
-	err := w.call(ctx, opClaim, batch, &reply)
+func (w *Worker) Claim(ctx context.Context, batch wire.ClaimBatch) (reply wire.GrantBatch, err error) {
+	err = w.call(ctx, opClaim, batch, &reply)
 	if err == nil && (len(reply.Grants) == 0 || len(reply.Grants) > len(batch.Claims)) {
 		err = errors.New("the grants don't match the claims")
 	}
@@ -88,9 +87,8 @@ func (w *Worker) Claim(ctx context.Context, batch wire.ClaimBatch) (wire.GrantBa
 
 // Report succeeds once every report is committed, or known to be stale. It
 // returns a grant for each, which has a task if the report's Next got one.
-func (w *Worker) Report(ctx context.Context, batch wire.ReportBatch) (wire.GrantBatch, error) {
-	var reply wire.GrantBatch
-	err := w.call(ctx, opReport, batch, &reply)
+func (w *Worker) Report(ctx context.Context, batch wire.ReportBatch) (reply wire.GrantBatch, err error) {
+	err = w.call(ctx, opReport, batch, &reply)
 	if err == nil && len(reply.Grants) != len(batch.Reports) {
 		err = errors.New("the grants don't match the reports")
 	}
@@ -98,17 +96,15 @@ func (w *Worker) Report(ctx context.Context, batch wire.ReportBatch) (wire.Grant
 }
 
 // Heartbeat registers the executor and renews its claims.
-func (w *Worker) Heartbeat(ctx context.Context, h wire.Heartbeat) (wire.Pulse, error) {
-	var p wire.Pulse
-	err := w.call(ctx, opHeartbeat, h, &p)
+func (w *Worker) Heartbeat(ctx context.Context, h wire.Heartbeat) (p wire.Pulse, err error) {
+	err = w.call(ctx, opHeartbeat, h, &p)
 	w.conn.TrackFailures(err != nil)
 	return p, err
 }
 
 // Update passes on a running attempt's call.
-func (w *Worker) Update(ctx context.Context, u wire.Update) (wire.UpdateReply, error) {
-	var reply wire.UpdateReply
-	err := w.call(ctx, opUpdate, packUpdate(u), &reply)
+func (w *Worker) Update(ctx context.Context, u wire.Update) (reply wire.UpdateReply, err error) {
+	err = w.call(ctx, opUpdate, packUpdate(u), &reply)
 	return reply, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/runs"
 )
@@ -48,8 +49,8 @@ func newAPI(closing context.Context) *api {
 		"POST /v1/runs":                       {runs.ScopeSubmit, a.submit},
 		"GET /v1/runs":                        {runs.ScopeRead, a.list},
 		"GET /v1/runs/{run}":                  {runs.ScopeRead, a.onRun(a.run)},
-		"GET /v1/runs/{run}/output":           {runs.ScopeRead, a.onRun(a.output)},
-		"GET /v1/runs/{run}/candidate":        {runs.ScopeRead, a.onRun(a.candidate)},
+		"GET /v1/runs/{run}/output":           {runs.ScopeRead, a.onRun(onStep((*engine.Run).Output))},
+		"GET /v1/runs/{run}/candidate":        {runs.ScopeRead, a.onRun(onStep((*engine.Run).Candidate))},
 		"GET /v1/runs/{run}/logs":             {runs.ScopeRead, a.onRun(a.logs)},
 		"GET /v1/runs/{run}/ledger":           {runs.ScopeRead, a.onRun(a.ledger)},
 		"GET /v1/runs/{run}/events":           {runs.ScopeRead, a.onRun(a.events)},
@@ -58,7 +59,7 @@ func newAPI(closing context.Context) *api {
 		"POST /v1/runs/{run}/pause":           {runs.ScopeSubmit, a.onRun(a.pause)},
 		"POST /v1/runs/{run}/resume":          {runs.ScopeSubmit, a.onRun(a.resume)},
 		"POST /v1/runs/{run}/retry":           {runs.ScopeSubmit, a.onRun(a.retry)},
-		"GET /v1/runs/{run}/commits":          {runs.ScopeRead, a.onRun(a.commits)},
+		"GET /v1/runs/{run}/commits":          {runs.ScopeRead, a.onRun(onStep((*engine.Run).Commits))},
 		"GET /v1/runs/{run}/commits/{commit}": {runs.ScopeRead, a.onRun(a.bundle)},
 		"POST /v1/runs/{run}/tell":            {runs.ScopeSubmit, a.onRun(a.tell)},
 		"GET /v1/runs/{run}/rows":             {runs.ScopeRead, a.onRun(a.rows)},

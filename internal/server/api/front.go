@@ -3,8 +3,12 @@ package api
 import (
 	"context"
 	"crypto/sha256"
+	_ "embed" // for the description
+	"encoding/json"
 	"net/http"
+	"sync"
 
+	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/server/web"
@@ -90,3 +94,21 @@ func (f *Front) ready(r request) error {
 	}
 	return healthy(r)
 }
+
+var (
+	//go:embed openapi.yaml
+	openAPIPaths string
+	//go:embed openapi.components.yaml
+	openAPIComponents string
+)
+
+// openAPI is kept as YAML, whose anchors say each repeated part once.
+var openAPI = sync.OnceValues(func() (json.RawMessage, error) {
+	r, root := document.Read("openapi.yaml", []byte(openAPIPaths+openAPIComponents))
+	if root == nil {
+		return nil, r.Err()
+	}
+	return r.JSON(root), r.Err()
+})
+
+func serveOpenAPI(r request) error { return r.respond(openAPI()) }

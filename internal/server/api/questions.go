@@ -9,7 +9,7 @@ import (
 )
 
 func (a *api) questions(r request) error {
-	run, err := a.optionalRun(r, "run")
+	run, err := r.optionalRun("run")
 	if err != nil {
 		return err
 	}

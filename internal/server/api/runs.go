@@ -2,11 +2,14 @@ package api
 
 import (
 	"context"
+	"encoding/json"
+	"hash/fnv"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
@@ -72,7 +75,7 @@ func (a *api) list(r request) error {
 	if err != nil {
 		return err
 	}
-	before, err := a.optionalRun(r, "before")
+	before, err := r.optionalRun("before")
 	if err != nil {
 		return err
 	}
@@ -95,7 +98,7 @@ func (r request) runFilter() (func(runs.Run) bool, error) {
 	}, nil
 }
 
-func (a *api) optionalRun(r request, parameter string) (string, error) {
+func (r request) optionalRun(parameter string) (string, error) {
 	if ref := r.URL.Query().Get(parameter); ref != "" {
 		return r.svc.Resolve(r.Context(), ref)
 	}
@@ -124,12 +127,11 @@ func (a *api) run(r request, run string) error {
 	return r.respond(r.svc.Run(r.Context(), run, steps))
 }
 
-func (a *api) output(r request, run string) error {
-	return r.respond(service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), (*engine.Run).Output))
-}
-
-func (a *api) candidate(r request, run string) error {
-	return r.respond(service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), (*engine.Run).Candidate))
+// onStep answers with what read says of the step that ?step names.
+func onStep[T any](read func(*engine.Run, string) (T, error)) func(request, string) error {
+	return func(r request, run string) error {
+		return r.respond(service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), read))
+	}
 }
 
 func (a *api) logs(r request, run string) error {
@@ -182,4 +184,43 @@ func (a *api) tell(r request, run string) error {
 		return err
 	}
 	return r.respond(r.svc.Order(r.Context(), run, core.Tell{Step: body.Step, Text: body.Text, Actor: r.actor}))
+}
+
+// A run's rows are cut into at most maxPages pages, so that their tags fit in a URL.
+const minPageSize, maxPages = 16, 256
+
+// rowPage is some consecutive rows. Steps is left out if the caller has them.
+type rowPage struct {
+	Tag   string          `json:"tag"`
+	Steps json.RawMessage `json:"steps,omitempty"`
+}
+
+// rows sends only the pages of a run's steps that differ from the caller's.
+// Comparing content, and not following the ledger, also catches what no event
+// records, such as what a step is doing, and needs no memory of the caller.
+func (a *api) rows(r request, id string) error {
+	run, err := r.svc.Run(r.Context(), id, true)
+	if err != nil {
+		return err
+	}
+	have := strings.Split(r.URL.Query().Get("have"), ".")
+	pages := []rowPage{}
+	for steps := range slices.Chunk(run.Steps, max(minPageSize, len(run.Steps)/maxPages+1)) {
+		encoded, err := jsonv.Marshal(steps)
+		if err != nil {
+			return err
+		}
+		hash := fnv.New64a()
+		_, _ = hash.Write(encoded)
+		page := rowPage{Tag: strconv.FormatUint(hash.Sum64(), 36)}
+		if i := len(pages); i >= len(have) || have[i] != page.Tag {
+			page.Steps = encoded
+		}
+		pages = append(pages, page)
+	}
+	run.Steps, run.Output = nil, nil
+	return r.respond(struct {
+		Run   runs.Run  `json:"run"`
+		Pages []rowPage `json:"pages"`
+	}{run, pages}, nil)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -65,12 +66,9 @@ func (f *Front) validSession(now time.Time, token string) bool {
 	if err != nil || now.Unix() >= expires {
 		return false
 	}
-	for _, key := range f.tokens {
-		if hmac.Equal([]byte(token), []byte(signSession(key, expires))) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(f.tokens, func(key [sha256.Size]byte) bool {
+		return hmac.Equal([]byte(token), []byte(signSession(key, expires)))
+	})
 }
 
 // issueCode refuses named tokens, because revoking one would not end its sessions.

@@ -15,10 +15,6 @@ import (
 // maxPatch is more than anyone reads in a page.
 const maxPatch = 1 << 20
 
-func (a *api) commits(r request, run string) error {
-	return r.respond(service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), (*engine.Run).Commits))
-}
-
 func (a *api) bundle(r request, run string) error {
 	return r.respondBytes(r.svc.Bundle(r.Context(), run, r.PathValue("commit")))
 }

@@ -25,6 +25,7 @@ import (
 
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
@@ -146,4 +147,27 @@ func (w *writer) file(name string, data []byte) error {
 		_, err = w.tar.Write(data)
 	}
 	return err
+}
+
+// notebooks come after the snapshot, so they have every change that its runs know of.
+func (w *writer) notebooks(ctx context.Context, from streams.Notebooks) error {
+	names, err := from.Names(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		book, err := notebook.Read(ctx, from, name)
+		if damaged(err) {
+			w.contents.Damaged = append(w.contents.Damaged, "notebook "+name)
+			continue
+		}
+		if err == nil {
+			err = w.file("notebooks/"+name+".json", jsonv.Must(book))
+		}
+		if err != nil {
+			return err
+		}
+		w.contents.Notebooks++
+	}
+	return nil
 }

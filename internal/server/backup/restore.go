@@ -79,6 +79,8 @@ func bad(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrBad, fmt.Errorf(format, args...))
 }
 
+var notebookFile = regexp.MustCompile(`^notebooks/([A-Za-z0-9_-]{1,64})\.json$`)
+
 var runFile = regexp.MustCompile(`^runs/([a-z0-9]{1,64}|@system)/(.+)$`)
 
 func read(in io.Reader, to sink) (contents Contents, err error) {
@@ -171,4 +173,13 @@ func (r *reader) take(name string, data []byte) error {
 		r.runs++
 	}
 	return r.to.run(run, lines, summary)
+}
+
+func (r *reader) notebook(name string, data []byte) error {
+	var book notebook.Book
+	if err := errors.Join(json.Unmarshal(data, &book), book.Check()); err != nil {
+		return bad("notebook %s: %w", name, err)
+	}
+	r.notebooks++
+	return r.to.notes(name, book)
 }

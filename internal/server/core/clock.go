@@ -56,7 +56,7 @@ func (c *Core) Tick(now, woke time.Time, link Link) {
 	c.clock.ticked, c.clock.reconnects = now, link.Reconnects
 	c.Engine.Tick(now)
 	if now.Sub(c.clock.listeningSince) > c.cfg.Lease {
-		c.Engine.Fleet().Expire(now)
+		c.Engine.Scheduler().Expire(now)
 	}
 }
 
@@ -72,8 +72,8 @@ func (c *Core) PrepareSweep(now time.Time) (roles []string) {
 	// An idle owner that has missed its successor's beacons would never learn
 	// that it was deposed, and its own would hold the standbys back.
 	c.confirmOwnershipIf(c.cfg.Replicated && now.Sub(c.commits.doneAt) > confirmEvery)
-	for role, tasks := range c.Engine.Ready() {
-		if tasks > 0 && c.Engine.Fleet().Slots(role) > 0 {
+	for role, tasks := range c.Engine.Scheduler().Ready() {
+		if tasks > 0 && c.Engine.Scheduler().Slots(role) > 0 {
 			roles = append(roles, role)
 		}
 	}
@@ -83,5 +83,5 @@ func (c *Core) PrepareSweep(now time.Time) (roles []string) {
 // Sweep offers again all that is unclaimed, in case the queue has lost it, and
 // returns how long to wait before the next sweep.
 func (c *Core) Sweep() time.Duration {
-	return SweepEvery + time.Duration(c.Engine.Sweep())*sweepPerOffer
+	return SweepEvery + time.Duration(c.Engine.Scheduler().Sweep())*sweepPerOffer
 }

@@ -66,7 +66,7 @@ func (c *Core) Register(now time.Time, from wire.Sender, h wire.Heartbeat) {
 	const mostSlots = 1 << 20
 	offer := scheduler.Registration{Role: from.Role, Name: from.Executor, Instance: h.Instance, Slots: h.Slots, Expires: now.Add(c.cfg.Lease)}
 	if h.Gone {
-		c.Engine.Fleet().Withdraw(offer)
+		c.Engine.Scheduler().Withdraw(offer)
 		return
 	}
 	if !h.Draining {
@@ -77,7 +77,7 @@ func (c *Core) Register(now time.Time, from wire.Sender, h wire.Heartbeat) {
 			offer.Busy++
 		}
 	}
-	c.Engine.Fleet().Register(offer)
+	c.Engine.Scheduler().Register(offer)
 }
 
 // Update takes a running attempt's call, which has been through engine.CheckUpdate.

@@ -79,14 +79,6 @@ func (s *site) must(err error) {
 	}
 }
 
-func (*site) Claim(context.Context, wire.Sender, wire.ClaimBatch) (wire.GrantBatch, error) {
-	return wire.GrantBatch{}, nil
-}
-
-func (*site) Report(context.Context, wire.Sender, wire.ReportBatch) (wire.GrantBatch, error) {
-	return wire.GrantBatch{}, nil
-}
-
 func (s *site) Heartbeat(_ context.Context, from wire.Sender, _ wire.Heartbeat) (wire.Pulse, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

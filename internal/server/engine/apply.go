@@ -30,7 +30,7 @@ func (r *Run) apply(e *ledger.Event) {
 	case ledger.WorkspacePinned:
 		r.base = e.Data.Commit
 	case ledger.CommitStored:
-		r.keepCommit(e)
+		r.bundles[e.Data.Commit], r.stored = e.Data.Bundle, append(r.stored, e.Data.Commit)
 	case ledger.RunPaused:
 		r.status, r.reason, r.cause = runs.Paused, e.Data.Reason, causeOf(e)
 	case ledger.RunResumed:
@@ -77,6 +77,7 @@ func (r *Run) begin(e *ledger.Event) {
 	r.status, r.created, r.inputs = runs.Running, e.Time, e.Data.Inputs
 	r.key, r.local, r.lineage = e.Data.Key, e.Data.Local, e.Data.Parent
 	r.retryOf = e.Data.RetryOf
+	r.children, r.questions, r.bundles = map[string]*task{}, map[int]*question{}, map[string]*ledger.Value{}
 	if e.Data.Heads != nil {
 		must(0, json.Unmarshal(r.load(e.Data.Heads), &r.given))
 	}
@@ -201,9 +202,7 @@ func (t *task) start(e *ledger.Event) {
 	}
 	t.attempts, t.claim, t.executor, t.records, t.began = e.Attempt, e.Data.Claim, e.Executor, 0, e.Time
 	t.setState(running)
-	if t.row.started.IsZero() {
-		t.row.started = e.Time
-	}
+	t.row.started = cmp.Or(t.row.started, e.Time)
 }
 
 func (w *row) end(status runs.Status, e *ledger.Event) {

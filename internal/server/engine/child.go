@@ -132,16 +132,11 @@ func (t *task) awaitChild(e *ledger.Event) {
 	r := t.row.run
 	t.setState(delegating)
 	t.child, t.due, t.attempts = e.Data.Child, e.Data.Due, e.Attempt
-	if r.children == nil {
-		r.children = map[string]*task{}
-	}
 	r.children[t.child] = t
 	r.spawned++
 	r.childSteps += e.Data.Count
 	t.row.children = append(t.row.children, t.child)
-	if t.row.started.IsZero() {
-		t.row.started = e.Time
-	}
+	t.row.started = cmp.Or(t.row.started, e.Time)
 }
 
 // detach returns what a child came to, for its parent's ledger, from which alone the
@@ -191,9 +186,6 @@ func (d *decision) collect(t *task, child *Run) {
 // stopChildren cancels the children of a row that is about to end. That comes
 // first, so that their usage is in the parent's ledger before its seal.
 func (d *decision) stopChildren(w *row, actor, reason string) {
-	if len(d.children) == 0 {
-		return
-	}
 	for _, t := range w.tasks() {
 		d.stopChild(t, actor, reason)
 	}

@@ -171,7 +171,7 @@ func (s *script) do(c command) error {
 	case "slots": // N
 		s.slots, _ = strconv.Atoi(c.subject)
 	case "sweep":
-		e.Sweep()
+		e.Scheduler().Sweep()
 	case "lose-blobs":
 		clear(s.blobs)
 	case "damage": // the second line of the stored ledger
@@ -204,7 +204,7 @@ func (s *script) query(c command) error {
 		}
 		return err
 	case "backlog":
-		s.say("ready=%s timer=%s", showJSON(s.engine.Ready()), cmp.Or(showTime(s.engine.Due()), "none"))
+		s.say("ready=%s timer=%s", showJSON(s.engine.Scheduler().Ready()), cmp.Or(showTime(s.engine.Due()), "none"))
 	default:
 		s.t.Fatalf("unknown command %q", c.verb)
 	}
@@ -255,12 +255,16 @@ func (s *script) claim(c command) *bus.Task {
 	return task
 }
 
-// report claims the latest offer first if nobody has, which keeps scripts short.
-func (s *script) report(c command) {
+// claimed is attempt, but claims the latest offer first if nobody has, which keeps scripts short.
+func (s *script) claimed(c command) attempt {
 	if !strings.Contains(c.subject, "#") && s.ungranted(s.attempt(c)) {
 		s.claim(c)
 	}
-	a := s.attempt(c)
+	return s.attempt(c)
+}
+
+func (s *script) report(c command) {
+	a := s.claimed(c)
 	r := wire.Report{
 		Claim: a.claim, Outcome: outcomes[c.verb], Output: json.RawMessage(c.text), Question: c.text, Error: c.text,
 		Permanent: c.options["permanent"] != "", Backoff: s.duration(cmp.Or(c.options["backoff"], "0s")), Log: c.options["log"],
@@ -303,10 +307,7 @@ func (c command) usage() (u ledger.Usage) {
 //	permit TASK [unpriced=true]
 //	listen TASK [heard=N]
 func (s *script) update(c command) {
-	if !strings.Contains(c.subject, "#") && s.ungranted(s.attempt(c)) {
-		s.claim(c)
-	}
-	a := s.attempt(c)
+	a := s.claimed(c)
 	u, err := engine.CheckUpdate(wire.Update{Claim: a.claim, Call: c.call()})
 	if err != nil {
 		s.say("unfit: %v", err)

@@ -52,10 +52,7 @@ func (d *decision) cancel(w *row, actor, reason string) {
 }
 
 func (d *decision) cancelItems(w *row, actor, reason string) {
-	if w.fan == nil {
-		return
-	}
-	for i := range w.fan.rows {
+	for i := range w.items() {
 		d.cancel(&w.fan.rows[i], actor, reason)
 	}
 }

@@ -92,8 +92,8 @@ func New(cfg Config) *Engine {
 	}
 }
 
-// Fleet is the executors that tasks are offered to.
-func (e *Engine) Fleet() *scheduler.Fleet { return &e.scheduler.Fleet }
+// Scheduler has the fleet, and the tasks that wait for it. Only the engine tells it of tasks.
+func (e *Engine) Scheduler() *scheduler.Scheduler { return e.scheduler }
 
 // decide gives a run an input, and adds all that follows, in any run, to the batch.
 func (e *Engine) decide(r *Run, now time.Time, in input) error {
@@ -220,10 +220,6 @@ func (e *Engine) Flush() Batch {
 }
 
 func older(a, b *Run) int { return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.id, b.id)) }
-
-// Sweep offers again all that is unclaimed, in case the queue has lost it, and
-// returns how many offers that is.
-func (e *Engine) Sweep() (offers int) { return e.scheduler.Sweep() }
 
 // Forget drops a run that has been archived.
 func (e *Engine) Forget(id string) {

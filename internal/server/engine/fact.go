@@ -103,14 +103,9 @@ func (e *Engine) Census() Census {
 		switch {
 		case r.broken != nil:
 			c.Runs[runs.Paused]++
-			continue
 		case !r.status.Ended():
 			c.Runs[r.status]++
-		}
-		for _, q := range r.questions {
-			if !q.withRole {
-				c.Questions++
-			}
+			c.Questions += len(r.forPeople())
 		}
 	}
 	return c

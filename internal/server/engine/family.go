@@ -112,15 +112,6 @@ func (e *Engine) Tree(r *Run) []*Run {
 	return runs
 }
 
-// link joins a parent to its children after a replay.
-func (e *Engine) link(parent *Run) {
-	for id, t := range parent.children {
-		if child := e.runs[id]; child != nil {
-			child.parentTask = t
-		}
-	}
-}
-
 // later runs f once the decision under way is over, for it concerns another run.
 func (e *Engine) later(f func()) { e.deferred = append(e.deferred, f) }
 

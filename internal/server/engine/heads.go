@@ -51,12 +51,11 @@ func (r *Run) headsOf(steps []int) []runs.Head {
 }
 
 func (w *row) acceptedHeads() (heads []runs.Head) {
-	if w.status == runs.Succeeded {
-		heads = w.heads
-	}
-	for i := 0; w.fan != nil && i < len(w.fan.rows); i++ {
-		heads = append(heads, w.fan.rows[i].acceptedHeads()...)
-	}
+	w.withItems(func(w *row) {
+		if w.status == runs.Succeeded {
+			heads = append(heads, w.heads...)
+		}
+	})
 	return heads
 }
 

@@ -48,14 +48,10 @@ func (d *decision) logSoFar(t *task) *ledger.Value {
 func (r *Run) LiveLogs(step string) (logs []runs.Log, err error) {
 	err = r.guard(func() error {
 		w, err := r.find(step)
-		if err != nil {
-			return err
+		if err == nil {
+			w.withItems(func(w *row) { logs = append(logs, w.liveLogs()...) })
 		}
-		logs = w.liveLogs()
-		for i := 0; w.fan != nil && i < len(w.fan.rows); i++ {
-			logs = append(logs, w.fan.rows[i].liveLogs()...)
-		}
-		return nil
+		return err
 	})
 	return logs, err
 }

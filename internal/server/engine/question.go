@@ -113,9 +113,6 @@ func (t *task) openQuestion(e *ledger.Event) {
 	t.question = &question{
 		task: t, number: r.asked, kind: runs.QuestionKind(e.Data.Kind), reason: e.Data.Reason, text: e.Data.Text, asked: e.Time,
 	}
-	if r.questions == nil {
-		r.questions = map[int]*question{}
-	}
 	r.questions[r.asked] = t.question
 	if e.Data.Reason == byHandler {
 		t.row.questions.Spend()
@@ -123,9 +120,7 @@ func (t *task) openQuestion(e *ledger.Event) {
 	if e.Data.Role != "" {
 		t.consultRole()
 	}
-	if t.row.started.IsZero() {
-		t.row.started = e.Time
-	}
+	t.row.started = cmp.Or(t.row.started, e.Time)
 }
 
 func (t *task) closeQuestion(e *ledger.Event) {
@@ -150,15 +145,19 @@ func (r *Run) OpenQuestion(id string) (kind, text string) {
 	return kind, text
 }
 
+// forPeople returns the open questions that no role has, oldest first.
+func (r *Run) forPeople() []*question {
+	open := slices.SortedFunc(maps.Values(r.questions), func(a, b *question) int { return a.number - b.number })
+	return slices.DeleteFunc(open, func(q *question) bool { return q.withRole })
+}
+
 // Questions returns the open questions of the given runs, oldest first.
 func Questions(of ...*Run) []runs.Question {
 	views := []runs.Question{}
 	for _, r := range of {
 		_ = r.guard(func() error { // a run that is set aside can take no answer
-			for _, number := range slices.Sorted(maps.Keys(r.questions)) {
-				if q := r.questions[number]; !q.withRole {
-					views = append(views, q.view())
-				}
+			for _, q := range r.forPeople() {
+				views = append(views, q.view())
 			}
 			return nil
 		})

@@ -66,7 +66,11 @@ func (e *Engine) follower(id string) *Run {
 func (e *Engine) TakeOver(now time.Time) {
 	runs := slices.SortedFunc(maps.Values(e.runs), older)
 	for _, r := range runs {
-		e.link(r)
+		for id, t := range r.children {
+			if child := e.runs[id]; child != nil {
+				child.parentTask = t
+			}
+		}
 		if r.status.Ended() && r.broken == nil {
 			e.batch.Ended = append(e.batch.Ended, r.summary())
 		}

@@ -132,7 +132,7 @@ type Reusable struct {
 // Reusable gathers what a retry with plan p could reuse: nothing of the step
 // named by from, if any, nor of those that come after it.
 // snapshot is the folder of p's workspace, if one came with it.
-func (r *Run) Reusable(p *plan.Plan, snapshot *runs.Bundle, from string) (l *Reusable, err error) {
+func (r *Run) Reusable(p *plan.Plan, snapshot *runs.Bundle, from string) (l Reusable, err error) {
 	err = r.guard(func() error {
 		switch {
 		case !r.status.Ended():
@@ -144,7 +144,7 @@ func (r *Run) Reusable(p *plan.Plan, snapshot *runs.Bundle, from string) (l *Reu
 		if err != nil {
 			return err
 		}
-		l = &Reusable{Run: r.id}
+		l.Run = r.id
 		must(0, json.Unmarshal(r.load(r.inputs), &l.Inputs))
 		// A path may be spelt another way, and still hold the same files.
 		sameFiles := snapshot != nil && snapshot.Commit == r.base

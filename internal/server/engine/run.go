@@ -133,16 +133,26 @@ func (w *row) unsuccessful() bool {
 	return w.stage == ended && w.status != runs.Succeeded && w.status != runs.Skipped
 }
 
+// items returns the rows of a step that has been expanded, and otherwise none.
+func (w *row) items() []row {
+	if w.fan == nil {
+		return nil
+	}
+	return w.fan.rows
+}
+
+// withItems visits a row, and then each of its items.
+func (w *row) withItems(visit func(*row)) {
+	visit(w)
+	for i := range w.items() {
+		visit(&w.fan.rows[i])
+	}
+}
+
 // each visits every step and item, in plan order.
 func (r *Run) each(visit func(*row)) {
 	for i := range r.steps {
-		step := &r.steps[i]
-		visit(step)
-		if step.fan != nil {
-			for j := range step.fan.rows {
-				visit(&step.fan.rows[j])
-			}
-		}
+		r.steps[i].withItems(visit)
 	}
 }
 
@@ -155,7 +165,7 @@ func (r *Run) rowAt(step, item int) *row {
 	if item == 0 {
 		return w
 	}
-	if w.fan == nil || item < 0 || item > len(w.fan.rows) {
+	if item < 0 || item > len(w.items()) {
 		return nil
 	}
 	return &w.fan.rows[item-1]

@@ -20,8 +20,8 @@ type Submission struct {
 	Stored, Bound json.RawMessage
 	// KeyDigest stands for the key in the ledger. No other run may have it.
 	KeyDigest string
-	// Reusable is set for a retry.
-	Reusable *Reusable
+	// Reusable is empty unless this is a retry.
+	Reusable Reusable
 }
 
 // Submit starts a run.
@@ -36,10 +36,8 @@ func (e *Engine) start(now time.Time, s Submission, line *ledger.Lineage, parent
 	r := &Run{id: s.ID, engine: e, blobs: e.cfg.Blobs, plan: s.Parsed, family: family{lineage: line, parentTask: parentTask}}
 	err := e.decide(r, now, func(d *decision) error {
 		data := event.Submission{
-			Name: s.Parsed.Name, Key: s.KeyDigest, Local: e.local(r), Parent: line, Plan: d.value(s.Stored), Inputs: d.value(s.Bound),
-		}
-		if s.Reusable != nil {
-			data.RetryOf = s.Reusable.Run
+			Name: s.Parsed.Name, Key: s.KeyDigest, Local: e.local(r), RetryOf: s.Reusable.Run, Parent: line,
+			Plan: d.value(s.Stored), Inputs: d.value(s.Bound),
 		}
 		if line != nil && line.Workspace {
 			data.Heads = d.headsValue(parentTask.row.currentHeads())
@@ -49,8 +47,8 @@ func (e *Engine) start(now time.Time, s Submission, line *ledger.Lineage, parent
 			d.store(*s.Snapshot)
 			d.emit(event.WorkspacePinned("", s.Snapshot.Commit))
 		}
-		for i := 0; s.Reusable != nil && i < len(s.Reusable.events); i++ {
-			d.emit(s.Reusable.events[i])
+		for _, inherited := range s.Reusable.events {
+			d.emit(inherited)
 		}
 		if parentTask != nil && parentTask.kind().HasChild() && parentTask.row.run.restored {
 			// The parent may have started such a child since its backup.

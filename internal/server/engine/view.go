@@ -21,9 +21,6 @@ func (e *Engine) RunByKey(digest string) *Run { return e.keys[digest] }
 // Runs returns the runs in memory, in no order.
 func (e *Engine) Runs() []*Run { return slices.Collect(maps.Values(e.runs)) }
 
-// Ready counts, by role, the tasks that could start now.
-func (e *Engine) Ready() map[string]int { return e.scheduler.Ready() }
-
 // ID is the run's id.
 func (r *Run) ID() string { return r.id }
 

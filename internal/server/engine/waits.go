@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -164,10 +163,8 @@ func (e *Engine) holdup(child *Run) wait {
 		case r.status == runs.Paused:
 			return waitFor(runs.WaitResume, "", "run "+r.id+" is paused")
 		}
-		for _, number := range slices.Sorted(maps.Keys(r.questions)) {
-			if q := r.questions[number]; !q.withRole {
-				return waitFor(runs.WaitPerson, "", "a person's reply to "+q.id())
-			}
+		if open := r.forPeople(); len(open) > 0 {
+			return waitFor(runs.WaitPerson, "", "a person's reply to "+open[0].id())
 		}
 		if role := e.scheduler.Unserved(r.id); role != "" {
 			return unserved(role, "")

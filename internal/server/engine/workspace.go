@@ -49,14 +49,6 @@ func (d *decision) store(b runs.Bundle) {
 	}
 }
 
-func (r *Run) keepCommit(e *ledger.Event) {
-	if r.bundles == nil {
-		r.bundles = map[string]*ledger.Value{}
-	}
-	r.bundles[e.Data.Commit] = e.Data.Bundle
-	r.stored = append(r.stored, e.Data.Commit)
-}
-
 // adoptCommits copies a child's, so that its parent's ledger is whole without it.
 func (d *decision) adoptCommits(child *Run) {
 	for _, commit := range child.stored {

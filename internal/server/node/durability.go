@@ -72,7 +72,7 @@ func (in *inspector) checkLeader(ctx context.Context) error {
 	defer cancel()
 	_, err := in.storage.JS.AccountInfo(ctx)
 	transient := err != nil && natsbus.Transient(err)
-	in.storage.Note(transient)
+	in.storage.TrackFailures(transient)
 	if transient {
 		return fmt.Errorf("%w: %w", natsbus.ErrUnreachable, natsbus.Cause(ctx, err))
 	}
@@ -83,7 +83,7 @@ func (in *inspector) addCopies(ctx context.Context) {
 	raised := func(stream string, replicas int) {
 		in.log.Info("a stream gets more copies", "stream", stream, "replicas", replicas)
 	}
-	if err := errors.Join(in.storage.Raise(ctx, raised), in.work.Raise(ctx, raised)); ctx.Err() == nil {
+	if err := errors.Join(in.storage.RaiseReplicas(ctx, raised), in.work.RaiseReplicas(ctx, raised)); ctx.Err() == nil {
 		in.warn("streams may have too few copies; still trying", err)
 	}
 }

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -22,7 +23,7 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 		return run, false, err
 	}
 	next.Stored = next.Parsed.Stored()
-	if err := engine.CheckSnapshot(next.Parsed, next.Snapshot, next.Reusable != nil && next.Reusable.Workspace); err != nil {
+	if err := engine.CheckSnapshot(next.Parsed, next.Snapshot, next.Reusable.Workspace); err != nil {
 		return run, false, err
 	}
 	given, err := next.Inputs.JSON()
@@ -35,14 +36,9 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 	if len(next.Bound) > jsonv.MaxBytes {
 		return run, false, engine.Refuse(engine.ErrInvalid, "the inputs are %v", jsonv.ErrTooLarge)
 	}
-	if next.ID == "" {
-		next.ID = runs.NewID()
-	}
-	if key := next.Key; key != "" {
-		if next.Reusable != nil {
-			key = next.Reusable.Run + key
-		}
-		next.KeyDigest = ledger.Digest([]byte(key))
+	next.ID = cmp.Or(next.ID, runs.NewID())
+	if next.Key != "" {
+		next.KeyDigest = ledger.Digest([]byte(next.Reusable.Run + next.Key))
 		// Held until the new run is in memory, so that no other can take the key meanwhile.
 		mu := s.submitKeyLocks.of(next.KeyDigest)
 		mu.Lock()
@@ -122,9 +118,6 @@ func (s *Service) storeFirstBlobs(ctx context.Context, next engine.Submission) e
 		if err := s.blobs.storeBundle(ctx, next.ID, next.Snapshot.Data); err != nil {
 			return err
 		}
-	}
-	if next.Reusable == nil {
-		return nil
 	}
 	for _, v := range next.Reusable.Blobs {
 		data, err := s.blobs.Get(next.Reusable.Run, v)

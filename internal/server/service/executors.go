@@ -9,27 +9,19 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
-	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/ledger"
 )
 
-// fleet is the side of the service that executors call.
-type fleet struct{ *Service }
-
-func (s fleet) calls() natsbus.Calls {
-	return natsbus.Calls{Claim: s.Claim, Report: s.Report, Heartbeat: s.Heartbeat, Update: s.Update, Notes: s.Notes, Outdated: s.Outdated}
-}
-
-// Outdated logs a call from a newer executor, at most once a minute: it will keep calling.
-func (s fleet) Outdated(from wire.Sender, err error) {
+// logOutdated logs a call from a newer executor, at most once a minute: it will keep calling.
+func (s *Service) logOutdated(from wire.Sender, err error) {
 	if minute := time.Now().Unix() / 60; s.outdatedLoggedAt.Swap(minute) != minute {
 		s.cfg.Log.Error("an executor gets no work until this orchestrator is upgraded", "executor", from.Executor, "role", from.Role, "error", err)
 	}
 }
 
-func (s fleet) Claim(ctx context.Context, from wire.Sender, batch wire.ClaimBatch) (reply wire.GrantBatch, err error) {
+func (s *Service) claim(ctx context.Context, from wire.Sender, batch wire.ClaimBatch) (reply wire.GrantBatch, err error) {
 	if err := s.room(0); err != nil {
 		return reply, err
 	}
@@ -37,7 +29,7 @@ func (s fleet) Claim(ctx context.Context, from wire.Sender, batch wire.ClaimBatc
 	return reply, err
 }
 
-func (s fleet) Report(ctx context.Context, from wire.Sender, batch wire.ReportBatch) (reply wire.GrantBatch, err error) {
+func (s *Service) report(ctx context.Context, from wire.Sender, batch wire.ReportBatch) (reply wire.GrantBatch, err error) {
 	results := make([]engine.Result, len(batch.Reports))
 	for i, report := range batch.Reports {
 		results[i] = engine.Check(report)
@@ -51,20 +43,20 @@ func (s fleet) Report(ctx context.Context, from wire.Sender, batch wire.ReportBa
 }
 
 // storeAhead stores an attempt's blobs, but only under a valid claim.
-func (s fleet) storeAhead(ctx context.Context, from wire.Sender, c wire.Claim, values ...json.RawMessage) error {
+func (s *Service) storeAhead(ctx context.Context, from wire.Sender, c wire.Claim, values ...json.RawMessage) error {
 	if !slices.ContainsFunc(values, func(v json.RawMessage) bool { return len(v) > ledger.MaxInline }) || !s.holds(from, c) {
 		return nil
 	}
 	return s.blobs.storeAhead(ctx, c.Assignment.Task.Run, values...)
 }
 
-func (s fleet) holds(from wire.Sender, c wire.Claim) bool {
+func (s *Service) holds(from wire.Sender, c wire.Claim) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.core.Engine.Holds(from, c)
 }
 
-func (s fleet) Heartbeat(ctx context.Context, from wire.Sender, h wire.Heartbeat) (pulse wire.Pulse, err error) {
+func (s *Service) heartbeat(ctx context.Context, from wire.Sender, h wire.Heartbeat) (pulse wire.Pulse, err error) {
 	var mustWait bool
 	err = s.doNow(func(now time.Time) { pulse, mustWait = s.core.Heartbeat(now, from, h) })
 	if err == nil {
@@ -76,7 +68,7 @@ func (s fleet) Heartbeat(ctx context.Context, from wire.Sender, h wire.Heartbeat
 	return pulse, err
 }
 
-func (s fleet) register(ctx context.Context, from wire.Sender, h wire.Heartbeat) error {
+func (s *Service) register(ctx context.Context, from wire.Sender, h wire.Heartbeat) error {
 	if _, open := s.queues.Load(from.Role); !open {
 		if err := s.cfg.Dispatcher.OpenQueue(ctx, from.Role); err != nil {
 			return err
@@ -86,7 +78,7 @@ func (s fleet) register(ctx context.Context, from wire.Sender, h wire.Heartbeat)
 	return s.doNow(func(now time.Time) { s.core.Register(now, from, h) })
 }
 
-func (s fleet) Update(ctx context.Context, from wire.Sender, u wire.Update) (reply wire.UpdateReply, err error) {
+func (s *Service) update(ctx context.Context, from wire.Sender, u wire.Update) (reply wire.UpdateReply, err error) {
 	if u, err = engine.CheckUpdate(u); err != nil {
 		return wire.UpdateReply{Refusal: err.Error()}, nil
 	}
@@ -105,9 +97,9 @@ func (s fleet) Update(ctx context.Context, from wire.Sender, u wire.Update) (rep
 	return reply, err
 }
 
-// Notes reads or changes a notebook for an attempt that holds its claim. The bus
+// useNotes reads or changes a notebook for an attempt that holds its claim. The bus
 // has checked that the executor's credentials reach that notebook.
-func (s fleet) Notes(ctx context.Context, from wire.Sender, name string, call wire.NoteCall) (reply wire.NoteReply, err error) {
+func (s *Service) useNotes(ctx context.Context, from wire.Sender, name string, call wire.NoteCall) (reply wire.NoteReply, err error) {
 	err = s.do(ctx, func(time.Time) { reply.Revoked = !s.core.MayUseNotes(from, call) })
 	if err != nil || reply.Revoked {
 		return reply, err
@@ -119,7 +111,7 @@ func (s fleet) Notes(ctx context.Context, from wire.Sender, name string, call wi
 	return reply, err
 }
 
-func (s fleet) notes(ctx context.Context, name string, call wire.NoteCall) ([]bus.Note, error) {
+func (s *Service) notes(ctx context.Context, name string, call wire.NoteCall) ([]bus.Note, error) {
 	if call.Change == nil {
 		book, err := notebook.Read(ctx, s.cfg.Storage.Notebooks, name)
 		return book.Notes, err

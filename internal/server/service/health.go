@@ -98,16 +98,16 @@ func (s *Service) room(need int) error {
 // is full. The archiver retries for ever, and no caller hears of its failures
 // for as long as the journal's last page has room.
 func (s *Service) unlessStuck(f func() error) error {
-	const patience = 10 * time.Second
+	const limit = 10 * time.Second
 	done := make(chan error, 1)
 	go func() { done <- f() }()
 	for {
 		select {
 		case err := <-done:
 			return err
-		case <-time.After(patience):
+		case <-time.After(limit):
 			if err := s.room(0); err != nil {
-				return fmt.Errorf("this did not finish within %s, and a change may still take effect: %w", patience, err)
+				return fmt.Errorf("this did not finish within %s, and a change may still take effect: %w", limit, err)
 			}
 		}
 	}

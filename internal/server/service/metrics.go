@@ -70,10 +70,10 @@ func (s *Service) Gauges() (prometheus.Gatherer, error) {
 	var executors, notifications int
 	slots := map[string]int{}
 	err = s.doNow(func(time.Time) {
-		census, executors = s.core.Engine.Census(), len(s.core.Engine.Fleet().Executors())
+		census, executors = s.core.Engine.Census(), len(s.core.Engine.Scheduler().Executors())
 		notifications = len(s.core.System.Notifications())
 		for role := range ready {
-			slots[role] = s.core.Engine.Fleet().Slots(role)
+			slots[role] = s.core.Engine.Scheduler().Slots(role)
 		}
 	})
 	if err != nil {

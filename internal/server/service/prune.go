@@ -40,7 +40,7 @@ type Pruning struct {
 func (s *Service) Prune(ctx context.Context, p Pruning) ([]string, error) {
 	var ids []string
 	if err := s.unlessStuck(func() (err error) { ids, err = s.prune(ctx, p); return err }); err != nil {
-		return nil, err
+		return nil, err // prune may still be running, and so own ids
 	}
 	return ids, nil
 }

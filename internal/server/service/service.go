@@ -158,7 +158,9 @@ func (s *Service) takeOver() error {
 	if s.outbox != nil {
 		s.workers.Go(func() { s.outbox.Run(s.ctx) })
 	}
-	return s.cfg.Dispatcher.Serve(s.ctx, fleet{s}.calls())
+	return s.cfg.Dispatcher.Serve(s.ctx, natsbus.Calls{
+		Claim: s.claim, Report: s.report, Heartbeat: s.heartbeat, Update: s.update, Notes: s.useNotes, Outdated: s.logOutdated,
+	})
 }
 
 // Done is closed when the term has ended.

@@ -19,6 +19,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -105,9 +106,9 @@ func (a *Agent) Handle(ctx context.Context, t *executor.Task[json.RawMessage]) (
 	return a.attempt(ctx, t, t)
 }
 
-func (a *Agent) attempt(ctx context.Context, t *task, f runtime) (json.RawMessage, error) {
+func (a *Agent) attempt(ctx context.Context, t *task, r runtime) (json.RawMessage, error) {
 	secrets := slices.Concat(a.Secrets, taskstate.Of(t).Secrets())
-	s := &Session{agent: a, task: t, runtime: f, secrets: mask(redact.New(secrets))}
+	s := &Session{agent: a, task: t, runtime: r, secrets: mask{redact.New(secrets)}}
 	s.fileSecrets.Add(secrets...)
 	defer s.close()
 	output, err := s.run(ctx)
@@ -116,9 +117,7 @@ func (a *Agent) attempt(ctx context.Context, t *task, f runtime) (json.RawMessag
 	}
 	// What a suspension waits for must be on disk before anyone can answer it.
 	if taskstate.Suspends(err) && len(s.unsaved) > 0 {
-		if failed := s.commit(ctx, executor.Record{}); failed != nil {
-			err = failed
-		}
+		err = cmp.Or(s.commit(ctx, executor.Record{}), err)
 	}
 	return output, s.secrets.hideError(err)
 }

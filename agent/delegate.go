@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/rostrum/agent/internal/toolargs"
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/attempt/briefing"
 	"example.com/rostrum/internal/base/jsonv"
@@ -26,11 +27,7 @@ func Delegate(roles ...string) Capability {
 			Description: "Hand tasks to other roles (" + listed + "), and wait for them all. They run side by side, and their results return in order.",
 			Schema:      json.RawMessage(schema),
 			Repeatable:  true,
-			Run: func(_ context.Context, raw json.RawMessage) (string, error) {
-				var arguments struct{ Tasks []bus.Subtask }
-				if err := json.Unmarshal(raw, &arguments); err != nil {
-					return "", err
-				}
+			Run: toolargs.Decode(func(_ context.Context, arguments struct{ Tasks []bus.Subtask }) (string, error) {
 				for _, sub := range arguments.Tasks {
 					if !slices.Contains(roles, sub.Role) {
 						return "", fmt.Errorf("you may not delegate to role %.80q, only to %s; no task was started", sub.Role, listed)
@@ -38,7 +35,7 @@ func Delegate(roles ...string) Capability {
 				}
 				results, err := s.Delegate(arguments.Tasks...)
 				return describeResults(results), err
-			},
+			}),
 		}}}, nil
 	}
 }

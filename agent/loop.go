@@ -26,24 +26,21 @@ func (s *Session) run(ctx context.Context) (json.RawMessage, error) {
 	if err := s.open(ctx); err != nil {
 		return nil, err
 	}
-	for {
-		var output json.RawMessage
-		err := s.ended(ctx)
-		switch {
-		case err != nil:
-		case s.pending == nil:
-			err = s.takeTurn(ctx)
-		default:
-			output, err = s.actOnReply(ctx)
-		}
-		if output != nil || err != nil {
+	for s.ended(ctx) == nil {
+		if s.pending == nil {
+			if err := s.takeTurn(ctx); err != nil {
+				return nil, err
+			}
+		} else if output, err := s.actOnReply(ctx); output != nil || err != nil {
 			return output, err
 		}
 	}
+	return nil, s.ended(ctx)
 }
 
 func (s *Session) open(ctx context.Context) (err error) {
-	if s.routes, err = newRoutes(s.agent.Models); err == nil {
+	s.routes, err = newRoutes(s.agent.Models)
+	if err == nil {
 		s.format, err = briefing.FormatOf(s.task)
 	}
 	if err != nil {
@@ -82,7 +79,7 @@ func (s *Session) open(ctx context.Context) (err error) {
 }
 
 func (s *Session) briefing(begin *beginning, hide func(string) string) string {
-	return s.secrets.hide(briefing.Text(s.task, begin.Answers, s.format, hide))
+	return s.secrets.Hide(briefing.Text(s.task, begin.Answers, s.format, hide))
 }
 
 // insertBriefing puts the briefing ahead of any notices that have joined the first message.
@@ -102,12 +99,12 @@ func (s *Session) runInputHooks(ctx context.Context, in Input) (string, error) {
 			}
 		}
 	}
-	return s.secrets.hide(in.Text), nil
+	return s.secrets.Hide(in.Text), nil
 }
 
 func (s *Session) tell(why noticeKind, text string) {
-	s.stage(entry{Say: &notice{Text: s.secrets.hide(text), Why: why}})
-	s.Logf("[told the model: %s]", headAndTail(s.secrets.hide(text), loggedBytes, ""))
+	s.stage(entry{Say: &notice{Text: s.secrets.Hide(text), Why: why}})
+	s.Logf("[told the model: %s]", headAndTail(s.secrets.Hide(text), loggedBytes, ""))
 }
 
 // passOnMessages gives the model any new messages from people.
@@ -118,7 +115,7 @@ func (s *Session) passOnMessages(ctx context.Context) (heard bool, err error) {
 	}
 	for _, message := range messages {
 		s.scope = scope{name: "message" + strconv.Itoa(len(s.personMessages))}
-		text, err := s.runInputHooks(ctx, Input{Text: s.secrets.hide(message), FromPerson: true})
+		text, err := s.runInputHooks(ctx, Input{Text: s.secrets.Hide(message), FromPerson: true})
 		if err != nil {
 			return false, err
 		}
@@ -155,7 +152,7 @@ func (s *Session) here() string {
 		return "workspace"
 	}
 	host, _ := os.Hostname()
-	return s.secrets.hide(host + ":" + s.Dir())
+	return s.secrets.Hide(host + ":" + s.Dir())
 }
 
 // turnEntry drops the calls of a reply that didn't end well: they may be half written.
@@ -170,7 +167,7 @@ func turnEntry(r Reply) entry {
 // request is the conversation as the model is to see it.
 func (s *Session) request(ctx context.Context) (Request, error) {
 	s.scope = scope{name: "request" + strconv.Itoa(s.turns)}
-	req := Request{Instructions: instructions(s.agent.Instructions, s.kits, s.task), Messages: s.view(), Tools: s.Tools()}
+	req := Request{Instructions: s.instructions(), Messages: s.view(), Tools: s.Tools()}
 	req.Schema, req.Final = s.format.JSONSchema(), s.lastRepair
 	for _, kit := range s.kits {
 		if kit.BeforeModel != nil {
@@ -179,9 +176,9 @@ func (s *Session) request(ctx context.Context) (Request, error) {
 			}
 		}
 	}
-	req.Instructions = s.secrets.hide(req.Instructions)
+	req.Instructions = s.secrets.Hide(req.Instructions)
 	for i := range req.Messages {
-		req.Messages[i].Text = s.secrets.hide(req.Messages[i].Text)
+		req.Messages[i].Text = s.secrets.Hide(req.Messages[i].Text)
 	}
 	return req, nil
 }
@@ -243,8 +240,8 @@ func (s *Session) finish(ctx context.Context, text string) (json.RawMessage, err
 			return nil, nil
 		}
 	}
-	output, fault := s.format.Read(s.secrets.hide(out.Text))
-	output = s.secrets.hideJSON(output) // escapes may have hidden a secret from the mask
+	output, fault := s.format.Read(s.secrets.Hide(out.Text))
+	output = s.secrets.HideJSON(output) // escapes may have hidden a secret from the mask
 	switch {
 	case errors.Is(fault, jsonv.ErrTooLarge):
 		return nil, executor.Permanent(fmt.Errorf("the model's reply is %w", jsonv.ErrTooLarge))
@@ -263,10 +260,10 @@ func (s *Session) finish(ctx context.Context, text string) (json.RawMessage, err
 
 // instructions is the system message: the same for all of a role's steps, so
 // that providers can cache it.
-func instructions(role string, kits []Kit, t *task) string {
-	text := strings.TrimSpace(role)
-	for _, kit := range kits {
+func (s *Session) instructions() string {
+	text := strings.TrimSpace(s.agent.Instructions)
+	for _, kit := range s.kits {
 		text = paragraphs(text, strings.TrimSpace(kit.Instructions))
 	}
-	return paragraphs(text, briefing.Orders(t))
+	return paragraphs(text, briefing.Orders(s.task))
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -16,36 +17,32 @@ var errMaskedCall = errors.New("the arguments held the value of a secret, shown 
 	"a value that is no secret can be freed by renaming the executor's variable that holds it")
 
 // mask hides secrets in all the forms that a conversation holds.
-type mask redact.Mask
-
-func (m mask) hide(text string) string { return redact.Mask(m).Hide(text) }
-
-func (m mask) hideJSON(raw json.RawMessage) json.RawMessage { return redact.Mask(m).HideJSON(raw) }
+type mask struct{ redact.Mask }
 
 func (m mask) hideReply(r Reply) Reply {
-	r.Text, r.Calls = m.hide(r.Text), slices.Clone(r.Calls)
+	r.Text, r.Calls = m.Hide(r.Text), slices.Clone(r.Calls)
 	for i, call := range r.Calls {
 		r.Calls[i] = m.hideCall(call)
 		if r.Calls[i].Arguments != call.Arguments {
 			r.masked = append(r.masked, i)
 		}
 	}
-	r.Native = m.hideJSON(r.Native)
+	r.Native = m.HideJSON(r.Native)
 	return r
 }
 
 // hideCall also takes arguments that aren't JSON.
 func (m mask) hideCall(call ToolCall) ToolCall {
-	call.Name, call.Arguments = m.hide(call.Name), m.hide(string(m.hideJSON(json.RawMessage(call.Arguments))))
+	call.Name, call.Arguments = m.Hide(call.Name), m.Hide(string(m.HideJSON(json.RawMessage(call.Arguments))))
 	return call
 }
 
 // hideError keeps what err says about retries and suspension.
 func (m mask) hideError(err error) error {
-	if err == nil || m.hide(err.Error()) == err.Error() {
+	if err == nil || m.Hide(err.Error()) == err.Error() {
 		return err
 	}
-	return maskedError{m.hide(err.Error()), err}
+	return maskedError{m.Hide(err.Error()), err}
 }
 
 type maskedError struct {
@@ -64,10 +61,13 @@ type maskedLog struct {
 	// quiet passes on only that there was progress.
 	quiet   bool
 	midLine bool
+	// size measures the reply so far, in bytes. Progress with no text is taken for one token.
+	size int
 }
 
 // Write always writes to the log, if only nothing, as that counts as progress.
 func (l *maskedLog) Write(p []byte) (int, error) {
+	l.size += cmp.Or(len(p), bytesPerToken)
 	if l.quiet {
 		_, err := l.log.Write(nil)
 		return len(p), err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -101,7 +100,7 @@ func choose(all []*retryState) *retryState {
 func (s *Session) awaitNextTry(ctx context.Context, t *retryState) error {
 	if wait := time.Until(t.next); wait > 0 {
 		s.Logf("[calling model %s again in %s]", t.Name, wait.Round(time.Millisecond))
-		s.runtime.SetStatus(s.secrets.hide(fmt.Sprintf("calling the model again: %v", t.lastErr)))
+		s.runtime.SetStatus(s.secrets.Hide(fmt.Sprintf("calling the model again: %v", t.lastErr)))
 		defer s.showStatus()
 	}
 	for time.Now().Before(t.next) && sleep.For(ctx, min(time.Until(t.next), 100*time.Millisecond)) {
@@ -143,9 +142,8 @@ func (s *Session) try(ctx context.Context, t *retryState, spec callSpec) (done b
 		return false, nil
 	}
 
-	live := &maskedLog{log: s.runtime.Log(), masked: redact.Stream{Mask: redact.Mask(s.secrets)}, quiet: !spec.live}
-	streamed := &byteCounter{next: live}
-	req.Live = streamed
+	live := &maskedLog{log: s.runtime.Log(), masked: redact.Stream{Mask: s.secrets.Mask}, quiet: !spec.live}
+	req.Live = live
 	reply, failure := s.callTraced(ctx, t.route, req)
 	live.finish()
 
@@ -159,11 +157,11 @@ func (s *Session) try(ctx context.Context, t *retryState, spec callSpec) (done b
 		s.Logf("[model %s gave no count of tokens: an estimate counts towards the run's limit]", t.Name)
 		reply.InputTokens = int64(t.tokens(size))
 		reply.OutputTokens = int64(sizeOfAll([]Message{{Text: reply.Text, Calls: reply.Calls}}) / bytesPerToken)
-	case failure != nil && streamed.bytes > 0:
+	case failure != nil && live.size > 0:
 		// Some providers count the input first, and the output only at the end.
 		s.Logf("[model %s broke off: an estimate counts towards the run's limit]", t.Name)
 		reply.InputTokens = cmp.Or(reply.InputTokens, int64(t.tokens(size)))
-		reply.OutputTokens = max(reply.OutputTokens, int64(streamed.bytes/bytesPerToken))
+		reply.OutputTokens = max(reply.OutputTokens, int64(live.size/bytesPerToken))
 		counted = true
 	}
 	record := executor.Record{Model: &bus.ModelCall{Name: t.Name, Usage: t.usage(reply)}}
@@ -181,17 +179,6 @@ func (s *Session) try(ctx context.Context, t *retryState, spec callSpec) (done b
 		return false, context.Cause(ctx)
 	}
 	return false, s.noteFailure(ctx, t, failure, size)
-}
-
-// byteCounter measures a reply as it streams. Progress with no text is taken for one token.
-type byteCounter struct {
-	next  io.Writer
-	bytes int
-}
-
-func (m *byteCounter) Write(p []byte) (int, error) {
-	m.bytes += cmp.Or(len(p), bytesPerToken)
-	return m.next.Write(p)
 }
 
 // noteClosedGate puts off the next try while the gate is closed by a Retry-After, to this attempt or any other.
@@ -212,7 +199,7 @@ func (t *retryState) noteClosedGate(closedFor time.Duration) {
 // noteFailure records a failure, and decides whether and when a model gets another try.
 func (s *Session) noteFailure(ctx context.Context, t *retryState, err error, size int) error {
 	// Only the masked text goes on, so nothing can unwrap its way to a secret.
-	t.lastErr = errors.New(s.secrets.hide(err.Error()))
+	t.lastErr = errors.New(s.secrets.Hide(err.Error()))
 	failure, ok := errors.AsType[*CallError](err)
 	switch {
 	case !ok:

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"unicode/utf8"
+
+	"example.com/rostrum/agent/internal/toolargs"
 )
 
 const pagerName = "read_result"
@@ -21,7 +23,7 @@ func (s *Session) pager() Kit {
 				`"result":{"type":"integer","minimum":1,"description":"Its number, from the note that stands in for it"},` +
 				`"offset":{"type":"integer","minimum":0,"description":"The byte to start at; default 0"}}}`),
 			Repeatable: true,
-			Run:        s.readResult,
+			Run:        toolargs.Decode(s.readResult),
 		}},
 		BeforeModel: func(_ context.Context, req *Request) error {
 			limit := s.resultBytes()
@@ -33,11 +35,7 @@ func (s *Session) pager() Kit {
 	}
 }
 
-func (s *Session) readResult(_ context.Context, raw json.RawMessage) (string, error) {
-	var arguments struct{ Result, Offset int }
-	if err := json.Unmarshal(raw, &arguments); err != nil {
-		return "", err
-	}
+func (s *Session) readResult(_ context.Context, arguments struct{ Result, Offset int }) (string, error) {
 	if arguments.Result < 1 || arguments.Result > len(s.results) {
 		return "", fmt.Errorf("there is no result %d: the last is %d", arguments.Result, len(s.results))
 	}

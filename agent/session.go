@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -75,7 +76,7 @@ func (s *Session) Progress() { s.write("") }
 
 // Logf writes a line to the attempt's log, with secrets masked.
 func (s *Session) Logf(format string, args ...any) {
-	s.write(s.secrets.hide(fmt.Sprintf(format, args...)) + "\n")
+	s.write(s.secrets.Hide(fmt.Sprintf(format, args...)) + "\n")
 }
 
 func (s *Session) write(text string) {
@@ -87,7 +88,7 @@ func (s *Session) write(text string) {
 // SetStatus shows people a line while the attempt runs. Empty text clears it.
 func (s *Session) SetStatus(text string) {
 	s.status.Lock()
-	s.status.text = s.secrets.hide(text)
+	s.status.text = s.secrets.Hide(text)
 	s.status.Unlock()
 	s.showStatus()
 }
@@ -102,7 +103,7 @@ func (s *Session) showStatus() {
 }
 
 // Mask hides the agent's secrets in text that a capability keeps or sends by its own means.
-func (s *Session) Mask(text string) string { return s.secrets.hide(text) }
+func (s *Session) Mask(text string) string { return s.secrets.Hide(text) }
 
 // maskResult hides the agent's secrets, those of the working directory's .env files, and private keys.
 func (s *Session) maskResult(text string) string { return s.fileSecrets.Hide(s.Dir(), text) }
@@ -129,7 +130,7 @@ func (s *Session) Save(name string, value any) error {
 	if err != nil {
 		return fmt.Errorf("save %s: %w", name, err)
 	}
-	s.stage(entry{Save: &saved{Name: name, Value: s.secrets.hideJSON(raw)}})
+	s.stage(entry{Save: &saved{Name: name, Value: s.secrets.HideJSON(raw)}})
 	return nil
 }
 
@@ -167,19 +168,12 @@ func (s *Session) commit(ctx context.Context, r executor.Record) error {
 
 // stop ends the attempt with err, unless an earlier error has ended it. It returns the error that did.
 func (s *Session) stop(err error) error {
-	if s.stopErr == nil {
-		s.stopErr = err
-	}
+	s.stopErr = cmp.Or(s.stopErr, err)
 	return s.stopErr
 }
 
 // ended returns why the attempt may start nothing more, or nil if it may go on.
-func (s *Session) ended(ctx context.Context) error {
-	if s.stopErr != nil {
-		return s.stopErr
-	}
-	return context.Cause(ctx)
-}
+func (s *Session) ended(ctx context.Context) error { return cmp.Or(s.stopErr, context.Cause(ctx)) }
 
 // scope names what a tool or hook does through the Session, so that each request
 // has the same key when the tool or hook runs again.

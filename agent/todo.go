@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"example.com/rostrum/agent/internal/toolargs"
 )
 
 const (
@@ -32,7 +34,7 @@ func Todo() Capability {
 					`"type":"object","required":["text","status"],"properties":{"text":{"type":"string","minLength":1,"maxLength":500},` +
 					`"status":{"type":"string","enum":["pending","in_progress","done","dropped"]}}}}}}`),
 				Repeatable: true,
-				Run:        list.replace,
+				Run:        toolargs.Decode(list.replace),
 			}},
 			BeforeModel:  list.remind,
 			BeforeOutput: list.nudge,
@@ -66,11 +68,7 @@ func (l *todoList) open() []todoItem {
 }
 
 // replace returns the list as a checklist, which is how it reaches the log.
-func (l *todoList) replace(_ context.Context, raw json.RawMessage) (string, error) {
-	var arguments struct{ Items []todoItem }
-	if err := json.Unmarshal(raw, &arguments); err != nil {
-		return "", err
-	}
+func (l *todoList) replace(_ context.Context, arguments struct{ Items []todoItem }) (string, error) {
 	for i := range arguments.Items {
 		item := &arguments.Items[i]
 		item.Text = strings.Join(strings.Fields(item.Text), " ")

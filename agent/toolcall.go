@@ -117,7 +117,7 @@ func (s *Session) execute(ctx context.Context, key string, call *ToolCall) (text
 		refusal := s.catchPanic(func() error { return kit.AfterTool(ctx, *call, &r) })
 		if err := s.interruption(ctx, refusal); err != nil {
 			if !held {
-				ran.Held, ran.Arguments = true, s.secrets.hide(call.Arguments)
+				ran.Held, ran.Arguments = true, s.secrets.Hide(call.Arguments)
 				s.stage(entry{Result: &ran})
 			}
 			return "", "", cmp.Or(s.commit(ctx, executor.Record{}), err)

@@ -91,7 +91,7 @@ func (s *Session) executeTraced(ctx context.Context, key string, call *ToolCall)
 }
 
 func (s *Session) traceable(text string) string {
-	return headAndTail(s.secrets.hide(text), tracedBytes, "")
+	return headAndTail(s.secrets.Hide(text), tracedBytes, "")
 }
 
 type (

@@ -20,25 +20,25 @@ type wait struct {
 // Ask puts a question to a person. At first it returns a suspension, which the
 // caller returns in turn. When the caller runs again, it returns the answer.
 func (s *Session) Ask(question string) (string, error) {
-	question = s.secrets.hide(question)
+	question = s.secrets.Hide(question)
 	answers := s.taskOrEmpty().Answers
 	at, err := s.await(wait{Key: s.scope.key("ask", question), At: len(answers)}, executor.Ask(question))
 	if err != nil {
 		return "", err
 	}
-	return s.secrets.hide(jsonv.Text(answers[at].Answer)), nil
+	return s.secrets.Hide(jsonv.Text(answers[at].Answer)), nil
 }
 
 // AskApproval is Ask for a person's approval, and also returns any note that they
 // gave. Only their approval of this very text, at this point, counts as one.
 func (s *Session) AskApproval(text string) (approved bool, note string, err error) {
-	text = s.secrets.hide(text)
+	text = s.secrets.Hide(text)
 	answers := s.taskOrEmpty().Answers
 	at, err := s.await(wait{Key: s.scope.key("approve", text), At: len(answers)}, executor.AskApproval(text))
 	if err != nil {
 		return false, "", err
 	}
-	return string(answers[at].Answer) == "true", s.secrets.hide(answers[at].Note), nil
+	return string(answers[at].Answer) == "true", s.secrets.Hide(answers[at].Note), nil
 }
 
 // Delegate is Ask for subtasks, which run on the fleet. Their results are in order.
@@ -49,7 +49,7 @@ func (s *Session) Delegate(subtasks ...bus.Subtask) ([]bus.Result, error) {
 	subtasks = slices.Clone(subtasks)
 	for i := range subtasks {
 		sub := &subtasks[i]
-		sub.Prompt, sub.Input = s.secrets.hide(sub.Prompt), s.secrets.hideJSON(sub.Input)
+		sub.Prompt, sub.Input = s.secrets.Hide(sub.Prompt), s.secrets.HideJSON(sub.Input)
 	}
 	listed, err := json.Marshal(subtasks)
 	if err != nil {

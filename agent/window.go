@@ -125,7 +125,8 @@ func (s *Session) fittedRequest(ctx context.Context, r *route) (Request, error) 
 	}
 	// When the briefing fills the window, a summary of a few lines would be paid for on every turn.
 	if over(2) && keep > from && sizeOfAll(req.Messages[1:min(len(req.Messages), 1+keep-from)]) > r.window*bytesPerToken/16 {
-		if err = s.summarise(ctx, keep); err == nil {
+		err = s.summarise(ctx, keep)
+		if err == nil {
 			req, err = s.request(ctx)
 		}
 	}

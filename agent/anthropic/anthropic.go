@@ -4,7 +4,6 @@ package anthropic
 import (
 	"cmp"
 	"context"
-	"iter"
 	"net/http"
 	"slices"
 	"strings"
@@ -30,13 +29,7 @@ type Config struct {
 }
 
 // Model is an [agent.Model].
-type Model struct {
-	name      string
-	maxTokens int
-	// official says that the server is Anthropic's own.
-	official bool
-	endpoint *modelwire.Endpoint
-}
+type Model struct{ endpoint *modelwire.Endpoint }
 
 // New checks cfg. It doesn't contact the server.
 func New(cfg Config) (*Model, error) {
@@ -53,22 +46,25 @@ func New(cfg Config) (*Model, error) {
 		option.WithHTTPClient(&http.Client{CheckRedirect: sameServer}),
 		option.WithHeader("Accept", "text/event-stream, application/json"),
 	}
+	official := host == "api.anthropic.com"
 	if cfg.Key != "" {
 		options = append(options, option.WithAPIKey(cfg.Key))
-		if host != "api.anthropic.com" {
+		if !official {
 			// The SDK sends a bearer token, but compatible servers may know only the older header.
 			options = append(options, option.WithHeader("X-Api-Key", cfg.Key))
 		}
 	}
 	// Not sdk.NewClient, which reads the environment.
 	client := sdk.Client{Options: options}
-	endpoint := &modelwire.Endpoint{
-		Key: cfg.Key, Author: "messages " + cfg.Model, Events: events,
+	return &Model{&modelwire.Endpoint{
+		Model: cfg.Model, MaxTokens: cmp.Or(cfg.MaxTokens, 16384), Official: official, Key: cfg.Key, Author: "messages " + cfg.Model,
 		Post: func(ctx context.Context, body []byte, res **http.Response) error {
 			return client.Post(ctx, "v1/messages", body, res)
 		},
-	}
-	return &Model{name: cfg.Model, maxTokens: cmp.Or(cfg.MaxTokens, 16384), official: host == "api.anthropic.com", endpoint: endpoint}, nil
+		ReadStream: func(res *http.Response, r modelwire.Reader) *agent.CallError {
+			return modelwire.ReadEvents(ssestream.NewDecoder(res), r)
+		},
+	}}, nil
 }
 
 // sameServer stops at a redirect to elsewhere. net/http doesn't know that
@@ -86,25 +82,11 @@ func sameServer(req *http.Request, via []*http.Request) error {
 func (m *Model) Call(ctx context.Context, req agent.Request) (agent.Reply, error) {
 	return m.endpoint.Call(ctx, req, modelwire.Exchange{
 		Options: slices.Concat(
-			modelwire.SchemaOption(req, m.official, "output_config", "output_format", "output format", "schema is too"),
+			m.endpoint.SchemaOption(req, "output_config", "output_format", "output format", "schema is too"),
 			[]modelwire.Option{{Name: "cache", Keywords: []string{"cache_control"}}},
 			m.endpoint.NativeOption(req, "thinking", "signature"),
 		),
 		Body:   func(use map[string]bool) any { return m.body(req, use) },
 		Reader: func(d *modelwire.Draft) modelwire.Reader { return &reader{draft: d} },
 	})
-}
-
-func events(res *http.Response) iter.Seq2[modelwire.Event, error] {
-	return func(yield func(modelwire.Event, error) bool) {
-		decoder := ssestream.NewDecoder(res)
-		for decoder.Next() {
-			if e := decoder.Event(); !yield(modelwire.Event{Type: e.Type, Data: e.Data}, nil) {
-				return
-			}
-		}
-		if err := decoder.Err(); err != nil {
-			yield(modelwire.Event{}, err)
-		}
-	}
 }

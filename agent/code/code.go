@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/toolargs"
 )
 
 const (
@@ -71,13 +72,9 @@ func (c Config) capability(trafficLimit int) agent.Capability {
 			// A script has no clock, chance or input but its calls' results. Run again,
 			// it asks for the same calls, and the session answers those that it has made.
 			Repeatable: true,
-			Run: func(ctx context.Context, raw json.RawMessage) (string, error) {
-				var arguments struct{ Code string }
-				if err := json.Unmarshal(raw, &arguments); err != nil {
-					return "", err
-				}
+			Run: toolargs.Decode(func(ctx context.Context, arguments struct{ Code string }) (string, error) {
 				return c.run(ctx, s, arguments.Code, trafficLimit)
-			},
+			}),
 		}}}, nil
 	}
 }

@@ -42,22 +42,22 @@ func (c Config) workingDirectory(s *agent.Session) directory {
 	return directory{dir: s.Dir(), hidden: c.Hidden, mask: private.Of(s).MaskResult}
 }
 
-func readTools(p directory) []agent.Tool {
+func readTools(d directory) []agent.Tool {
 	return []agent.Tool{{
-		Name: "read_file", Repeatable: true, Run: handler(p, (*tree).read),
+		Name: "read_file", Repeatable: true, Run: handler(d, (*tree).read),
 		Description: "Read a text file in the working directory. A long one comes in pages, each of which says how to get the next.",
 		Schema: object(`"path"`, `"path":{"type":"string"},
 			"offset":{"type":"integer","minimum":0,"description":"The first line, counting from 1"},
 			"limit":{"type":"integer","minimum":1,"description":"The most lines to return; 2000 by default"},
 			"skip":{"type":"integer","minimum":0,"description":"Bytes to pass over in the first line, if it is longer than a page"}`),
 	}, {
-		Name: "list_files", Repeatable: true, Run: handler(p, (*tree).list),
+		Name: "list_files", Repeatable: true, Run: handler(d, (*tree).list),
 		Description: "List the files and folders in the working directory whose paths match a glob. " +
 			"* stays within a folder, ** crosses folders, and {a,b} is either: *, src/**, **/*.{go,md}.",
 		Schema: object(`"pattern"`, `"pattern":{"type":"string"},
 			"offset":{"type":"integer","minimum":0,"description":"How many results to pass over"}`),
 	}, {
-		Name: "grep", Repeatable: true, Run: handler(p, (*tree).grep),
+		Name: "grep", Repeatable: true, Run: handler(d, (*tree).grep),
 		Description: "Search the working directory's text files for a regular expression (RE2), and get each match as path:line:text.",
 		Schema: object(`"pattern"`, `"pattern":{"type":"string"},
 			"path":{"type":"string","description":"The only file or folder to search"},
@@ -67,13 +67,13 @@ func readTools(p directory) []agent.Tool {
 	}}
 }
 
-func writeTools(p directory) []agent.Tool {
+func writeTools(d directory) []agent.Tool {
 	return []agent.Tool{{
-		Name: "write_file", Run: handler(p, (*tree).write),
+		Name: "write_file", Run: handler(d, (*tree).write),
 		Description: "Create or replace a file in the working directory. Missing folders are created. A file that exists keeps its line ends.",
 		Schema:      object(`"path","content"`, `"path":{"type":"string"},"content":{"type":"string"}`),
 	}, {
-		Name: "edit_file", Run: handler(p, (*tree).edit),
+		Name: "edit_file", Run: handler(d, (*tree).edit),
 		Description: "Replace old with new in a file. old must occur exactly once, whitespace included.",
 		Schema:      object(`"path","old","new"`, `"path":{"type":"string"},"old":{"type":"string"},"new":{"type":"string"}`),
 	}}
@@ -84,7 +84,7 @@ func object(required, properties string) json.RawMessage {
 }
 
 // handler opens the tree for each call, since hidden files come and go.
-func handler[Args any](p directory, run func(*tree, context.Context, Args) (string, error)) func(context.Context, json.RawMessage) (string, error) {
+func handler[Args any](d directory, run func(*tree, context.Context, Args) (string, error)) func(context.Context, json.RawMessage) (string, error) {
 	return func(ctx context.Context, arguments json.RawMessage) (string, error) {
 		var args Args
 		if err := json.Unmarshal(arguments, &args); err != nil {
@@ -96,7 +96,7 @@ func handler[Args any](p directory, run func(*tree, context.Context, Args) (stri
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		t, err := p.open()
+		t, err := d.open()
 		if err != nil {
 			return "", err
 		}

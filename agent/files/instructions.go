@@ -40,8 +40,8 @@ func Instructions(c Config) agent.Capability {
 	}
 }
 
-func (p directory) findInstructions(s *agent.Session) string {
-	t, err := p.open()
+func (d directory) findInstructions(s *agent.Session) string {
+	t, err := d.open()
 	if err != nil {
 		s.Logf("[no repository instructions are shown: %v]", err)
 		return ""
@@ -62,12 +62,8 @@ func (t *tree) instructions(name string) (string, error) {
 	if _, err := t.root.Lstat(name); errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	resolved, err := t.resolve(name, false)
-	if err != nil {
-		return "", err
-	}
 	// More is read than is shown, and masked before the cut, which could otherwise leave half of a secret.
-	text, more, err := t.text(resolved, 2*instructionBytes)
+	text, more, err := t.text(name, 2*instructionBytes)
 	text = strings.TrimSpace(t.mask(text))
 	if err != nil || text == "" {
 		return "", err

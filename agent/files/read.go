@@ -65,8 +65,12 @@ func (t *tree) read(ctx context.Context, args readArgs) (string, error) {
 	return "", fmt.Errorf("%s has only %d lines: use a smaller offset", name, passed)
 }
 
-// text returns up to limit bytes of a resolved path, and whether there are more.
-func (t *tree) text(name string, limit int) (text string, more bool, err error) {
+// text returns up to limit bytes of a file, and whether there are more.
+func (t *tree) text(path string, limit int) (text string, more bool, err error) {
+	name, err := t.resolve(path, false)
+	if err != nil {
+		return "", false, err
+	}
 	f, _, err := t.openFile(name)
 	if err != nil {
 		return "", false, err
@@ -79,7 +83,7 @@ func (t *tree) text(name string, limit int) (text string, more bool, err error) 
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", false, fmt.Errorf("%s is not text: save it as UTF-8", name)
 	}
-	return strings.TrimPrefix(printable(data[:min(len(data), limit)]), "\uFEFF"), len(data) > limit, nil
+	return strings.TrimPrefix(printable(data[:min(len(data), limit)]), byteOrderMark), len(data) > limit, nil
 }
 
 // page returns where up to limit lines end in window, which is longer than a

@@ -19,22 +19,22 @@ var errChanged = errors.New("has changed since the run began, and a reviewer tak
 // instructionSource returns where instructions and skills are read, given their paths in the
 // working directory. The work under review must not instruct its own reviewer.
 func (c Config) instructionSource(ctx context.Context, s *agent.Session, paths ...string) (directory, error) {
-	p := c.workingDirectory(s)
+	d := c.workingDirectory(s)
 	switch task := private.Of(s).Task; {
 	case !taskstate.ForReview(task.Task):
 	case task.Workspace == nil:
 		if !task.Began.IsZero() {
-			p.since = task.Began.Add(-ctime.Tick)
+			d.since = task.Began.Add(-ctime.Tick)
 		}
 	default:
 		var err error
-		if p.dir, err = taskstate.Of(task).BaseFiles(ctx, paths...); err != nil {
-			return p, fmt.Errorf("read a reviewer's instructions and skills from the run's base: %w", err)
+		if d.dir, err = taskstate.Of(task).BaseFiles(ctx, paths...); err != nil {
+			return d, fmt.Errorf("read a reviewer's instructions and skills from the run's base: %w", err)
 		}
 		// The reviewer's own commands may run the work, which could then change the copy.
-		p.since = time.Now()
+		d.since = time.Now()
 	}
-	return p, nil
+	return d, nil
 }
 
 func (t *tree) changed(info fs.FileInfo) bool {

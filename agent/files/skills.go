@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/internal/private"
+	"example.com/rostrum/agent/internal/toolargs"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/taskstate"
 )
@@ -53,7 +53,7 @@ func Skills(c Config, folders ...string) agent.Capability {
 			}
 		}
 		return agent.Kit{Instructions: found.catalogue(), Tools: []agent.Tool{{
-			Name: "skill", Repeatable: true, Run: found.run,
+			Name: "skill", Repeatable: true, Run: toolargs.Decode(found.run),
 			Description: "Load the instructions of a skill that is listed under <skills>, or read one of its files.",
 			Schema: object(`"name"`, `"name":{"type":"string"},
 				"file":{"type":"string","description":"A file to read instead, by its path in the skill's folder"},
@@ -78,8 +78,13 @@ type skill struct {
 	folder string
 }
 
-// enter opens a folder of t as a tree of its own.
-func (t *tree) enter(folder string) (*tree, error) {
+// enter opens a folder of d as a tree of its own.
+func (d directory) enter(folder string) (*tree, error) {
+	t, err := d.open()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = t.root.Close() }()
 	name, err := t.resolve(folder, false)
 	if err != nil {
 		return nil, err
@@ -91,15 +96,6 @@ func (t *tree) enter(folder string) (*tree, error) {
 		return nil, err
 	}
 	return &inner, nil
-}
-
-func (p directory) enter(folder string) (*tree, error) {
-	t, err := p.open()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = t.root.Close() }()
-	return t.enter(folder)
 }
 
 func (set *skillSet) scan(root directory, folder string) error {
@@ -139,8 +135,8 @@ func (set *skillSet) scan(root directory, folder string) error {
 	return nil
 }
 
-func (p directory) readSkill(folder string) (skillFile, error) {
-	own, err := p.enter(folder)
+func (d directory) readSkill(folder string) (skillFile, error) {
+	own, err := d.enter(folder)
 	if err != nil {
 		return skillFile{}, err
 	}
@@ -151,11 +147,7 @@ func (p directory) readSkill(folder string) (skillFile, error) {
 	if err := own.checkAllUnchanged(); err != nil {
 		return skillFile{}, err
 	}
-	name, err := own.resolve(skillFileName, false)
-	if err != nil {
-		return skillFile{}, err
-	}
-	text, more, err := own.text(name, skillBytes)
+	text, more, err := own.text(skillFileName, skillBytes)
 	if err != nil {
 		return skillFile{}, err
 	}
@@ -163,7 +155,7 @@ func (p directory) readSkill(folder string) (skillFile, error) {
 		return skillFile{}, fmt.Errorf("%s is larger than %d KiB: move its details to other files", skillFileName, skillBytes>>10)
 	}
 	// The mask comes before the description is cut.
-	return parseSkill(path.Base(folder), text, p.mask)
+	return parseSkill(path.Base(folder), text, d.mask)
 }
 
 func (set *skillSet) names() []string { return slices.Sorted(maps.Keys(set.skills)) }
@@ -199,14 +191,12 @@ func (set *skillSet) find(name string) (skill, error) {
 	return skill{}, fmt.Errorf("there is no skill %s: %s", document.Quote(name), others)
 }
 
-func (set *skillSet) run(ctx context.Context, arguments json.RawMessage) (string, error) {
-	var args struct {
-		Name, File   string
-		Offset, Skip int
-	}
-	if err := json.Unmarshal(arguments, &args); err != nil {
-		return "", err
-	}
+type skillArgs = struct {
+	Name, File   string
+	Offset, Skip int
+}
+
+func (set *skillSet) run(ctx context.Context, args skillArgs) (string, error) {
 	chosen, err := set.find(args.Name)
 	if err != nil {
 		return "", err

@@ -34,20 +34,19 @@ type directory struct {
 // tree is a directory, open for one call. Its root is what keeps every operation
 // inside; resolve decides what is allowed there.
 type tree struct {
-	root          *os.Root
-	dir, resolved string
+	directory
+	root *os.Root
+	// resolved is dir with no symbolic links.
+	resolved string
 	// Hidden paths are known by name, as they may not exist yet, and by identity,
 	// as hard links and some file systems give a file other names.
 	hiddenPaths []string
 	hiddenFiles []fs.FileInfo
-
-	mask  func(string) string
-	since time.Time
 }
 
-func (p directory) open() (*tree, error) {
-	t := &tree{dir: p.dir, resolved: sandbox.Resolve(p.dir), mask: p.mask, since: p.since}
-	for _, hidden := range p.hidden {
+func (d directory) open() (*tree, error) {
+	t := &tree{directory: d, resolved: sandbox.Resolve(d.dir)}
+	for _, hidden := range d.hidden {
 		if hidden == "" {
 			continue
 		}
@@ -61,7 +60,7 @@ func (p directory) open() (*tree, error) {
 		}
 	}
 	var err error
-	if t.root, err = os.OpenRoot(p.dir); err != nil {
+	if t.root, err = os.OpenRoot(d.dir); err != nil {
 		return nil, fmt.Errorf("the working directory can't be used: %w", err)
 	}
 	return t, nil

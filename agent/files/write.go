@@ -143,7 +143,8 @@ func (t *tree) replace(name, content string, old fs.FileInfo) error {
 		}
 		err = f.Chmod(old.Mode().Perm())
 	}
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+	err = errors.Join(err, f.Sync(), f.Close())
+	if err == nil {
 		err = t.root.Rename(temp, name)
 	}
 	if err != nil {

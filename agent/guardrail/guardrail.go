@@ -70,7 +70,7 @@ func (c Config) validate() error {
 	if c.Timeout < 0 {
 		return fmt.Errorf("its timeout must be positive, not %s", c.Timeout)
 	}
-	return process.Program{Argv: c.Command}.Find()
+	return process.FindProgram(c.Command)
 }
 
 func (c Config) sees(e *event) bool {

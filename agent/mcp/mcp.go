@@ -82,7 +82,8 @@ func (c Config) validate() error {
 func (s *server) kit(ctx context.Context) (kit agent.Kit, err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("MCP server %s: %w", s.Name, err)
+			s.close()
+			kit, err = agent.Kit{}, fmt.Errorf("MCP server %s: %w", s.Name, err)
 		}
 	}()
 	var offered []*sdk.Tool
@@ -95,14 +96,11 @@ func (s *server) kit(ctx context.Context) (kit agent.Kit, err error) {
 		offered, err = listTools(ctx, session)
 		return err
 	})
-	if err == nil {
-		if kit.Tools, err = s.agentTools(offered); err != nil {
-			err = executor.Permanent(err)
-		}
-	}
 	if err != nil {
-		s.close()
-		return agent.Kit{}, err
+		return kit, err
+	}
+	if kit.Tools, err = s.agentTools(offered); err != nil {
+		return kit, executor.Permanent(err)
 	}
 	kit.Close = s.close
 	return kit, nil

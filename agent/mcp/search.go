@@ -10,6 +10,7 @@ import (
 
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/internal/rank"
+	"example.com/rostrum/agent/internal/toolargs"
 )
 
 const (
@@ -32,7 +33,7 @@ func Search(shown int) agent.Capability {
 		}
 		return agent.Kit{
 			Tools: []agent.Tool{{
-				Name: "search_tools", Description: c.describe(), Repeatable: true, Run: c.search,
+				Name: "search_tools", Description: c.describe(), Repeatable: true, Run: toolargs.Decode(c.search),
 				Schema: json.RawMessage(`{"type":"object","required":["query"],"properties":{` +
 					`"query":{"type":"string","maxLength":1000,"description":"A few words for what the tool does, or its name"}}}`),
 			}},
@@ -69,11 +70,7 @@ func (c *catalogue) hide(_ context.Context, req *agent.Request) error {
 	return nil
 }
 
-func (c *catalogue) search(_ context.Context, raw json.RawMessage) (string, error) {
-	var arguments struct{ Query string }
-	if err := json.Unmarshal(raw, &arguments); err != nil {
-		return "", err
-	}
+func (c *catalogue) search(_ context.Context, arguments struct{ Query string }) (string, error) {
 	matches := c.best(strings.TrimSpace(arguments.Query))
 	if len(matches) == 0 {
 		return "No tool matches. Try other words, or a server's name.", nil

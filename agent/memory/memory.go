@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/toolargs"
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/executor"
@@ -53,7 +54,7 @@ func New(c Config) (agent.Capability, error) {
 				`"name":{"type":"string","description":"A short title, on one subject"},"content":{"type":"string"},` +
 				`"append":{"type":"boolean","description":"Add to the note instead, keeping what others have written there"}}}`),
 		}, {
-			Name: searchTool, Repeatable: true, Run: m.search,
+			Name: searchTool, Repeatable: true, Run: toolargs.Decode(m.search),
 			Description: "Search your notebook, and the parts of this conversation that were cut, cleared or summarised. The best matches come first.",
 			Schema: json.RawMessage(`{"type":"object","required":["query"],"properties":{` +
 				`"query":{"type":"string","description":"Words to look for, or a note's name to read it whole, or empty to list the notes"}}}`),

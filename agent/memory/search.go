@@ -2,7 +2,6 @@ package memory
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,11 +25,7 @@ type passage struct {
 	source, name, text string
 }
 
-func (m *memory) search(ctx context.Context, raw json.RawMessage) (string, error) {
-	var arguments struct{ Query string }
-	if err := json.Unmarshal(raw, &arguments); err != nil {
-		return "", err
-	}
+func (m *memory) search(ctx context.Context, arguments struct{ Query string }) (string, error) {
 	query := strings.TrimSpace(arguments.Query)
 	notes, err := m.notebook.Read(ctx)
 	if err != nil {

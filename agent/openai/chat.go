@@ -11,21 +11,21 @@ import (
 )
 
 // Model is an [agent.Model] behind the Chat Completions API.
-type Model struct{ server server }
+type Model struct{ endpoint *modelwire.Endpoint }
 
 // New checks cfg. It doesn't contact the server.
 func New(cfg Config) (*Model, error) {
-	s, err := newServer(cfg, "chat/completions")
+	endpoint, err := newEndpoint(cfg, "chat/completions")
 	if err != nil {
 		return nil, err
 	}
-	return &Model{s}, nil
+	return &Model{endpoint}, nil
 }
 
 // Call streams the model's next message. If the server turns down an optional
 // field, such as response_format, the call is made without it from then on.
 func (m *Model) Call(ctx context.Context, req agent.Request) (agent.Reply, error) {
-	return m.server.endpoint.Call(ctx, req, modelwire.Exchange{
+	return m.endpoint.Call(ctx, req, modelwire.Exchange{
 		Options: m.options(req),
 		Body:    func(use map[string]bool) any { return m.body(req, use) },
 		Reader:  func(d *modelwire.Draft) modelwire.Reader { return newChatReader(d, req.Tools) },
@@ -39,7 +39,7 @@ func (m *Model) options(req agent.Request) []modelwire.Option {
 		{Name: "no reasoning", Keywords: []string{"missing `reasoning_content`", "missing reasoning_content", "reasoning_content is missing", "must be passed back"}},
 	}
 	// Servers that don't know the newer name ignore it, and would apply no limit.
-	if m.server.maxTokens > 0 && !m.server.official {
+	if m.endpoint.MaxTokens > 0 && !m.endpoint.Official {
 		options = append(options, modelwire.Option{Name: "max_tokens", Keywords: []string{"max_completion_tokens"}})
 	}
 	extras := map[string]bool{}
@@ -47,18 +47,18 @@ func (m *Model) options(req agent.Request) []modelwire.Option {
 		if message.Native == nil {
 			continue
 		}
-		for _, p := range m.server.endpoint.Replay(message, true) {
+		for _, p := range m.endpoint.Replay(message, true) {
 			for name := range p.Extra {
 				extras[strings.ToLower(name)] = true
 			}
 		}
 	}
-	return slices.Concat(options, modelwire.SchemaOption(req, m.server.official),
-		m.server.endpoint.NativeOption(req, slices.Collect(maps.Keys(extras))...))
+	return slices.Concat(options, m.endpoint.SchemaOption(req),
+		m.endpoint.NativeOption(req, slices.Collect(maps.Keys(extras))...))
 }
 
 func (m *Model) body(req agent.Request, use map[string]bool) map[string]any {
-	body := map[string]any{"model": m.server.model, "messages": m.messages(req, use), "stream": true}
+	body := map[string]any{"model": m.endpoint.Model, "messages": m.messages(req, use), "stream": true}
 	if use["usage"] {
 		body["stream_options"] = map[string]any{"include_usage": true}
 	}
@@ -67,9 +67,9 @@ func (m *Model) body(req agent.Request, use map[string]bool) map[string]any {
 		body["response_format"] = map[string]any{"type": "json_schema", "json_schema": map[string]any{"name": "output", "schema": req.Schema}}
 	}
 	if use["max_tokens"] {
-		body["max_tokens"] = m.server.maxTokens
-	} else if m.server.maxTokens > 0 {
-		body["max_completion_tokens"] = m.server.maxTokens
+		body["max_tokens"] = m.endpoint.MaxTokens
+	} else if m.endpoint.MaxTokens > 0 {
+		body["max_completion_tokens"] = m.endpoint.MaxTokens
 	}
 	var tools []any
 	for _, t := range req.Tools {
@@ -93,7 +93,7 @@ func (m *Model) messages(req agent.Request, use map[string]bool) []any {
 			continue
 		}
 		for _, r := range message.Results {
-			list = append(list, map[string]any{"role": "tool", "tool_call_id": m.server.callID(r.ID), "content": r.Text})
+			list = append(list, map[string]any{"role": "tool", "tool_call_id": callID(m.endpoint, r.ID), "content": r.Text})
 		}
 		if message.Text != "" || len(message.Results) == 0 {
 			list = append(list, map[string]any{"role": "user", "content": message.Text})
@@ -105,13 +105,13 @@ func (m *Model) messages(req agent.Request, use map[string]bool) []any {
 func (m *Model) assistant(message agent.Message, use map[string]bool) map[string]any {
 	out := map[string]any{"role": "assistant", "content": message.Text}
 	var calls []any
-	for _, p := range m.server.endpoint.Replay(message, use["native"]) {
+	for _, p := range m.endpoint.Replay(message, use["native"]) {
 		switch p.Kind {
 		case modelwire.Opaque:
 			out = p.Extra.Object(out)
 		case modelwire.Call:
 			function := map[string]any{"name": p.Call.Name, "arguments": p.Call.Arguments}
-			calls = append(calls, p.Extra.Object(map[string]any{"id": m.server.callID(p.Call.ID), "type": "function", "function": function}))
+			calls = append(calls, p.Extra.Object(map[string]any{"id": callID(m.endpoint, p.Call.ID), "type": "function", "function": function}))
 		}
 	}
 	if calls != nil {

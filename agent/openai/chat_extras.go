@@ -2,6 +2,7 @@ package openai
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"example.com/rostrum/agent/internal/modelwire"
@@ -41,7 +42,7 @@ func (x *extra) add(name string, raw json.RawMessage) {
 			x.text = &strings.Builder{}
 		}
 		// A label comes whole in every chunk, but prose may well repeat a word.
-		if text := jsonv.Text(raw); isProse(name) || text != x.text.String() {
+		if text := jsonv.Text(raw); slices.Contains(proseFields, name) || text != x.text.String() {
 			x.text.WriteString(text)
 		}
 	case raw[0] == '{' && json.Unmarshal(raw, &object) == nil:
@@ -61,13 +62,7 @@ func (x *extra) add(name string, raw json.RawMessage) {
 	}
 }
 
-func isProse(name string) bool {
-	switch name {
-	case "reasoning_content", "reasoning", "reasoning_text", "thinking", "text", "summary":
-		return true
-	}
-	return false
-}
+var proseFields = []string{"reasoning_content", "reasoning", "reasoning_text", "thinking", "text", "summary"}
 
 // continuedBy reports whether entry is more of the same numbered entry of a
 // list, as in OpenRouter's reasoning_details. Encrypted entries come whole.

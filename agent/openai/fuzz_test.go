@@ -60,7 +60,7 @@ func FuzzResponsesStream(f *testing.F) {
 	f.Add(`{"type":"response.output_item.added"}` + "\n" + `{"type":"response.incomplete","response":{"output":[null]}}`)
 	f.Fuzz(func(t *testing.T, events string) {
 		d := new(modelwire.Draft)
-		r := &responsesReader{draft: d}
+		r := &responsesReader{draft: d, endpoint: new(modelwire.Endpoint)}
 		if !assemble(r, events) {
 			return
 		}

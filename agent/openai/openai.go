@@ -4,13 +4,13 @@ package openai
 
 import (
 	"context"
-	"iter"
 	"net/http"
 
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/ssestream"
 
+	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/internal/modelwire"
 )
 
@@ -27,19 +27,11 @@ type Config struct {
 	MaxTokens int
 }
 
-// server is one of the two APIs at a base URL.
-type server struct {
-	model     string
-	maxTokens int
-	// official says that the server is OpenAI's own.
-	official bool
-	endpoint *modelwire.Endpoint
-}
-
-func newServer(cfg Config, path string) (server, error) {
+// newEndpoint returns the API at path, which is one of the two.
+func newEndpoint(cfg Config, path string) (*modelwire.Endpoint, error) {
 	host, err := modelwire.Check(cfg.BaseURL, cfg.Model, cfg.Key, cfg.MaxTokens)
 	if err != nil {
-		return server{}, err
+		return nil, err
 	}
 	options := []option.RequestOption{
 		option.WithBaseURL(cfg.BaseURL),
@@ -55,32 +47,20 @@ func newServer(cfg Config, path string) (server, error) {
 	}
 	// Not sdk.NewClient, which reads the environment.
 	client := sdk.Client{Options: options}
-	endpoint := &modelwire.Endpoint{
-		Key: cfg.Key, Author: path + " " + cfg.Model, Events: events,
+	return &modelwire.Endpoint{
+		Model: cfg.Model, MaxTokens: cfg.MaxTokens, Official: host == "api.openai.com", Key: cfg.Key, Author: path + " " + cfg.Model,
 		Post: func(ctx context.Context, body []byte, res **http.Response) error {
 			return client.Post(ctx, path, body, res)
 		},
-	}
-	return server{model: cfg.Model, maxTokens: cfg.MaxTokens, official: host == "api.openai.com", endpoint: endpoint}, nil
-}
-
-func events(res *http.Response) iter.Seq2[modelwire.Event, error] {
-	return func(yield func(modelwire.Event, error) bool) {
-		decoder := ssestream.NewDecoder(res)
-		for decoder.Next() {
-			if e := decoder.Event(); !yield(modelwire.Event{Type: e.Type, Data: e.Data}, nil) {
-				return
-			}
-		}
-		if err := decoder.Err(); err != nil {
-			yield(modelwire.Event{}, err)
-		}
-	}
+		ReadStream: func(res *http.Response, r modelwire.Reader) *agent.CallError {
+			return modelwire.ReadEvents(ssestream.NewDecoder(res), r)
+		},
+	}, nil
 }
 
 // callID keeps another server's ids as they are, since some put meaning in them.
-func (s server) callID(id string) string {
-	if s.official {
+func callID(e *modelwire.Endpoint, id string) string {
+	if e.Official {
 		return modelwire.PlainID(id)
 	}
 	return id

@@ -11,33 +11,33 @@ import (
 // Responses is an [agent.Model] behind the Responses API. It asks the server to
 // store nothing and sends the whole conversation each time, so that any process
 // can carry it on.
-type Responses struct{ server server }
+type Responses struct{ endpoint *modelwire.Endpoint }
 
 // NewResponses checks cfg. It doesn't contact the server.
 func NewResponses(cfg Config) (*Responses, error) {
-	s, err := newServer(cfg, "responses")
+	endpoint, err := newEndpoint(cfg, "responses")
 	if err != nil {
 		return nil, err
 	}
-	return &Responses{s}, nil
+	return &Responses{endpoint}, nil
 }
 
 // Call streams the model's next message. If the server turns down an optional
 // field, such as text.format, the call is made without it from then on.
 func (m *Responses) Call(ctx context.Context, req agent.Request) (agent.Reply, error) {
-	return m.server.endpoint.Call(ctx, req, modelwire.Exchange{
+	return m.endpoint.Call(ctx, req, modelwire.Exchange{
 		Options: slices.Concat(
-			modelwire.SchemaOption(req, m.server.official, "text.format"),
+			m.endpoint.SchemaOption(req, "text.format"),
 			[]modelwire.Option{{Name: "include", Keywords: []string{"(include", "'include", `"include"`, "reasoning.encrypted_content", "encrypted content is not supported"}}},
-			m.server.endpoint.NativeOption(req, "reasoning", "encrypted"),
+			m.endpoint.NativeOption(req, "reasoning", "encrypted"),
 		),
 		Body:   func(use map[string]bool) any { return m.body(req, use) },
-		Reader: func(d *modelwire.Draft) modelwire.Reader { return &responsesReader{draft: d, server: m.server} },
+		Reader: func(d *modelwire.Draft) modelwire.Reader { return &responsesReader{draft: d, endpoint: m.endpoint} },
 	})
 }
 
 func (m *Responses) body(req agent.Request, use map[string]bool) map[string]any {
-	body := map[string]any{"model": m.server.model, "input": m.input(req, use["native"]), "stream": true, "store": false}
+	body := map[string]any{"model": m.endpoint.Model, "input": m.input(req, use["native"]), "stream": true, "store": false}
 	if req.Instructions != "" {
 		body["instructions"] = req.Instructions
 	}
@@ -55,8 +55,8 @@ func (m *Responses) body(req agent.Request, use map[string]bool) map[string]any 
 	if tools != nil {
 		body["tools"] = tools
 	}
-	if m.server.maxTokens > 0 {
-		body["max_output_tokens"] = m.server.maxTokens
+	if m.endpoint.MaxTokens > 0 {
+		body["max_output_tokens"] = m.endpoint.MaxTokens
 	}
 	return body
 }
@@ -65,13 +65,13 @@ func (m *Responses) input(req agent.Request, extras bool) []any {
 	items := []any{}
 	for _, message := range req.Messages {
 		if message.FromModel {
-			for _, p := range m.server.endpoint.Replay(message, extras) {
+			for _, p := range m.endpoint.Replay(message, extras) {
 				items = append(items, m.item(p))
 			}
 			continue
 		}
 		for _, r := range message.Results {
-			items = append(items, map[string]any{"type": "function_call_output", "call_id": m.server.callID(r.ID), "output": r.Text})
+			items = append(items, map[string]any{"type": "function_call_output", "call_id": callID(m.endpoint, r.ID), "output": r.Text})
 		}
 		if message.Text != "" || len(message.Results) == 0 {
 			items = append(items, map[string]any{"type": "message", "role": "user", "content": message.Text})
@@ -83,7 +83,7 @@ func (m *Responses) input(req agent.Request, extras bool) []any {
 func (m *Responses) item(p modelwire.Part) any {
 	switch p.Kind {
 	case modelwire.Call:
-		return p.Extra.Object(map[string]any{"type": "function_call", "call_id": m.server.callID(p.Call.ID), "name": p.Call.Name, "arguments": p.Call.Arguments})
+		return p.Extra.Object(map[string]any{"type": "function_call", "call_id": callID(m.endpoint, p.Call.ID), "name": p.Call.Name, "arguments": p.Call.Arguments})
 	case modelwire.Text:
 		item := map[string]any{"type": "message", "role": "assistant", "content": p.Text}
 		// With an id it is an output item, which has a stricter form.

@@ -36,11 +36,11 @@ type item struct {
 // times: in deltas, when it is done, and in the closing event. Servers leave out
 // any of these, so it takes the most final that it gets.
 type responsesReader struct {
-	draft   *modelwire.Draft
-	server  server
-	items   []*item
-	refusal strings.Builder
-	final   response
+	draft    *modelwire.Draft
+	endpoint *modelwire.Endpoint
+	items    []*item
+	refusal  strings.Builder
+	final    response
 }
 
 func (r *responsesReader) Stopped() bool { return false }
@@ -136,7 +136,7 @@ func (r *responsesReader) End() *agent.CallError {
 		r.draft.Stop = agent.CutOff
 	case status != "completed" && status != "":
 		return modelwire.EndedEarly("the server gave up (" + status + ")")
-	case !r.server.official && r.server.maxTokens > 0 && r.draft.Usage.Output >= int64(r.server.maxTokens):
+	case !r.endpoint.Official && r.endpoint.MaxTokens > 0 && r.draft.Usage.Output >= int64(r.endpoint.MaxTokens):
 		// llama-server calls a response completed even when it reached the limit.
 		r.draft.Stop = agent.CutOff
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/toolargs"
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/process"
@@ -92,13 +93,7 @@ func (c Config) sandbox() (*sandbox.Sandbox, error) {
 	return box, box.Check()
 }
 
-// session is what the shell needs of an agent.Session.
-type session interface {
-	Progress()
-	Logf(format string, args ...any)
-}
-
-func (c Config) kit(box *sandbox.Sandbox, task bus.Task, dir string, s session) (agent.Kit, error) {
+func (c Config) kit(box *sandbox.Sandbox, task bus.Task, dir string, s *agent.Session) (agent.Kit, error) {
 	temp, err := process.MakeScratch()
 	if err != nil {
 		return agent.Kit{}, fmt.Errorf("make the shell's temporary folder: %w", err)
@@ -119,7 +114,7 @@ func (c Config) kit(box *sandbox.Sandbox, task bus.Task, dir string, s session) 
 		t.program.Env = t.program.Sandbox.Environment(t.program.Env)
 	}
 	return agent.Kit{
-		Tools: []agent.Tool{{Name: "shell", Description: t.describe(), Schema: json.RawMessage(schema), Run: t.run}},
+		Tools: []agent.Tool{{Name: "shell", Description: t.describe(), Schema: json.RawMessage(schema), Run: toolargs.Decode(t.run)}},
 		Close: func() { t.program.Sandbox.Close(); tempdir.Remove(temp) },
 	}, nil
 }
@@ -129,7 +124,7 @@ type tool struct {
 	Config
 	language string
 	program  process.Program // lacks only the command
-	session  session
+	session  *agent.Session
 }
 
 // describe names no path of the attempt's, so that providers' caches hold across attempts.
@@ -149,11 +144,7 @@ func (t *tool) describe() string {
 	return text
 }
 
-func (t *tool) run(ctx context.Context, arguments json.RawMessage) (string, error) {
-	var args struct{ Command string }
-	if err := json.Unmarshal(arguments, &args); err != nil {
-		return "", err
-	}
+func (t *tool) run(ctx context.Context, args struct{ Command string }) (string, error) {
 	switch {
 	case strings.TrimSpace(args.Command) == "":
 		return "", errors.New("the command is empty")

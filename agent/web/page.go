@@ -46,19 +46,17 @@ func asText(ctx context.Context, body []byte, contentType string, address *url.U
 	if kind != "text/html" && kind != "application/xhtml+xml" {
 		return string(body), nil
 	}
-	type outcome struct {
-		text string
-		err  error
-	}
 	// The libraries can't be interrupted, and the caller must not wait for them past its time.
-	done := make(chan outcome, 1)
+	var text string
+	done := make(chan error, 1)
 	go func() {
-		text, err := markdown(body, address)
-		done <- outcome{text, err}
+		var err error
+		text, err = markdown(body, address)
+		done <- err
 	}()
 	select {
-	case o := <-done:
-		return o.text, o.err
+	case err := <-done:
+		return text, err
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}

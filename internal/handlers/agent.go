@@ -130,7 +130,8 @@ func skillFolders(named []string) ([]string, error) {
 			continue
 		}
 		var err error
-		if folders[i], err = locate(folder); err == nil {
+		folders[i], err = locate(folder)
+		if err == nil {
 			_, err = os.ReadDir(folders[i])
 		}
 		if err != nil {

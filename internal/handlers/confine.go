@@ -38,7 +38,8 @@ func (s setup) policy() (p sandbox.Policy, err error) {
 	if network := s.role.Network; network != nil {
 		p.OpenNetwork, p.Hosts = network.Open, network.Hosts
 	}
-	if p.Writable, err = locateAll("writable", s.role.Writable); err == nil {
+	p.Writable, err = locateAll("writable", s.role.Writable)
+	if err == nil {
 		p.Readable, err = locateAll("readable", s.role.Readable)
 	}
 	return p, err

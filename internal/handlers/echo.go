@@ -9,6 +9,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/duration"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/sleep"
 )
 
 // echo returns its input, after the pause that the input asks for.
@@ -16,12 +17,8 @@ func echo(ctx context.Context, t *executor.Task[json.RawMessage]) (json.RawMessa
 	if len(t.Input) == 0 {
 		return jsonv.Null, nil
 	}
-	if pause := pauseOf(t.Input); pause > 0 {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
+	if pause := pauseOf(t.Input); pause > 0 && !sleep.For(ctx, pause) {
+		return nil, context.Cause(ctx)
 	}
 	return t.Input, nil
 }

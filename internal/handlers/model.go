@@ -54,12 +54,12 @@ func endpointFromEnvironment() (agent.Endpoint, error) {
 			"or to openai/NAME with OPENAI_API_KEY, or with OPENAI_BASE_URL for any compatible server")
 	}
 	api, model, _ := strings.Cut(setting, "/")
-	m, ok := providers[api]
+	p, ok := providers[api]
 	if model == "" || !ok {
 		return agent.Endpoint{}, fmt.Errorf("ROSTRUM_MODEL is %q: write it as openai/NAME (also for a compatible server at "+
 			"OPENAI_BASE_URL), openai-responses/NAME or anthropic/NAME", setting)
 	}
-	e, err := endpoint(model, roles.Model{API: api, Model: model, KeyEnv: m.keyEnv}, false)
+	e, err := endpoint(model, roles.Model{API: api, Model: model, KeyEnv: p.keyEnv}, false)
 	if err != nil {
 		return e, fmt.Errorf("ROSTRUM_MODEL=%s: %w", setting, err)
 	}
@@ -69,17 +69,17 @@ func endpointFromEnvironment() (agent.Endpoint, error) {
 // endpoint completes def from the environment and the built-in prices. A provider's
 // other variables belong with its key, so only a model that uses that key gets them.
 func endpoint(name string, def roles.Model, fromFile bool) (e agent.Endpoint, err error) {
-	m, ok := providers[cmp.Or(def.API, "openai")]
+	p, ok := providers[cmp.Or(def.API, "openai")]
 	if !ok {
 		return e, fmt.Errorf("there is no API %q", def.API)
 	}
 	cfg := openai.Config{BaseURL: def.BaseURL, Model: def.Model, Key: getenv(def.KeyEnv), MaxTokens: def.MaxTokens}
-	if def.KeyEnv == m.keyEnv {
-		cfg.BaseURL = cmp.Or(cfg.BaseURL, getenv(m.urlEnv))
+	if def.KeyEnv == p.keyEnv {
+		cfg.BaseURL = cmp.Or(cfg.BaseURL, getenv(p.urlEnv))
 		cfg.Organization, cfg.Project = getenv("OPENAI_ORG_ID"), getenv("OPENAI_PROJECT_ID")
 	}
-	cfg.BaseURL = cmp.Or(cfg.BaseURL, "https://"+m.host+m.path)
-	if err := m.checkKey(cfg, def.KeyEnv, fromFile); err != nil {
+	cfg.BaseURL = cmp.Or(cfg.BaseURL, "https://"+p.host+p.path)
+	if err := p.checkKey(cfg, def.KeyEnv, fromFile); err != nil {
 		return e, err
 	}
 
@@ -112,7 +112,7 @@ func endpoint(name string, def roles.Model, fromFile bool) (e agent.Endpoint, er
 	return e, err
 }
 
-func (m provider) checkKey(cfg openai.Config, keyEnv string, fromFile bool) error {
+func (p provider) checkKey(cfg openai.Config, keyEnv string, fromFile bool) error {
 	// A malformed URL has no host here, and the provider's package explains it.
 	var host string
 	if u, err := url.Parse(cfg.BaseURL); err == nil {
@@ -120,10 +120,10 @@ func (m provider) checkKey(cfg openai.Config, keyEnv string, fromFile bool) erro
 	}
 	switch {
 	case cfg.Key != "", host == "", isLoopback(host):
-	case host == m.host && keyEnv == "":
-		return errors.New(m.host + " needs a key: name its variable in `key_env`, or give another server's `base_url`")
-	case host == m.host && !fromFile:
-		return fmt.Errorf("%s is empty: set it, or set %s to a server that needs no key", m.keyEnv, m.urlEnv)
+	case host == p.host && keyEnv == "":
+		return errors.New(p.host + " needs a key: name its variable in `key_env`, or give another server's `base_url`")
+	case host == p.host && !fromFile:
+		return fmt.Errorf("%s is empty: set it, or set %s to a server that needs no key", p.keyEnv, p.urlEnv)
 	case fromFile && keyEnv != "":
 		return fmt.Errorf("%s is empty: set it to the key for %s, or remove `key_env` if that server needs none", keyEnv, host)
 	}

@@ -38,7 +38,10 @@ func FindCache(data string) (Cache, error) {
 	for _, dir := range cachePlaces() {
 		if _, inside := within(data, dir); inside && data != "" {
 			err = fmt.Errorf("%s is inside the data folder", dir)
-		} else if err = makePrivate(dir); err == nil {
+		} else {
+			err = makePrivate(dir)
+		}
+		if err == nil {
 			return Cache(resolve(dir)), nil
 		}
 	}

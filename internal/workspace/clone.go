@@ -45,7 +45,8 @@ func (c Cache) Clone(ctx context.Context, source Source, task *bus.Task, store f
 			return nil, err
 		}
 		clone := &Clone{repo: r, dir: filepath.Join(r.scratch.dir, "work"), message: messageFor(task), store: store}
-		if err = clone.begin(ctx, task); err == nil {
+		err = clone.begin(ctx, task)
+		if err == nil {
 			return clone, nil
 		}
 		if !r.closeAfterFailure(ctx, err) || !again {

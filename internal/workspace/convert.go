@@ -329,7 +329,8 @@ func (g git) blobs(ctx context.Context, ids []string) ([]string, error) {
 	for i := 0; err == nil && i < len(ids); i++ {
 		header, rest, _ := strings.Cut(out, "\n")
 		var size int
-		if size, err = strconv.Atoi(header); err == nil {
+		size, err = strconv.Atoi(header)
+		if err == nil {
 			texts[i], out = rest[:size], strings.TrimPrefix(rest[size:], "\n")
 		}
 	}

@@ -22,7 +22,8 @@ func (r *Repo) join(ctx context.Context, heads []runs.Head, resolver string) (c 
 	if len(heads) == 0 {
 		heads = []runs.Head{{Commit: r.source.Base}}
 	}
-	if err = r.fetchCommits(ctx, heads); err == nil {
+	err = r.fetchCommits(ctx, heads)
+	if err == nil {
 		heads, err = r.reduce(ctx, heads)
 	}
 	if err != nil {
@@ -38,7 +39,8 @@ func (r *Repo) join(ctx context.Context, heads []runs.Head, resolver string) (c 
 		return c, true, err
 	}
 	m := &merge{Repo: r, heads: heads, resolver: resolver}
-	if c, err = m.make(ctx); err == nil {
+	c, err = m.make(ctx)
+	if err == nil {
 		err = r.writeNote("whole", c.id, "")
 	}
 	if err == nil && len(m.conflicts) == 0 {
@@ -47,10 +49,9 @@ func (r *Repo) join(ctx context.Context, heads []runs.Head, resolver string) (c 
 	return c, true, err
 }
 
-func commitsOf(heads []runs.Head) []string {
-	ids := make([]string, len(heads))
-	for i, h := range heads {
-		ids[i] = h.Commit
+func commitsOf(heads []runs.Head) (ids []string) {
+	for _, h := range heads {
+		ids = append(ids, h.Commit)
 	}
 	return ids
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -40,7 +41,8 @@ func (c Cache) Open(ctx context.Context, source Source) (_ *Repo, err error) {
 	if r.scratch, err = c.scratch(ctx); err != nil {
 		return nil, err
 	}
-	if r.store, err = c.store(ctx, source.Base); err == nil {
+	r.store, err = c.store(ctx, source.Base)
+	if err == nil {
 		r.git, err = ownGit(filepath.Join(r.scratch.dir, "git"), len(source.Base) == 64)
 	}
 	if err == nil {
@@ -187,4 +189,43 @@ func (r *Repo) fetchCommits(ctx context.Context, heads []runs.Head) error {
 		}
 	}
 	return nil
+}
+
+// Join returns the commit that merges heads, and refuses a conflict.
+func (r *Repo) Join(ctx context.Context, heads []runs.Head) (string, error) {
+	c, _, err := r.join(ctx, heads, "")
+	return c.id, err
+}
+
+// Diff returns the patch from one set of heads to another, or its summary.
+// Conflicts on either side show as markers.
+func (r *Repo) Diff(ctx context.Context, from, to []runs.Head, stat bool) (string, error) {
+	args := []string{"diff-tree", "-r", "-M", "--patch"}
+	if stat {
+		args = []string{"diff-tree", "-r", "-M", "--stat=100", "--summary"}
+	}
+	for _, heads := range [][]runs.Head{from, to} {
+		c, _, err := r.join(ctx, heads, "diff")
+		if err != nil {
+			return "", err
+		}
+		args = append(args, c.tree)
+	}
+	return r.run(ctx, args...)
+}
+
+// Export writes a commit's files in dir, which must be new or empty.
+func (r *Repo) Export(ctx context.Context, id, dir string) error {
+	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return refuse("%s is in the way: name a folder that is new or empty", dir)
+	}
+	return r.extract(ctx, id, resolve(dir))
+}
+
+func (r *Repo) extract(ctx context.Context, id, dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	_, err := r.in(dir).run(ctx, "read-tree", "--reset", "-u", id)
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,10 +103,7 @@ func (s *stage) untracked(ctx context.Context) (paths []string, err error) {
 
 // tooLarge is the refusal of what. It names the largest files.
 func (s *stage) tooLarge(what string) error {
-	var paths []string
-	for path := range s.sizes {
-		paths = append(paths, path)
-	}
+	paths := slices.Collect(maps.Keys(s.sizes))
 	slices.SortFunc(paths, func(a, b string) int { return cmp.Or(cmp.Compare(s.sizes[b], s.sizes[a]), cmp.Compare(a, b)) })
 	paths = paths[:min(len(paths), 3)]
 	for i, path := range paths {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 
 	"example.com/rostrum/agent"
@@ -27,12 +28,9 @@ func (f Fields) Text(name string) string {
 func (f Fields) Without(names ...string) Fields {
 	rest := Fields{}
 	for name, value := range f {
-		if Present(value) {
+		if Present(value) && !slices.Contains(names, name) {
 			rest[name] = value
 		}
-	}
-	for _, name := range names {
-		delete(rest, name)
 	}
 	return rest
 }

@@ -9,8 +9,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
-	"iter"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -40,23 +38,34 @@ func Check(baseURL, model, key string, maxTokens int) (host string, err error) {
 
 // Endpoint is one API of one server, reached through an SDK.
 type Endpoint struct {
+	Model     string
+	MaxTokens int
+	// Official says that the server belongs to the API's maker.
+	Official bool
 	// Key is kept out of errors.
 	Key string
 	// Author marks the native data that this endpoint writes and reads back.
 	Author string
 	// Post sets res whenever the server answered, whatever the status.
 	Post func(ctx context.Context, body []byte, res **http.Response) error
-	// Events yields a response's server-sent events, and then any error in reading it.
-	Events func(*http.Response) iter.Seq2[Event, error]
+	// ReadStream is [ReadEvents] with the SDK's decoder.
+	ReadStream func(*http.Response, Reader) *agent.CallError
 
 	mu      sync.Mutex
 	refused map[[sha256.Size]byte]bool
 }
 
-// Event is a server-sent event.
-type Event struct {
+// event is a server-sent event, as both SDKs define it.
+type event = struct {
 	Type string
 	Data []byte
+}
+
+// Decoder is an SDK's reader of server-sent events.
+type Decoder[E ~event] interface {
+	Next() bool
+	Event() E
+	Err() error
 }
 
 // Option is a part of a request that not every server accepts.
@@ -134,7 +143,7 @@ func (e *Endpoint) try(ctx context.Context, body any, r Reader) *agent.CallError
 	case strings.HasPrefix(res.Header.Get("Content-Type"), "application/json"):
 		failure = readWhole(res.Body, r)
 	default:
-		failure = readEvents(e.Events(res), r)
+		failure = e.ReadStream(res, r)
 	}
 	if failure != nil {
 		return failure
@@ -150,19 +159,17 @@ func readWhole(body io.Reader, r Reader) *agent.CallError {
 	return r.Whole(data)
 }
 
-// readEvents exists because the SDKs can't tell a stream that broke from one that ended.
-func readEvents(events iter.Seq2[Event, error], r Reader) *agent.CallError {
+// ReadEvents passes a stream to r. The SDKs' own loops can't tell one that broke from one that ended.
+func ReadEvents[E ~event](events Decoder[E], r Reader) *agent.CallError {
 	// Events wrap each few characters in a few hundred bytes.
 	const limit = 4 * jsonv.MaxBytes
-	why, size := "the reply was unfinished", 0
-	for event, err := range events {
-		data := bytes.TrimSpace(event.Data)
+	for size := 0; events.Next(); {
+		e := event(events.Event())
+		data := bytes.TrimSpace(e.Data)
 		size += len(data)
 		switch {
-		case err != nil:
-			why = err.Error()
-		case len(data) == 0, event.Type == "ping":
-		case event.Type == "error":
+		case len(data) == 0, e.Type == "ping":
+		case e.Type == "error":
 			return StreamError(data)
 		case size > limit:
 			return &agent.CallError{Message: "the reply is too large"}
@@ -175,7 +182,10 @@ func readEvents(events iter.Seq2[Event, error], r Reader) *agent.CallError {
 	if r.Stopped() {
 		return nil
 	}
-	return EndedEarly(why)
+	if err := events.Err(); err != nil {
+		return EndedEarly(err.Error())
+	}
+	return EndedEarly("the reply was unfinished")
 }
 
 func pointsAt(failure *agent.CallError, o Option) bool {
@@ -192,7 +202,6 @@ func (e *Endpoint) accepted(options []Option) map[string]bool {
 	for _, o := range options {
 		use[o.Name] = !e.refused[o.digest()]
 	}
-	maps.DeleteFunc(use, func(_ string, on bool) bool { return !on })
 	return use
 }
 
@@ -210,8 +219,8 @@ func (e *Endpoint) noteRefused(options []Option) {
 // SchemaOption is the option, named "schema", of having the server enforce the
 // request's schema. Until the final request, only an API's official server is trusted with it beside
 // tools: other servers enforce it with a grammar, under which no tool can be called.
-func SchemaOption(req agent.Request, official bool, keywords ...string) []Option {
-	if !bytes.HasPrefix(bytes.TrimSpace(req.Schema), []byte("{")) || len(req.Tools) > 0 && !official && !req.Final {
+func (e *Endpoint) SchemaOption(req agent.Request, keywords ...string) []Option {
+	if !bytes.HasPrefix(bytes.TrimSpace(req.Schema), []byte("{")) || len(req.Tools) > 0 && !e.Official && !req.Final {
 		return nil
 	}
 	keywords = append(keywords, "response_format", "response format", "json_schema", "json schema", "structured output", "grammar")

@@ -1,6 +1,7 @@
 package modelwire
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -111,10 +112,7 @@ var invalidInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 // sendable repairs a call that a model got wrong. Servers refuse a whole
 // conversation for one such call, and the model could then never correct it.
 func sendable(c agent.ToolCall) agent.ToolCall {
-	c.Name = invalidInName.ReplaceAllString(c.Name, "_")
-	if c.Name == "" {
-		c.Name = "unnamed"
-	}
+	c.Name = cmp.Or(invalidInName.ReplaceAllString(c.Name, "_"), "unnamed")
 	switch arguments := strings.TrimSpace(c.Arguments); {
 	case arguments == "":
 		c.Arguments = "{}"

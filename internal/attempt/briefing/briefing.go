@@ -3,6 +3,7 @@
 package briefing
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -96,10 +97,7 @@ func (p *Page) answer(a bus.Answer) {
 }
 
 func (p *Page) work(t *task, hide func(string) string) {
-	p.Section("task", t.Prompt)
-	if t.Prompt == "" {
-		p.Section("task", "Do your role's work on what is given here.")
-	}
+	p.Section("task", cmp.Or(t.Prompt, "Do your role's work on what is given here."))
 	p.Section("acceptance_criteria", bullets(t.Acceptance))
 	if len(t.Previous) == 0 && len(t.Feedback) == 0 {
 		return

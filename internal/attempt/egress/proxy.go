@@ -2,6 +2,7 @@ package egress
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -96,10 +97,7 @@ func connect(ctx context.Context, via *http.Transport, u *url.URL, address strin
 		s.Conn, err = via.DialContext(ctx, "tcp", address)
 		return stream{s.Conn, s.Conn}, err
 	}
-	port := proxy.Port()
-	if port == "" {
-		port = proxy.Scheme // the dialler knows a scheme's usual port
-	}
+	port := cmp.Or(proxy.Port(), proxy.Scheme) // the dialler knows a scheme's usual port
 	if s.Conn, err = via.DialContext(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), port)); err != nil {
 		return s, err
 	}

@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -133,10 +134,7 @@ func (c *capture) verdict(state *os.ProcessState) reviews.Verdict {
 	if state.Success() {
 		return reviews.Verdict{Approved: true}
 	}
-	text := lastBytes(c.tail, tailBytes)
-	if text == "" {
-		text = state.String()
-	}
+	text := cmp.Or(lastBytes(c.tail, tailBytes), state.String())
 	return reviews.Verdict{Findings: []reviews.Finding{{Text: text}}}
 }
 

@@ -31,9 +31,9 @@ func Minimal(more []string) []string {
 	})
 }
 
-// inherit returns the part of environ that children may see.
-func inherit(environ, withhold []string) []string {
-	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+// inherit returns the part of this process's environment that children may see.
+func inherit(withhold []string) []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		return isCredential(name, value) || slices.Contains(withhold, name)
 	})

@@ -47,13 +47,13 @@ type Runner struct {
 // in withhold. A confined review of an agent's work inherits no secret variable
 // but those in listed.
 func Shell(withhold []string, listed ...string) *Runner {
-	return &Runner{inherited: inherit(os.Environ(), withhold), listed: listed, args: scriptArgs}
+	return &Runner{inherited: inherit(withhold), listed: listed, args: scriptArgs}
 }
 
 // Command returns a runner that starts argv, in the environment that Shell
 // gives. It is an error if the program can't be found now.
 func Command(argv, withhold []string) (*Runner, error) {
-	if err := findProgram(argv); err != nil {
+	if err := FindProgram(argv); err != nil {
 		return nil, err
 	}
 	// Tasks may run in other directories than the one where it was found.
@@ -62,10 +62,11 @@ func Command(argv, withhold []string) (*Runner, error) {
 	}
 	args := execArgs(argv)
 	program, _ := exec.LookPath(argv[0])
-	return &Runner{inherited: inherit(os.Environ(), withhold), program: program, args: func(*Task, string) ([]string, error) { return args, nil }}, nil
+	return &Runner{inherited: inherit(withhold), program: program, args: func(*Task, string) ([]string, error) { return args, nil }}, nil
 }
 
-func findProgram(argv []string) error {
+// FindProgram reports whether argv can be run from this process's directory.
+func FindProgram(argv []string) error {
 	if len(argv) == 0 {
 		return errors.New("the command is empty: name a program")
 	}

@@ -42,9 +42,6 @@ func (p Program) Exchange(ctx context.Context, line []byte, stdout, stderr func(
 	return run(ctx, j)
 }
 
-// Find reports whether p's program can be run from this process's directory.
-func (p Program) Find() error { return findProgram(p.Argv) }
-
 // Server is a running program that is spoken to over its standard streams.
 type Server struct {
 	Stdin io.WriteCloser

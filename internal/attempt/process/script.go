@@ -51,7 +51,7 @@ func scriptArgs(t *Task, scratch string) ([]string, error) {
 	}
 	// Left to the shell, this would be an exit status, which a review gives as its verdict.
 	if program := interpreter[programAt(interpreter)]; filepath.IsAbs(program) || !strings.Contains(program, "/") && t.Env["PATH"] == "" && !strings.Contains(line, "PATH=") {
-		if err := findProgram([]string{program}); err != nil {
+		if err := FindProgram([]string{program}); err != nil {
 			return nil, fmt.Errorf("the script's #! line: %w", err)
 		}
 	}

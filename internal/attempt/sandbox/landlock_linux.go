@@ -36,7 +36,7 @@ const (
 // harmlessDevices are the devices that keep nothing, and that anything may write to.
 var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 
-func version() (int, error) {
+func landlockVersion() (int, error) {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	if errno != 0 {
 		return 0, fmt.Errorf("no Landlock: %w", errno)
@@ -47,11 +47,6 @@ func version() (int, error) {
 	return int(abi), nil
 }
 
-func available() error {
-	_, err := version()
-	return err
-}
-
 // ruleset denies the rights in handled, except where it has granted them.
 type ruleset struct {
 	file    *os.File
@@ -59,7 +54,7 @@ type ruleset struct {
 }
 
 func newRuleset(p paths) (ruleset, error) {
-	abi, err := version()
+	abi, err := landlockVersion()
 	if err != nil {
 		return ruleset{}, err
 	}

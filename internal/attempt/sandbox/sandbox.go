@@ -60,7 +60,7 @@ type paths struct {
 
 // Check reports whether this system can confine a process's files.
 func Check() error {
-	if err := available(); err != nil {
+	if _, err := landlockVersion(); err != nil {
 		return fmt.Errorf("%w (%w): use Linux 6.2 or later with Landlock enabled, or %s", ErrUnavailable, err, optOut)
 	}
 	return nil

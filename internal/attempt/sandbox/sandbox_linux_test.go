@@ -147,7 +147,7 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 		t.Errorf("read %q", out)
 	}
 
-	abi, _ := version()
+	abi, _ := landlockVersion()
 	if _, ok := run(t, p, dir, fmt.Sprint("kill -0 ", other.Process.Pid)); ok != (abi < abiScopes) {
 		t.Errorf("signalled = %t", ok)
 	}

@@ -23,6 +23,9 @@ func Harden() {
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // it fails only for another value
 }
 
+// namespaceRefusals are the errors by which a system refuses a process its namespaces.
+var namespaceRefusals = []syscall.Errno{unix.EPERM, unix.ENOSPC, unix.EINVAL, unix.EUSERS, unix.EACCES, unix.ENOSYS}
+
 // start is cmd.Start, by way of package entry. With ownNamespaces, the process has mounts
 // of its own. Given addresses, it has its own network too, and start returns a listener at each there.
 func start(p paths, ownNamespaces bool, addresses []netip.AddrPort, cmd *exec.Cmd) (listeners []net.Listener, err error) {
@@ -49,7 +52,7 @@ func start(p paths, ownNamespaces bool, addresses []netip.AddrPort, cmd *exec.Cm
 	err = cmd.Start()
 	_ = far.Close()
 	if err != nil {
-		if ownNamespaces && isAny(err, unix.EPERM, unix.ENOSPC, unix.EINVAL, unix.EUSERS, unix.EACCES, unix.ENOSYS) {
+		if errno, _ := errors.AsType[syscall.Errno](err); ownNamespaces && slices.Contains(namespaceRefusals, errno) {
 			err = noNamespace(errors.Unwrap(err))
 		}
 		return nil, err
@@ -71,11 +74,6 @@ func start(p paths, ownNamespaces bool, addresses []netip.AddrPort, cmd *exec.Cm
 		return nil, err
 	}
 	return listeners, nil
-}
-
-func isAny(err error, errnos ...syscall.Errno) bool {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return slices.Contains(errnos, errno)
 }
 
 // startViaEntry makes cmd start a copy of this program, in which package entry confines itself and runs the command.

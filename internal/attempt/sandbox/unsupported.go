@@ -13,6 +13,6 @@ import (
 // Harden does nothing: only Linux shows a process's keys in /proc.
 func Harden() {}
 
-func available() error { return errors.New(runtime.GOOS + " has no Landlock") }
+func landlockVersion() (int, error) { return 0, errors.New(runtime.GOOS + " has no Landlock") }
 
 func start(paths, bool, []netip.AddrPort, *exec.Cmd) ([]net.Listener, error) { return nil, Check() }

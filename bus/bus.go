@@ -5,9 +5,8 @@ package bus
 // Config says where the bus is.
 type Config struct {
 	// URL is one or more NATS servers' addresses, separated by commas.
-	URL string
-	// Namespace keeps one installation apart from others on the same cluster. Default "default".
-	Namespace string
+	URL       string
+	Namespace Namespace
 	// AllowCleartext permits a connection without TLS to a server beyond loopback.
 	AllowCleartext bool
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
@@ -147,7 +147,7 @@ func TestNATSConfiguration(t *testing.T) {
 		}
 		passwords[user.Password] = true
 		if role, ok := strings.CutPrefix(user.Username, "executor-"); ok {
-			publish, subscribe := natsbus.Namespace("").ExecutorSubjects(role)
+			publish, subscribe := bus.Namespace("").ExecutorSubjects(role)
 			if p := user.Permissions; !slices.Equal(p.Publish.Allow, publish) || !slices.Equal(p.Subscribe.Allow, subscribe) || p.Response != nil {
 				t.Errorf("%s may publish to %q and subscribe to %q, want %q and %q", user.Username, p.Publish.Allow, p.Subscribe.Allow, publish, subscribe)
 			}

@@ -125,9 +125,7 @@ func (e *Executor) Ready() bool {
 // connect waits for a bus that isn't there yet, but not for one that refuses it.
 func (e *Executor) connect(ctx context.Context, role string) (*natsbus.Worker, error) {
 	for logged := false; ; logged = true {
-		cfg := natsbus.Config{
-			URL: e.cfg.Bus.URL, Namespace: natsbus.Namespace(e.cfg.Bus.Namespace), AllowCleartext: e.cfg.Bus.AllowCleartext, Options: e.cfg.NATS,
-		}
+		cfg := natsbus.Config{URL: e.cfg.Bus.URL, Namespace: e.cfg.Bus.Namespace, AllowCleartext: e.cfg.Bus.AllowCleartext, Options: e.cfg.NATS}
 		var err error
 		if cfg.URL == "" {
 			cfg, err = natsbus.Find(e.cfg.DataDir, cfg)

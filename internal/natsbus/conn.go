@@ -22,6 +22,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/tlsconfig"
 )
@@ -30,7 +31,7 @@ import (
 type Config struct {
 	// URL is one or more server addresses, separated by commas.
 	URL       string
-	Namespace Namespace
+	Namespace bus.Namespace
 	// Replicas is the number of copies of each stream that is created. The default is
 	// three, or one on each server if there are fewer.
 	Replicas int
@@ -62,7 +63,7 @@ const leastPayload = 1_000_000
 type Conn struct {
 	NC       *nats.Conn
 	JS       jetstream.JetStream
-	NS       Namespace
+	NS       bus.Namespace
 	Replicas int // as asked for, or 0
 
 	mu      sync.Mutex
@@ -72,8 +73,13 @@ type Conn struct {
 	refusal error     // the latest since the connection was last made
 }
 
-// Dial connects under a name that the server shows, and takes replies on subjects under inbox.
-func Dial(cfg Config, name, inbox string, reconnected func()) (*Conn, error) {
+// DialOwner connects an orchestrator to either account, under a name that the server shows.
+func DialOwner(cfg Config, name string) (*Conn, error) {
+	return dial(cfg, name, cfg.Namespace.Subject("owner"), func() {})
+}
+
+// dial connects under a name that the server shows, and takes replies on subjects under inbox.
+func dial(cfg Config, name, inbox string, reconnected func()) (*Conn, error) {
 	ns := cfg.Namespace
 	if err := wire.CheckName("namespace", ns.String()); err != nil {
 		return nil, err

@@ -15,12 +15,22 @@ import (
 
 const workStream = "WORK"
 
+// The first token of each subject in the executors' account. One that executors
+// use must also be in bus.Namespace.ExecutorSubjects, or the bus refuses them.
+const (
+	workToken  = "work"  // work.ROLE.RUN.TASK: assignments
+	callToken  = "call"  // call.ROLE.EXECUTOR.OP: claims, heartbeats and reports
+	inboxToken = "inbox" // inbox.ROLE.…: replies to executors
+	nudgeToken = "nudge" // nudge.ROLE.EXECUTOR: send a heartbeat now
+	helloToken = "hello" // an orchestrator has taken over
+)
+
 // Dispatcher is an orchestrator's connection to the executors' account.
 type Dispatcher struct{ conn *Conn }
 
 // DialDispatcher connects to the executors' account.
 func DialDispatcher(cfg Config) (*Dispatcher, error) {
-	c, err := Dial(cfg, "rostrum orchestrator", cfg.Namespace.OwnerInbox(), func() {})
+	c, err := DialOwner(cfg, "rostrum orchestrator")
 	if err != nil {
 		return nil, err
 	}

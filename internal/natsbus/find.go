@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/tlsconfig"
 	"example.com/rostrum/internal/home"
 )
@@ -21,7 +22,7 @@ func Find(dir string, cfg Config) (Config, error) {
 	}
 	cfg.URL = owner.Bus
 	if owner.Namespace != "" {
-		cfg.Namespace = Namespace(owner.Namespace)
+		cfg.Namespace = bus.Namespace(owner.Namespace)
 		return cfg, nil
 	}
 	d := &dialer{dir: dir}

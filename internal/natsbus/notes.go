@@ -25,7 +25,7 @@ func (w *Worker) Notes(ctx context.Context, notebook string, call wire.NoteCall)
 	// Replies come to the notebook's inbox, so it needs a connection of its own.
 	// That also keeps a refusal from being taken for one of the role's.
 	ns := w.conn.NS
-	c, err := Dial(w.cfg, "rostrum executor "+w.sender.Executor+" notebook", ns.Subject(inboxToken, notebook), func() {})
+	c, err := dial(w.cfg, "rostrum executor "+w.sender.Executor+" notebook", ns.Subject(inboxToken, notebook), func() {})
 	if err != nil {
 		return reply, err
 	}

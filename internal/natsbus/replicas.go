@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -57,7 +58,7 @@ func (c *Conn) RaiseReplicas(ctx context.Context, raised func(stream string, rep
 	list := c.JS.ListStreams(ctx, jetstream.WithStreamListSubject(c.NS.Subject(">")))
 	for info := range list.Info() {
 		cfg := info.Config
-		if !c.NS.owns(cfg.Name) {
+		if !strings.HasPrefix(cfg.Name, c.NS.Stream("")) {
 			continue
 		}
 		err := c.place(cfg.Replicas, func(replicas int) error {

@@ -40,7 +40,7 @@ func DialWorker(cfg Config, as wire.Sender) (*Worker, error) {
 	w := &Worker{cfg: cfg, sender: as, nudges: make(chan struct{}, 1)}
 	ns := cfg.Namespace
 	var err error
-	if w.conn, err = Dial(cfg, "rostrum executor "+as.Executor, ns.Subject(inboxToken, as.Role), w.nudge); err != nil {
+	if w.conn, err = dial(cfg, "rostrum executor "+as.Executor, ns.Subject(inboxToken, as.Role), w.nudge); err != nil {
 		return nil, err
 	}
 	_, nudgeErr := w.conn.NC.Subscribe(ns.Subject(nudgeToken, as.Role, as.Executor), func(*nats.Msg) { w.nudge() })

@@ -114,7 +114,7 @@ func (f *BusFlags) Trust() *tls.Config {
 
 // Config says how to connect to the account of the given login.
 func (f *BusFlags) Config(login *Login, allowCleartext bool) (natsbus.Config, error) {
-	cfg := natsbus.Config{URL: f.URL(), Namespace: natsbus.Namespace(f.namespace.get()), AllowCleartext: allowCleartext}
+	cfg := natsbus.Config{URL: f.URL(), Namespace: bus.Namespace(f.namespace.get()), AllowCleartext: allowCleartext}
 	if err := wire.CheckName("namespace", cfg.Namespace.String()); err != nil {
 		return cfg, cli.Refuse("%w", err)
 	}
@@ -147,6 +147,6 @@ func AddCleartextFlag(flags *pflag.FlagSet, allow *bool) {
 
 // Join points an executor at an external bus.
 func Join(cfg *executor.Config, to natsbus.Config) {
-	cfg.Bus = bus.Config{URL: to.URL, Namespace: string(to.Namespace), AllowCleartext: to.AllowCleartext}
+	cfg.Bus = bus.Config{URL: to.URL, Namespace: to.Namespace, AllowCleartext: to.AllowCleartext}
 	cfg.NATS = to.Options
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/natsbus"
 )
 
 // The accounts, and the orchestrator's user in each. No token can have such a name.
@@ -49,7 +49,7 @@ func (a *authenticator) Check(c server.ClientAuthentication) bool {
 	}
 	user := &server.User{Username: name, Account: found}
 	if roles != nil {
-		publish, subscribe := natsbus.Namespace("").ExecutorSubjects(roles...)
+		publish, subscribe := bus.Namespace("").ExecutorSubjects(roles...)
 		user.Permissions = &server.Permissions{
 			Publish: &server.SubjectPermission{Allow: publish}, Subscribe: &server.SubjectPermission{Allow: subscribe},
 		}

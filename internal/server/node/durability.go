@@ -25,9 +25,7 @@ type inspector struct {
 func (n *Node) inspect(ctx context.Context, e *External, log *slog.Logger) (in *inspector, err error) {
 	in = &inspector{External: e, log: log, logged: map[string]string{}}
 	dial := func(cfg natsbus.Config) (*natsbus.Conn, error) {
-		c, err := untilReachable(ctx, log, func() (*natsbus.Conn, error) {
-			return natsbus.Dial(cfg, "rostrum orchestrator inspector", cfg.Namespace.OwnerInbox(), func() {})
-		})
+		c, err := untilReachable(ctx, log, func() (*natsbus.Conn, error) { return natsbus.DialOwner(cfg, "rostrum orchestrator inspector") })
 		if err == nil {
 			n.onClose(c.NC.Close)
 		}

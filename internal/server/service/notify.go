@@ -81,7 +81,8 @@ func (s *Service) webhook(n system.Notification) ([]byte, error) {
 	if errors.Is(err, errArchived) && n.Type == string(ledger.RunFailed) {
 		// A run that has been pruned has no summary, which no waiting would change.
 		var summary *store.Summary
-		if summary, err = s.store.Summary(s.ctx, n.Run); summary != nil {
+		summary, err = s.store.Summary(s.ctx, n.Run)
+		if summary != nil {
 			d.Error = summary.Error
 		}
 	}

@@ -28,7 +28,7 @@ type Storage struct {
 // Open connects, and creates the streams that are missing. None has a
 // limit on age or size: a run may wait a year for a person.
 func Open(ctx context.Context, cfg natsbus.Config) (*Storage, error) {
-	c, err := natsbus.Dial(cfg, "rostrum orchestrator storage", cfg.Namespace.OwnerInbox(), func() {})
+	c, err := natsbus.DialOwner(cfg, "rostrum orchestrator storage")
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/streams"
 )
@@ -47,7 +48,7 @@ func Start(t testing.TB, n int) *Bus {
 
 // Config is the way in to a namespace that nothing has used yet.
 func (b *Bus) Config() natsbus.Config {
-	return natsbus.Config{URL: strings.Join(b.urls, ","), Replicas: len(b.urls), Namespace: natsbus.Namespace(rand.Text()[:8])}
+	return natsbus.Config{URL: strings.Join(b.urls, ","), Replicas: len(b.urls), Namespace: bus.Namespace(rand.Text()[:8])}
 }
 
 // Storage opens cfg's streams until the test ends.

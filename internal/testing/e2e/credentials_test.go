@@ -7,8 +7,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
@@ -71,7 +71,7 @@ func TestExecutorsHaveAnAccountOfTheirOwnOnNATS(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	r.Do(2, "serve", "--listen", "127.0.0.1:0", "--work-user", "work", "--work-password", "p").Says("--nats")
-	publish, subscribe := natsbus.Namespace("").ExecutorSubjects("shell", "echo")
+	publish, subscribe := bus.Namespace("").ExecutorSubjects("shell", "echo")
 	r.Env["ROSTRUM_NATS"] = configuredNATS(t, r, fmt.Sprintf(`accounts {
 		STORE {jetstream: enabled, users: [{user: store, password: p}]}
 		WORK {jetstream: enabled, users: [

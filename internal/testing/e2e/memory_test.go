@@ -120,7 +120,7 @@ func TestAnExecutorsTokenReachesOnlyTheNotebooksThatItNames(t *testing.T) {
 func TestANotebookNeedsTwoPermissionsAndAClaim(t *testing.T) {
 	t.Parallel()
 	r := remembering(t)
-	publish, subscribe := natsbus.Namespace("").ExecutorSubjects("ann")
+	publish, subscribe := bus.Namespace("").ExecutorSubjects("ann")
 	url := configuredNATS(t, r, fmt.Sprintf(
 		"authorization {users: [{user: owner, password: a}, {user: ann, password: b, permissions: {publish: %s, subscribe: %s}}]}",
 		jsonv.Must(append(publish, "rostrum.default.call.team.*.notes")), jsonv.Must(append(subscribe, "rostrum.default.inbox.team.>"))))

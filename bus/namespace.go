@@ -1,4 +1,4 @@
-package natsbus
+package bus
 
 import (
 	"cmp"
@@ -19,28 +19,14 @@ func (ns Namespace) Subject(tokens ...string) string {
 // Stream is what the server calls the namespace's stream of that name.
 func (ns Namespace) Stream(name string) string { return "ROSTRUM_" + ns.String() + "_" + name }
 
-func (ns Namespace) owns(stream string) bool { return strings.HasPrefix(stream, ns.Stream("")) }
-
-// OwnerInbox is where replies to orchestrators go, in either account.
-func (ns Namespace) OwnerInbox() string { return ns.Subject("owner") }
-
-// The first token of each subject in the executors' account.
-const (
-	workToken  = "work"  // work.ROLE.RUN.TASK: assignments
-	callToken  = "call"  // call.ROLE.EXECUTOR.OP: claims, heartbeats and reports
-	inboxToken = "inbox" // inbox.ROLE.…: replies to executors
-	nudgeToken = "nudge" // nudge.ROLE.EXECUTOR: send a heartbeat now
-	helloToken = "hello" // an orchestrator has taken over
-)
-
 // ExecutorSubjects lists all that an executor of the given roles must be allowed
 // to publish and subscribe to. The role "*" stands for any.
 func (ns Namespace) ExecutorSubjects(roles ...string) (publish, subscribe []string) {
-	work := ns.Stream(workStream)
-	subscribe = []string{ns.Subject(helloToken)}
+	work := ns.Stream("WORK")
+	subscribe = []string{ns.Subject("hello")}
 	for _, role := range roles {
 		publish = append(publish,
-			ns.Subject(callToken, role, "*", "*"),
+			ns.Subject("call", role, "*", "*"),
 			"$JS.API.CONSUMER.INFO."+work+"."+role,
 			"$JS.API.CONSUMER.MSG.NEXT."+work+"."+role,
 			// The short and long forms of an acknowledgement. It can ask for the next
@@ -48,7 +34,7 @@ func (ns Namespace) ExecutorSubjects(roles ...string) (publish, subscribe []stri
 			"$JS.ACK."+work+"."+role+".*.*.*.*.*",
 			"$JS.ACK.*.*."+work+"."+role+".*.*.*.*.>",
 		)
-		subscribe = append(subscribe, ns.Subject(inboxToken, role, ">"), ns.Subject(nudgeToken, role, "*"))
+		subscribe = append(subscribe, ns.Subject("inbox", role, ">"), ns.Subject("nudge", role, "*"))
 	}
 	return publish, subscribe
 }

@@ -1,14 +1,14 @@
-package natsbus_test
+package bus_test
 
 import (
 	"fmt"
 
-	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/bus"
 )
 
 // These are the permissions to give a NATS user whose executors serve one role.
 func ExampleNamespace_ExecutorSubjects() {
-	publish, subscribe := natsbus.Namespace("prod").ExecutorSubjects("writer")
+	publish, subscribe := bus.Namespace("prod").ExecutorSubjects("writer")
 	for _, subject := range publish {
 		fmt.Println("publish", subject)
 	}

@@ -93,7 +93,8 @@ func (c *Client) open(ctx context.Context, method, path string, query url.Values
 	var body []byte
 	if in != nil {
 		var err error
-		if body, err = jsonv.Marshal(in); err != nil {
+		body, err = jsonv.Marshal(in)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -141,3 +142,20 @@ func call[T any](ctx context.Context, c *Client, method, path string, query url.
 	}
 	return out, nil
 }
+
+// These are named here so that a program which submits a run and waits for it imports only this package.
+type (
+	// Submission asks for a run.
+	Submission = runs.Submission
+	// Run is what most calls return.
+	Run = runs.Run
+)
+
+// The statuses of a run.
+const (
+	Running   = runs.Running
+	Paused    = runs.Paused
+	Succeeded = runs.Succeeded
+	Failed    = runs.Failed
+	Cancelled = runs.Cancelled
+)

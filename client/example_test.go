@@ -29,7 +29,8 @@ output: ${{ steps.essay.output }}
 	if err != nil {
 		log.Fatal(err)
 	}
-	if run, err = c.Wait(ctx, run.ID); err != nil {
+	run, err = c.Wait(ctx, run.ID)
+	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(run.Status, string(run.Output))

@@ -28,7 +28,8 @@ func TestWaitsAndCauses(t *testing.T) {
 		executor.Handle(ex, "pauses", func(_ context.Context, t *task) (any, error) { return nil, executor.Pause(t.Prompt) })
 		executor.Handle(ex, "spends", func(ctx context.Context, t *task) (_ any, err error) {
 			for err == nil {
-				if _, err = t.Permit(ctx, bus.Gate{Key: "m", Priced: true}); err == nil {
+				_, err = t.Permit(ctx, bus.Gate{Key: "m", Priced: true})
+				if err == nil {
 					err = t.Record(ctx, executor.Record{Model: &bus.ModelCall{Name: "m", Usage: ledger.Usage{InputTokens: 10, USD: 1}}})
 				}
 			}
@@ -70,7 +71,8 @@ func TestWaitsAndCauses(t *testing.T) {
 		for run.Cause != tc.cause || !slices.ContainsFunc(run.Steps, waits) {
 			sleep.For(ctx, 5*time.Millisecond)
 			last := run
-			if run, err = c.Run(ctx, run.ID); err != nil {
+			run, err = c.Run(ctx, run.ID)
+			if err != nil {
 				t.Fatalf("%+v: %v, after %+v", tc, err, last)
 			}
 		}

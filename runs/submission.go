@@ -59,7 +59,10 @@ func (in Inputs) JSON() (values map[string]json.RawMessage, err error) {
 	for name, value := range in {
 		if raw, ok := value.(json.RawMessage); ok {
 			values[name] = raw
-		} else if values[name], err = jsonv.Marshal(value); err != nil {
+			continue
+		}
+		values[name], err = jsonv.Marshal(value)
+		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", name, err)
 		}
 	}

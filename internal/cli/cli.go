@@ -6,12 +6,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/pack"
@@ -102,4 +107,54 @@ func statusOf(ctx context.Context, err error) int {
 // Unverified is the error of a ledger or a backup that fails its check.
 func Unverified(err error) error {
 	return Exit{Status: ExitFailed, Err: fmt.Errorf("verification failed: %w", err)}
+}
+
+// paceCollector lets the heap grow by half, or by 32 MiB if that is more, between
+// collections. No one GOGC does as well: Go's default costs a small heap about a tenth
+// more CPU time, and a higher one lets a large heap waste hundreds of megabytes. GOGC overrides this.
+func paceCollector() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	const room, smallest = 32 << 20, 4 << 20
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(max(50, int(100*room/max(smallest, live[0].Value.Uint64()))))
+	// This object is garbage at once, so the next collection calls back.
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+}
+
+// LogFlags describe the log of a long-running program.
+type LogFlags struct{ format, level string }
+
+// Add adds the flags.
+func (f *LogFlags) Add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.format, "log-format", "text", "write the log as `FORMAT`: text or json")
+	flags.StringVar(&f.level, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
+}
+
+// JSON reports whether the log is for a program to read.
+func (f *LogFlags) JSON() bool { return f.format == "json" }
+
+// Logger writes to standard error. It also becomes the default, so that no library writes in another format.
+func (f *LogFlags) Logger() (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(f.level)) != nil {
+		return nil, Refuse("--log-level takes debug, info, warn or error, not %q", f.level)
+	}
+	log := Logger(level)
+	switch f.format {
+	case "text":
+	case "json":
+		log = slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	default:
+		return nil, Refuse("--log-format takes text or json, not %q", f.format)
+	}
+	slog.SetDefault(log)
+	return log, nil
+}
+
+// Logger writes to standard error.
+func Logger(level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }

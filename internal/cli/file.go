@@ -23,12 +23,10 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	if path == "-" && stdinTaken.Swap(true) {
 		return nil, Refuse("standard input can be read only once; give - for one file, and name the others")
 	}
-	file := os.Stdin
-	var err error
+	file, err := os.Stdin, error(nil)
 	if path != "-" {
-		if file, err = os.Open(path); err == nil {
-			defer file.Close()
-		}
+		file, err = os.Open(path)
+		defer file.Close()
 	}
 	var data []byte
 	if err == nil {
@@ -57,7 +55,8 @@ func ReadValue(path string) (string, error) {
 	if len(data) > jsonv.MaxBytes {
 		return "", Refuse("%s: %w", path, jsonv.ErrTooLarge)
 	}
-	if data, err = textenc.Decode(data); err != nil {
+	data, err = textenc.Decode(data)
+	if err != nil {
 		return "", Refuse("%s: %w", path, err)
 	}
 	return string(data), nil

@@ -10,6 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"example.com/rostrum/internal/base/pack"
 )
 
 // Folder is the absolute path of a data folder, which may not exist yet.
@@ -72,7 +77,8 @@ func (f Folder) write(name string, data []byte) error {
 		return err
 	}
 	_, err = tmp.Write(data)
-	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err == nil {
+	err = errors.Join(err, tmp.Sync(), tmp.Close())
+	if err == nil {
 		err = os.Rename(tmp.Name(), f.path(name))
 	}
 	if err != nil {
@@ -90,4 +96,48 @@ func (f Folder) readOrMake(name string, generate func() []byte) ([]byte, error) 
 		err = f.write(name, data)
 	}
 	return data, err
+}
+
+// formatFile is read before NATS sees the store, because an older server may
+// "repair" files that a newer one wrote.
+const formatFile = "format"
+
+// checkFormat refuses a folder that a later release has written. It changes nothing.
+func (f Folder) checkFormat() error {
+	data, err := os.ReadFile(f.path(formatFile))
+	if err != nil {
+		return nil // the folder is new, or else writeFormat or create will say what is wrong with it
+	}
+	switch version, err := strconv.Atoi(strings.TrimSpace(string(data))); {
+	case err != nil || version < 1:
+		return fmt.Errorf("%s is damaged: it should hold the folder's format version, such as %d", f.path(formatFile), pack.Version)
+	case version > pack.Version:
+		return fmt.Errorf("the data folder %s: %w", f, pack.Newer(version, pack.Version))
+	}
+	return nil
+}
+
+// writeFormat gives a new folder its format. It checks again, because a later release
+// may have had the store while this one waited for it.
+func (h *Hold) writeFormat() error {
+	if _, err := h.readOrMake(formatFile, func() []byte { return fmt.Appendln(nil, pack.Version) }); err != nil {
+		return fmt.Errorf("open the data folder: %w; name another with --data", err)
+	}
+	return h.checkFormat()
+}
+
+// reserve is kept free, or a tenth of a disk too small for that.
+const reserve = 128 << 20
+
+// Room returns an error unless the folder's disk has need bytes besides its reserve.
+func (f Folder) Room(need int) error {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(string(f), &disk) != nil || disk.Blocks == 0 {
+		return nil // a write will tell
+	}
+	free, size := disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
+	if want := uint64(need) + min(reserve, size/10); free < want {
+		return fmt.Errorf("%s has %d MiB free, and needs %d", f, free>>20, want>>20+1)
+	}
+	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"example.com/rostrum/internal/base/sleep"
 )
 
 // There are two locks. Whoever has the store open holds the store's, because
@@ -95,10 +97,8 @@ func (f Folder) Visit(ctx context.Context) (*Owner, *Hold, error) {
 				return nil, h, nil
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, poll) {
 			return nil, nil, ctx.Err()
-		case <-time.After(poll):
 		}
 	}
 	return nil, nil, fmt.Errorf("the data folder %s has been busy for %s: is another orchestrator command stuck?", f, timeout)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"example.com/rostrum/bench/internal/embedded"
 	"example.com/rostrum/bench/internal/jsloop"
 	"example.com/rostrum/bench/internal/proc"
 )
@@ -14,12 +13,7 @@ func prepareLoop(context.Context) (string, error) {
 }
 
 func serveLoop(ctx context.Context, g *proc.Group, use func(timer) error) error {
-	url, stop, err := embedded.Start(g.Dir)
-	if err != nil {
-		return err
-	}
-	defer stop()
-	loop, err := jsloop.Start(ctx, url, 2, slots/2)
+	loop, err := jsloop.Start(ctx, g.Dir, 2, slots/2)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,8 @@ func serveLangGraph(ctx context.Context, g *proc.Group, use func(timer) error) e
 		return err
 	}
 	return use(func(_ context.Context, w workload) (took time.Duration, err error) {
-		if err = json.NewEncoder(questions).Encode(w); err == nil {
+		err = json.NewEncoder(questions).Encode(w)
+		if err == nil {
 			_, err = fmt.Fscanln(answers, &took)
 		}
 		return took, err

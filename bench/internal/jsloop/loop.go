@@ -7,11 +7,13 @@ package jsloop
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -32,22 +34,31 @@ type event struct {
 	Result string     `json:"result,omitempty"`
 }
 
-// Loop is a writer and its workers. The first error in any of them ends all.
+// Loop is a JetStream server in this process, with a writer and its workers. The first error in any of them ends all.
 type Loop struct {
 	ctx         context.Context
 	cancel      context.CancelCauseFunc
-	url         string
+	server      *server.Server
 	connections []*nats.Conn
 	client      jetstream.JetStream
 	waiting     sync.Map // from a run to the channel that its end closes
 	steps, runs atomic.Int64
 }
 
-// Start runs a loop on an empty server until ctx ends or it is closed.
-func Start(ctx context.Context, url string, workers, slots int) (*Loop, error) {
-	l := &Loop{url: url}
+// Start runs a loop until ctx ends or it is closed. Its server listens on loopback,
+// has its store in the empty folder dir, and syncs before it acknowledges.
+func Start(ctx context.Context, dir string, workers, slots int) (*Loop, error) {
+	s, err := server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true,
+		JetStream: true, StoreDir: dir, SyncAlways: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.Start()
+	l := &Loop{server: s}
 	l.ctx, l.cancel = context.WithCancelCause(ctx)
-	err := l.startClient()
+	err = l.startClient()
 	if err == nil {
 		err = l.startWriter()
 	}
@@ -62,7 +73,11 @@ func Start(ctx context.Context, url string, workers, slots int) (*Loop, error) {
 }
 
 func (l *Loop) startClient() (err error) {
-	if l.client, err = l.connect(); err != nil {
+	if !l.server.ReadyForConnections(30 * time.Second) {
+		return errors.New("the NATS server did not start")
+	}
+	l.client, err = l.connect()
+	if err != nil {
 		return err
 	}
 	_, err = l.client.Conn().Subscribe(outcomes, func(m *nats.Msg) {
@@ -123,10 +138,12 @@ func (l *Loop) Close() {
 	for _, nc := range l.connections {
 		nc.Close()
 	}
+	l.server.Shutdown()
+	l.server.WaitForShutdown()
 }
 
 func (l *Loop) connect() (jetstream.JetStream, error) {
-	nc, err := nats.Connect(l.url, nats.NoReconnect())
+	nc, err := nats.Connect(l.server.ClientURL(), nats.NoReconnect())
 	if err != nil {
 		return nil, err
 	}
@@ -156,4 +173,40 @@ func (l *Loop) encode(v any) []byte {
 func (l *Loop) decode(data []byte) (e event) {
 	l.stopOn(json.Unmarshal(data, &e))
 	return e
+}
+
+func (l *Loop) startWorker(slots int) error {
+	js, err := l.connect()
+	if err != nil {
+		return err
+	}
+	queue, err := js.CreateOrUpdateConsumer(l.ctx, work, jetstream.ConsumerConfig{Durable: "workers", AckWait: time.Hour, MaxAckPending: -1})
+	if err != nil {
+		return err
+	}
+	assignments := make(chan jetstream.Msg)
+	for range slots {
+		go l.serveSlot(js, assignments)
+	}
+	_, err = queue.Consume(func(m jetstream.Msg) {
+		select {
+		case assignments <- m:
+		case <-l.ctx.Done():
+		}
+	}, jetstream.PullMaxMessages(slots))
+	return err
+}
+
+func (l *Loop) serveSlot(js jetstream.JetStream, assignments <-chan jetstream.Msg) {
+	for {
+		select {
+		case m := <-assignments:
+			a := l.decode(m.Data())
+			l.report(js, event{Type: started, Run: a.Run, Step: a.Step})
+			l.report(js, event{Type: completed, Run: a.Run, Step: a.Step, Result: load.Payload})
+			l.stopOn(m.Ack())
+		case <-l.ctx.Done():
+			return
+		}
+	}
 }

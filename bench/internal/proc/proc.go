@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -83,18 +84,22 @@ func (p *Process) Stop(signal syscall.Signal) {
 	<-p.exited
 }
 
-// Await is Until, but gives up if the process exits.
+// Await repeats ready until it returns nil, or the process exits. The pause grows with the time
+// spent, so that a short wait is timed closely and a long one puts no load on its subject.
 func (p *Process) Await(ctx context.Context, ready func() error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() {
+	for start := time.Now(); ; {
+		err := ready()
+		if err == nil {
+			return nil
+		}
 		select {
 		case <-p.exited:
-			cancel(fmt.Errorf("%s ended early: %v", filepath.Base(p.cmd.Path), p.cmd.ProcessState))
+			return fmt.Errorf("%s ended early: %v: %w", filepath.Base(p.cmd.Path), p.cmd.ProcessState, err)
 		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
+		case <-time.After(time.Millisecond + time.Since(start)/50):
 		}
-	}()
-	return Until(ctx, ready)
+	}
 }
 
 func (p *Process) logTail() error {
@@ -103,22 +108,6 @@ func (p *Process) logTail() error {
 		return err
 	}
 	return fmt.Errorf("%s: %s", filepath.Base(p.log), text[max(0, len(text)-600):])
-}
-
-// Until repeats ready until it returns nil. The pause grows with the time spent, so
-// that a short wait is timed closely and a long one puts no load on its subject.
-func Until(ctx context.Context, ready func() error) error {
-	for start := time.Now(); ; {
-		err := ready()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		case <-time.After(time.Millisecond + time.Since(start)/50):
-		}
-	}
 }
 
 // FreePorts returns n different loopback ports that were free a moment ago. They lie below
@@ -139,4 +128,71 @@ func FreePorts(n int) ([]string, error) {
 		_ = l.Close()
 	}
 	return nil, fmt.Errorf("fewer than %d ports are free from %d to %d", n, first, first+count-1)
+}
+
+// tick is the unit of the times in /proc, whatever the kernel's own rate.
+const tick = 10 * time.Millisecond
+
+// Usage is what a process has used since it started.
+type Usage struct {
+	CPU     time.Duration
+	PeakRSS int64
+}
+
+// Usage fails if the process has exited.
+func (p *Process) Usage() (Usage, error) {
+	var peakKiB, user, system int64
+	status, err := p.after("status", "VmHWM:")
+	if err != nil {
+		return Usage{}, err
+	}
+	if _, err := fmt.Sscan(status[0], &peakKiB); err != nil {
+		return Usage{}, err
+	}
+	stat, err := p.after("stat", ")")
+	if err != nil {
+		return Usage{}, err
+	}
+	_, err = fmt.Sscan(stat[11]+" "+stat[12], &user, &system)
+	return Usage{CPU: time.Duration(user+system) * tick, PeakRSS: peakKiB << 10}, err
+}
+
+// after returns the fields that follow mark in one of the process's files in /proc.
+func (p *Process) after(file, mark string) ([]string, error) {
+	path := fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, file)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	_, rest, found := strings.Cut(string(text), mark)
+	if !found {
+		return nil, fmt.Errorf("%s has no %q", path, mark)
+	}
+	return strings.Fields(rest), nil
+}
+
+// Cores calls f, and returns how long it took and how many cores each process kept busy meanwhile.
+func Cores(f func() error, processes ...*Process) (time.Duration, []float64, error) {
+	before := make([]Usage, len(processes))
+	for i, p := range processes {
+		var err error
+		before[i], err = p.Usage()
+		if err != nil {
+			return 0, nil, err
+		}
+	}
+	start := time.Now()
+	if err := f(); err != nil {
+		return 0, nil, err
+	}
+	took := time.Since(start)
+	cores := make([]float64, len(processes))
+	for i, p := range processes {
+		after, err := p.Usage()
+		if err != nil {
+			return 0, nil, err
+		}
+		cores[i] = (after.CPU - before[i].CPU).Seconds() / took.Seconds()
+	}
+	return took, cores, nil
 }

@@ -1,10 +1,10 @@
 package site
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"example.com/rostrum/bench/internal/load"
+	"example.com/rostrum/internal/base/jsonv"
 )
 
 // Step is a step of a plan.
@@ -24,7 +24,7 @@ type Plan struct{ request, output []byte }
 // NewPlan makes a plan whose output is an expression, which must come to want.
 func NewPlan(steps []Step, expression string, want any) Plan {
 	plan := map[string]any{"steps": steps, "output": "${{ " + expression + " }}"}
-	return Plan{request: encode(map[string]any{"plan": plan}), output: encode(want)}
+	return Plan{request: jsonv.Must(map[string]any{"plan": plan}), output: jsonv.Must(want)}
 }
 
 // Echo makes a plan of the given shape, in which role echo returns input from every step.
@@ -40,12 +40,4 @@ func Echo(shape load.Shape, input any) Plan {
 		before = layer
 	}
 	return NewPlan(steps, "steps."+before[0]+".output", input)
-}
-
-func encode(v any) []byte {
-	data, err := json.Marshal(v)
-	if err != nil {
-		panic(err) // plans are made of strings, numbers, lists and maps
-	}
-	return data
 }

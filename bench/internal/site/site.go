@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -61,7 +63,8 @@ func (s *Site) Serve(ctx context.Context, flags ...string) error {
 	s.url = "http://127.0.0.1:" + ports[0]
 	cmd := s.command(ctx, "orchestrator", append([]string{"serve", "--listen", "127.0.0.1:" + ports[0]}, flags...)...)
 	cmd.Env = append(cmd.Env, "ROSTRUM_TOKEN="+s.token)
-	if s.Orchestrator, err = s.group.Start(cmd); err != nil {
+	s.Orchestrator, err = s.group.Start(cmd)
+	if err != nil {
 		return err
 	}
 	return s.Orchestrator.Await(ctx, func() error {
@@ -93,4 +96,94 @@ func (s *Site) Command(ctx context.Context, args ...string) (string, error) {
 		return "", fmt.Errorf("%s: %w: %s", cmd, err, &stderr)
 	}
 	return string(out), nil
+}
+
+// run is the part of a run that is checked. Package client isn't used because it
+// fetches every step's row, which would be timed along with the run.
+type run struct {
+	ID, Status, Error string
+	Output            json.RawMessage
+}
+
+func (s *Site) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, s.url+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Authorization", "Bearer "+s.token)
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := s.http.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return nil, fmt.Errorf("%s %s: %s: %.400s", method, path, resp.Status, answer)
+	}
+	return answer, err
+}
+
+func (s *Site) callForRun(ctx context.Context, method, path string, body []byte) (r run, err error) {
+	answer, err := s.call(ctx, method, path, body)
+	if err == nil {
+		err = json.Unmarshal(answer, &r)
+	}
+	return r, err
+}
+
+// Submit returns the id of a new run.
+func (s *Site) Submit(ctx context.Context, p Plan) (string, error) {
+	r, err := s.callForRun(ctx, http.MethodPost, "/v1/runs?steps=false", p.request)
+	return r.ID, err
+}
+
+// Wait returns once a run of p has ended, with an error unless it succeeded with the right output.
+func (s *Site) Wait(ctx context.Context, id string, p Plan) error {
+	for {
+		r, err := s.callForRun(ctx, http.MethodGet, "/v1/runs/"+id+"?wait=30s&steps=false", nil)
+		switch {
+		case err != nil:
+			return err
+		case r.Status == "running":
+		case r.Status != "succeeded" || !bytes.Equal(r.Output, p.output):
+			return fmt.Errorf("run %s is %s with output %.200s, want %.200s: %s", id, r.Status, r.Output, p.output, r.Error)
+		default:
+			return nil
+		}
+	}
+}
+
+// Run submits p and waits for it.
+func (s *Site) Run(ctx context.Context, p Plan) error {
+	id, err := s.Submit(ctx, p)
+	if err != nil {
+		return err
+	}
+	return s.Wait(ctx, id, p)
+}
+
+// AwaitMetric returns once the sum of the orchestrator's series of one name is want.
+func (s *Site) AwaitMetric(ctx context.Context, name string, want int) error {
+	return s.Orchestrator.Await(ctx, func() error {
+		text, err := s.call(ctx, http.MethodGet, "/metrics", nil)
+		if err != nil {
+			return err
+		}
+		var sum float64
+		for line := range strings.Lines(string(text)) {
+			if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
+				fields := strings.Fields(line)
+				value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
+				if err != nil {
+					return err
+				}
+				sum += value
+			}
+		}
+		if int(sum) != want {
+			return fmt.Errorf("%s is %.0f, want %d", name, sum, want)
+		}
+		return nil
+	})
 }

@@ -97,7 +97,8 @@ Use it as it is, edit it, or build on one of them with agent: {extends: NAME}.`
 
 func (o *options) serve(ctx context.Context) (err error) {
 	cfg := executor.Config{Name: o.name, DataDir: o.data}
-	if cfg.Logger, err = o.log.Logger(); err != nil {
+	cfg.Logger, err = o.log.Logger()
+	if err != nil {
 		return err
 	}
 	// NATS's variables may be set for some other purpose, and must not keep the executor from an embedded bus.

@@ -64,15 +64,17 @@ func (f *Follower) Logger(plain *slog.Logger) *slog.Logger {
 // Follow returns nil once the run has ended or is paused.
 func (f *Follower) Follow(ctx context.Context, c *client.Client) error {
 	ctx, cancel := context.WithCancel(ctx)
-	var explaining sync.WaitGroup
-	defer explaining.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	defer cancel()
+	background.Go(func() { f.explainSilence(ctx, c) })
 	if f.view != nil {
-		defer f.view.start(ctx, c)()
+		snapshots := make(chan *snapshot)
+		background.Go(func() { f.view.poller.poll(ctx, c, snapshots) })
+		background.Go(func() { f.view.draw(ctx, c, snapshots) })
 	}
-	explaining.Go(func() { f.explainSilence(ctx, c) })
 	if f.linePrompt != nil {
-		defer f.linePrompt.start(ctx, c)()
+		background.Go(func() { f.linePrompt.askAll(ctx, c) })
 	}
 	if over, err := f.pausedAndQuiet(ctx, c); over || err != nil {
 		return err
@@ -211,5 +213,13 @@ func (f *Follower) explainSilence(ctx context.Context, c *client.Client) {
 			holdups[holdup] = true
 		}
 		said = holdups
+	}
+}
+
+// trySend drops v if c is full.
+func trySend[T any](c chan<- T, v T) {
+	select {
+	case c <- v:
+	default:
 	}
 }

@@ -60,9 +60,9 @@ func (p *linePrompt) see(e *ledger.Event) {
 		p.mu.Lock()
 		p.reached[e.Data.Question] = true
 		p.mu.Unlock()
-		p.wake()
+		trySend(p.changed, struct{}{})
 	case ledger.QuestionAnswered, ledger.StepFailed, ledger.StepCancelled:
-		p.wake()
+		trySend(p.changed, struct{}{})
 	}
 }
 
@@ -70,13 +70,6 @@ func (p *linePrompt) hasReached(question string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.reached[question]
-}
-
-func (p *linePrompt) wake() {
-	select {
-	case p.changed <- struct{}{}:
-	default:
-	}
 }
 
 // setAsking starts or stops holding progress lines back, and prints those that were held.
@@ -89,31 +82,26 @@ func (p *linePrompt) setAsking(asking bool) {
 	p.asking, p.held = asking, nil
 }
 
-// start asks in the background, until the function that it returns is called.
-func (p *linePrompt) start(ctx context.Context, c *client.Client) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	p.wake()
-	running.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-p.changed:
-			case <-time.After(time.Second): // no event of this run tells of a child's question
-			}
-			open, err := c.Questions(ctx, p.run)
-			if err != nil || len(open) == 0 || !canAsk() || open[0].Run == p.run && !p.hasReached(open[0].ID) {
-				continue
-			}
-			if err := p.ask(ctx, c, open[0]); errors.Is(err, io.EOF) {
-				show.Note("No more input. See `orchestrator questions %s` for how to reply from elsewhere.", p.run)
-				return
-			}
-			p.wake()
+// askAll puts each question as it opens, until ctx or the input ends.
+func (p *linePrompt) askAll(ctx context.Context, c *client.Client) {
+	trySend(p.changed, struct{}{})
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.changed:
+		case <-time.After(time.Second): // no event of this run tells of a child's question
 		}
-	})
-	return func() { cancel(); running.Wait() }
+		open, err := c.Questions(ctx, p.run)
+		if err != nil || len(open) == 0 || !canAsk() || open[0].Run == p.run && !p.hasReached(open[0].ID) {
+			continue
+		}
+		if err := p.ask(ctx, c, open[0]); errors.Is(err, io.EOF) {
+			show.Note("No more input. See `orchestrator questions %s` for how to reply from elsewhere.", p.run)
+			return
+		}
+		trySend(p.changed, struct{}{})
+	}
 }
 
 func (p *linePrompt) ask(ctx context.Context, c *client.Client, q runs.Question) error {

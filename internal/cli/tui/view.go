@@ -10,10 +10,12 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"example.com/rostrum/client"
@@ -60,17 +62,6 @@ func (v *view) Write(lines []byte) (int, error) {
 	return len(lines), nil
 }
 
-// start draws until ctx ends or stop is called. Either erases the view and
-// restores the terminal at once, since a second interrupt kills the process.
-func (v *view) start(ctx context.Context, c *client.Client) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	snapshots := make(chan *snapshot)
-	running.Go(func() { v.poller.poll(ctx, c, snapshots) })
-	running.Go(func() { v.draw(ctx, c, snapshots) })
-	return func() { cancel(); running.Wait() }
-}
-
 // leave prints the frame that stays on the screen: the steps of run or, if that
 // is nil, the view as it last was.
 func (v *view) leave(run *runs.Run) {
@@ -93,6 +84,7 @@ func (v *view) leave(run *runs.Run) {
 }
 
 // draw runs a bubbletea program, and starts a new one whenever the process's access to the terminal changes.
+// When ctx ends it erases the view and restores the terminal at once, since a second interrupt kills the process.
 func (v *view) draw(ctx context.Context, c *client.Client, snapshots <-chan *snapshot) {
 	signals := make(chan os.Signal, 1)
 	m := &model{paint: v.paint, signals: signals, prompt: prompt{send: func(r reply) error { return r.send(ctx, c) }}}
@@ -161,4 +153,144 @@ func (v *view) erase() {
 		<-v.ended
 		v.program = nil
 	}
+}
+
+// eraseMsg takes the view off the screen, and ends the program.
+type eraseMsg struct{}
+
+type tickMsg struct{}
+
+// redrawMsg comes when a question that was held back may be shown.
+type redrawMsg struct{}
+
+// readyMsg comes once the keys that were typed ahead have been read and dropped:
+// they must not answer a question that nobody has seen.
+type readyMsg struct{}
+
+// model outlasts the programs that draw it, so a half-typed answer survives Ctrl-Z.
+type model struct {
+	snapshot      *snapshot
+	prompt        prompt
+	paint         palette
+	width, height int
+	keys          bool
+	ready, erased bool
+	signals       chan<- os.Signal
+}
+
+func tick() tea.Cmd { return tea.Tick(time.Second/2, func(time.Time) tea.Msg { return tickMsg{} }) }
+
+func (m *model) Init() tea.Cmd {
+	m.ready, m.erased, m.prompt.sending = false, false, false
+	return tea.Tick(100*time.Millisecond, func(time.Time) tea.Msg { return readyMsg{} })
+}
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	var cmd tea.Cmd
+	switch msg := msg.(type) {
+	case readyMsg:
+		m.ready = true
+		m.prompt.setOpen(m.snapshot.questions)
+		return m, tick()
+	case tickMsg:
+		return m, tick()
+	case redrawMsg:
+		return m, nil
+	case eraseMsg:
+		m.erased = true
+		return m, tea.Quit
+	case tea.WindowSizeMsg:
+		m.width, m.height = msg.Width, msg.Height
+	case *snapshot:
+		m.snapshot = msg
+		if m.ready {
+			m.prompt.setOpen(msg.questions)
+		}
+	case replied:
+		m.prompt.finishReply(msg)
+	case tea.PasteMsg:
+		m.prompt.insert(msg.Content)
+	case tea.KeyPressMsg:
+		if signal, ok := keySignals[msg.String()]; ok {
+			trySend(m.signals, signal)
+		} else {
+			cmd = m.prompt.press(msg)
+		}
+	}
+	if wait := m.prompt.ignoringFor(); wait > 0 {
+		cmd = tea.Batch(cmd, tea.Tick(wait, func(time.Time) tea.Msg { return redrawMsg{} }))
+	}
+	return m, cmd
+}
+
+func (m *model) View() tea.View {
+	if m.erased || m.width == 0 {
+		return tea.NewView("")
+	}
+	// Writing in the last column wraps some terminals. One row is the cursor's, and the
+	// top one is left alone, because tmux adds to its history whatever is erased from there.
+	f := frame{snapshot: m.snapshot, paint: m.paint, width: max(1, m.width-1), now: time.Now()}
+	height := max(1, m.height-2)
+	lines := append(f.header(), "")
+	panel, column := m.prompt.panel(f, height-len(lines)-min(len(f.rows)+1, height/4), m.keys)
+	lines = append(append(lines, f.table(height-len(lines)-len(panel))...), panel...)
+	lines = lines[max(0, len(lines)-height):]
+	view := tea.NewView(f.join(lines))
+	view.DisableBracketedPasteMode = !m.keys
+	// The cursor is never hidden, so that even a killed process leaves one.
+	view.Cursor = tea.NewCursor(column, len(lines)-1)
+	if column == 0 {
+		view.Content += "\n"
+		view.Cursor.Y++
+	}
+	return view
+}
+
+// access is how much of the terminal the view may use.
+type access int
+
+const (
+	noAccess access = iota
+	screenOnly
+	screenAndKeys
+)
+
+func currentAccess(asking bool) access {
+	switch {
+	case !foreground(os.Stderr):
+		return noAccess
+	// A pager further down the pipe wants the keys too, so there they are taken only for a question.
+	case canAsk() && (asking || !isPipe(os.Stdout)):
+		return screenAndKeys
+	}
+	return screenOnly
+}
+
+// canAsk reports whether a person can be asked here. A process that reads the
+// terminal from the background is stopped.
+func canAsk() bool {
+	return show.IsTerminal(os.Stdin) && show.IsTerminal(os.Stderr) && foreground(os.Stdin)
+}
+
+func isPipe(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode()&os.ModeNamedPipe != 0
+}
+
+// foreground is also true of a terminal that doesn't control this process.
+func foreground(f *os.File) bool {
+	group, err := unix.IoctlGetInt(int(f.Fd()), unix.TIOCGPGRP)
+	return err != nil || group == syscall.Getpgrp()
+}
+
+// keySignals are what the terminal would send, were it not in raw mode.
+var keySignals = map[string]os.Signal{"ctrl+c": os.Interrupt, "ctrl+z": syscall.SIGTSTP, `ctrl+\`: syscall.SIGQUIT}
+
+// raise signals the whole job, as the terminal does, so that a script around the command stops too.
+func raise(signal os.Signal) {
+	target := os.Getpid()
+	if _, err := unix.IoctlGetInt(int(os.Stdin.Fd()), unix.TIOCGPGRP); err == nil {
+		target = -syscall.Getpgrp()
+	}
+	_ = syscall.Kill(target, signal.(syscall.Signal))
 }

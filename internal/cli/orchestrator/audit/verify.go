@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"net/http"
 	"os"
@@ -103,7 +104,8 @@ func readExport(path string) ([][]byte, error) {
 		return nil, err
 	}
 	// A shell or an editor may have changed the encoding or the line ends, which no hash covers.
-	if data, err = textenc.Decode(data); err != nil {
+	data, err = textenc.Decode(data)
+	if err != nil {
 		return nil, cli.Unverified(err)
 	}
 	data = bytes.TrimRight(data, "\n")
@@ -118,7 +120,7 @@ func verifyExport(path, blobs string) (*report, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := verifyLines(lines, blobsIn(blobs))
+	found, err := verifyLines(lines, readBlobsIn(blobs))
 	if err == nil && !found.Sealed && found.Run != ledger.System {
 		return nil, cli.Unverified(fmt.Errorf("line %d: the seal is missing: the export was cut short, or made before the run ended", found.Events+1))
 	}
@@ -131,7 +133,7 @@ func verifyRun(ctx context.Context, c *client.Client, run, blobs string) (*repor
 		return nil, damaged(err, http.StatusInternalServerError)
 	}
 	if blobs != "" {
-		return verifyLines(lines, blobsIn(blobs))
+		return verifyLines(lines, readBlobsIn(blobs))
 	}
 	return verifyLines(lines, func(run, digest string) ([]byte, error) {
 		data, err := c.Blob(ctx, run, digest)
@@ -147,9 +149,8 @@ func damaged(err error, statuses ...int) error {
 	return err
 }
 
-type blobSource func(run, digest string) ([]byte, error)
-
-func blobsIn(dir string) blobSource {
+// readBlobsIn returns nil if no folder is named.
+func readBlobsIn(dir string) func(run, digest string) ([]byte, error) {
 	if dir == "" {
 		return nil
 	}
@@ -162,7 +163,7 @@ func blobsIn(dir string) blobSource {
 	}
 }
 
-func verifyLines(lines [][]byte, blob blobSource) (*report, error) {
+func verifyLines(lines [][]byte, blob func(run, digest string) ([]byte, error)) (*report, error) {
 	proof, err := ledger.Verify(lines)
 	if err != nil {
 		return nil, cli.Unverified(err)
@@ -200,4 +201,54 @@ func (f *report) print(w io.Writer) {
 	if f.Unchecked > 0 {
 		fmt.Fprintf(w, "Not checked: %s that it names. Give their folder with --blobs.\n", show.Plural(f.Unchecked, "blob"))
 	}
+}
+
+// PublicKey returns the public-key command.
+func PublicKey(g *session.Global) *cobra.Command {
+	cmd := cli.NewCommand("public-key", "Print the key that seals this orchestrator's ledgers, for whoever verifies them")
+	cmd.Example = "  orchestrator public-key >rostrum.pub\n  orchestrator verify run.jsonl --public-key rostrum.pub"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		// The data folder's key would be the wrong one under serve --signing-key, and out of reach with --server.
+		lines, err := session.Fetch(cmd.Context(), g, func(s *session.Session) ([][]byte, error) { return s.Ledger(cmd.Context(), ledger.System) })
+		if err != nil {
+			return err
+		}
+		events, err := DecodeEvents(lines)
+		if err != nil {
+			return err
+		}
+		for _, e := range slices.Backward(events) {
+			if key := e.Data.PublicKey; e.Type == ledger.SystemTakeover {
+				return g.Show(map[string]string{"public_key": key}, func(w io.Writer) { fmt.Fprintln(w, key) })
+			}
+		}
+		return cli.Refuse("neither `run` nor `serve` has used this data folder yet: go to the directory where they ran, or give --data or --server")
+	}
+	return cmd
+}
+
+// Keygen returns the keygen command.
+func Keygen() *cobra.Command {
+	cmd := cli.NewCommand("keygen FILE", "Make a signing key for replicas to share, with its public half in FILE.pub")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		private := keys.Generate()
+		key, err := keys.ParsePrivate(private)
+		if err != nil {
+			return err
+		}
+		file, err := os.OpenFile(args[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if errors.Is(err, fs.ErrExist) {
+			return cli.Refuse("%s exists, and a key is never overwritten: name another file", args[0])
+		}
+		if err != nil {
+			return cli.Refuse("%w", err)
+		}
+		_, err = file.Write(private)
+		err = errors.Join(err, file.Sync(), file.Close(), os.WriteFile(args[0]+".pub", keys.EncodePublic(key), 0o644))
+		if err == nil {
+			show.Note("Wrote %s for `serve --signing-key`, and %[1]s.pub for `verify --public-key`.", args[0])
+		}
+		return err
+	}
+	return cmd
 }

@@ -2,6 +2,7 @@
 package inspect
 
 import (
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -70,6 +71,22 @@ func Executors(g *session.Global) *cobra.Command {
 				return []string{e.Name, strings.Join(e.Roles, ","), strconv.Itoa(e.Slots), strconv.Itoa(e.Busy)}
 			})
 		})
+	}
+	return cmd
+}
+
+// Web returns the web command.
+func Web(g *session.Global) *cobra.Command {
+	cmd := cli.NewCommand("web", "Print a link that signs a browser in to the web UI")
+	cmd.Long = `Print a link that signs a browser in to the web UI of a server, or of a local run. It works once, within ten minutes.`
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return session.Print(cmd.Context(), g, func(s *session.Session) (map[string]string, error) {
+			if s.Offline != nil {
+				return nil, cli.Refuse("no server is running here: start one with `orchestrator serve`")
+			}
+			link, err := s.SignInLink(cmd.Context())
+			return map[string]string{"link": link}, err
+		}, func(w io.Writer, result map[string]string) { fmt.Fprintln(w, result["link"]) })
 	}
 	return cmd
 }

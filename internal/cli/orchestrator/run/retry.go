@@ -5,12 +5,14 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/config"
 	"example.com/rostrum/internal/cli/session"
+	"example.com/rostrum/internal/cli/show"
 	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -28,7 +30,8 @@ With no server, the new run is done here, as with "orchestrator run".`
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		ctx, req := cmd.Context(), new(request)
 		if planFile != "" {
-			if req, err = readRequest(ctx, g, planFile, inputFlags{}, false); err != nil {
+			req, err = readRequest(ctx, g, planFile, inputFlags{}, false)
+			if err != nil {
 				return err
 			}
 		}
@@ -69,4 +72,62 @@ With no server, the new run is done here, as with "orchestrator run".`
 	cmd.Flags().BoolVar(&wait, "wait", false, "follow the run, and exit with its outcome")
 	flags.AddLocal(cmd.Flags())
 	return cmd
+}
+
+// Resume returns the resume command.
+func Resume(g *session.Global) *cobra.Command {
+	var flags config.ExecutorFlags
+	var raise runs.Limits
+	var wait bool
+	cmd := cli.NewCommand("resume RUN", "Carry on a run that is paused or was interrupted")
+	cmd.Long = `Carry on a run that is paused or was interrupted. With no server, it runs here, as with "orchestrator run".`
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		if _, err := findOwner(g, cmd); err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("tokens") && raise.Tokens < 1 || cmd.Flags().Changed("usd") && (!(raise.USD > 0) || math.IsInf(raise.USD, 0)) {
+			return cli.Refuse("--tokens and --usd take the new limit for the whole run, which must be above zero")
+		}
+		var p *plan.Plan // set if the run is to be carried on here
+		run, err := session.Change(ctx, g, func(s *session.Session) (*runs.Run, error) {
+			run, err := s.Run(ctx, args[0])
+			if err != nil {
+				return nil, err
+			}
+			if s.Offline != nil && !run.Status.Ended() {
+				p, err = s.Offline.Plan(ctx, rootOf(run))
+				return run, err
+			}
+			if _, err := s.Resume(ctx, run.ID, raise); err != nil {
+				return nil, err
+			}
+			return s.Run(ctx, run.ID)
+		})
+		if err != nil {
+			return err
+		}
+		switch {
+		case p == nil && wait:
+			return watch(ctx, g, run.ID)
+		case p == nil:
+			return g.Show(run, func(w io.Writer) { show.StatusLine(w, run) })
+		}
+		if err := requireRolesFile(g, cmd, rootOf(run)); err != nil {
+			return err
+		}
+		return runLocally(ctx, g, rootOf(run), p, flags, func(n *node.Node) error { return n.Resume(ctx, run.ID, raise) })
+	}
+	flags.AddLocal(cmd.Flags())
+	cmd.Flags().Int64Var(&raise.Tokens, "tokens", 0, "the run's new limits.tokens")
+	cmd.Flags().Float64Var(&raise.USD, "usd", 0, "the run's new limits.usd")
+	cmd.Flags().BoolVar(&wait, "wait", false, "follow the run, and exit with its outcome")
+	return cmd
+}
+
+func rootOf(run *runs.Run) string {
+	if run.Parent != nil {
+		return run.Parent.Root
+	}
+	return run.ID
 }

@@ -104,7 +104,7 @@ func (f *inputFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.files, "input-file", nil, "an input whose value is in a file, as `NAME=FILE`; repeatable")
 }
 
-// read sets j's inputs. stdinTaken says that the plan came from standard input.
+// read sets req's inputs. stdinTaken says that the plan came from standard input.
 func (f *inputFlags) read(req *request, stdinTaken bool) error {
 	for _, input := range f.values {
 		name, text, ok := strings.Cut(input, "=")
@@ -143,7 +143,8 @@ func (req *request) setInput(name, text string) (err error) {
 	if req.inputs[name] != nil {
 		return cli.Refuse("input %s is given twice", name)
 	}
-	if req.inputs[name], err = req.plan.ParseInput(name, text); err != nil {
+	req.inputs[name], err = req.plan.ParseInput(name, text)
+	if err != nil {
 		return cli.Refuse("%w", err)
 	}
 	return nil

@@ -117,7 +117,8 @@ and untracked files that no step changed stay out. With --dir, write the files i
 		ctx := cmd.Context()
 		made, err := withCommits(ctx, g, args[0], "", func(repo *workspace.Repo, work *runs.Commits) (made checkedOut, err error) {
 			made = checkedOut{Run: work.Run, Branch: branch, Dir: dir}
-			if made.Commit, err = repo.Join(ctx, work.To); err != nil {
+			made.Commit, err = repo.Join(ctx, work.To)
+			if err != nil {
 				return made, err
 			}
 			if dir != "" {

@@ -2,10 +2,8 @@ package rig
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"sync/atomic"
-	"time"
 )
 
 // NATS is a nats-server with JetStream, through any number of restarts. It takes
@@ -119,14 +117,4 @@ func (n *NATS) URL() string { return "nats://" + n.Addr() }
 func (n *NATS) Monitor() string { return "http://" + n.listening("Starting http monitor on ") }
 
 // Healthy reports whether the server takes clients, and has caught up with every stream.
-func (n *NATS) Healthy() bool {
-	if n.Addr() == "" {
-		return false
-	}
-	resp, err := (&http.Client{Timeout: time.Second}).Get(n.Monitor() + "/healthz")
-	if err != nil {
-		return false
-	}
-	defer resp.Body.Close()
-	return resp.StatusCode == http.StatusOK
-}
+func (n *NATS) Healthy() bool { return n.Addr() != "" && answersOK(n.Monitor()+"/healthz") }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -113,6 +114,30 @@ func (p *Process) Exits(status int) *Process {
 	return p
 }
 
+// Ended reports whether the process has ended, and if so with what status.
+func (p *Process) Ended() (status int, ended bool) {
+	select {
+	case <-p.exited:
+		return p.Cmd.ProcessState.ExitCode(), true
+	default:
+		return 0, false
+	}
+}
+
+// Address returns the word that follows label in standard error. It is "" until
+// then, and once the process has ended, when its port may be a stranger's.
+func (p *Process) Address(label string) string {
+	if p == nil {
+		return ""
+	}
+	_, rest, _ := strings.Cut(p.Stderr(), label)
+	end := strings.IndexAny(rest, " \n")
+	if _, ended := p.Ended(); ended || end < 0 {
+		return ""
+	}
+	return rest[:end]
+}
+
 // Stdout is what the process has written to standard output so far.
 func (p *Process) Stdout() string { return p.read(p.stdout) }
 
@@ -161,14 +186,12 @@ func (p *Process) has(stream, text string, parts []string) *Process {
 func (p *Process) Await(text string) *Process {
 	p.rig.t.Helper()
 	p.rig.Until(p.String()+" to say "+text, func() bool {
-		select {
-		case <-p.exited:
-			if !strings.Contains(p.Stderr(), text) {
-				p.rig.t.Fatalf("%s ended without saying %q", p, text)
-			}
-		default:
+		_, ended := p.Ended()
+		said := strings.Contains(p.Stderr(), text)
+		if ended && !said {
+			p.rig.t.Fatalf("%s ended without saying %q", p, text)
 		}
-		return strings.Contains(p.Stderr(), text)
+		return said
 	})
 	return p
 }
@@ -180,4 +203,14 @@ func JSON[T any](p *Process) (v T) {
 		p.rig.t.Fatalf("the output of %s: %v", p, err)
 	}
 	return v
+}
+
+// Alive reports whether the process whose id a script wrote down still runs.
+// A zombie doesn't: in a container, there may be nothing to reap an orphan.
+func Alive(pid string) bool {
+	if stat, err := os.ReadFile("/proc/" + pid + "/stat"); err == nil {
+		return !strings.Contains(string(stat), ") Z ")
+	}
+	n, err := strconv.Atoi(pid)
+	return err == nil && n > 0 && syscall.Kill(n, 0) == nil
 }

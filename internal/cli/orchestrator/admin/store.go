@@ -8,16 +8,69 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/orchestrator/run"
 	"example.com/rostrum/internal/cli/session"
 	"example.com/rostrum/internal/cli/show"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/ledger/store"
+	"example.com/rostrum/plan"
 )
+
+// age is a flag's duration, which may be in days as in a plan.
+type age time.Duration
+
+func (a *age) Type() string { return "duration" }
+
+func (a *age) String() string {
+	if *a == 0 {
+		return ""
+	}
+	return plan.Duration(*a).String()
+}
+
+func (a *age) Set(text string) error {
+	if (*plan.Duration)(a).UnmarshalText([]byte(text)) != nil || *a == 0 {
+		return errors.New("it must be a positive duration with a unit, such as 30d or 12h")
+	}
+	return nil
+}
+
+// Prune returns the prune command.
+func Prune(g *session.Global) *cobra.Command {
+	var opts client.PruneOptions
+	cmd := cli.NewCommand("prune [RUN]...", "Remove finished runs for good, with their blobs")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		opts.Runs = args
+		if (len(args) > 0) == (opts.OlderThan > 0) {
+			return cli.Refuse("name the runs to remove, or else give --older-than, such as --older-than 30d")
+		}
+		ids, err := session.Change(cmd.Context(), g, func(s *session.Session) ([]string, error) { return s.Prune(cmd.Context(), opts) })
+		if err != nil {
+			return err
+		}
+		if opts.DryRun {
+			show.Note("Would remove %s.", show.Plural(len(ids), "run"))
+		} else {
+			run.ForgetOverrides(g, ids)
+			show.Note("Removed %s.", show.Plural(len(ids), "run"))
+		}
+		return g.Show(ids, func(w io.Writer) {
+			for _, id := range ids {
+				fmt.Fprintln(w, id)
+			}
+		})
+	}
+	cmd.Flags().Var((*age)(&opts.OlderThan), "older-than", "remove the runs that ended longer ago than this, such as 30d")
+	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "only list them")
+	return cmd
+}
 
 // Backup returns the backup command.
 func Backup(g *session.Global) *cobra.Command {
@@ -89,12 +142,15 @@ func Restore(g *session.Global) *cobra.Command {
 			return cli.Refuse("%s: %w", args[0], err)
 		}
 		var contents node.Backup
-		var folder home.Folder
 		var place string
 		if log := cli.Logger(slog.LevelWarn); external != nil {
 			place = "namespace " + external.Namespace.String()
 			contents, err = node.Restore(cmd.Context(), file, *external, log)
-		} else if folder, err = home.Locate(g.Data); err == nil {
+		} else {
+			folder, locateErr := home.Locate(g.Data)
+			if locateErr != nil {
+				return locateErr
+			}
 			place = string(folder)
 			contents, err = node.RestoreFolder(cmd.Context(), file, folder, log)
 		}

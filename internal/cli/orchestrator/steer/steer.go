@@ -47,7 +47,8 @@ func Answer(g *session.Global) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		ctx, text := cmd.Context(), cli.Arg(args, 1)
 		if file != "" {
-			if text, err = cli.ReadValue(file); err != nil {
+			text, err = cli.ReadValue(file)
+			if err != nil {
 				return err
 			}
 		}
@@ -73,13 +74,12 @@ func Reject(g *session.Global) *cobra.Command {
 }
 
 func verdictCommand(g *session.Global, use, short, done string, give func(*client.Client, context.Context, string, string) error) *cobra.Command {
-	var text string
+	var note string
 	cmd := cli.NewCommand(use, short)
-	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return reply(cmd.Context(), g, args[0], done, func(s *session.Session) error { return give(s.Client, cmd.Context(), args[0], text) })
+		return reply(cmd.Context(), g, args[0], done, func(s *session.Session) error { return give(s.Client, cmd.Context(), args[0], note) })
 	}
-	cmd.Flags().StringVar(&text, "note", "", "why; it goes in the ledger")
+	cmd.Flags().StringVar(&note, "note", "", "why; it goes in the ledger")
 	return cmd
 }
 
@@ -103,4 +103,48 @@ func reply(ctx context.Context, g *session.Global, question, done string, send f
 		show.Note("Carry on with: orchestrator resume %s", run.ID)
 	}
 	return nil
+}
+
+// Tell returns the tell command.
+func Tell(g *session.Global) *cobra.Command {
+	cmd := cli.NewCommand("tell RUN STEP TEXT", "Put a message into an agent's next turn")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		_, err := session.Change(cmd.Context(), g, func(s *session.Session) (any, error) { return nil, s.Tell(cmd.Context(), args[0], args[1], args[2]) })
+		if err == nil {
+			show.Note("Told %s.", args[1])
+		}
+		return err
+	}
+	return cmd
+}
+
+// Cancel returns the cancel command.
+func Cancel(g *session.Global) *cobra.Command {
+	cmd := cli.NewCommand("cancel RUN [STEP]", "Cancel a run, or one step of it")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		if len(args) == 2 && args[1] == "" {
+			return cli.Refuse("STEP is empty; leave it out to cancel the whole run")
+		}
+		return session.Print(ctx, g, func(s *session.Session) (*runs.Run, error) {
+			if len(args) == 1 {
+				return s.Cancel(ctx, args[0])
+			}
+			run, err := s.CancelStep(ctx, args[0], args[1])
+			if err == nil {
+				show.Note("Step %s is cancelled.", args[1])
+			}
+			return run, err
+		}, show.StatusLine)
+	}
+	return cmd
+}
+
+// Pause returns the pause command.
+func Pause(g *session.Global) *cobra.Command {
+	cmd := cli.NewCommand("pause RUN", "Stop a run's agents before their next call, and start nothing more")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return session.Print(cmd.Context(), g, func(s *session.Session) (*runs.Run, error) { return s.Pause(cmd.Context(), args[0]) }, show.StatusLine)
+	}
+	return cmd
 }

@@ -2,13 +2,24 @@ package deploy
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/ledger/store"
 )
 
 // cluster runs the pods of the kustomize base.
@@ -141,4 +152,158 @@ func TestKubernetesPodsRunAPlan(t *testing.T) {
 			t.Errorf("%s refused one of the programs something", p)
 		}
 	}
+}
+
+const (
+	work      = "ROSTRUM_default_WORK"
+	echoInbox = "rostrum.default.inbox.echo.test"
+	echoInfo  = "$JS.API.CONSUMER.INFO." + work + ".echo"
+	echoPull  = "$JS.API.CONSUMER.MSG.NEXT." + work + ".echo"
+)
+
+// as is the way in to the three servers for a user.
+func (c *cluster) as(user, password string) natsbus.Config {
+	var urls []string
+	for i := range c.workloads["nats"].Spec.Replicas {
+		urls = append(urls, "tls://"+c.address(podName("nats", i), 4222))
+	}
+	return natsbus.Config{URL: strings.Join(urls, ","), Replicas: len(urls), Options: []nats.Option{
+		nats.RootCAs(filepath.Join(c.secrets, "ca.crt")), nats.UserInfo(user, password),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	}}
+}
+
+func connect(t *testing.T, cfg natsbus.Config) *nats.Conn {
+	t.Helper()
+	nc, err := nats.Connect(cfg.URL, cfg.Options...)
+	check(t, err)
+	t.Cleanup(nc.Close)
+	return nc
+}
+
+// wantRefused checks that the server has just refused nc the use of subject.
+func wantRefused(t *testing.T, nc *nats.Conn, subject string) {
+	t.Helper()
+	// The refusal comes before the answer to the flush.
+	check(t, nc.Flush())
+	if err := nc.LastError(); !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), `"`+subject+`"`) {
+		t.Errorf("%s was not refused", subject)
+	}
+}
+
+func TestExecutorCredentials(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.start("nats")
+	c.awaitProbes("nats")
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+
+	account := c.as("store", c.secret("orchestrator")["NATS_PASSWORD"])
+	dispatch := c.as("dispatcher", c.secret("orchestrator")["NATS_WORK_PASSWORD"])
+	echo := c.as("executor-echo", c.secret("executor-echo")["NATS_PASSWORD"])
+	var storage *streams.Storage
+	// A server can be ready before the leader has heard from it.
+	c.Until("the streams", func() bool {
+		storage, _ = streams.Open(ctx, account)
+		return storage != nil
+	})
+	defer storage.Close()
+	kept := store.Record{Key: "kept", Data: []byte("x")}
+	check(t, errors.Join(storage.Journal.Append(ctx, kept), storage.Blobs.Stream.Append(ctx, kept)))
+	must(storage.Notebooks.Swap(ctx, "kept", 0, []byte("x")))
+	dispatcher := must(natsbus.DialDispatcher(dispatch))
+	defer dispatcher.Close()
+	bustest.Queue(t, dispatcher, "echo")
+	bustest.Queue(t, dispatcher, "shell")
+	queue := must(jetstream.New(connect(t, dispatch)))
+
+	var guarded []string
+	for _, name := range []string{"JOURNAL", "BLOBS", "NOTEBOOKS"} {
+		stream := "ROSTRUM_default_" + name
+		guarded = append(guarded, "rostrum.default."+strings.ToLower(name)+".kept", "$JS.API.STREAM.PURGE."+stream, "$JS.API.STREAM.DELETE."+stream)
+	}
+	wantStorageIntact := func(t *testing.T) {
+		t.Helper()
+		js := must(jetstream.New(connect(t, account)))
+		for _, name := range []string{"JOURNAL", "BLOBS", "NOTEBOOKS"} {
+			stream, err := js.Stream(ctx, "ROSTRUM_default_"+name)
+			check(t, err)
+			if state := stream.CachedInfo().State; state.Msgs != 1 || state.LastSeq != 1 {
+				t.Errorf("%s has changed: %+v", name, state)
+			}
+		}
+	}
+
+	t.Run("are needed", func(t *testing.T) {
+		for _, cfg := range []natsbus.Config{c.as("", ""), c.as("store", c.secret("executor-echo")["NATS_PASSWORD"])} {
+			if nc, err := nats.Connect(cfg.URL, cfg.Options...); !errors.Is(err, nats.ErrAuthorization) {
+				nc.Close()
+				t.Errorf("connecting gave %v", err)
+			}
+		}
+	})
+
+	t.Run("can't write to storage", func(t *testing.T) {
+		for _, role := range roles {
+			nc := connect(t, c.as("executor-"+role, c.secret("executor-" + role)["NATS_PASSWORD"]))
+			for _, subject := range guarded {
+				check(t, nc.Publish(subject, nil))
+				wantRefused(t, nc, subject)
+			}
+		}
+		wantStorageIntact(t)
+	})
+
+	t.Run("can't reach storage by a reply subject", func(t *testing.T) {
+		watcher := connect(t, dispatch)
+		for i, subject := range guarded {
+			// The server refuses some reply subjects. Of the rest, the answer is awaited
+			// in the executors' account, so that it can't still be on its way.
+			answers := must(watcher.SubscribeSync(subject))
+			check(t, watcher.Flush())
+			must(queue.Publish(ctx, fmt.Sprint("rostrum.default.work.echo.run.", i), []byte("{}")))
+			for _, request := range []string{echoInfo, echoPull} {
+				nc := connect(t, echo)
+				c.Until("an answer to "+request+" on "+subject, func() bool {
+					check(t, errors.Join(nc.PublishRequest(request, subject, nil), nc.Flush()))
+					if err := nc.LastError(); err != nil {
+						return strings.Contains(err.Error(), `Reply of "`+subject+`"`)
+					}
+					answer, err := answers.NextMsg(time.Second)
+					// A pulled message keeps its own subject.
+					return err == nil && (answer.Subject == subject) == (request == echoInfo)
+				})
+			}
+		}
+		wantStorageIntact(t)
+	})
+
+	t.Run("can't take another role's work", func(t *testing.T) {
+		must(queue.Publish(ctx, "rostrum.default.work.shell.run.0", []byte("{}")))
+		nc := connect(t, echo)
+		must(nc.SubscribeSync(echoInbox))
+		for _, subject := range []string{
+			"$JS.API.CONSUMER.MSG.NEXT." + work + ".shell",
+			"$JS.API.CONSUMER.CREATE." + work + ".echo",
+			"$JS.API.STREAM.MSG.GET." + work,
+			"$JS.ACK." + work + ".shell.1.1.1.1.0",
+			// An acknowledgement can pull, and this one could pass for echo's in the long form.
+			"$JS.ACK." + work + ".shell." + work + ".echo.1.1.0",
+			"rostrum.default.call.shell.name.claim",
+			"rostrum.default.call.shell.name.report",
+			"rostrum.default.call.agent.name.notes",
+			"rostrum.default.work.shell.run.1",
+		} {
+			check(t, nc.PublishRequest(subject, echoInbox, nil))
+			wantRefused(t, nc, subject)
+		}
+		for _, subject := range []string{"rostrum.default.work.shell.>", "rostrum.default.inbox.shell.>", "rostrum.default.call.>", ">"} {
+			must(nc.SubscribeSync(subject))
+			wantRefused(t, nc, subject)
+		}
+		if info := must(queue.Consumer(ctx, work, "shell")).CachedInfo(); info.NumPending != 1 || info.Delivered.Consumer != 0 {
+			t.Errorf("shell's queue has been drawn from: %+v", info)
+		}
+	})
 }

@@ -2,11 +2,14 @@ package api_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/home"
@@ -21,20 +24,36 @@ const (
 	asking = `{"plan": {"steps": [{"id": "a", "ask": "How many?", "output": {"type": "integer"}}]}}`
 )
 
+var quiet = slog.New(slog.DiscardHandler)
+
 type server struct {
 	*node.Node
 	t       *testing.T
+	dir     string
 	handler http.Handler
 }
 
+// start lets the test run beside others, and starts a server for it.
 func start(t *testing.T) *server {
+	t.Parallel()
+	return startOn(t, nil)
+}
+
+// startOn starts a server on an external bus or, if that is nil, on its own.
+func startOn(t *testing.T, external *node.External) *server {
 	t.Helper()
-	n, err := node.Own(t.Context(), home.Folder(t.TempDir()), node.Config{Token: token, Log: slog.New(slog.DiscardHandler)})
+	dir := t.TempDir()
+	n, err := node.Own(t.Context(), home.Folder(dir), node.Config{Token: token, Log: quiet, External: external})
+	check(t, err)
+	t.Cleanup(n.Close)
+	return &server{n, t, dir, api.NewFront(t.Context(), n.Replica, nil, token, "")}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(n.Close)
-	return &server{n, t, api.NewFront(t.Context(), n.Replica, nil, token, "")}
 }
 
 // call serves a route such as "GET /v1/runs", with the token unless an edit changes that.
@@ -82,7 +101,6 @@ func (s *server) ask() (run, question string) {
 }
 
 func TestOnlyPublicRoutesNeedNoTokenOrOwner(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	run, question := s.ask()
 	for _, wrong := range []string{"", "Bearer ", "Bearer wrong", "Basic " + token, token} {
@@ -103,7 +121,6 @@ func TestOnlyPublicRoutesNeedNoTokenOrOwner(t *testing.T) {
 }
 
 func TestRefusalsAreProblems(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	run, question := s.ask()
 	for _, tc := range []struct {
@@ -151,7 +168,6 @@ func TestRefusalsAreProblems(t *testing.T) {
 }
 
 func TestKeyReturnsTheSameRunOrAConflict(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	keyed := `{"key": "k", ` + asking[1:]
 	first := decode[runs.Run](t, s.call(201, "POST /v1/runs", keyed))
@@ -163,7 +179,6 @@ func TestKeyReturnsTheSameRunOrAConflict(t *testing.T) {
 }
 
 func TestWaitEndsWithTheTimeOrTheRun(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	run, question := s.ask()
 	if got := decode[runs.Run](t, s.call(200, "GET "+run+"?wait=10ms", "")); got.Status != runs.Running {
@@ -174,5 +189,66 @@ func TestWaitEndsWithTheTimeOrTheRun(t *testing.T) {
 	s.call(200, "POST "+question+"/answer", `{"text": "3"}`)
 	if got := decode[runs.Run](t, <-waited); got.Status != runs.Succeeded {
 		t.Errorf("when the run ended: %+v", got)
+	}
+}
+
+// stream opens a run's events over a real connection.
+func (s *server) stream(run, secret string) (rest func() string) {
+	s.t.Helper()
+	r, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, s.Owner.API+run+"/events", nil)
+	check(s.t, err)
+	as(secret)(r)
+	resp, err := (&http.Client{Timeout: time.Minute}).Do(r)
+	check(s.t, err)
+	s.t.Cleanup(func() { _ = resp.Body.Close() })
+	return func() string {
+		body, err := io.ReadAll(resp.Body)
+		if kind := resp.Header.Get("Content-Type"); err != nil || resp.StatusCode != http.StatusOK || kind != "text/event-stream" {
+			s.t.Errorf("a stream of %s with status %d ended with %v", kind, resp.StatusCode, err)
+		}
+		return string(body)
+	}
+}
+
+func TestEventsAreTheLedgersLinesAndEndWithTheRun(t *testing.T) {
+	s := start(t)
+	run, question := s.ask()
+	rest := s.stream(run, token)
+	s.call(200, "POST "+question+"/answer", `{"answer": 3}`)
+	live := rest()
+
+	var events []string
+	for line := range strings.Lines(s.call(200, "GET "+run+"/ledger", "").Body.String()) {
+		events = append(events, fmt.Sprintf("id: %d\ndata: %s\n", len(events)+1, line))
+	}
+	if want := strings.Join(events, ""); live != want || !strings.Contains(live, "run.sealed") {
+		t.Errorf("the stream:\n%s\nwant:\n%s", live, want)
+	}
+	for _, seen := range []int{2, len(events)} {
+		got := s.call(200, "GET "+run+"/events?after=1", "", header("Last-Event-ID", fmt.Sprint(seen))).Body.String()
+		if got != strings.Join(events[seen:], "") {
+			t.Errorf("after event %d:\n%s", seen, got)
+		}
+	}
+	s.call(400, "GET "+run+"/events", "", header("Last-Event-ID", "last"))
+}
+
+func TestClosingEndsStreamsCleanly(t *testing.T) {
+	s := start(t)
+	run, _ := s.ask()
+	rest := s.stream(run, token)
+	s.Close()
+	if got := rest(); !strings.Contains(got, "question.asked") || strings.Contains(got, "run.sealed") {
+		t.Errorf("the stream:\n%s", got)
+	}
+}
+
+func TestHeadOfAStreamFreesItsConnection(t *testing.T) {
+	s := start(t)
+	run, _ := s.ask()
+	conn := s.raw("HEAD " + run + "/events HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + token + "\r\n\r\n" +
+		"GET /healthz HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n")
+	if got, err := io.ReadAll(conn); err != nil || !strings.HasSuffix(string(got), "ok\n") {
+		t.Errorf("the next request got no answer (%v):\n%s", err, got)
 	}
 }

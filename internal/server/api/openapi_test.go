@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -15,9 +14,6 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/home"
-	"example.com/rostrum/internal/server/api"
-	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -36,9 +32,7 @@ func document(s *server) *documented {
 	d.doc = decode[any](s.t, s.call(200, "GET /openapi.json", "", header("Authorization", "")))
 	closeObjects(d.doc)
 	d.compiler.AssertFormat()
-	if err := d.compiler.AddResource("urn:api", d.doc); err != nil {
-		s.t.Fatal(err)
-	}
+	check(s.t, d.compiler.AddResource("urn:api", d.doc))
 	for path := range d.at("paths").(map[string]any) {
 		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
 			if d.at("paths", path, strings.ToLower(method)) != nil {
@@ -138,16 +132,9 @@ func (d *documented) call(status int, route, body string, edits ...func(*http.Re
 
 // startWorking is start with an executor, whose role "work" logs and returns a blob.
 func startWorking(t *testing.T) *server {
-	dir, quiet := t.TempDir(), slog.New(slog.DiscardHandler)
-	n, err := node.Own(t.Context(), home.Folder(dir), node.Config{Token: token, Log: quiet})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(n.Close)
-	ex, err := executor.New(executor.Config{DataDir: dir, Drain: -1, Logger: quiet})
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := start(t)
+	ex, err := executor.New(executor.Config{DataDir: s.dir, Drain: -1, Logger: quiet})
+	check(t, err)
 	executor.Handle(ex, "work", func(_ context.Context, task *executor.Task[json.RawMessage]) (string, error) {
 		task.Logf("working")
 		task.AddUsage(ledger.Usage{InputTokens: 3, Unpriced: true})
@@ -156,11 +143,10 @@ func startWorking(t *testing.T) *server {
 	stopped := make(chan error)
 	go func() { stopped <- ex.Run(t.Context()) }()
 	t.Cleanup(func() { <-stopped })
-	return &server{Node: n, t: t, handler: api.NewFront(t.Context(), n.Replica, nil, token, "")}
+	return s
 }
 
 func TestRealExchangesFitOpenAPI(t *testing.T) {
-	t.Parallel()
 	d := document(startWorking(t))
 	const reviewed = `{"key": "k", "plan": {"limits": {"tokens": 100}, "steps": [{"id": "a", "role": "work", "retries": 1,
 		"acceptance": ["Long"], "reviews": [{"id": "r", "ask": "Good?", "timeout": "1h"}]}]}}`
@@ -171,9 +157,7 @@ func TestRealExchangesFitOpenAPI(t *testing.T) {
 	d.call(401, "GET /v1/runs", "", header("Authorization", ""))
 	verdicts := []string{"reject", "approve"}
 	for e, err := range d.Client.Events(t.Context(), id, 0) {
-		if err != nil {
-			t.Fatal(err)
-		}
+		check(t, err)
 		if e.Type == ledger.QuestionAsked {
 			d.call(200, "GET /v1/questions", "")
 			d.call(200, "GET /v1/overview", "")

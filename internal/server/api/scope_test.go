@@ -3,12 +3,14 @@ package api_test
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
+	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -21,7 +23,6 @@ func (s *server) newToken(body string) (secret string) {
 func as(secret string) func(*http.Request) { return header("Authorization", "Bearer "+secret) }
 
 func TestEachRouteNeedsItsScope(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	secrets := map[string]string{}
 	for _, scope := range []string{"read", "submit", "answer", "approve", "admin"} {
@@ -92,7 +93,6 @@ func TestEachRouteNeedsItsScope(t *testing.T) {
 }
 
 func TestBadTokensAreNotMade(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	s.newToken(`{"name": "ci", "scopes": ["read"]}`)
 	s.call(409, "POST /v1/tokens", `{"name": "ci", "scopes": ["submit"]}`)
@@ -109,7 +109,6 @@ func TestBadTokensAreNotMade(t *testing.T) {
 }
 
 func TestAnswerScopeNeitherApprovesNorReads(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	clerk := as(s.newToken(`{"name": "clerk", "scopes": ["answer"]}`))
 	s.call(201, "POST /v1/runs", `{"plan": {"steps": [{"id": "a", "ask": "Ship?", "approval": true}]}}`)
@@ -124,25 +123,81 @@ func TestAnswerScopeNeitherApprovesNorReads(t *testing.T) {
 }
 
 func TestRevocationEndsStreamsAndWaits(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	run, _ := s.ask()
 	secret := s.newToken(`{"name": "viewer", "scopes": ["read"]}`)
 	waiting := s.raw("GET " + run + "?wait=1m HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + secret + "\r\n\r\n")
-	req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, s.Owner.API+run+"/events", nil)
-	as(secret)(req)
-	resp, err := (&http.Client{Timeout: 20 * time.Second}).Do(req)
-	if err != nil || resp.StatusCode != http.StatusOK {
-		t.Fatal(resp, err)
-	}
-	defer resp.Body.Close()
-	if err := s.Client.RevokeToken(t.Context(), "viewer"); err != nil {
-		t.Fatal(err)
-	}
+	rest := s.stream(run, secret)
+	check(t, s.Client.RevokeToken(t.Context(), "viewer"))
 	s.call(401, "GET "+run, "", as(secret))
 	s.call(200, "POST "+run+"/cancel", "")
-	if seen, err := io.ReadAll(resp.Body); err != nil || strings.Contains(string(seen), string(ledger.RunCancelled)) {
-		t.Errorf("the stream outlived its token (%v): %s", err, seen)
+	if seen := rest(); strings.Contains(seen, string(ledger.RunCancelled)) {
+		t.Errorf("the stream outlived its token: %s", seen)
 	}
 	s.wantResponse(waiting, 401, "token")
+}
+
+// startStandby is start, for a replica that passes requests on to another.
+func startStandby(t *testing.T) *server {
+	t.Parallel()
+	var url string
+	shared := bustest.Start(t, 1).Config()
+	for range 2 {
+		n := startOn(t, &node.External{Storage: shared, Work: shared})
+		route, err := n.Replica.Route(t.Context())
+		check(t, err)
+		if route.Service == nil {
+			url = n.Owner.API
+		}
+	}
+	if url == "" {
+		t.Fatal("both replicas became the owner")
+	}
+	return &server{t: t, handler: remote(url)}
+}
+
+// remote sends each request to a server, headers and all.
+type remote string
+
+func (url remote) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	out, _ := http.NewRequestWithContext(r.Context(), r.Method, string(url)+r.RequestURI, r.Body)
+	out.Header, out.ContentLength = r.Header, r.ContentLength
+	resp, err := http.DefaultClient.Do(out)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
+	defer resp.Body.Close()
+	maps.Copy(w.Header(), resp.Header)
+	w.WriteHeader(resp.StatusCode)
+	_, _ = io.Copy(w, resp.Body)
+}
+
+func TestAStandbyPassesOnNoMoreRightsThanATokenHas(t *testing.T) {
+	s := startStandby(t)
+	code := decode[struct{ Code string }](t, s.call(200, "POST /web/code", "")).Code
+	session := decode[struct{ Token string }](t, s.call(200, "POST /web/session", "", as(code))).Token
+	reader := s.newToken(`{"name": "reader", "scopes": ["read"]}`)
+	claim, drop := header("Rostrum-Standing", "admin"), header("Connection", "Rostrum-Standing, Rostrum-Session")
+	for _, secret := range []string{session, reader} {
+		s.call(200, "GET /v1/runs", "", as(secret))
+		s.call(403, "GET /v1/tokens", "", as(secret), claim)
+		s.call(403, "GET /v1/tokens", "", as(secret), drop)
+	}
+	s.call(401, "GET /v1/runs", "", as("wrong"), claim)
+	if got := decode[[]runs.Token](t, s.call(200, "GET /v1/tokens", "")); len(got) != 1 {
+		t.Errorf("the admin sees the tokens %+v", got)
+	}
+}
+
+// The owner refuses and hangs up without reading the body, which is then still on its way.
+func TestAStandbyPassesOnARefusalThatOvertakesTheBody(t *testing.T) {
+	s := startStandby(t)
+	reader := s.newToken(`{"name": "reader", "scopes": ["read"]}`)
+	for _, size := range []int{0, 200 << 10} {
+		body := `{"plan": "steps: []"}` + strings.Repeat(" ", size)
+		for range 500 {
+			s.call(403, "POST /v1/runs", body, as(reader))
+		}
+	}
 }

@@ -12,7 +12,6 @@ import (
 )
 
 func TestALinkSignsInOnceAndWithoutAdmin(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	s.call(403, "POST /web/code", "", as("wrong"))
 	s.call(403, "POST /web/code", "", as(s.newToken(`{"name": "root", "scopes": ["admin"]}`)))
@@ -32,7 +31,6 @@ func TestALinkSignsInOnceAndWithoutAdmin(t *testing.T) {
 }
 
 func TestOtherSitesAreRefused(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	s.call(403, "POST /v1/runs", asking, header("Origin", "https://elsewhere.test"))
 	s.call(403, "POST /v1/runs", asking, header("Sec-Fetch-Site", "same-site"))
@@ -56,7 +54,6 @@ func askingMany(name string, n int) string {
 }
 
 func TestRowsSendOnlyWhatChanged(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	run := s.call(201, "POST /v1/runs", askingMany("many", 40)).Header().Get("Location")
 	var tags []string
@@ -83,7 +80,6 @@ func TestRowsSendOnlyWhatChanged(t *testing.T) {
 }
 
 func TestHistoryFiltersAndPages(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	run := s.call(201, "POST /v1/runs", askingMany("many", 210)).Header().Get("Location")
 	type history struct {
@@ -107,7 +103,6 @@ func TestHistoryFiltersAndPages(t *testing.T) {
 }
 
 func TestNumbersKeepTheirSpelling(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	const numbers = `[10.0,3.10,-0,1e400,1E3,12345678901234567890]`
 	const plan = `{"inputs": {"n": {"type": "array", "default": ` + numbers + `}}, "output": ["${{ inputs.n }}", "${{ steps.a.output }}"],
@@ -130,7 +125,6 @@ func TestNumbersKeepTheirSpelling(t *testing.T) {
 }
 
 func TestListFilters(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	s.call(200, "POST "+s.call(201, "POST /v1/runs", askingMany("Nightly", 1)).Header().Get("Location")+"/cancel", "")
 	s.call(201, "POST /v1/runs", askingMany("nightly-2", 1))
@@ -150,7 +144,6 @@ func TestListFilters(t *testing.T) {
 }
 
 func TestGraphHasEveryNeedAndMarksThoseImplied(t *testing.T) {
-	t.Parallel()
 	s := start(t)
 	run := s.call(201, "POST /v1/runs", `{"plan": {"steps": [{"id": "b", "role": "x", "input": "${{ steps.a.output }}"}, {"id": "a", "ask": "Well?"},
 		{"id": "c", "needs": ["a", "b"], "plan": {"steps": []}}]}}`)

@@ -16,7 +16,6 @@ import (
 )
 
 func TestSubmitWatchAnswerRejectAndApprove(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	b.until(`!location.href.includes("code")`)
 	b.click("a", "New run")
@@ -73,7 +72,6 @@ output: {text: "${{ steps.greet.output }}", big: "${{ inputs.big }}"}`)
 }
 
 func TestPauseResumeCancelAndRetry(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`{name: long, steps: [{id: first, role: echo}, {id: nap, needs: first, run: sleep 600}]}`)
 	r.AwaitStep(run, "nap", runs.Running)
@@ -101,7 +99,6 @@ func TestPauseResumeCancelAndRetry(t *testing.T) {
 }
 
 func TestAnInputKeepsItsLines(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	b.visit("/new")
 	b.paste("[name=plan]", `{inputs: {brief: {type: string}}, steps: [], output: "${{ inputs.brief }}"}`)
@@ -112,7 +109,6 @@ func TestAnInputKeepsItsLines(t *testing.T) {
 }
 
 func TestAFileThatIsNotUTF8IsRefused(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	b.visit("/new")
 	open := func(name, content string) {
@@ -133,7 +129,6 @@ func TestAFileThatIsNotUTF8IsRefused(t *testing.T) {
 }
 
 func TestWhatStepsWriteStaysText(t *testing.T) {
-	t.Parallel()
 	const markup = `<script>window.ran=1</script><img src=x onerror=window.ran=1>`
 	r, _, b := signedIn(t)
 	run := r.Submit(strings.ReplaceAll(`
@@ -153,7 +148,6 @@ steps:
 }
 
 func TestChildRunsLinkBothWays(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`{name: outer, steps: [{id: nest, plan: {name: inner, steps: [{id: a, role: echo}]}}]}`)
 	b.visit("/runs/" + run + "?step=nest")
@@ -164,7 +158,6 @@ func TestChildRunsLinkBothWays(t *testing.T) {
 }
 
 func TestAChildsQuestionShowsOnItsRootInTheList(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	r.Submit(`{name: outer, steps: [{id: nest, plan: {steps: [{id: a, ask: Well?}]}}]}`)
 	const visible = `[...document.querySelectorAll(".runs .asking")].filter((e) => e.checkVisibility()).map((e) => e.textContent) == "1 question for you"`
@@ -174,7 +167,6 @@ func TestAChildsQuestionShowsOnItsRootInTheList(t *testing.T) {
 }
 
 func TestAQuestionsButtonsAreInSightOnALaptop(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	b.resize(1280, 640)
 	run := r.Submit(`steps: [{id: a, run: echo draft, acceptance: [It is short], reviews: [{id: editor, ask: Well?}]}]`)
@@ -183,7 +175,6 @@ func TestAQuestionsButtonsAreInSightOnALaptop(t *testing.T) {
 }
 
 func TestTheListSaysWhatIsStuck(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: a, role: gpu, for_each: [1, 2]}]`)
 	b.sees(".notice", "no executor serves role gpu (2 tasks)")
@@ -195,7 +186,6 @@ func TestTheListSaysWhatIsStuck(t *testing.T) {
 }
 
 func TestRowsSayWhatTheyWaitFor(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: a, run: sleep 600}, {id: b, role: gpu}, {id: c, role: echo, needs: [a, b]}, {id: d, plan: {steps: [{id: e, role: tpu}]}}]`)
 	b.visit("/runs/" + run)
@@ -207,7 +197,6 @@ func TestRowsSayWhatTheyWaitFor(t *testing.T) {
 }
 
 func TestAFanOutsCostsAndToleratedFailures(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`
 steps:
@@ -226,7 +215,6 @@ steps:
 }
 
 func TestTenThousandStepsByKeyboard(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	var plan strings.Builder
 	plan.WriteString("steps:\n")
@@ -248,7 +236,6 @@ func TestTenThousandStepsByKeyboard(t *testing.T) {
 }
 
 func TestCriticalPath(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: slow, ask: Now?}, {id: quick, role: echo}, {id: end, role: echo, needs: [slow, quick]}]`)
 	r.AwaitStep(run, "quick", runs.Succeeded)
@@ -260,7 +247,6 @@ func TestCriticalPath(t *testing.T) {
 }
 
 func TestItSaysWhenItIsDisconnected(t *testing.T) {
-	t.Parallel()
 	address := fmt.Sprint("127.0.0.1:", bustest.FreePort(t))
 	r, server, b := signedIn(t, "--listen", address)
 	server.Kill()
@@ -291,4 +277,13 @@ func TestSigningInOnAStandby(t *testing.T) {
 	b.click("a", run)
 	b.click("button", "Pause")
 	b.sees(".toast", "token viewer lacks the scope submit")
+}
+
+func TestAStepsDiff(t *testing.T) {
+	r, _, b := signedIn(t)
+	r.Write("notes.txt", "old\n")
+	plan := r.Write("plan.yaml", `{workspace: {path: .}, steps: [{id: edit, run: echo new >notes.txt}]}`)
+	b.visit("/runs/" + strings.TrimSpace(r.Do(0, "submit", plan).Stdout()) + "?step=edit&tab=diff")
+	b.sees(".diff .removed", "-old")
+	b.sees(".diff .added", "+new")
 }

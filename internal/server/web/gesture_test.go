@@ -53,7 +53,6 @@ func runsAre(r *rig.Rig, b *tab, n int) {
 }
 
 func TestADoubleClickApprovesOnce(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	left := 7
 	run := approvals(r, b, left)
@@ -76,7 +75,6 @@ func TestADoubleClickApprovesOnce(t *testing.T) {
 }
 
 func TestADoubleClickOnPauseOrResumeDoesNotUndoIt(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(asleep)
 	b.visit("/runs/" + run)
@@ -96,7 +94,6 @@ func TestADoubleClickOnPauseOrResumeDoesNotUndoIt(t *testing.T) {
 }
 
 func TestADoubleClickStartsOneRun(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	b.visit("/new")
 	b.paste("[name=plan]", asleep)
@@ -117,7 +114,6 @@ func TestADoubleClickStartsOneRun(t *testing.T) {
 }
 
 func TestADoubleTapDoesNotReachWhatThePanelCovered(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: a, role: echo}]`)
 	b.resize(390, 800)
@@ -132,7 +128,6 @@ func TestADoubleTapDoesNotReachWhatThePanelCovered(t *testing.T) {
 }
 
 func TestAClickIsNotForWhatHasJustChanged(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := approvals(r, b, 2)
 	// late aims at a button, has something else take its place, and clicks before a person could have noticed.
@@ -163,7 +158,6 @@ func TestAClickIsNotForWhatHasJustChanged(t *testing.T) {
 
 // The last card's going makes the page scroll back, which brings the card above to the pointer.
 func TestScrollingHoldsAButtonOnlyIfThePageDidIt(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	b.resize(1000, 500)
 	run := approvals(r, b, 5)
@@ -186,7 +180,6 @@ func TestScrollingHoldsAButtonOnlyIfThePageDidIt(t *testing.T) {
 }
 
 func TestAKeyThatIsHeldOrPressedTwiceDoesNotConfirm(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`{limits: {usd: 5}, ` + asleep + `}`)
 	r.Do(0, "pause", run)
@@ -209,7 +202,6 @@ func TestAKeyThatIsHeldOrPressedTwiceDoesNotConfirm(t *testing.T) {
 }
 
 func TestAKeyAnswersOneQuestion(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: a, ask: Well?}, {id: b, ask: Well?}]`)
 	b.visit("/inbox")
@@ -228,7 +220,6 @@ func TestAKeyAnswersOneQuestion(t *testing.T) {
 }
 
 func TestADialogGoesWithItsPage(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(asleep)
 	b.visit("/runs/" + run)

@@ -30,7 +30,6 @@ func (b *tab) downloads(selector, compact string) {
 }
 
 func TestNumbersKeepTheirSpellingFromTheFormToTheDownload(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	b.visit("/new")
 	b.paste("[name=plan]", `{
@@ -70,7 +69,6 @@ func TestNumbersKeepTheirSpellingFromTheFormToTheDownload(t *testing.T) {
 }
 
 func TestANumberAloneKeepsItsSpelling(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`steps: [{id: a, role: echo, for_each: ` + spellings + `, input: "${{ item }}"}]`)
 	r.AwaitStep(run, "a", runs.Succeeded)
@@ -81,7 +79,6 @@ func TestANumberAloneKeepsItsSpelling(t *testing.T) {
 }
 
 func TestAnswersKeepTheirSpelling(t *testing.T) {
-	t.Parallel()
 	r, _, b := signedIn(t)
 	run := r.Submit(`{"steps": [
   {"id": "pick", "ask": "Which?", "output": {"enum": [3.9, 3.10]}},

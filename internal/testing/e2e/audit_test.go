@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"example.com/rostrum/internal/home/keys"
@@ -14,8 +15,7 @@ import (
 )
 
 func TestVerifyNamesTheFirstLineThatIsWrong(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Do(0, "run", r.Write("plan.yaml", "steps: [{id: a, run: echo honest}]"))
 	export := r.Do(0, "ledger", "@latest", "--json").Stdout()
 	lines := slices.Collect(strings.Lines(export))
@@ -40,8 +40,7 @@ func TestVerifyNamesTheFirstLineThatIsWrong(t *testing.T) {
 }
 
 func TestVerifyInsistsOnAGivenKey(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve()
 	ended, going := r.Submit("steps: []"), r.Submit(gated)
 	own := filepath.Join(r.Data, "signing-key.pem.pub")
@@ -53,8 +52,7 @@ func TestVerifyInsistsOnAGivenKey(t *testing.T) {
 }
 
 func TestLargeValuesAreExportedAndVerifiedAsBlobs(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	large := strings.Repeat("x", 200_000)
 	r.Write("large", large)
 	r.Do(0, "run", r.Write("plan.yaml", "steps: [{id: a, run: cat large}]"))
@@ -70,8 +68,42 @@ func TestLargeValuesAreExportedAndVerifiedAsBlobs(t *testing.T) {
 	r.Do(0, "verify", export, "--blobs", "blobs").Shows("and 1 blob")
 	r.Write(blob, `"forged"`)
 	r.Do(1, "verify", export, "--blobs", "blobs").Says("was changed")
-	if err := os.Remove(filepath.Join(r.Dir, blob)); err != nil {
-		t.Fatal(err)
-	}
+	check(t, os.Remove(filepath.Join(r.Dir, blob)))
 	r.Do(1, "verify", export, "--blobs", "blobs").Says("a blob is missing")
+}
+
+func TestAnApprovalIsProvedElsewhere(t *testing.T) {
+	r := parallelRig(t)
+	r.Do(2, "public-key").Says("has used this data folder")
+	secret := newToken(r, "releases", "--scope", "approve")
+	// The key that seals is not the data folder's own.
+	server := r.Serve("--signing-key", r.Write("key.pem", string(keys.Generate())))
+	const gate = `steps: [{id: gate, ask: "Ship?", approval: true}]`
+	run, later := r.Submit(gate), r.Submit(gate)
+	id, laterID := r.AwaitQuestion(run).ID, r.AwaitQuestion(later).ID
+
+	r.Env["ROSTRUM_TOKEN"] = "mistyped"
+	r.Do(0, "list")
+	r.Do(2, "approve", id).Says("ROSTRUM_TOKEN is not a token of this data folder")
+	r.Env["ROSTRUM_TOKEN"] = secret
+	r.Do(0, "approve", id)
+	r.Do(2, "list").Says("token releases lacks the scope read")
+	delete(r.Env, "ROSTRUM_TOKEN")
+
+	auditor := rig.New(t)
+	export := auditor.Write("run.jsonl", r.Do(0, "ledger", run, "--json").Stdout())
+	key := auditor.Write("rostrum.pub", r.Do(0, "public-key").Stdout())
+	auditor.Do(0, "verify", export).Shows("Not checked: whose key")
+	auditor.Do(0, "verify", export, "--public-key", key).Shows("That is the key in rostrum.pub")
+	auditor.Do(0, "ledger", export, "--type", "question").Shows("Ship?", "approved; by releases")
+	auditor.Do(2, "ledger", key).Says("ledger RUN --json")
+	if _, err := os.Stat(auditor.Data); err == nil {
+		t.Error("reading an export made a data folder")
+	}
+
+	server.Signal(syscall.SIGTERM).Exits(0)
+	r.Env["ROSTRUM_TOKEN"] = secret
+	r.Do(0, "reject", laterID)
+	delete(r.Env, "ROSTRUM_TOKEN")
+	r.Do(0, "ledger", later).Shows("rejected; by releases")
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/ledger"
@@ -35,16 +35,12 @@ var backlogNeeds = map[int][]int{
 	13: {12}, 14: {12}, 15: {12}, 16: {12}, 17: {13, 14}, 18: {15}, 19: {16}, 20: {17, 18},
 }
 
-func backlogFile(t *testing.T) string {
+func backlogFile() string {
 	var tasks []map[string]any
 	for n := 1; n <= backlogSize; n++ {
 		tasks = append(tasks, map[string]any{"id": n, "title": fmt.Sprint("Write part ", n), "status": "pending", "dependencies": backlogNeeds[n]})
 	}
-	data, err := json.Marshal(map[string]any{"master": map[string]any{"tasks": tasks}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
+	return string(jsonv.Must(map[string]any{"master": map[string]any{"tasks": tasks}}))
 }
 
 var partNumber = regexp.MustCompile(`Write part (\d+)`)
@@ -113,7 +109,7 @@ roles:
 		executors[name] = machine.Executor(name, "--slots", "2", "--roles", machine.Write("roles.yaml", roles))
 	}
 
-	id := p.Submit(p.Do(0, "import", p.Write("tasks.json", backlogFile(t)),
+	id := p.Submit(p.Do(0, "import", p.Write("tasks.json", backlogFile()),
 		"--role", "coder", "--test", "! grep -r TODO parts", "--review", "critic", "--workspace", "repo").Stdout())
 	p.Until("the model call that never ends", func() bool { return hung.Load() != 0 })
 	victim := p.AwaitStep(id, strconv.Itoa(killedTask), runs.Running).Executor
@@ -192,15 +188,10 @@ func checkBacklogLedger(t *testing.T, events []ledger.Event, victim string) {
 
 // The commands are read from the guide: all that come before its section on real work.
 func TestBacklogGuidesCommandsWork(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	page, err := os.ReadFile("../../../docs/backlog.md")
-	if err == nil {
-		err = os.CopyFS(filepath.Join(r.Dir, "examples", "backlog"), os.DirFS("../../../examples/backlog"))
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
+	check(t, os.CopyFS(filepath.Join(r.Dir, "examples", "backlog"), os.DirFS("../../../examples/backlog")))
 	example, _, _ := strings.Cut(string(page), "\n## With a model")
 	script := "exec 2>&1\n"
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(example, -1) {

@@ -20,9 +20,17 @@ import (
 
 const makesABlob = "steps: [{id: a, run: head -c 600000 /dev/urandom | base64}]"
 
+// serveIn points r at an empty store, in a "folder" or a "namespace", and returns the command that serves it.
+func serveIn(t *testing.T, r *rig.Rig, place string) []string {
+	if place == "folder" {
+		return []string{"serve", "--listen", "127.0.0.1:0", "--bus-listen", "127.0.0.1:0"}
+	}
+	r.Env["ROSTRUM_NATS"] = bustest.Start(t, 1).Config().URL
+	return []string{"serve", "--listen", "127.0.0.1:0", "--assume-sync"}
+}
+
 func TestBackupOfAWorkingServerCarriesOnElsewhere(t *testing.T) {
-	t.Parallel()
-	old := rig.New(t)
+	old := parallelRig(t)
 	old.Serve("--role", "shell")
 	secret, revoked := newToken(old, "ci", "--scope", "read"), newToken(old, "gone", "--scope", "read")
 	old.Do(0, "token", "revoke", "gone")
@@ -39,14 +47,10 @@ func TestBackupOfAWorkingServerCarriesOnElsewhere(t *testing.T) {
 
 	for _, place := range []string{"folder", "namespace"} {
 		t.Run(place, func(t *testing.T) {
-			t.Parallel()
-			r := rig.New(t)
-			serve := []string{"serve", "--listen", "127.0.0.1:0"}
+			r := parallelRig(t)
+			serve := serveIn(t, r, place)
 			if place == "namespace" {
-				r.Env["ROSTRUM_NATS"], r.Env["ROSTRUM_NAMESPACE"] = bustest.Start(t, 1).Config().URL, "moved"
-				serve = append(serve, "--assume-sync")
-			} else {
-				serve = append(serve, "--bus-listen", "127.0.0.1:0")
+				r.Env["ROSTRUM_NAMESPACE"] = "moved"
 			}
 			r.Do(0, "restore", file).Shows("Restored 3 runs")
 			r.Do(2, "restore", file).Says("not empty")
@@ -85,9 +89,7 @@ func TestBackupOfAWorkingServerCarriesOnElsewhere(t *testing.T) {
 func repacked(t *testing.T, backup, part string, edit func([]byte) []byte) string {
 	t.Helper()
 	unzipped, err := gzip.NewReader(strings.NewReader(backup))
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)
 	from, to := tar.NewReader(unzipped), tar.NewWriter(zipped)
@@ -107,8 +109,7 @@ func repacked(t *testing.T, backup, part string, edit func([]byte) []byte) strin
 }
 
 func TestBadBackupsAreRefusedWithNothingWritten(t *testing.T) {
-	t.Parallel()
-	old, r := rig.New(t), rig.New(t)
+	old, r := parallelRig(t), rig.New(t)
 	old.Do(0, "run", old.Write("plan.yaml", makesABlob))
 	id := listed(old)[0]
 	old.Do(0, "backup", "runs.tar.gz") // with no server
@@ -140,8 +141,7 @@ func TestBadBackupsAreRefusedWithNothingWritten(t *testing.T) {
 }
 
 func TestWhatMayHaveRunSinceABackupWaitsForAPerson(t *testing.T) {
-	t.Parallel()
-	old := rig.New(t)
+	old := parallelRig(t)
 	old.Serve()
 	id := old.Submit(`steps:
   - {id: free, run: echo free >> log}
@@ -158,15 +158,8 @@ func TestWhatMayHaveRunSinceABackupWaitsForAPerson(t *testing.T) {
 
 	for place, file := range map[string]string{"folder": again, "namespace": file} {
 		t.Run(place, func(t *testing.T) {
-			t.Parallel()
-			r := rig.New(t)
-			serve := []string{"serve", "--listen", "127.0.0.1:0", "--role", "shell"}
-			if place == "namespace" {
-				r.Env["ROSTRUM_NATS"] = bustest.Start(t, 1).Config().URL
-				serve = append(serve, "--assume-sync")
-			} else {
-				serve = append(serve, "--bus-listen", "127.0.0.1:0")
-			}
+			r := parallelRig(t)
+			serve := append(serveIn(t, r, place), "--role", "shell")
 			r.Do(0, "restore", file)
 			server := r.Start(serve...).Await("msg=ready")
 			r.AwaitStep(id, "free", runs.Succeeded)

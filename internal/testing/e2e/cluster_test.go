@@ -37,10 +37,10 @@ func callThrough(r *rig.Rig, to *rig.Process) {
 	r.Env["ROSTRUM_SERVER"], r.Env["ROSTRUM_TOKEN"] = to.API(), rig.AdminToken
 }
 
-// fetchFrom makes a GET request, with headers as pairs of a name and a value.
-func fetchFrom(t *testing.T, p *rig.Process, path string, headers ...string) (status int, body string) {
+// fetch makes a GET request, with headers as pairs of a name and a value.
+func fetch(t *testing.T, url string, headers ...string) (status int, body string) {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, p.API()+path, nil)
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	check(t, err)
 	for pair := range slices.Chunk(headers, 2) {
 		req.Header.Set(pair[0], pair[1])
@@ -53,16 +53,8 @@ func fetchFrom(t *testing.T, p *rig.Process, path string, headers ...string) (st
 	return resp.StatusCode, string(data)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestStandbyAnswersTheWholeAPI(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	url := r.NATS(rig.SyncAlways).URL()
 	owner, standby := ownerAndStandby(r, url)
 	api, ctx := standby.Client(rig.AdminToken), t.Context()
@@ -76,14 +68,14 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 	check(t, err)
 
 	for _, p := range []*rig.Process{owner, standby} {
-		if _, metrics := fetchFrom(t, p, "/metrics"); !strings.Contains(metrics, "gauge\n"+`rostrum_tasks_ready{role="echo"} 1`+"\n") {
+		if _, metrics := fetch(t, p.API()+"/metrics"); !strings.Contains(metrics, "gauge\n"+`rostrum_tasks_ready{role="echo"} 1`+"\n") {
 			t.Errorf("the metrics of %s:\n%s", p, metrics)
 		}
 	}
 	wantAfterWait := func(wait string, want runs.Status) {
 		t.Helper()
 		var got runs.Run
-		_, body := fetchFrom(t, standby, "/v1/runs/"+run.ID+"?wait="+wait, "Authorization", "Bearer "+rig.AdminToken)
+		_, body := fetch(t, standby.API()+"/v1/runs/"+run.ID+"?wait="+wait, "Authorization", "Bearer "+rig.AdminToken)
 		check(t, json.Unmarshal([]byte(body), &got))
 		if got.Status != want {
 			t.Errorf("after ?wait=%s: %s", wait, body)
@@ -116,8 +108,7 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 }
 
 func TestStandbyGrantsNoMoreThanTheOwner(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	owner, standby := ownerAndStandby(r, r.NATS(rig.SyncAlways).URL())
 	admin, ctx := standby.Client(rig.AdminToken), t.Context()
 	token, err := admin.CreateToken(ctx, runs.Token{Name: "ci", Scopes: []string{runs.ScopeRead, runs.ScopeSubmit}})
@@ -127,7 +118,7 @@ func TestStandbyGrantsNoMoreThanTheOwner(t *testing.T) {
 		t.Helper()
 		for _, p := range []*rig.Process{owner, standby} {
 			for _, forged := range [][]string{nil, {"Rostrum-Standing", "admin"}} {
-				if got, body := fetchFrom(t, p, path, append(forged, "Authorization", "Bearer "+secret)...); got != status {
+				if got, body := fetch(t, p.API()+path, append(forged, "Authorization", "Bearer "+secret)...); got != status {
 					t.Errorf("%s of %s with token %q and headers %q: %d %s, want %d", path, p, secret, forged, got, body, status)
 				}
 			}
@@ -152,8 +143,7 @@ func TestTakeoverAdoptsLiveWork(t *testing.T) {
 	t.Parallel()
 	for signal, status := range map[syscall.Signal]int{syscall.SIGKILL: rig.Killed, syscall.SIGTERM: 0} {
 		t.Run(signal.String(), func(t *testing.T) {
-			t.Parallel()
-			r := rig.New(t)
+			r := parallelRig(t)
 			url := r.NATS(rig.SyncAlways).URL()
 			const lease = 10 * time.Second
 			owner, standby := ownerAndStandby(r, url, "--lease", lease.String())
@@ -178,8 +168,7 @@ func TestTakeoverAdoptsLiveWork(t *testing.T) {
 }
 
 func TestFrozenOwnerThawsIntoAStandby(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	first, second := ownerAndStandby(r, r.NATS(rig.SyncAlways).URL())
 	first.Signal(syscall.SIGSTOP)
 	r.Until("the standby to take over", second.Owns)
@@ -202,8 +191,7 @@ func TestFrozenOwnerThawsIntoAStandby(t *testing.T) {
 }
 
 func TestNamespacesDontSeeEachOther(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	url := r.NATS(rig.SyncAlways).URL()
 	red, blue := r.Replica(url, "--namespace", "red").AwaitReady(), r.Replica(url, "--namespace", "blue").AwaitReady()
 	r.Executor("reds", "--nats", url, "--namespace", "red", "--role", "echo")
@@ -226,14 +214,12 @@ func TestNamespacesDontSeeEachOther(t *testing.T) {
 }
 
 func TestDeletedWorkQueueIsRebuilt(t *testing.T) {
-	t.Parallel()
 	const queue = "ROSTRUM_default_WORK"
-	r := rig.New(t)
+	r := parallelRig(t)
 	url := r.NATS(rig.SyncAlways).URL()
 	callThrough(r, r.Replica(url).AwaitReady())
 	r.Executor("only", "--nats", url, "--role", "shell", "--slots", "1")
-	running := r.Submit(gated + "  - {id: next, needs: work, run: 'true'}\n")
-	r.AwaitLines("starts", 1)
+	running := submitToGate(r, gated+"  - {id: next, needs: work, run: 'true'}\n")
 	queued := r.Submit("steps: [{id: behind, run: 'true'}]")
 
 	nc, err := nats.Connect(url)
@@ -256,8 +242,7 @@ func TestDeletedWorkQueueIsRebuilt(t *testing.T) {
 }
 
 func TestStoppingOwnerTellsAWaitingCallToTryAgain(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	link := r.Proxy(r.NATS(rig.SyncAlways).Addr)
 	owner := r.Replica("nats://" + link.Addr()).AwaitReady()
 	api := owner.Client(rig.AdminToken)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,9 +17,8 @@ import (
 func withAgent(t *testing.T, calls ...modeltest.Reply) (*rig.Rig, *modeltest.Server) {
 	t.Helper()
 	optional.Need(t, "Landlock", sandbox.Check())
-	r, model := rig.New(t), modeltest.Start(t, modeltest.Turns(append(calls, modeltest.Say("done"))...))
-	maps.Copy(r.Env, model.Env())
-	return r, model
+	r := rig.New(t)
+	return r, useModel(t, r, modeltest.Turns(append(calls, modeltest.Say("done"))...))
 }
 
 func TestAScriptThatReviewsAnAgentsWorkIsConfined(t *testing.T) {
@@ -43,9 +41,7 @@ func TestAnAgentsShellUsesGitInItsCloneAndIsToldOfRefusedHosts(t *testing.T) {
 	_, err := exec.LookPath("curl")
 	optional.Need(t, "curl", err)
 	r, model := withAgent(t, modeltest.Call("shell", map[string]string{"command": "git show HEAD:note; curl -s https://unlisted.invalid"}))
-	if err := os.WriteFile(filepath.Join(r.Env["HOME"], ".gitconfig"), []byte("[core]\npager = cat\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check(t, os.WriteFile(filepath.Join(r.Env["HOME"], ".gitconfig"), []byte("[core]\npager = cat\n"), 0o600))
 	r.Write("note", "from the store")
 	roles := r.Write("roles.yaml", "roles: {coder: {agent: {tools: [shell], network: [listed.invalid]}}}")
 	r.Do(0, "run", "--roles", roles, r.Write("plan.yaml", "{workspace: {path: .}, steps: [{id: a, role: coder, prompt: Work.}]}"))
@@ -60,7 +56,7 @@ func TestNoScriptOrCommandHasATerminal(t *testing.T) {
 	t.Parallel()
 	r, _ := withAgent(t, modeltest.Call("shell", map[string]string{"command": "head -n 1 /dev/tty || echo nobody >agent"}))
 	roles := r.Write("roles.yaml", "roles: {coder: {agent: {tools: [shell]}, sandbox: none}}")
-	onTerminal(t, r, "run", "--roles", roles, r.Write("plan.yaml", `
+	onTerminal(t, r, true, "run", "--roles", roles, r.Write("plan.yaml", `
 steps:
   - {id: a, run: "head -n 1 /dev/tty || echo nobody >script"}
   - {id: b, role: coder, prompt: Work.}

@@ -38,14 +38,10 @@ func onSmallDisk(t *testing.T) (*rig.Rig, smallDisk) {
 func (d smallDisk) fill(spare int64) {
 	d.t.Helper()
 	file, err := os.OpenFile(filepath.Join(d.dir, "filler"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		d.t.Fatal(err)
-	}
+	check(d.t, err)
 	defer file.Close()
 	var stat syscall.Statfs_t
-	if err := syscall.Statfs(d.dir, &stat); err != nil {
-		d.t.Fatal(err)
-	}
+	check(d.t, syscall.Statfs(d.dir, &stat))
 	size := int64(stat.Bavail)*stat.Bsize - spare
 	if spare == 0 {
 		size += 1 << 20 // in case a file shrinks meanwhile
@@ -57,9 +53,7 @@ func (d smallDisk) fill(spare int64) {
 
 func (d smallDisk) free() {
 	d.t.Helper()
-	if err := os.Remove(filepath.Join(d.dir, "filler")); err != nil {
-		d.t.Fatal(err)
-	}
+	check(d.t, os.Remove(filepath.Join(d.dir, "filler")))
 }
 
 // wordyGated reports more than the last page of any file has room for.

@@ -46,8 +46,7 @@ func awaitCopies(t *testing.T, r *rig.Rig, n *rig.NATS, namespace string, stream
 const storedStreams, allStreams = 5, 6
 
 func TestStreamsAreRaisedToThreeCopiesAndNeverLowered(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	servers := r.Servers(4)
 	r.Form(servers...)
 	url := servers[0].URL() // which says nothing of how many there are
@@ -104,8 +103,7 @@ func TestSmallClusterHasACopyOnEveryServer(t *testing.T) {
 }
 
 func TestServerThatIsDownAtTheStartGetsItsCopies(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	servers := r.Cluster()
 	url, monitors := "nats://"+r.Proxy(servers[0].Addr).Addr(), monitorsOf(r, servers...)
 	// NATS places nothing on a server that it has not heard from since it started.
@@ -137,8 +135,7 @@ func TestServerThatIsDownAtTheStartGetsItsCopies(t *testing.T) {
 }
 
 func TestServeRefusesServersThatAreNotKnownToSync(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	// The strangers have the same names.
 	servers, strangers, lax := r.Cluster(), rig.New(t).Cluster(), rig.New(t).NATS("")
 	url, nobody := servers[0].URL(), "http://"+r.Proxy(func() string { return "" }).Addr()

@@ -26,6 +26,20 @@ const gatedStep = `
 
 const gated = "output: ${{ steps.work.output }}\nsteps:" + gatedStep
 
+// submitToGate returns the id of a run of plan, once its gated step has started.
+func submitToGate(r *rig.Rig, plan string) string {
+	id := r.Submit(plan)
+	r.AwaitLines("starts", 1)
+	return id
+}
+
+// runToGate is the same for a local run.
+func runToGate(r *rig.Rig, plan string) *rig.Process {
+	local := r.Start("run", r.Write("plan.yaml", plan))
+	r.AwaitLines("starts", 1)
+	return local
+}
+
 func awaitScriptsEnd(r *rig.Rig) {
 	for _, pid := range r.AwaitLines("starts", 1) {
 		r.Until("script "+pid+" to end", func() bool { return !rig.Alive(pid) })
@@ -33,8 +47,7 @@ func awaitScriptsEnd(r *rig.Rig) {
 }
 
 func TestStepsGoToTheExecutorsOfTheirRoles(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	early := r.Command("executor", "--name", "scripts", "--role", "shell", "--slots", "3").Start().Await("waiting for the bus")
 	r.Serve()
 	early.Await("msg=serving")
@@ -56,12 +69,10 @@ func TestStepsGoToTheExecutorsOfTheirRoles(t *testing.T) {
 }
 
 func TestKilledExecutorLosesItsAttemptAndTakesItsScript(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	server := r.Serve()
 	first := r.Executor("first", "--role", "shell")
-	id := r.Submit(gated)
-	r.AwaitLines("starts", 1)
+	id := submitToGate(r, gated)
 	first.Kill()
 	awaitScriptsEnd(r)
 	r.LoseAttempt(server, id)
@@ -74,12 +85,10 @@ func TestKilledExecutorLosesItsAttemptAndTakesItsScript(t *testing.T) {
 
 // This test waits out a whole lease, so that one server both grants the claim and ends it.
 func TestFrozenExecutorIsStaleWhenItWakes(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve()
 	first := r.Executor("first", "--role", "shell", "--slots", "1")
-	id := r.Submit(gated)
-	r.AwaitLines("starts", 1)
+	id := submitToGate(r, gated)
 	first.Signal(syscall.SIGSTOP)
 	r.Executor("second", "--role", "shell")
 	r.AwaitLines("starts", 2)
@@ -92,12 +101,10 @@ func TestFrozenExecutorIsStaleWhenItWakes(t *testing.T) {
 }
 
 func TestDrainReportsWhatFinishesInTime(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve()
 	ex := r.Executor("first", "--role", "shell")
-	id := r.Submit(gated)
-	r.AwaitLines("starts", 1)
+	id := submitToGate(r, gated)
 	ex.Signal(syscall.SIGTERM).Await("msg=draining")
 	r.Write("gate", "")
 	ex.Exits(0)
@@ -105,12 +112,10 @@ func TestDrainReportsWhatFinishesInTime(t *testing.T) {
 }
 
 func TestAReportResentDuringADrainClaimsNothing(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	server := r.Serve()
 	ex := r.Executor("first", "--role", "shell", "--drain", "10m", "--log-level", "debug")
-	id := r.Submit("steps:" + gatedStep + "\n  - {id: next, needs: work, run: 'true'}")
-	r.AwaitLines("starts", 1)
+	id := submitToGate(r, "steps:"+gatedStep+"\n  - {id: next, needs: work, run: 'true'}")
 	server.Kill()
 	r.Write("gate", "")
 	ex.Await("report failed").Signal(syscall.SIGTERM).Await("msg=draining")
@@ -120,12 +125,10 @@ func TestAReportResentDuringADrainClaimsNothing(t *testing.T) {
 }
 
 func TestDrainHandsTheRestBack(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve()
 	ex := r.Executor("first", "--role", "shell", "--drain", "50ms")
-	id := r.Submit(gated)
-	r.AwaitLines("starts", 1)
+	id := submitToGate(r, gated)
 	ex.Signal(syscall.SIGTERM).Exits(0)
 	awaitScriptsEnd(r)
 
@@ -136,8 +139,7 @@ func TestDrainHandsTheRestBack(t *testing.T) {
 }
 
 func TestRestartedServerAdoptsLiveWork(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	server := r.Serve()
 	r.Executor("only", "--role", "shell")
 	id := r.Submit(gated)
@@ -155,8 +157,7 @@ func TestRestartedServerAdoptsLiveWork(t *testing.T) {
 }
 
 func TestLogsOfARunningStep(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve("--role", "shell")
 	id := r.Submit(gated)
 	r.Until("a live log", func() bool {
@@ -170,18 +171,11 @@ func TestLogsOfARunningStep(t *testing.T) {
 }
 
 func TestServerIsReachedFromElsewhereWithCredentials(t *testing.T) {
-	t.Parallel()
-	here, elsewhere := rig.New(t), rig.New(t)
+	here, elsewhere := parallelRig(t), rig.New(t)
 	here.Env["ROSTRUM_TOKEN"] = "chosen"
 	here.Serve()
-	owner, _, err := home.Folder(here.Data).Owner()
-	if err != nil {
-		t.Fatal(err)
-	}
-	creds, err := home.Folder(here.Data).Credentials()
-	if err != nil {
-		t.Fatal(err)
-	}
+	owner, creds, err := home.Find(here.Data)
+	check(t, err)
 
 	elsewhere.Do(2, "list", "--server", owner.API).Says("ROSTRUM_TOKEN")
 	elsewhere.Command("executor", "--role", "echo", "--nats", owner.Bus).Start().Exits(3)

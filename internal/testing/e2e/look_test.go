@@ -22,8 +22,7 @@ steps:
 `
 
 func TestLedgerIsToldAndFiltered(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Do(0, "run", r.Write("plan.yaml", retriedAndReviewed))
 	r.Do(0, "ledger", "@latest").Shows("A run of tides was submitted by admin", "a failed in attempt 1", "Review twice of end rejected the output: Again.")
 	r.Do(0, "status", "@latest").Shows("RETRIES REWORKS QUESTIONS", "1/2 left", "2/3 left")
@@ -51,8 +50,7 @@ func TestLedgerIsToldAndFiltered(t *testing.T) {
 }
 
 func TestStatusSaysWhatNeedsYouAndListWhatItCost(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve("--role", "shell")
 	id := r.Submit(`
 steps:
@@ -66,8 +64,7 @@ steps:
 }
 
 func TestCompletion(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	offers := func(want string, args ...string) {
 		t.Helper()
 		var words []string
@@ -100,26 +97,8 @@ func TestCompletion(t *testing.T) {
 	offers("", "approve", "")
 }
 
-func TestAChoiceIsTypedAsItIsOffered(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	s := onScreen(t, r, true, "run", r.Write("plan.yaml", `
-steps:
-  - {id: here, ask: "Where from?", output: {enum: [eu, us]}}
-  - {id: there, needs: here, ask: "Where to?", output: {enum: [eu, us]}}
-output: ${{ steps.here.output }} to ${{ steps.there.output }}`))
-	s.shows("here asks", "One of: eu, us").press("eu\r")
-	s.shows("there asks")
-	id := r.AwaitQuestion("@latest").ID
-	r.Do(0, "__complete", "answer", id, "u").Shows("us")
-	r.Do(2, "answer", id, "asia")
-	r.Do(0, "answer", id, "us")
-	s.leaves(0, "eu to us")
-}
-
 func TestGraphLeavesOutImpliedEdges(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	plan := r.Write("plan.yaml", "steps: [{id: a, role: w}, {id: b, role: w, needs: [a]}, {id: c, role: w, needs: [a, b]}]")
 	if text := r.Do(0, "graph", plan).Shows("s0 --> s1", "s1 --> s2").Stdout(); strings.Contains(text, "s0 --> s2") {
 		t.Errorf("got:\n%s", text)
@@ -127,8 +106,7 @@ func TestGraphLeavesOutImpliedEdges(t *testing.T) {
 }
 
 func TestGraphKeepsIDsAsText(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	plan := r.Write("plan.yaml", `
 steps:
   - {id: end, run: "true"}

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,12 +30,12 @@ var scriptInPrompt = regexp.MustCompile(`(?s)BEGIN\n(.*)\nEND`)
 // remembering returns a rig whose model runs the script in its prompt, and replies with the result.
 func remembering(t *testing.T) *rig.Rig {
 	r := rig.New(t)
-	maps.Copy(r.Env, modeltest.Start(t, func(req modeltest.Request) modeltest.Reply {
+	useModel(t, r, func(req modeltest.Request) modeltest.Reply {
 		if results := req.Results(); len(results) > 0 {
 			return modeltest.Say(results[0])
 		}
 		return modeltest.Call("run_code", map[string]string{"code": scriptInPrompt.FindStringSubmatch(req.Text())[1]})
-	}).Env())
+	})
 	r.Write("roles.yaml", rememberingRoles)
 	return r
 }

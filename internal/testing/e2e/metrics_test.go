@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"io"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -27,15 +25,11 @@ func awaitMetrics(t *testing.T, r *rig.Rig, base string, lines ...string) (text 
 		}
 	}()
 	r.Until("metrics "+strings.Join(lines, ", "), func() bool {
-		resp, err := http.Get(base + "/metrics")
-		check(t, err)
-		defer resp.Body.Close()
-		body, err := io.ReadAll(resp.Body)
-		check(t, err)
-		text = string(body)
+		status, body := fetch(t, base+"/metrics")
+		text = body
 		parser := expfmt.NewTextParser(model.LegacyValidation)
-		if _, err := parser.TextToMetricFamilies(strings.NewReader(text)); err != nil || resp.StatusCode != http.StatusOK {
-			t.Fatalf("the scrape got %s: %v", resp.Status, err)
+		if _, err := parser.TextToMetricFamilies(strings.NewReader(text)); err != nil || status != http.StatusOK {
+			t.Fatalf("the scrape got %d: %v", status, err)
 		}
 		return !slices.ContainsFunc(lines, func(line string) bool { return !strings.Contains(text, "\n"+line+"\n") })
 	})
@@ -43,9 +37,8 @@ func awaitMetrics(t *testing.T, r *rig.Rig, base string, lines ...string) (text 
 }
 
 func TestBothProgramsCountWhatHappened(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	maps.Copy(r.Env, modeltest.Start(t, modeltest.Turns(modeltest.Say("Low."))).Env())
+	r := parallelRig(t)
+	useModel(t, r, modeltest.Turns(modeltest.Say("Low.")))
 	server := r.Serve()
 	ex := r.Executor("one", "--role", "agent", "--role", "shell", "--slots", "3", "--listen", "127.0.0.1:0")
 	executor := "http://" + ex.Address("msg=listening address=")
@@ -76,8 +69,7 @@ steps:
 }
 
 func TestReplicaAnswersAScrapeWithOrWithoutAnOwner(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	nats := r.NATS(rig.SyncAlways)
 	proxy := r.Proxy(func() string { return strings.TrimPrefix(nats.URL(), "nats://") })
 	owner := r.Replica(nats.URL()).AwaitReady()
@@ -94,8 +86,7 @@ func TestReplicaAnswersAScrapeWithOrWithoutAnOwner(t *testing.T) {
 }
 
 func TestJSONLogsNameTheRunStepAndAttempt(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Do(2, "serve", "--log-format", "xml").Says("text or json")
 	r.Command("executor", "--role", "echo", "--log-level", "loud").Start().Exits(2).Says("debug, info, warn or error")
 	server := r.Start("serve", "--listen", "127.0.0.1:0", "--bus-listen", "127.0.0.1:0", "--log-format", "json").Await(`"msg":"ready"`)

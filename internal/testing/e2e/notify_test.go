@@ -82,8 +82,7 @@ func (rc *receiver) verify(t *testing.T, secret string) {
 }
 
 func TestWebhooksTellOfQuestionsAndOfRootRuns(t *testing.T) {
-	t.Parallel()
-	rc, r := newReceiver(t), rig.New(t)
+	rc, r := newReceiver(t), parallelRig(t)
 	server := r.Serve("--notify", rc.url)
 	id := r.Submit(`{name: outer, steps: [{id: nest, plan: {steps: [{id: gate, ask: "Ship?", approval: true}]}}]}`)
 	asked := rc.await(r, "question.opened", true).Data
@@ -107,8 +106,7 @@ func TestWebhooksTellOfQuestionsAndOfRootRuns(t *testing.T) {
 }
 
 func TestWebhooksOutlastACrashAndATrim(t *testing.T) {
-	t.Parallel()
-	rc, r := newReceiver(t), rig.New(t)
+	rc, r := newReceiver(t), parallelRig(t)
 	rc.down.Store(true)
 	server := r.Serve("--notify", rc.url, "--role", "echo")
 	r.Do(0, "watch", r.Submit(echoPlan))
@@ -134,8 +132,7 @@ func TestWebhooksOutlastACrashAndATrim(t *testing.T) {
 }
 
 func TestStandbyDeliversWhatTheOwnerCouldNot(t *testing.T) {
-	t.Parallel()
-	rc, r := newReceiver(t), rig.New(t)
+	rc, r := newReceiver(t), parallelRig(t)
 	url := r.NATS(rig.SyncAlways).URL()
 	r.Do(2, "serve", "--nats", url, "--notify", rc.url).Says("needs ROSTRUM_NOTIFY_SECRET")
 	r.Env["ROSTRUM_NOTIFY_SECRET"] = "short"

@@ -1,8 +1,11 @@
 package e2e
 
 import (
-	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
@@ -24,8 +27,7 @@ output: ${{ steps.greet.output }} x${{ steps.double.output }}
 `
 
 func TestRunPrintsOnlyTheOutputAndLeavesARecord(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Do(0, "run", r.Write("plan.yaml", greeting), "-i", "who=$(id), a=b", "-i", "times=21").
 		Prints("hello $(id), a=b x42\n").Says("2 succeeded")
 
@@ -48,8 +50,7 @@ func TestRunReadsStandardInputAndPrintsJSON(t *testing.T) {
 }
 
 func TestFailedRunShowsTheEndOfTheLog(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	p := r.Do(1, "run", r.Write("plan.yaml", `
 steps:
   - id: the build
@@ -66,8 +67,7 @@ steps:
 }
 
 func TestRunServesTheRolesOfAFile(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	roles := r.Write("roles.yaml", "roles: {mirror: {command: [cat]}}")
 	r.Do(0, "run", "--roles", roles, r.Write("plan.yaml", `
 description: the goal
@@ -77,13 +77,11 @@ output: ${{ steps.a.output.goal }} ${{ steps.a.output.input }}
 }
 
 func TestPromptIsReworkedUntilItsReviewApproves(t *testing.T) {
-	t.Parallel()
-	model := modeltest.Start(t, modeltest.Replies(
+	r := parallelRig(t)
+	model := useModel(t, r, modeltest.Replies(
 		modeltest.Say("first draft"), modeltest.Say(`{"approved": false, "findings": [{"text": "name the moon"}]}`),
 		modeltest.Say("second draft"), modeltest.Say(`{"approved": true}`),
 	))
-	r := rig.New(t)
-	maps.Copy(r.Env, model.Env())
 	run := rig.JSON[runs.Run](r.Do(0, "run", "--json", r.Write("plan.yaml", `
 steps:
   - {id: essay, prompt: Explain tides., reviews: [{id: critic, prompt: Check the physics.}]}
@@ -100,4 +98,80 @@ output: ${{ steps.essay.output }}
 	if strings.Contains(r.Do(0, "ledger", run.ID, "--json").Stdout(), modeltest.Key) {
 		t.Error("the model's key is in the ledger")
 	}
+}
+
+func TestARedefinedRoleIsNotDroppedUnasked(t *testing.T) {
+	r := parallelRig(t)
+	roles := r.Write("roles.yaml", "roles: {echo: {command: [sh, -c, 'exit 1']}}")
+	r.Do(1, "run", r.Write("plan.yaml", "steps: [{id: a, role: echo}]"), "--roles", roles)
+	r.Do(2, "retry", "@latest").Says("redefines a built-in role", "roles.yaml")
+	r.Do(1, "retry", "@latest", "--roles", roles)
+	r.Do(0, "retry", "@latest", "--roles", "")
+	r.Do(0, "retry", "@latest")
+
+	asking := r.Start("run", r.Write("plan.yaml", "steps: [{id: q, ask: Go on}, {id: a, needs: q, role: echo}]"), "--roles", roles)
+	asking.Await("Go on").Signal(syscall.SIGINT).Exits(130)
+	r.Do(2, "resume", "@latest").Says("redefines a built-in role")
+
+	r.Do(0, "cancel", "@latest")
+	r.Do(0, "prune", "--older-than", "1ms")
+	if left, err := os.ReadDir(filepath.Join(r.Data, "overrides")); err != nil || len(left) > 1 {
+		t.Errorf("prune left %v (%v), though only the last run can be too young for it", left, err)
+	}
+}
+
+func TestBadUsageExitsWith2AndStartsNothing(t *testing.T) {
+	r := parallelRig(t)
+	plan := r.Write("plan.yaml", greeting)
+	for want, args := range map[string][]string{
+		"unknown command":        {"launch"},
+		"unknown flag":           {"list", "--all"},
+		"Usage: orchestrator":    {"status"},
+		"can't read absent.yaml": {"run", "absent.yaml"},
+		"who":                    {"run", plan},
+		"NAME=VALUE":             {"run", plan, "-i", "who"},
+		"given twice":            {"run", plan, "-i", "who=a", "-i", "who=b"},
+		"times":                  {"submit", plan, "-i", "who=a", "-i", "times=many"},
+		"--slots must":           {"run", plan, "-i", "who=a", "--slots", "0"},
+		"needs role coder":       {"run", r.Write("coder.yaml", "steps: [{id: a, role: coder}]")},
+		"not of the shell kind":  {"run", r.Write("echo.yaml", "steps: [{id: a, role: echo, run: date}]")},
+		"ROSTRUM_MODEL":          {"run", r.Write("prompt.yaml", "steps: [{id: a, prompt: Hello}]")},
+		"--lease must":           {"serve", "--lease", "1ms"},
+		"HOST:PORT":              {"serve", "--listen", "7420"},
+		"--limit must":           {"list", "--limit", "0"},
+		"STEP is empty":          {"cancel", "@latest", ""},
+		"is not a URL":           {"list", "--server", "nonsense"},
+	} {
+		r.Do(2, args...).Prints("").Says(want)
+	}
+	for want, args := range map[string][]string{
+		"no role to serve": nil,
+		`no role "coder"`:  {"--role", "coder"},
+		"executor name":    {"--role", "echo", "--name", "a.b"},
+		"--drain":          {"--role", "echo", "--drain", "-1s"},
+	} {
+		r.Command("executor", args...).Start().Exits(2).Says(want)
+	}
+	r.Do(0, "list", "--json").Prints("[]\n")
+	r.Do(2, "status", "@latest")
+}
+
+func TestBadPlanGetsEveryFaultWithItsPlace(t *testing.T) {
+	r := parallelRig(t)
+	r.Do(0, "validate", r.Write("good.yaml", greeting)).Prints("good.yaml is valid: 2 steps\n")
+	bad := r.Write("bad.yaml", `steps:
+  - {id: a, run: date, depends_on: b}
+  - {id: b, run: date, needs: absent}
+`)
+	faults := regexp.MustCompile(`^bad.yaml:2:24: .*needs.*\nbad.yaml:3:31: .*absent.*\n$`)
+	for _, command := range []string{"validate", "run", "submit"} {
+		if got := r.Do(2, command, bad).Prints("").Stderr(); !faults.MatchString(got) {
+			t.Errorf("%s said %q", command, got)
+		}
+	}
+}
+
+func TestUnusableDataFolderIsAnOperationalError(t *testing.T) {
+	r := parallelRig(t)
+	r.Do(3, "list", "--data", filepath.Join(r.Write("file", ""), "data")).Prints("").Says("--data")
 }

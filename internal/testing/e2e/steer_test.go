@@ -1,20 +1,20 @@
 package e2e
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
 
 const gatedThenNext = gated + "  - {id: next, needs: work, run: echo next}\n"
 
 func TestCancelOfARunStopsItsScripts(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	local := r.Start("run", r.Write("plan.yaml", gatedThenNext))
-	r.AwaitLines("starts", 1)
+	r := parallelRig(t)
+	local := runToGate(r, gatedThenNext)
 	r.Do(0, "cancel", "@latest").Shows("was cancelled")
 	local.Exits(1).Prints("")
 	awaitScriptsEnd(r)
@@ -22,11 +22,9 @@ func TestCancelOfARunStopsItsScripts(t *testing.T) {
 }
 
 func TestCancelOfAStepFailsOnlyItsBranch(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve("--role", "shell")
-	id := r.Submit(gatedThenNext + "  - {id: cleanup, needs: work, always: true, run: date}\n")
-	r.AwaitLines("starts", 1)
+	id := submitToGate(r, gatedThenNext+"  - {id: cleanup, needs: work, always: true, run: date}\n")
 	r.Do(2, "cancel", id, "absent")
 	r.Do(0, "cancel", id, "work")
 	awaitScriptsEnd(r)
@@ -35,11 +33,9 @@ func TestCancelOfAStepFailsOnlyItsBranch(t *testing.T) {
 }
 
 func TestPauseLetsAttemptsEndAndStartsNone(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve("--role", "shell")
-	id := r.Submit(gatedThenNext)
-	r.AwaitLines("starts", 1)
+	id := submitToGate(r, gatedThenNext)
 	r.Do(0, "pause", id).Shows("is paused")
 	r.Write("gate", "")
 	r.AwaitStep(id, "work", runs.Succeeded)
@@ -51,10 +47,8 @@ func TestPauseLetsAttemptsEndAndStartsNone(t *testing.T) {
 }
 
 func TestPausedLocalRunExitsWith4AndKeepsItsWork(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	local := r.Start("run", r.Write("plan.yaml", gatedThenNext))
-	r.AwaitLines("starts", 1)
+	r := parallelRig(t)
+	local := runToGate(r, gatedThenNext)
 	r.Do(0, "pause", "@latest")
 	r.Write("gate", "")
 	local.Exits(4).Says("orchestrator resume")
@@ -72,10 +66,8 @@ func TestStoppedLocalRunIsResumed(t *testing.T) {
 		{syscall.SIGKILL, rig.Killed, "attempt.lost"},
 	} {
 		t.Run(tc.signal.String(), func(t *testing.T) {
-			t.Parallel()
-			r := rig.New(t)
-			local := r.Start("run", r.Write("plan.yaml", gated+"    needs: done\n  - {id: done, run: date}\n"))
-			r.AwaitLines("starts", 1)
+			r := parallelRig(t)
+			local := runToGate(r, gated+"    needs: done\n  - {id: done, run: date}\n")
 			local.Signal(tc.signal).Exits(tc.status)
 			awaitScriptsEnd(r)
 
@@ -92,10 +84,78 @@ func TestStoppedLocalRunIsResumed(t *testing.T) {
 }
 
 func TestInterruptedWatchLeavesTheRunGoing(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve()
 	id := r.Submit(gated)
 	r.Start("watch", id).Await("submitted").Signal(syscall.SIGINT).Exits(130).Says("The run goes on")
 	r.Do(0, "status", id).Shows("is running")
+}
+
+const questionThenApproval = `
+steps:
+  - {id: count, ask: "How many?", output: {type: integer}}
+  - {id: confirm, ask: "Ship ${{ steps.count.output }}?", approval: true}
+output: ${{ steps.count.output + 1 }}
+`
+
+func TestQuestionsAndApprovalsAreSettledOnceAndInKind(t *testing.T) {
+	r := parallelRig(t)
+	r.Serve()
+	id := r.Submit(questionThenApproval)
+	q := r.AwaitQuestion(id)
+	r.Do(0, "questions").Shows("step count asks: How many?", "orchestrator answer "+q.ID)
+	r.Do(2, "answer", q.ID, "several")
+	r.Do(2, "approve", q.ID)
+	r.Do(0, "answer", q.ID, "41")
+	r.Do(2, "answer", q.ID, "7")
+
+	open := rig.JSON[[]runs.Question](r.Do(0, "questions", id, "--json"))
+	if len(open) != 1 || open[0].Kind != runs.KindApproval || open[0].Text != "Ship 41?" || open[0].Run != id {
+		t.Fatalf("questions = %+v", open)
+	}
+	r.Do(2, "answer", open[0].ID, "yes")
+	r.Do(0, "approve", open[0].ID)
+	r.Do(0, "watch", id).Prints("42\n")
+	r.Do(0, "questions", "--json").Prints("[]\n")
+}
+
+func TestRejectionsNoteGoesBackAsAFinding(t *testing.T) {
+	r := parallelRig(t)
+	r.Serve("--role", "shell")
+	id := r.Submit(`steps: [{id: draft, run: cat, reviews: [{id: editor, ask: "Good?"}]}]`)
+	r.Do(0, "reject", r.AwaitQuestion(id).ID, "--note", "too long")
+	r.Do(0, "approve", r.AwaitQuestion(id).ID)
+	r.Do(0, "watch", id)
+	r.Do(0, "output", id, "draft").Shows(`"round":2`, `"review":"editor"`, `"text":"too long"`)
+}
+
+func TestScriptsQuestionIsAnsweredWithNothingRunning(t *testing.T) {
+	r := parallelRig(t)
+	local := r.Start("run", r.Write("plan.yaml", `
+steps:
+  - id: deploy
+    run: grep -o '"answer":"[a-z]*"' || echo '{"ask":"Which region?"}' > "$ROSTRUM_RESULT"
+output: ${{ steps.deploy.output }}
+`)).Await("orchestrator answer")
+	local.Signal(syscall.SIGINT).Exits(130)
+	asked := r.Events("@latest", ledger.QuestionAsked)
+	r.Do(0, "answer", asked[0].Data.Question, "north").Says("orchestrator resume")
+	r.Do(0, "resume", "@latest").Prints(`"answer":"north"` + "\n")
+}
+
+func TestTheAPITakesAChoiceAsTyped(t *testing.T) {
+	r := parallelRig(t)
+	r.Serve()
+	c := r.Client()
+	for typed, want := range map[string]string{`eu`: `"eu"`, `"eu"`: `"eu"`, `1`: `"1"`, `2`: `2`} {
+		run := r.Submit(`steps: [{id: a, ask: "Where?", output: {enum: [eu, "1", 2, "2"]}}]`)
+		id := r.AwaitQuestion(run).ID
+		if err := c.AnswerText(t.Context(), id, "mars"); err == nil || !strings.Contains(err.Error(), "one of") {
+			t.Errorf("a wrong choice got %v, which should list the right ones", err)
+		}
+		check(t, c.AnswerText(t.Context(), id, typed))
+		if got, err := c.Output(t.Context(), run, "a"); strings.TrimSpace(string(got)) != want {
+			t.Errorf("%s became %s (%v), want %s", typed, got, err, want)
+		}
+	}
 }

@@ -2,13 +2,16 @@ package e2e
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
 
@@ -20,8 +23,7 @@ func listed(r *rig.Rig, args ...string) (ids []string) {
 }
 
 func TestRunsAreListedInPagesAndNamedByPrefix(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve()
 	var newest []string
 	for i := range 5 {
@@ -44,8 +46,7 @@ func TestRunsAreListedInPagesAndNamedByPrefix(t *testing.T) {
 }
 
 func TestSubmitKeyOutlivesTheServer(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	server := r.Serve()
 	id := r.Submit(greeting, "--key", "k", "-i", "who=a")
 	server.Kill()
@@ -61,8 +62,7 @@ func TestSubmitKeyOutlivesTheServer(t *testing.T) {
 }
 
 func TestCommandsWithNoServerTakeTurnsAndDispatchNothing(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	plan := r.Write("plan.yaml", "steps: [{id: a, run: echo ran >> ran}]")
 	var commands []*rig.Process
 	for range 3 {
@@ -83,8 +83,7 @@ func TestCommandsWithNoServerTakeTurnsAndDispatchNothing(t *testing.T) {
 }
 
 func TestAFolderHasOneOwner(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	plan := r.Write("plan.yaml", gated)
 	local := r.Start("run", plan)
 	r.AwaitLines("starts", 1)
@@ -100,8 +99,7 @@ func TestAFolderHasOneOwner(t *testing.T) {
 }
 
 func TestDefaultDataFolderIsOutsideTheWorkingDirectory(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	delete(r.Env, "ROSTRUM_DATA")
 	r.Submit("steps: []")
 	folders, _ := filepath.Glob(filepath.Join(r.Env["HOME"], ".local/state/rostrum/*"))
@@ -109,4 +107,105 @@ func TestDefaultDataFolderIsOutsideTheWorkingDirectory(t *testing.T) {
 	if len(folders) != 1 || len(here) != 0 {
 		t.Errorf("data folders = %v, working directory = %v", folders, here)
 	}
+}
+
+func TestListFilters(t *testing.T) {
+	r := parallelRig(t)
+	r.Serve()
+	ended, going := r.Submit("name: Nightly\nsteps: []"), r.Submit("name: sweep\n"+gated)
+	for want, flags := range map[string][]string{ended: {"--search", "night"}, going: {"--status", "running"}} {
+		if got := listed(r, flags...); !slices.Equal(got, []string{want}) {
+			t.Errorf("%v lists %v, want only %s", flags, got, want)
+		}
+	}
+	r.Do(0, "list", "--status", "running", "--search", "night").Prints("").Says("No run matches")
+	r.Do(2, "list", "--status", "done").Says("running, paused")
+}
+
+const waitsForAPerson = "steps: [{id: a, ask: 'Well?'}]"
+
+func bytesUnder(dir string) (size int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}
+
+func TestPruneFreesRunsKeysAndSpace(t *testing.T) {
+	r := parallelRig(t)
+	server := r.Serve("--role", "shell")
+	// Blobs of runs that stay lie on both sides, so that the space can't come back just by emptying the stream.
+	const small = "steps: [{id: a, run: head -c 100000 /dev/urandom | base64}, {id: b, needs: a, ask: 'Well?'}]"
+	first := r.Submit(small)
+	r.AwaitQuestion(first)
+	large := r.Submit("steps: [{id: a, run: head -c 15000000 /dev/urandom | base64}]", "--key", "k")
+	r.Do(0, "watch", large)
+	last := r.Submit(small)
+	r.AwaitQuestion(last)
+
+	r.Do(2, "prune").Says("--older-than")
+	r.Do(2, "prune", large, first).Says("has not ended")
+	r.Do(0, "prune", "--older-than", "1d").Prints("")
+	r.Do(0, "prune", "--older-than", "1ms", "--dry-run").Prints(large + "\n")
+	r.Do(0, "verify", large)
+	before := bytesUnder(r.Data)
+	r.Do(0, "prune", "--older-than", "1ms").Prints(large + "\n")
+	// What was in the stream's newest file, of up to 8 MiB, stays until another is begun.
+	r.Until("the space to come back", func() bool { return bytesUnder(r.Data) < before/2 })
+	t.Logf("the folder went from %d to %d bytes", before, bytesUnder(r.Data))
+
+	r.Do(2, "status", large).Says("there is no run")
+	r.Do(2, "ledger", large)
+	reused := r.Submit("steps: []", "--key", "k")
+	server.Kill()
+	if got := listed(r); !slices.Equal(got, []string{reused, last, first}) {
+		t.Errorf("runs: %v", got)
+	}
+	r.Do(0, "submit", r.Write("plan.yaml", "steps: []"), "--key", "k").Prints(reused + "\n")
+	r.Do(0, "verify", first).Shows("1 blob")
+	r.Do(0, "verify", last).Shows("1 blob")
+	r.Do(0, "prune", reused).Prints(reused + "\n") // with no server
+	wantActors(t, r.Events(ledger.System), "system.prune_started admin", "system.pruned admin", "system.prune_started admin", "system.pruned admin")
+}
+
+func TestRetentionTakesOnlyFinishedRuns(t *testing.T) {
+	r := parallelRig(t)
+	r.Do(2, "serve", "--retain", "30").Says("with a unit")
+	r.Serve("--retain", "1s")
+	live, done := r.Submit(waitsForAPerson), r.Submit("steps: []")
+	c := r.Client()
+	r.Until("the finished run to go", func() bool { _, err := c.Outline(t.Context(), done); return err != nil })
+	if got := listed(r); !slices.Equal(got, []string{live}) {
+		t.Errorf("runs: %v", got)
+	}
+}
+
+func TestPruneTakesOnlyWholeFinishedTrees(t *testing.T) {
+	r := parallelRig(t)
+	const child = "{id: a, plan: {steps: [{id: b, plan: {steps: []}}]}}"
+	tree := func(steps string) (root, child string) {
+		root = r.Submit("steps: [" + steps + "]")
+		return root, rig.JSON[runs.Run](r.Do(0, "status", root, "--json")).Steps[0].Children[0]
+	}
+	named, namedChild := tree(child)
+	aged, agedChild := tree(child)
+	_, liveChild := tree(child + ", {id: wait, ask: Go on}")
+
+	r.Do(2, "prune", namedChild).Says("prune run " + named)
+	for _, c := range []struct {
+		args        []string
+		root, child string
+	}{{[]string{named}, named, namedChild}, {[]string{"--older-than", "1ms"}, aged, agedChild}} {
+		gone := strings.Fields(r.Do(0, append([]string{"prune"}, c.args...)...).Stdout())
+		if len(gone) != 3 || gone[0] != c.root || !slices.Contains(gone, c.child) {
+			t.Errorf("prune %v removed %v, want %s, %s and its child", c.args, gone, c.root, c.child)
+		}
+		r.Do(2, "status", c.child)
+	}
+	r.Do(0, "verify", liveChild)
 }

@@ -20,9 +20,7 @@ import (
 // joinFleet serves a role with a Go handler and one slot, until the test ends.
 func joinFleet(t *testing.T, r *rig.Rig, name, role string, handler func(context.Context, *executor.Task[any]) (any, error)) {
 	ex, err := executor.New(executor.Config{Name: name, DataDir: r.Data, Slots: 1, Drain: -1, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	executor.Handle(ex, role, handler)
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -34,8 +32,7 @@ func joinFleet(t *testing.T, r *rig.Rig, name, role string, handler func(context
 }
 
 func TestOneSlotSufficesForDelegation(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve()
 	joinFleet(t, r, "only", "splitter", func(_ context.Context, t *executor.Task[any]) (any, error) {
 		switch half := len(t.Prompt) / 2; {
@@ -57,9 +54,8 @@ func TestOneSlotSufficesForDelegation(t *testing.T) {
 }
 
 func TestRateAndRetryAfterHoldAcrossExecutors(t *testing.T) {
-	t.Parallel()
 	const interval, closed = 150 * time.Millisecond, time.Second
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve()
 	var (
 		mu        sync.Mutex
@@ -100,8 +96,7 @@ func TestRateAndRetryAfterHoldAcrossExecutors(t *testing.T) {
 }
 
 func TestLocalRunPausesAtItsLimitAndIsResumedWithAHigherOne(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	plan := r.Write("plan.yaml", `
 limits: {tokens: 15}
 steps:
@@ -129,8 +124,7 @@ steps:
 }
 
 func TestChildsQuestionIsFoundThroughItsRoot(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	local := r.Start("run", r.Write("plan.yaml", `
 steps: [{id: a, plan: {steps: [{id: q, ask: "Which?"}], output: "${{ steps.q.output }}"}}]
 output: ${{ steps.a.output }}
@@ -143,12 +137,10 @@ output: ${{ steps.a.output }}
 }
 
 func TestChildIsCreatedOnceThroughAKill(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	server := r.Serve()
 	r.Executor("only", "--role", "shell")
-	id := r.Submit("output: ${{ steps.a.output }}\nsteps:\n- id: a\n  plan:" + strings.ReplaceAll("\n"+gated, "\n", "\n    "))
-	r.AwaitLines("starts", 1)
+	id := submitToGate(r, "output: ${{ steps.a.output }}\nsteps:\n- id: a\n  plan:"+strings.ReplaceAll("\n"+gated, "\n", "\n    "))
 	server.Kill()
 	r.Write("gate", "")
 	r.Serve()
@@ -169,8 +161,7 @@ func TestChildIsCreatedOnceThroughAKill(t *testing.T) {
 }
 
 func TestFollowedLogIsPrintedOnceAsItGrows(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve("--role", "shell")
 	id := r.Submit("steps:" + gatedStep + "      echo après >&2\n")
 	logs := r.Start("logs", id, "work", "--follow")

@@ -24,12 +24,9 @@ type project struct {
 }
 
 func newProject(t *testing.T) project {
-	t.Parallel()
-	p := project{rig.New(t), t}
+	p := project{parallelRig(t), t}
 	p.Env["T"] = p.Dir
-	if err := os.Mkdir(filepath.Join(p.Dir, "repo"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	check(t, os.Mkdir(filepath.Join(p.Dir, "repo"), 0o700))
 	p.sh("echo base >base; git init -qb main; git config user.name u; git config user.email u@example.com; git add .; git commit -qm Base")
 	return p
 }
@@ -139,10 +136,7 @@ func TestWorkspaceFollowsAnAgent(t *testing.T) {
 	}
 	lead := modeltest.Turns(write("one"), modeltest.Call("ask", map[string]string{"question": "Go on?"}), write("two"),
 		modeltest.Call("delegate", map[string]any{"tasks": []map[string]string{{"role": "helper", "prompt": "Help"}}}), write("four"), modeltest.Say("done"))
-	model := modeltest.Start(t, lead)
-	for name, value := range model.Env() {
-		p.Env[name] = value
-	}
+	model := useModel(t, p.Rig, lead)
 	roles := p.Write("roles.yaml", `roles:
   coder: {agent: {tools: [write, ask], delegate: [helper]}}
   helper: {command: [sh, -c, cat one two >three]}`)

@@ -10,13 +10,11 @@ import (
 	"testing"
 
 	"example.com/rostrum/client"
-	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/runs"
 )
 
 func TestJournalIsTrimmedAndAKillLosesNothing(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	server := r.Serve()
 	secret, revoked := newToken(r, "ci", "--scope", "read"), newToken(r, "gone", "--scope", "read")
 	r.Do(0, "token", "revoke", "gone")
@@ -55,4 +53,20 @@ func TestJournalIsTrimmedAndAKillLosesNothing(t *testing.T) {
 	holderOf(t, r, secret).Do(0, "verify", live).Shows("sealed")
 	holderOf(t, r, revoked).Do(2, "list")
 	r.Do(0, "verify", "@system")
+}
+
+// Storing so much takes longer than the step may be idle, in every attempt. The step
+// has retries because on a busy machine even its script may be that slow.
+func TestWorkspaceNearAndOverTheLimit(t *testing.T) {
+	p := newProject(t)
+	p.sh("head -c 66000000 /dev/urandom >../near; head -c 68000000 /dev/urandom >../over")
+	p.Serve()
+	p.Executor("only", "--role", "shell")
+	id := p.Submit(inRepo + `steps:
+  - {id: near, idle_timeout: 1s, retries: 3, run: ln $T/near .}
+  - {id: over, retries: 1, run: mv $T/over .}`)
+	p.Do(1, "watch", id).Says("over the limit of 64 MiB", "over (64.8 MiB)")
+	p.elsewhere()
+	p.Do(0, "checkout", id, "--dir", "out")
+	p.want("ls ../out | xargs; wc -c <../out/near", "base near\n66000000")
 }

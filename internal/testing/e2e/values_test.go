@@ -12,8 +12,7 @@ import (
 const spellings = `[3.10,10.0,1e400,1E3,-0,123456789012345678901234567890,0.12345678901234567890123]`
 
 func TestNumbersKeepTheirSpellingThroughARunAndItsRetry(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	r.Serve("--role", "shell", "--role", "echo")
 	plan := strings.ReplaceAll(`
 inputs:
@@ -41,9 +40,7 @@ output: ${{ [inputs.flag, inputs.file, inputs.fallback, steps.items.output, step
 	r.Do(0, "watch", retry)
 	for _, id := range []string{id, retry} {
 		run, err := r.Client().Run(t.Context(), id)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check(t, err)
 		for from, got := range map[string]json.RawMessage{
 			"output":     []byte(r.Do(0, "output", id).Stdout()),
 			"status":     rig.JSON[runs.Run](r.Do(0, "status", id, "--json")).Output,
@@ -57,8 +54,7 @@ output: ${{ [inputs.flag, inputs.file, inputs.fallback, steps.items.output, step
 }
 
 func TestARunDividesByItsDeclaredTypesAfterARestart(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
+	r := parallelRig(t)
 	server := r.Serve()
 	id := r.Submit(`
 inputs: {x: {type: number}, n: {type: integer}}
@@ -74,4 +70,48 @@ output: ${{ [inputs.x / 2, inputs.n / 2, steps.q.output / 2] }}
 	r.Serve()
 	r.Do(0, "answer", q.ID, "7")
 	r.Do(0, "watch", id).Prints("[2.5,2,3]\n")
+}
+
+func TestInputsComeFromFiles(t *testing.T) {
+	r := parallelRig(t)
+	plan := r.Write("plan.yaml", `
+inputs: {items: {type: array}, title: {type: string}}
+steps: []
+output: ${{ inputs.title }} ${{ size(inputs.items) }}`)
+	// More than Linux takes as one argument.
+	r.Write("items.json", "\ufeff["+strings.Repeat("\"ticket\",\r\n", 20_000)+"0]\r\n")
+	r.Write("title", "sweep\r\n")
+	r.Do(0, "run", plan, "--input-file", "items=items.json", "--input-file", "title=title").Prints("sweep 20001\n")
+	r.Do(0, "run", plan, "-i", "items=[]", "-i", "title=@title").Prints("@title 0\n")
+
+	r.Do(2, "run", plan, "-i", "items=@items.json").Says("--input-file", "items=items.json")
+	r.Do(2, "run", plan, "--input-file", "items=title").Says(`title: input "items" takes JSON`)
+	r.Do(2, "run", plan, "--input-file", "items.json").Says("NAME=FILE")
+	r.Do(2, "run", plan, "--input-file", "title=title", "-i", "title=x").Says("given twice")
+	r.Do(2, "run", plan, "--input-file", "title=-", "--input-file", "items=-").Says("only once")
+}
+
+func TestValuesAsWindowsSavesThem(t *testing.T) {
+	r := parallelRig(t)
+	r.Serve()
+	plan := r.Write("plan.yaml", `
+inputs: {pasted: {type: string}, piped: {type: array}, saved: {type: string}}
+steps:
+  - {id: choose, ask: "Where?", output: {enum: [eu, us]}}
+  - {id: write, ask: "Why?", needs: choose}
+output: ["${{ inputs }}", "${{ steps.choose.output }}", "${{ steps.write.output }}"]
+`)
+	const utf16 = "\xff\xfea\x00\r\x00\n\x00\xe9\x00\r\x00\n\x00"
+	saved := r.Write("a note.txt", utf16)
+	submit := r.Command("orchestrator", "submit", plan, "-i", "pasted=\ufeffx\r", "--input-file", "saved="+saved, "--input-file", "piped=-")
+	submit.Cmd.Stdin = strings.NewReader("\ufeff[1, // one\r\n2,]\r\n")
+	id := strings.TrimSpace(submit.Start().Exits(0).Stdout())
+	r.Do(0, "answer", r.AwaitQuestion(id).ID, "\ufeffeu\r")
+	r.Do(0, "answer", r.AwaitQuestion(id).ID, "--file", saved)
+	r.Do(0, "watch", id)
+	r.Do(0, "output", id, "--json").Prints(`[{"pasted":"x","piped":[1,2],"saved":"a\né"},"eu","a\né"]` + "\n")
+
+	twice := r.Command("orchestrator", "submit", "-", "--input-file", "a=-")
+	twice.Cmd.Stdin = strings.NewReader("{inputs: {a: }, steps: []}")
+	twice.Start().Exits(2).Says("standard input can be read only once")
 }

@@ -79,11 +79,7 @@ func numbersAsText(v ref.Val) ref.Val {
 	case writtenNumber:
 		return types.String(v.text)
 	case traits.Lister:
-		values := elements(v)
-		for i, element := range values {
-			values[i] = numbersAsText(element)
-		}
-		return newList(values)
+		return newList(mapSlice(elements(v), numbersAsText))
 	case traits.Mapper:
 		members := map[ref.Val]ref.Val{}
 		for _, key := range sortedKeys(v) {
@@ -115,7 +111,7 @@ func sortList(byKeys functions.FunctionOp) functions.FunctionOp {
 		if !ok {
 			return types.NoSuchOverloadErr()
 		}
-		keys := plainValues(elements(list))
+		keys := mapSlice(elements(list), plain)
 		// CEL orders only values of one type.
 		if slices.ContainsFunc(keys, func(v ref.Val) bool { return v.Type() != keys[0].Type() }) {
 			if doubles, ok := asDoubles(keys); ok {
@@ -132,19 +128,11 @@ func greatestOrLeast(choose functions.FunctionOp) functions.FunctionOp {
 		if list, ok := args[0].(traits.Lister); ok && len(args) == 1 {
 			args = elements(list)
 		}
-		values := plainValues(args)
+		values := mapSlice(args, plain)
 		chosen := choose(newList(values))
 		if i := slices.Index(values, chosen); i >= 0 {
 			return args[i]
 		}
 		return chosen
 	}
-}
-
-func plainValues(values []ref.Val) []ref.Val {
-	values = slices.Clone(values)
-	for i, v := range values {
-		values[i] = plain(v)
-	}
-	return values
 }

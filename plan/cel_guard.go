@@ -92,7 +92,8 @@ func guard(name string) functions.FunctionOp {
 		if doubles, ok := asDoubles(args); ok && (strings.HasPrefix(name, "math.") || slices.ContainsFunc(args, isDouble)) {
 			return f(doubles...)
 		}
-		return types.NewErr("%s", mismatch(name, typesOf(args)))
+		names := mapSlice(args, func(arg ref.Val) string { return arg.Type().TypeName() })
+		return types.NewErr("%s", mismatch(name, "("+strings.Join(names, ", ")+")"))
 	}
 }
 
@@ -138,14 +139,6 @@ func celFunction(name string) functions.FunctionOp {
 		}
 		return types.NoSuchOverloadErr()
 	}
-}
-
-func typesOf(args []ref.Val) string {
-	names := make([]string, len(args))
-	for i, arg := range args {
-		names[i] = arg.Type().TypeName()
-	}
-	return "(" + strings.Join(names, ", ") + ")"
 }
 
 // symbols says how the functions are written that CEL has no symbol for.

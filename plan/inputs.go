@@ -94,7 +94,7 @@ func (p *Plan) bindInput(name string, given map[string]json.RawMessage) (json.Ra
 	s := p.Inputs[name]
 	value, ok := given[name]
 	if !ok {
-		value = s.keyword("default")
+		value = schema.Keyword(s.JSON(), "default")
 		if value == nil {
 			return nil, fmt.Errorf("input %s is required: it has no default, so give it a value", document.Quote(name))
 		}

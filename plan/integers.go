@@ -152,14 +152,6 @@ func (s *integerSearch) value(e ast.Expr) integerTest {
 	}
 }
 
-func (s *integerSearch) values(list []ast.Expr) []integerTest {
-	values := make([]integerTest, len(list))
-	for i, e := range list {
-		values[i] = s.value(e)
-	}
-	return values
-}
-
 func (s *integerSearch) walk(e ast.Expr) integerTest {
 	switch e.Kind() {
 	case ast.LiteralKind:
@@ -201,7 +193,7 @@ func (s *integerSearch) variable(name string) integerTest {
 }
 
 func (s *integerSearch) list(list ast.ListExpr) integerTest {
-	values := s.values(list.Elements())
+	values := mapSlice(list.Elements(), s.value)
 	return func(p path) bool {
 		if len(p) == 0 {
 			return false
@@ -238,7 +230,7 @@ func (s *integerSearch) object(object ast.MapExpr) integerTest {
 
 func (s *integerSearch) call(e ast.Expr) integerTest {
 	name, args := callOf(e)
-	values := s.values(args)
+	values := mapSlice(args, s.value)
 	for i, arg := range args {
 		s.operands[arg.ID()] = values[i]
 		if name == operators.Divide {

@@ -148,9 +148,5 @@ func memberSchemas(keywords map[string]any, entry any) []any {
 }
 
 func sortedValues(m map[string]any) []any {
-	var values []any
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		values = append(values, m[key])
-	}
-	return values
+	return mapSlice(slices.Sorted(maps.Keys(m)), func(key string) any { return m[key] })
 }

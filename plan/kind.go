@@ -33,17 +33,18 @@ func (k Kind) HasRole() bool {
 	return false
 }
 
-// workKind is the only place that works a kind out from fields.
-func workKind(script string, ask *Template, child bool, generated *Template) Kind {
+// setKind is the only place that works a kind out from fields. A review has no child of either sort.
+func (w *Work) setKind(child *Plan, generated *Template) {
 	switch {
-	case child:
-		return KindPlan
+	case child != nil:
+		w.Kind = KindPlan
 	case generated != nil:
-		return KindGenerated
-	case ask != nil:
-		return KindAsk
-	case script != "":
-		return KindScript
+		w.Kind = KindGenerated
+	case w.Ask != nil:
+		w.Kind = KindAsk
+	case w.Run != "":
+		w.Kind = KindScript
+	default:
+		w.Kind = KindRole
 	}
-	return KindRole
 }

@@ -30,7 +30,7 @@ type parser struct {
 	defaults []defaultField
 	copied   int // bytes of defaults given to steps, in the whole file
 	depth    int // how many plans this one is inside
-	schemas  map[string]*Schema
+	schemas  schemaSet
 
 	// ids, sources and needs run parallel to plan.Steps.
 	ids     []string
@@ -53,7 +53,7 @@ func Parse(file string, src []byte) (*Plan, error) {
 	if root == nil {
 		return nil, r.Err()
 	}
-	p := &parser{Reader: r, plan: &Plan{}}
+	p := &parser{Reader: r, plan: &Plan{}, schemas: schemaSet{}}
 	if root.Kind != document.Map {
 		p.Fault(root, "a plan is a map with its steps under `steps:`, not %s", document.Describe(root))
 		return nil, r.Err()
@@ -262,10 +262,7 @@ func (p *parser) buildGraph(needs [][]int, noun string, ids []string, where func
 			p.Fault(where(cycle[0]), "dependency cycle: %s needs itself, so it could never start", first)
 			continue
 		}
-		var names []string
-		for _, i := range cycle[:min(len(cycle), shown)] {
-			names = append(names, document.Quote(ids[i]))
-		}
+		names := mapSlice(cycle[:min(len(cycle), shown)], func(i int) string { return document.Quote(ids[i]) })
 		if len(cycle) > shown {
 			names = slices.Replace(names, shown-1, shown, "("+strconv.Itoa(len(cycle)-shown+1)+" more)")
 		}

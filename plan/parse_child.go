@@ -101,7 +101,7 @@ func (p *parser) checkChildInput(step *document.Node, child *Plan) {
 		s, declared := child.Inputs[key.Text]
 		if !declared {
 			p.Fault(key, "the child has no input %s%s", document.Quote(key.Text), p.adviseInput(key.Text, step))
-		} else if literal := newTemplate(p.JSON(value)); literal != nil && literal.dynamic == nil {
+		} else if literal := newTemplate(p.JSON(value)); literal.dynamic == nil {
 			if err := s.Check(literal.source); err != nil {
 				p.Fault(value, "the child's input %s doesn't fit its schema: %v", document.Quote(key.Text), err)
 			}

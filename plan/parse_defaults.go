@@ -15,7 +15,7 @@ const (
 	defaultReviewRetries = 2
 )
 
-var defaultBackoff = Backoff{Initial: Duration(time.Second), Max: Duration(time.Minute)}
+var defaultBackoff = &Backoff{Initial: Duration(time.Second), Max: Duration(time.Minute)}
 
 // defaultField is an entry of the plan's defaults.
 type defaultField struct {

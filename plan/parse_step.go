@@ -9,13 +9,6 @@ import (
 	"example.com/rostrum/roles"
 )
 
-// work is the part that steps and reviews share: what to do, and who does it.
-type work struct {
-	role, run   string
-	env         map[string]*Template
-	prompt, ask *Template
-}
-
 func (p *parser) readStep(n *document.Node, id string, position int) *Step {
 	s := &Step{ID: id}
 	p.readFields(n, s, position)
@@ -57,10 +50,9 @@ func (p *parser) readFields(n *document.Node, s *Step, position int) {
 	// for_each comes first because checking it gives item its type.
 	s.ForEach = p.singleTemplate(n.Get("for_each"), templateField{field: "for_each", step: position, want: listType})
 	s.If = p.singleTemplate(n.Get("if"), templateField{field: "if", step: position, want: boolType})
-	w := p.readWork(n, position)
-	s.Role, s.Run, s.Env, s.Prompt, s.Ask = w.role, w.run, w.env, w.prompt, w.ask
+	s.Work = p.readWork(n, position)
 	s.Plan, s.Generated = p.readChild(n.Get("plan"), position)
-	s.Kind = workKind(s.Run, s.Ask, s.Plan != nil, s.Generated)
+	s.setKind(s.Plan, s.Generated)
 	s.AllowRoles = p.readAllowRoles(n.Get("allow_roles"))
 	timeout := defaultTimeout
 	if s.Kind.HasChild() {
@@ -91,20 +83,20 @@ func (p *parser) readFields(n *document.Node, s *Step, position int) {
 	p.readReviews(n.Get("reviews"), s, position)
 }
 
-func (p *parser) readWork(n *document.Node, position int) work {
-	w := work{
-		run:    p.readScript(n.Get("run")),
-		env:    p.readEnv(n.Get("env"), position),
-		prompt: p.textTemplate(n.Get("prompt"), templateField{field: "prompt", step: position}),
-		ask:    p.textTemplate(n.Get("ask"), templateField{field: "ask", step: position}),
+func (p *parser) readWork(n *document.Node, position int) Work {
+	w := Work{
+		Run:    p.readScript(n.Get("run")),
+		Env:    p.readEnv(n.Get("env"), position),
+		Prompt: p.textTemplate(n.Get("prompt"), templateField{field: "prompt", step: position}),
+		Ask:    p.textTemplate(n.Get("ask"), templateField{field: "ask", step: position}),
 	}
 	switch role := n.Get("role"); {
 	case !role.Unset():
-		w.role = p.readRole(role, "role")
-	case w.run != "":
-		w.role = "shell"
-	case w.prompt != nil:
-		w.role = "agent"
+		w.Role = p.readRole(role, "role")
+	case w.Run != "":
+		w.Role = "shell"
+	case w.Prompt != nil:
+		w.Role = "agent"
 	}
 	return w
 }
@@ -193,13 +185,16 @@ func (p *parser) readEnv(n *document.Node, position int) map[string]*Template {
 	return env
 }
 
-func (p *parser) readBackoff(n *document.Node) Backoff {
-	if !n.Unset() && n.Kind != document.Map {
+func (p *parser) readBackoff(n *document.Node) *Backoff {
+	if n.Unset() {
+		return defaultBackoff
+	}
+	if n.Kind != document.Map {
 		p.Fault(n, "backoff must be a map such as {initial: 1s, max: 1m}, not %s", document.Describe(n))
 		return defaultBackoff
 	}
 	p.Fields(n, "backoff", backoffKeys)
-	b := Backoff{Initial: p.duration(n.Get("initial"), "backoff.initial", -1), Max: p.duration(n.Get("max"), "backoff.max", -1)}
+	b := &Backoff{Initial: p.duration(n.Get("initial"), "backoff.initial", -1), Max: p.duration(n.Get("max"), "backoff.max", -1)}
 	// A bound that is left out takes its default, unless that would cross the other bound.
 	if b.Max < 0 {
 		b.Max = max(defaultBackoff.Max, b.Initial)
@@ -233,10 +228,7 @@ func (p *parser) policy(n *document.Node, name string, choices ...Policy) Policy
 	if i := slices.Index(choices, Policy(n.Text)); i >= 0 {
 		return choices[i]
 	}
-	words := make([]string, len(choices))
-	for i, choice := range choices {
-		words[i] = string(choice)
-	}
+	words := mapSlice(choices, func(choice Policy) string { return string(choice) })
 	p.Fault(n, "%s must be one of %s, not %s%s", name, strings.Join(words, ", "), document.Describe(n), p.Suggest(n.Text, words))
 	return choices[0]
 }
@@ -292,12 +284,13 @@ func (p *parser) readReview(n *document.Node, s *Step, position int) *Review {
 	p.Fields(n, "a review", reviewKeys)
 	p.checkWork(n, "review")
 	id, _ := p.readID(n, "review")
-	w := p.readWork(n, position)
 	r := &Review{
-		ID: id, Kind: workKind(w.run, w.ask, false, nil), Role: w.role, Run: w.run, Env: w.env, Prompt: w.prompt, Ask: w.ask,
+		ID:        id,
+		Work:      p.readWork(n, position),
 		Checklist: p.lines(n.Get("checklist"), "an entry of checklist"),
 		Retries:   p.Count(n.Get("retries"), "retries", 0, defaultReviewRetries),
 	}
+	r.setKind(nil, nil)
 	var timeout Duration
 	if r.Kind.HasRole() {
 		timeout = cmp.Or(s.Timeout, defaultTimeout)

@@ -139,4 +139,19 @@ func (p *parser) checkExpressions() {
 			p.needs[u.step] = append(p.needs[u.step], result.steps...)
 		}
 	}
+	for i, s := range p.plan.Steps {
+		s.Reads = p.idsBeyond(p.needs[i][:len(s.Needs)], p.needs[i][len(s.Needs):])
+	}
+}
+
+// idsBeyond lists, sorted and once each, the ids of the named steps that are not among needs, which it sorts.
+func (p *parser) idsBeyond(needs, named []int) (ids []string) {
+	slices.Sort(needs)
+	for _, step := range named {
+		if _, needed := slices.BinarySearch(needs, step); !needed {
+			ids = append(ids, p.ids[step])
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }

@@ -174,6 +174,9 @@ func TestLoadRefuses(t *testing.T) {
 		`{"steps":[{"id":"a","plan":{"new":1}}]}`: `field "new"`,
 		`{"steps":[{"id":"a","needs":["b"]}]}`:    `needs "b"`,
 		`{"steps":[{"id":"a","reads":["a"]}]}`:    "cycle",
+		`{"steps":[{"id":"a","kind":1}]}`:         `field "kind"`,
+		`{"steps":[null]}`:                        "is null",
+		`{"steps":[{"id":"a","reviews":[null]}]}`: "is null",
 	} {
 		if _, err := plan.Load([]byte(stored)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Load(%s) = %v, want %s", stored, err, want)

@@ -37,17 +37,15 @@ var typeExamples = map[string]string{
 }
 
 func explainValue(valueSchema json.RawMessage, text string, err error) error {
-	var keywords map[string]json.RawMessage
-	_ = json.Unmarshal(valueSchema, &keywords) // the schemas true and false have none
 	trimmed := strings.TrimSpace(text)
-	if choices := keywords["enum"]; choices != nil && strings.IndexAny(trimmed, `{["`) != 0 && !document.HasCurly(text) {
+	if choices := schema.Keyword(valueSchema, "enum"); choices != nil && strings.IndexAny(trimmed, `{["`) != 0 && !document.HasCurly(text) {
 		var words []string
 		_ = json.Unmarshal(choices, &words) // it leaves other values empty
 		return fmt.Errorf("takes one of %s, not %s%s", document.Shorten(string(choices), 200), document.Quote(trimmed), document.Suggest(trimmed, words))
 	}
 	want, jsonType := "JSON", ""
-	if keywords["type"] != nil {
-		jsonType = jsonv.Text(keywords["type"])
+	if named := schema.Keyword(valueSchema, "type"); named != nil {
+		jsonType = jsonv.Text(named)
 		want += " of type " + jsonType + typeExamples[jsonType]
 	}
 	syntax, found := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage)))

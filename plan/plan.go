@@ -33,18 +33,21 @@ type Faults = document.Faults
 
 // Plan is a checked plan with its defaults filled in. It is safe for concurrent
 // use; callers must not change it.
+//
+// The JSON names of its fields and their order, and those of the types inside it, are
+// the form that Stored writes and Load reads, which stays in ledgers for ever.
 type Plan struct {
-	Name string
+	Name string `json:"name,omitempty"`
 	// Description is the goal, which every task carries.
-	Description string
+	Description string `json:"description,omitempty"`
 	// Inputs holds each input's schema, nil for one that has none.
-	Inputs   map[string]*Schema
-	Limits   Limits
-	FailFast bool
+	Inputs   map[string]*Schema `json:"inputs,omitempty"`
+	Limits   Limits             `json:"limits,omitzero"`
+	FailFast bool               `json:"fail_fast,omitempty"`
 	// Workspace is nil if the steps share no files.
-	Workspace *Workspace
-	Steps     []*Step
-	Output    *Template
+	Workspace *Workspace `json:"workspace,omitempty"`
+	Steps     []*Step    `json:"steps"`
+	Output    *Template  `json:"output,omitempty"`
 
 	index map[string]int
 	graph *dag.Graph
@@ -62,8 +65,7 @@ type Limits struct {
 	USD    float64 `json:"usd,omitempty"`
 }
 
-// Graph says what waits for what. Node i is Steps[i]; it needs the steps in its
-// Needs, and those that its own or its reviews' expressions name.
+// Graph says what waits for what. Node i is Steps[i]; it needs the steps in its Needs and its Reads.
 func (p *Plan) Graph() *dag.Graph { return p.graph }
 
 // Index finds a step's position in Steps.
@@ -100,44 +102,62 @@ func (p *Plan) addRoles(found map[string]bool) {
 	}
 }
 
+// Work is the part that steps and reviews share: what to do, and who does it.
+// It has at most one of Run, Prompt and Ask.
+type Work struct {
+	Kind Kind `json:"-"`
+	// Role is set if Kind.HasRole, and only then.
+	Role string `json:"role,omitempty"`
+	// Run is the script as the shell gets it.
+	Run string `json:"run,omitempty"`
+	// Env holds the script's variables. A review's are laid over its step's.
+	Env    map[string]*Template `json:"env,omitempty"`
+	Prompt *Template            `json:"prompt,omitempty"`
+	Ask    *Template            `json:"ask,omitempty"`
+}
+
 // Step is one unit of work. It has at most one of Run, Prompt, Ask, Plan and
 // Generated, and Kind says what does the work. Templates,
 // Plan and Output are nil when absent.
 type Step struct {
-	ID   string
-	Kind Kind
+	ID string `json:"id"`
 	// Needs lists, once each, the steps whose outputs go into the task.
-	Needs []string
-	// Role is set if Kind.HasRole, and only then.
-	Role string
-	// Run is the script as the shell gets it.
-	Run                             string
-	Env                             map[string]*Template
-	Prompt, Ask, Input, If, ForEach *Template
-	Approval, Always                bool
+	Needs []string `json:"needs,omitempty"`
+	// Reads lists, sorted, the steps beyond Needs that its own or its reviews' expressions name.
+	Reads []string `json:"reads,omitempty"`
+	Work
 	// Plan is an inline child, whose expressions are its own.
-	Plan *Plan
+	Plan *Plan `json:"plan,omitempty"`
 	// Generated is one expression, whose value is a child that has yet to be parsed.
-	Generated *Template
+	Generated *Template `json:"generated,omitempty"`
 	// AllowRoles, sorted, limits the roles of the child and its descendants. Nil adds
 	// no limit, and an empty list allows no role. A generated child always has a list.
-	AllowRoles []string
+	AllowRoles []string  `json:"allow_roles,omitzero"`
+	Approval   bool      `json:"approval,omitempty"`
+	Input      *Template `json:"input,omitempty"`
 	// Output is the schema of the output; with ForEach, of each item's.
-	Output *Schema
+	Output  *Schema   `json:"output,omitempty"`
+	If      *Template `json:"if,omitempty"`
+	Always  bool      `json:"always,omitempty"`
+	ForEach *Template `json:"for_each,omitempty"`
 	// Parallel caps the items at once (0 for no cap), and Tolerate those that may fail.
-	Parallel, Tolerate int
-	Retries            int
-	Backoff            Backoff
+	Parallel int `json:"parallel,omitempty"`
+	Tolerate int `json:"tolerate,omitempty"`
+	Retries  int `json:"retries,omitempty"`
+	// Backoff is never nil.
+	Backoff *Backoff `json:"backoff,omitempty"`
 	// Timeout and IdleTimeout bound an attempt. Zero means none, as both are for
 	// an Ask step, which waits for as long as Questions allows. A step with a
 	// child has only the Timeout that it sets itself.
-	Timeout, IdleTimeout Duration
-	OnLost, OnRejected   Policy
-	Acceptance           []string
-	Reviews              []*Review
-	MaxReworks           int
-	Questions            Questions
-	Milestone            string
+	Timeout     Duration  `json:"timeout,omitempty"`
+	IdleTimeout Duration  `json:"idle_timeout,omitempty"`
+	OnLost      Policy    `json:"on_lost,omitempty"`
+	Acceptance  []string  `json:"acceptance,omitempty"`
+	Reviews     []*Review `json:"reviews,omitempty"`
+	MaxReworks  int       `json:"max_reworks,omitempty"`
+	OnRejected  Policy    `json:"on_rejected,omitempty"`
+	Questions   Questions `json:"questions,omitzero"`
+	Milestone   string    `json:"milestone,omitempty"`
 }
 
 // Backoff is the wait before a retry: it starts at Initial and doubles up to Max.
@@ -166,22 +186,16 @@ const (
 	Fail  Policy = "fail"
 )
 
-// Review judges each output of its step. It has at most one of Run, Prompt and Ask.
+// Review judges each output of its step.
 type Review struct {
-	ID   string
-	Kind Kind
-	// Role is set if Kind.HasRole, and only then.
-	Role string
-	Run  string
-	// Env holds the review's own variables, to be laid over its step's.
-	Env         map[string]*Template
-	Prompt, Ask *Template
-	Checklist   []string
+	ID string `json:"id"`
 	// Needs lists the step's other reviews that must approve first.
-	Needs   []string
-	Retries int
+	Needs []string `json:"needs,omitempty"`
+	Work
+	Checklist []string `json:"checklist,omitempty"`
+	Retries   int      `json:"retries,omitempty"`
 	// Timeout defaults to the step's, or an hour if it has none; for an Ask review, to zero, meaning none.
-	Timeout Duration
+	Timeout Duration `json:"timeout,omitempty"`
 }
 
 // ReviewNeeds gives each review's Needs as positions in Reviews.

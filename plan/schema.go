@@ -37,6 +37,15 @@ func (s *Schema) JSON() json.RawMessage {
 	return s.source
 }
 
+// MarshalJSON writes the schema's text.
+func (s *Schema) MarshalJSON() ([]byte, error) { return s.source, nil }
+
+// UnmarshalJSON takes a schema's text, without checking it.
+func (s *Schema) UnmarshalJSON(source []byte) error {
+	s.source = slices.Clone(source)
+	return nil
+}
+
 // Check says, in one line that names the path, where a value doesn't fit.
 func (s *Schema) Check(value json.RawMessage) error {
 	if s == nil {
@@ -62,26 +71,14 @@ func (s *Schema) decoded() any {
 	return s.keywords
 }
 
-// keyword returns the value of one of the schema's own keywords, or nil.
-func (s *Schema) keyword(name string) json.RawMessage {
-	var keywords map[string]json.RawMessage
-	if s == nil || json.Unmarshal(s.source, &keywords) != nil {
-		return nil
-	}
-	return keywords[name]
-}
+// schemaSet gives equal schemas one Schema, so that each compiles once.
+type schemaSet map[string]*Schema
 
-// sharedSchema gives equal schemas one Schema, so that each compiles once.
-func sharedSchema(known map[string]*Schema, source json.RawMessage) *Schema {
-	if len(source) == 0 || string(source) == "null" {
-		return nil
+func (known schemaSet) share(s *Schema) *Schema {
+	if s != nil && known[string(s.source)] == nil {
+		known[string(s.source)] = s
 	}
-	s := known[string(source)]
-	if s == nil {
-		s = &Schema{source: source}
-		known[string(source)] = s
-	}
-	return s
+	return known[string(s.JSON())]
 }
 
 // readSchema returns nil for a faulty schema, so that expressions over it add
@@ -98,10 +95,7 @@ func (p *parser) readSchema(n *document.Node, name string) *Schema {
 		p.Fault(n, "%s must be a JSON Schema, such as {type: %s}, not %s", name, example, document.Describe(n))
 		return nil
 	}
-	if p.schemas == nil {
-		p.schemas = map[string]*Schema{}
-	}
-	s := sharedSchema(p.schemas, p.JSON(n))
+	s := p.schemas.share(&Schema{source: p.JSON(n)})
 	if !p.checkKeywords(n) {
 		return nil
 	}

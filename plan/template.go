@@ -74,15 +74,21 @@ type part struct {
 }
 
 func newTemplate(source json.RawMessage) *Template {
-	if len(source) == 0 {
-		return nil
-	}
 	t := &Template{source: source}
 	// The source is in canonical form, which never escapes these characters.
 	if bytes.Contains(source, []byte(expressionStart)) {
 		t.dynamic = &dynamicTemplate{}
 	}
 	return t
+}
+
+// MarshalJSON writes the template's source.
+func (t *Template) MarshalJSON() ([]byte, error) { return t.source, nil }
+
+// UnmarshalJSON takes a source that MarshalJSON wrote, for Load.
+func (t *Template) UnmarshalJSON(source []byte) error {
+	*t = *newTemplate(slices.Clone(source))
+	return nil
 }
 
 func (t *Template) stored() json.RawMessage {

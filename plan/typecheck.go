@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"example.com/rostrum/internal/base/document"
@@ -42,13 +44,6 @@ func newTypeChecker(p *parser) *typeChecker {
 	c := &typeChecker{parser: p, shapes: map[*Schema]*shape{}, results: map[checkKey]*checked{}, names: map[*shape][]string{}}
 	c.inputs = &shape{jsonType: objectType, closed: true, fields: mapValues(p.plan.Inputs, c.shapeOf)}
 	return c
-}
-
-func (c *typeChecker) shapeOf(s *Schema) *shape {
-	if s != nil && c.shapes[s] == nil {
-		c.shapes[s] = shapeOf(s)
-	}
-	return c.shapes[s]
 }
 
 func (c *typeChecker) check(source string, item itemScope) *checked {
@@ -152,7 +147,7 @@ func (x *expressionCheck) field(s *shape, name string) *shape {
 		return field
 	}
 	if x.names[s] == nil {
-		x.names[s] = s.fieldNames()
+		x.names[s] = slices.Sorted(maps.Keys(s.fields))
 	}
 	names := x.names[s]
 	advice := x.Suggest(name, names)

@@ -252,10 +252,7 @@ func (in *inference) call(e ast.Expr) *shape {
 			return nil
 		}
 	}
-	shapes := make([]*shape, len(args))
-	for i, arg := range args {
-		shapes[i] = in.infer(arg)
-	}
+	shapes := mapSlice(args, in.infer)
 	switch name {
 	case operators.Index:
 		return shapes[0].element()

@@ -55,16 +55,14 @@ func (s *shape) element() *shape {
 	return s.items
 }
 
-func (s *shape) fieldNames() []string { return slices.Sorted(maps.Keys(s.fields)) }
-
 // shapeOf reads the keywords that hold for every value of a schema. Others,
 // such as anyOf, leave the value dynamic.
-func shapeOf(s *Schema) *shape {
-	root, err := decodeJSON(s.JSON())
-	if err != nil {
-		return nil
+func (c *typeChecker) shapeOf(s *Schema) *shape {
+	if s != nil && c.shapes[s] == nil {
+		root, _ := decodeSchema(string(s.source)) // it has compiled, so it decodes
+		c.shapes[s] = (&shapeBuilder{root: root, named: map[string]*shape{}}).shape(root)
 	}
-	return (&shapeBuilder{root: root, named: map[string]*shape{}}).shape(root)
+	return c.shapes[s]
 }
 
 // maxSchemaDepth is how far into a schema its keywords are read.

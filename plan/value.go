@@ -103,11 +103,7 @@ func toCEL(value any) ref.Val {
 	case json.Number:
 		return readNumber(string(v))
 	case []any:
-		items := make([]ref.Val, len(v))
-		for i, item := range v {
-			items[i] = toCEL(item)
-		}
-		return newList(items)
+		return newList(mapSlice(v, toCEL))
 	case map[string]any:
 		members := make(map[ref.Val]ref.Val, len(v))
 		for key, member := range v {

@@ -14,13 +14,15 @@ import (
 // IsText reports whether values of a schema are written as plain text rather
 // than JSON: there is no schema, or its type is exactly "string".
 func IsText(raw json.RawMessage) bool {
-	if len(raw) == 0 || string(raw) == "null" {
-		return true
-	}
+	return len(raw) == 0 || string(raw) == "null" || jsonv.Text(Keyword(raw, "type")) == "string"
+}
+
+// Keyword returns the value of one of a schema's own keywords, or nil.
+func Keyword(raw json.RawMessage, name string) json.RawMessage {
 	// A map, because a struct's field would match "Type" too.
 	var keywords map[string]json.RawMessage
-	var name string
-	return json.Unmarshal(raw, &keywords) == nil && json.Unmarshal(keywords["type"], &name) == nil && name == "string"
+	_ = json.Unmarshal(raw, &keywords) // the schemas true and false have none
+	return keywords[name]
 }
 
 // FromText reads what a script printed or a person typed as a value of the

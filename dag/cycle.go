@@ -72,53 +72,39 @@ func (g *Graph) shortestCycle(start int, component, cameFrom []int) []int {
 // components labels each node with one node of its strongly connected
 // component, by Kosaraju's algorithm.
 func (g *Graph) components() []int {
-	component := slices.Repeat([]int{-1}, g.Len())
-	var stack []int
-	for _, root := range slices.Backward(g.postorder()) {
-		if component[root] >= 0 {
-			continue
-		}
-		component[root] = root
-		for stack = append(stack, root); len(stack) > 0; {
-			node := stack[len(stack)-1]
-			stack = stack[:len(stack)-1]
-			for _, d := range g.Dependents(node) {
-				if component[d] < 0 {
-					component[d] = root
-					stack = append(stack, d)
-				}
-			}
+	var order []int
+	seen := make([]bool, g.Len())
+	for root := range seen {
+		order = append(order, g.needs.postorder(root, seen)...)
+	}
+	clear(seen)
+	component := make([]int, g.Len())
+	for _, root := range slices.Backward(order) {
+		for _, node := range g.dependents.postorder(root, seen) {
+			component[node] = root
 		}
 	}
 	return component
 }
 
-// postorder walks needs depth first, on a stack of its own because a chain can
-// be as long as the graph.
-func (g *Graph) postorder() []int {
-	order := make([]int, 0, g.Len())
-	seen := make([]bool, g.Len())
-	followed := make([]int, g.Len())
-	var stack []int
-	for root := range seen {
-		if seen[root] {
-			continue
-		}
-		seen[root] = true
-		for stack = append(stack, root); len(stack) > 0; {
-			node := stack[len(stack)-1]
-			needs := g.Needs(node)
-			if followed[node] == len(needs) {
-				order = append(order, node)
-				stack = stack[:len(stack)-1]
-				continue
-			}
-			need := needs[followed[node]]
-			followed[node]++
-			if !seen[need] {
-				seen[need] = true
-				stack = append(stack, need)
-			}
+// postorder lists the nodes not yet seen that root leads to. It walks depth first,
+// on a stack of its own because a chain can be as long as the graph.
+func (l *lists) postorder(root int, seen []bool) (order []int) {
+	if seen[root] {
+		return nil
+	}
+	seen[root] = true
+	type visit struct{ node, followed int }
+	for stack := []visit{{node: root}}; len(stack) > 0; {
+		top := &stack[len(stack)-1]
+		switch rest := l.at(top.node)[top.followed:]; {
+		case len(rest) == 0:
+			order, stack = append(order, top.node), stack[:len(stack)-1]
+		case seen[rest[0]]:
+			top.followed++
+		default:
+			seen[rest[0]] = true
+			stack = append(stack, visit{node: rest[0]})
 		}
 	}
 	return order

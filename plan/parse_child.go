@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -127,8 +128,5 @@ func (p *parser) adviseInput(name string, step *document.Node) string {
 			break
 		}
 	}
-	if advice := p.Suggest(name, names); advice != "" {
-		return advice
-	}
-	return "; declare it under the child's inputs"
+	return cmp.Or(p.Suggest(name, names), "; declare it under the child's inputs")
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	_ "embed" // for the schema
 	"maps"
 	"slices"
 
@@ -93,3 +94,16 @@ var questionKeys = &document.Keys{
 	Known:   []string{"max", "timeout", "role"},
 	Foreign: map[string]string{"limit": "max", "maximum": "max", "expires": "timeout"},
 }
+
+var workspaceKeys = &document.Keys{
+	Known:   []string{"path", "url", "ref"},
+	Foreign: map[string]string{"dir": "path", "folder": "path", "repo": "url", "repository": "url", "branch": "ref", "tag": "ref"},
+}
+
+//go:embed plan.schema.json
+var jsonSchema string
+
+// JSONSchema describes the plan format for editors, in draft 7, which most
+// of them read. It has the keys and their types; only Parse checks
+// references, cycles and expressions.
+func JSONSchema() []byte { return []byte(jsonSchema) }

@@ -65,6 +65,15 @@ type Limits struct {
 	USD    float64 `json:"usd,omitempty"`
 }
 
+// Workspace is the files that a run starts from: a folder, or a git repository elsewhere.
+type Workspace struct {
+	// Path is relative to the plan's file. Only a client opens it.
+	Path string `json:"path,omitempty"`
+	URL  string `json:"url,omitempty"`
+	// Ref is a branch, a tag or a commit of URL. The default is its HEAD.
+	Ref string `json:"ref,omitempty"`
+}
+
 // Graph says what waits for what. Node i is Steps[i]; it needs the steps in its Needs and its Reads.
 func (p *Plan) Graph() *dag.Graph { return p.graph }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -165,10 +166,7 @@ func (p *parser) checkKeyword(keyword string, value *document.Node) bool {
 				p.Fault(&name, `the type null needs quotes: "null"`)
 				ok = false
 			case name.Kind == document.String && !slices.Contains(typeNames, name.Text):
-				word := name.Text
-				if ours := foreignTypes[word]; ours != "" {
-					word = ours
-				}
+				word := cmp.Or(foreignTypes[name.Text], name.Text)
 				p.Fault(&name, "the schema type %s is not one of %s%s", document.Quote(name.Text), strings.Join(typeNames, ", "), p.Suggest(word, typeNames))
 				ok = false
 			}

@@ -64,13 +64,7 @@ func (p *Plan) setTemplateOwners() {
 // dynamicString is a string of a template that holds expressions.
 type dynamicString struct {
 	before []byte // the source since the previous such string
-	parts  []part
-}
-
-// part is an expression, or else literal text.
-type part struct {
-	text string
-	expr *expression
+	pieces []piece
 }
 
 func newTemplate(source json.RawMessage) *Template {
@@ -117,11 +111,11 @@ func (d *dynamicTemplate) compile(source []byte) error {
 			}
 		}
 		if quoted := source[start : i+1]; bytes.Contains(quoted, []byte(expressionStart)) {
-			parts, err := d.owner.compileString(jsonv.Text(quoted))
+			pieces, err := d.owner.compileString(jsonv.Text(quoted))
 			if err != nil {
 				return err
 			}
-			d.strings = append(d.strings, dynamicString{before: source[done:start], parts: parts})
+			d.strings = append(d.strings, dynamicString{before: source[done:start], pieces: pieces})
 			done = i + 1
 		}
 	}
@@ -129,20 +123,20 @@ func (d *dynamicTemplate) compile(source []byte) error {
 	return nil
 }
 
-func (o templateOwner) compileString(text string) ([]part, error) {
+func (o templateOwner) compileString(text string) ([]piece, error) {
 	pieces, err := splitExpressions(text)
 	if err != nil {
 		return nil, err
 	}
-	parts := make([]part, len(pieces))
 	for i, p := range pieces {
 		if !p.expression {
-			parts[i].text = p.text
-		} else if parts[i].expr, err = o.compile(p.text); err != nil {
+			continue
+		}
+		if pieces[i].compiled, err = o.compile(p.text); err != nil {
 			return nil, inExpression(p.text, err)
 		}
 	}
-	return parts, nil
+	return pieces, nil
 }
 
 // isString reports whether the whole template is one string.
@@ -220,8 +214,8 @@ func (t *Template) UsesItem() bool {
 	// A template that doesn't compile says so when it is evaluated.
 	d, _ := t.compiled()
 	for _, str := range d.strings {
-		for _, p := range str.parts {
-			if p.expr != nil && p.expr.usesItem {
+		for _, p := range str.pieces {
+			if p.expression && p.compiled.usesItem {
 				return true
 			}
 		}
@@ -230,8 +224,8 @@ func (t *Template) UsesItem() bool {
 }
 
 func (str dynamicString) json(scope *Scope) (json.RawMessage, error) {
-	if len(str.parts) == 1 && str.parts[0].expr != nil {
-		return str.parts[0].expr.json(scope)
+	if len(str.pieces) == 1 && str.pieces[0].expression {
+		return str.pieces[0].compiled.json(scope)
 	}
 	text, err := str.text(scope)
 	if err != nil {
@@ -241,17 +235,17 @@ func (str dynamicString) json(scope *Scope) (json.RawMessage, error) {
 }
 
 func (str dynamicString) text(scope *Scope) (string, error) {
-	texts := make([]string, len(str.parts))
+	texts := make([]string, len(str.pieces))
 	size := 0
 	var last *expression
-	for i, p := range str.parts {
+	for i, p := range str.pieces {
 		texts[i] = p.text
-		if p.expr != nil {
-			value, err := p.expr.json(scope)
+		if p.expression {
+			value, err := p.compiled.json(scope)
 			if err != nil {
 				return "", err
 			}
-			texts[i], last = jsonv.Text(value), p.expr
+			texts[i], last = jsonv.Text(value), p.compiled
 		}
 		size += len(texts[i])
 		if size > jsonv.MaxBytes && last != nil {

@@ -13,6 +13,7 @@ const expressionStart = "${{"
 type piece struct {
 	text       string
 	expression bool
+	compiled   *expression // set only in a Template
 }
 
 func (p piece) isExpression() bool { return p.expression }

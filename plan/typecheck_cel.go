@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -123,11 +124,8 @@ func reword(message string) string {
 		return mismatch(match[1], match[2])
 	}
 	if match := undeclared.FindStringSubmatch(message); match != nil {
-		advice := document.Suggest(match[1], variables)
-		if advice == "" {
-			advice = "; expressions see " + strings.Join(variables, ", ") + " and CEL's functions, and text needs quotes"
-		}
-		return "unknown name " + document.Quote(match[1]) + advice
+		usual := "; expressions see " + strings.Join(variables, ", ") + " and CEL's functions, and text needs quotes"
+		return "unknown name " + document.Quote(match[1]) + cmp.Or(document.Suggest(match[1], variables), usual)
 	}
 	return message
 }

@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"example.com/rostrum/internal/base/document"
 )
 
 // Each file is the value of one role, named after it.
@@ -55,4 +57,56 @@ func ReadyMadeHint(name string) string {
 		return ""
 	}
 	return fmt.Sprintf(", as in roles: {%s: {agent: {extends: %[1]s}}}", name)
+}
+
+// extend returns an agent's keys together with those of the ready-made role that
+// it extends. Its own take precedence, but its instructions are added after the ready-made ones.
+func extend(r *document.Reader, n *document.Node) *document.Node {
+	named := n.Get("extends")
+	name := r.Exact(named, "extends")
+	if named.Unset() || named.Kind >= document.List {
+		return n
+	}
+	definition, ok := readyMadeDefinition(name)
+	if !ok {
+		names := ReadyMadeNames()
+		r.Fault(named, "extends names %s, but the ready-made roles are %s%s", document.Quote(name), strings.Join(names, ", "), r.Suggest(name, names))
+		return n
+	}
+	_, base := document.Read(name, definition)
+	merged := *n
+	merged.Items = slices.Clone(n.Items)
+	dropsInstructions := slices.ContainsFunc(document.OneOrMore(n.Get("without")), func(item document.Node) bool { return item.Text == "instructions" })
+	for key, value := range base.Get("agent").Pairs() {
+		switch own := merged.Get(key.Text); {
+		case key.Text == "instructions" && dropsInstructions:
+		case own == nil:
+			merged.Items = append(merged.Items, *key, *value)
+		case own.Unset():
+			*own = *value
+		case key.Text == "instructions":
+			own.Text = value.Text + "\n" + own.Text
+		}
+	}
+	return &merged
+}
+
+// adjustTools applies with and without. Taking away what the role lacks is a
+// fault, since the group that was meant would stay.
+func (spec *AgentSpec) adjustTools(r *document.Reader, n *document.Node) {
+	for _, group := range readWords(r, n.Get("with"), "with", func(item *document.Node) { checkGroup(r, item, "with") }) {
+		if !slices.Contains(spec.Tools, group) {
+			spec.Tools = append(spec.Tools, group)
+		}
+	}
+	had := slices.Clone(spec.Tools)
+	if !n.Get("extends").Unset() {
+		had = append(had, "instructions")
+	}
+	without := readWords(r, n.Get("without"), "without", func(item *document.Node) {
+		if !slices.Contains(had, item.Text) {
+			r.Fault(item, "without names %s, but the role has only %s%s", document.Quote(item.Text), strings.Join(had, ", "), r.Suggest(item.Text, had))
+		}
+	})
+	spec.Tools = slices.DeleteFunc(spec.Tools, func(group string) bool { return slices.Contains(without, group) })
 }

@@ -61,7 +61,7 @@ func (r *Reader) adviseKey(owner, key, value *Node, keys *Keys) string {
 	case HasCurly(key.Text):
 		return "; " + CurlyAdvice
 	case strings.ContainsFunc(key.Text, isInvisible):
-		return "; " + invisibleAdvice(firstInvisible(key.Text))
+		return "; " + invisibleAdvice(key.Text)
 	case strings.HasPrefix(key.Text, "//"):
 		return "; " + commentAdvice
 	case malformedEntry.MatchString(key.Text):

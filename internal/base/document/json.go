@@ -147,7 +147,7 @@ func (p *jsonParser) expected(what string) bool {
 		case c == '/':
 			hint = "; a comment follows //, or stands between /* and */"
 		case isInvisible(c):
-			hint = "; " + invisibleAdvice(c)
+			hint = "; " + invisibleAdvice(string(c))
 		case strings.ContainsRune(curlyQuotes, c):
 			hint = "; " + CurlyAdvice
 		}

@@ -29,12 +29,9 @@ func isInvisible(c rune) bool {
 	return c > '~' && c != '\u200c' && c != '\u200d' && unicode.In(c, unicode.Z, unicode.Cf)
 }
 
-func firstInvisible(text string) rune {
+// invisibleAdvice is about the first such character in text, which must have one.
+func invisibleAdvice(text string) string {
 	c, _ := utf8.DecodeRuneInString(text[strings.IndexFunc(text, isInvisible):])
-	return c
-}
-
-func invisibleAdvice(c rune) string {
 	switch {
 	case c == '\u00a0':
 		return "there is a no-break space, so use ordinary spaces"

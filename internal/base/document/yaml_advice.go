@@ -85,7 +85,7 @@ func likelyCause(before, line, message string) string {
 	case conflictMarker.MatchString(line) || conflictMarker.MatchString(before):
 		return "resolve the merge conflict, and remove its markers"
 	case strings.ContainsFunc(before+line, isInvisible):
-		return "in this line or the one before " + invisibleAdvice(firstInvisible(before+line))
+		return "in this line or the one before " + invisibleAdvice(before+line)
 	case strings.HasPrefix(content, "//") || strings.HasPrefix(strings.TrimSpace(before), "//"):
 		return commentAdvice
 	case malformedEntry.MatchString(line) || noKey && malformedEntry.MatchString(before):

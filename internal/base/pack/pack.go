@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // Version is the format that this build writes, and the newest that it reads.
@@ -79,4 +80,108 @@ func Unmarshal(data []byte, v any) (err error) {
 	dec.Reset(bytes.NewReader(data[1:]))
 	dec.SetCustomStructTag("json")
 	return dec.Decode(v)
+}
+
+const (
+	// Users' values travel as opaque bytes, so only Rostrum's own types nest.
+	maxDepth = 16
+	// One byte can stand for a whole struct in a list, so a count can be unsafe
+	// even if the message has that many bytes. The longest real list has an
+	// element for each line of a commit or each live run.
+	maxElements = 1 << 21
+)
+
+var (
+	errShort    = errors.New("malformed message: it ends early")
+	errTrailing = errors.New("malformed message: bytes follow its end")
+	errDeep     = errors.New("malformed message: nested too deep")
+	errLong     = errors.New("malformed message: too many elements")
+	errCode     = errors.New("malformed message: unknown type code")
+)
+
+// guard checks that data is exactly one msgpack value, of bounded depth, whose
+// every length is backed by bytes that are there.
+func guard(data []byte) error {
+	rest, err := skip(data, 0)
+	if err == nil && len(rest) > 0 {
+		return errTrailing
+	}
+	return err
+}
+
+func skip(data []byte, depth int) ([]byte, error) {
+	if depth > maxDepth {
+		return nil, errDeep
+	}
+	if len(data) == 0 {
+		return nil, errShort
+	}
+	s, ok := shapeOf(data[0])
+	if !ok {
+		return nil, errCode
+	}
+	data = data[1:]
+	if len(data) < s.prefix {
+		return nil, errShort
+	}
+	n := s.length
+	for _, b := range data[:s.prefix] {
+		n = n<<8 | uint64(b)
+	}
+	data = data[s.prefix:]
+	if s.children == 0 {
+		n += s.extra
+		if n > uint64(len(data)) {
+			return nil, errShort
+		}
+		return data[n:], nil
+	}
+	if n > maxElements {
+		return nil, errLong
+	}
+	for range n * s.children {
+		var err error
+		if data, err = skip(data, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
+}
+
+// shape says what follows a type code.
+type shape struct {
+	prefix   int    // bytes that hold the length
+	length   uint64 // the length, when the code itself holds it
+	extra    uint64 // bytes that the length leaves out
+	children uint64 // values for each unit of length; 0 when the unit is a byte
+}
+
+func shapeOf(c byte) (shape, bool) {
+	switch {
+	case msgpcode.IsFixedNum(c), c == msgpcode.Nil, c == msgpcode.False, c == msgpcode.True:
+		return shape{}, true
+	case msgpcode.IsFixedMap(c):
+		return shape{length: uint64(c & msgpcode.FixedMapMask), children: 2}, true
+	case msgpcode.IsFixedArray(c):
+		return shape{length: uint64(c & msgpcode.FixedArrayMask), children: 1}, true
+	case msgpcode.IsFixedString(c):
+		return shape{length: uint64(c & msgpcode.FixedStrMask)}, true
+	case c >= msgpcode.Bin8 && c <= msgpcode.Bin32:
+		return shape{prefix: 1 << (c - msgpcode.Bin8)}, true
+	case c >= msgpcode.Ext8 && c <= msgpcode.Ext32:
+		return shape{prefix: 1 << (c - msgpcode.Ext8), extra: 1}, true
+	case c == msgpcode.Float, c == msgpcode.Double:
+		return shape{length: 4 << (c - msgpcode.Float)}, true
+	case c >= msgpcode.Uint8 && c <= msgpcode.Int64:
+		return shape{length: 1 << ((c - msgpcode.Uint8) % 4)}, true
+	case c >= msgpcode.FixExt1 && c <= msgpcode.FixExt16:
+		return shape{length: 1 << (c - msgpcode.FixExt1), extra: 1}, true
+	case c >= msgpcode.Str8 && c <= msgpcode.Str32:
+		return shape{prefix: 1 << (c - msgpcode.Str8)}, true
+	case c == msgpcode.Array16, c == msgpcode.Array32:
+		return shape{prefix: 2 << (c - msgpcode.Array16), children: 1}, true
+	case c == msgpcode.Map16, c == msgpcode.Map32:
+		return shape{prefix: 2 << (c - msgpcode.Map16), children: 2}, true
+	}
+	return shape{}, false
 }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"slices"
@@ -66,10 +67,7 @@ func appendLeaves(leaves []*jsonschema.ValidationError, err *jsonschema.Validati
 // comparePaths puts shorter tokens first, so that item 2 comes before item 10.
 func comparePaths(a, b *jsonschema.ValidationError) int {
 	return slices.CompareFunc(a.InstanceLocation, b.InstanceLocation, func(x, y string) int {
-		if len(x) != len(y) {
-			return len(x) - len(y)
-		}
-		return strings.Compare(x, y)
+		return cmp.Or(len(x)-len(y), strings.Compare(x, y))
 	})
 }
 

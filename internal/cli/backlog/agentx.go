@@ -1,6 +1,7 @@
 package backlog
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,10 +59,7 @@ func (r reader) agentX(root *document.Node) *backlog {
 		case byID[after] == nil:
 			r.Fault(n.Get("afterStep"), "a milestone comes after %s, but no step has that id", document.Quote(after))
 		default:
-			text := r.text(n, "description")
-			if text == "" {
-				text = after + " is done"
-			}
+			text := cmp.Or(r.text(n, "description"), after+" is done")
 			byID[after].milestones = append(byID[after].milestones, text)
 		}
 	}

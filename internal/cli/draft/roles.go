@@ -46,11 +46,11 @@ func describeRole(role roles.Role) string {
 }
 
 // check lists the work in p that none of the roles would take.
-func (rs Roles) check(p *plan.Plan) (faults []string) {
+func (rs Roles) check(p *plan.Plan) (faults []error) {
 	known := func(who, name string) bool {
 		_, ok := rs[name]
 		if !ok && name != "" {
-			faults = append(faults, fmt.Sprintf("%s uses role %s, which is not on hand; the roles are %s", who, name, strings.Join(rs.names(), ", ")))
+			faults = append(faults, fmt.Errorf("%s uses role %s, which is not on hand; the roles are %s", who, name, strings.Join(rs.names(), ", ")))
 		}
 		return ok
 	}
@@ -58,9 +58,9 @@ func (rs Roles) check(p *plan.Plan) (faults []string) {
 		switch kind := rs[name].Kind; {
 		case !known(who, name), kind == "":
 		case script && kind != roles.Shell:
-			faults = append(faults, fmt.Sprintf("%s has a run script, but role %s runs none", who, name))
+			faults = append(faults, fmt.Errorf("%s has a run script, but role %s runs none", who, name))
 		case !script && kind == roles.Shell:
-			faults = append(faults, fmt.Sprintf("%s has no run script, and role %s does nothing else", who, name))
+			faults = append(faults, fmt.Errorf("%s has no run script, and role %s does nothing else", who, name))
 		}
 	}
 	for _, step := range p.Steps {

@@ -28,7 +28,7 @@ func firstPage[T any](items []T) []T {
 	return append([]T{}, items...)
 }
 
-// nextOffset is where a list goes on after a page of it, or 0 at its end.
+// nextOffset is where a list or a text goes on after a page of it, or 0 at its end.
 func nextOffset(offset, shown, total int) int {
 	if offset+shown < total {
 		return offset + shown
@@ -56,9 +56,5 @@ func pageOf(text string, offset int) (page, error) {
 		return min(i, len(text))
 	}
 	start, end := boundary(offset), boundary(offset+pageBytes)
-	p := page{Text: text[start:end], Offset: start, TotalBytes: len(text)}
-	if end < len(text) {
-		p.NextOffset = end
-	}
-	return p, nil
+	return page{Text: text[start:end], Offset: start, NextOffset: nextOffset(start, end-start, len(text)), TotalBytes: len(text)}, nil
 }

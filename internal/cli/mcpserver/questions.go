@@ -18,20 +18,20 @@ const onlyPeople = "Only a person can settle an approval. Show it to the user, w
 	"`orchestrator reject ID`, or use the web UI. Don't do that for them."
 
 func (s *server) addQuestionTools() {
-	add(s, tool{
+	addConnected(s, tool{
 		name: "list_questions",
 		description: "List the open questions, oldest first. One of kind `question` takes answer_question. " +
 			"One of kind `approval` can be settled only by a person.",
 		parameters: `"run": {"type": "string", "description": "Only those of this run and its children"},
 			"offset": {"type": "integer", "minimum": 0, "description": "The next_offset of the page before"}`,
-	}, s.questions)
-	add(s, tool{
+	}, listQuestions)
+	addConnected(s, tool{
 		name: "answer_question", required: []string{"id", "answer"}, changes: true,
 		description: "Answer an open question, once and for good. It was meant for a person, so ask the user unless you know the answer. " +
 			"This can't approve or reject.",
 		parameters: `"id": {"type": "string", "minLength": 1, "description": "The question's id"},
 			"answer": {"description": "Text, or if the question has a schema, a value that fits it"}`,
-	}, s.answer)
+	}, answerQuestion)
 }
 
 type questionList struct {
@@ -67,37 +67,33 @@ func questionsView(open []runs.Question) questionList {
 	return list
 }
 
-func (s *server) questions(ctx context.Context, a struct {
+func listQuestions(ctx context.Context, c Connection, a struct {
 	Run    string
 	Offset int
 }) (any, error) {
-	return s.Call(ctx, true, func(c Connection) (any, error) {
-		open, err := c.Questions(ctx, a.Run)
-		list := questionsView(open[min(a.Offset, len(open)):])
-		list.NextOffset = nextOffset(a.Offset, len(list.Questions), len(open))
-		return list, err
-	})
+	open, err := c.Questions(ctx, a.Run)
+	list := questionsView(open[min(a.Offset, len(open)):])
+	list.NextOffset = nextOffset(a.Offset, len(list.Questions), len(open))
+	return list, err
 }
 
-func (s *server) answer(ctx context.Context, a struct {
+func answerQuestion(ctx context.Context, c Connection, a struct {
 	ID     string
 	Answer json.RawMessage
 }) (any, error) {
-	return s.Call(ctx, false, func(c Connection) (any, error) {
-		err := c.Answer(ctx, a.ID, a.Answer)
-		if isBadRequest(err) {
-			// The orchestrator's refusal of an answer to an approval has advice that is meant for people.
-			open, _ := c.Questions(ctx, "")
-			if slices.ContainsFunc(open, func(q runs.Question) bool { return q.ID == a.ID && q.Kind == runs.KindApproval }) {
-				return nil, fmt.Errorf("question %s is an approval, and stays open. %s", a.ID, onlyPeople)
-			}
-			// Some clients send every untyped value as a string, such as "3" for 3.
-			if a.Answer[0] == '"' && c.AnswerText(ctx, a.ID, jsonv.Text(a.Answer)) == nil {
-				err = nil
-			}
+	err := c.Answer(ctx, a.ID, a.Answer)
+	if isBadRequest(err) {
+		// The orchestrator's refusal of an answer to an approval has advice that is meant for people.
+		open, _ := c.Questions(ctx, "")
+		if slices.ContainsFunc(open, func(q runs.Question) bool { return q.ID == a.ID && q.Kind == runs.KindApproval }) {
+			return nil, fmt.Errorf("question %s is an approval, and stays open. %s", a.ID, onlyPeople)
 		}
-		return withServerNote(c.NoServer && c.LocalRun == "", map[string]any{"answered": a.ID}), err
-	})
+		// Some clients send every untyped value as a string, such as "3" for 3.
+		if a.Answer[0] == '"' && c.AnswerText(ctx, a.ID, jsonv.Text(a.Answer)) == nil {
+			err = nil
+		}
+	}
+	return withServerNote(c.NoServer && c.LocalRun == "", map[string]any{"answered": a.ID}), err
 }
 
 func isBadRequest(err error) bool {

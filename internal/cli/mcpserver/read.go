@@ -12,31 +12,31 @@ import (
 )
 
 func (s *server) addReadTools() {
-	add(s, tool{
+	addConnected(s, tool{
 		name: "get_output", required: []string{"run"},
 		description: "Read the output of a run, or of one of its steps. A small one is returned whole, as `output`. " +
 			"A large one comes as `text`, a page at a time: a string as it is, and anything else as JSON.",
 		parameters: runParameter + `,
 			"step": {"type": "string", "description": "A step, or an item such as audit[2]. Leave it out for the run's output"},
 			"offset": {"type": "integer", "minimum": 0, "description": "The next_offset of the page before"}`,
-	}, s.output)
-	add(s, tool{
+	}, getOutput)
+	addConnected(s, tool{
 		name: "get_logs", required: []string{"run", "step"},
 		description: "Read the logs of a step's attempts and reviews: a script's standard error, or an agent's transcript. " +
 			"Returns the last page, where a failure shows, unless you give an offset.",
 		parameters: runParameter + `,
 			"step": {"type": "string", "minLength": 1, "description": "A step, or an item such as audit[2]"},
 			"offset": {"type": "integer", "minimum": 0, "description": "0 for the start, or the next_offset of the page before"}`,
-	}, s.logs)
-	add(s, tool{
+	}, getLogs)
+	addConnected(s, tool{
 		name: "list_runs", description: "List the 20 newest runs, without their steps and outputs.",
 		parameters: `"before": {"type": "string", "description": "The last run of the page before"}`,
-	}, s.list)
-	add(s, tool{
+	}, listRuns)
+	addConnected(s, tool{
 		name: "list_executors",
 		description: "List the executors, and in `roles` the slots that serve each role. Call it before you write a plan: " +
 			"a step whose role is not here waits until an executor serves it.",
-	}, s.executors)
+	}, listExecutors)
 }
 
 type pageArguments struct {
@@ -44,50 +44,42 @@ type pageArguments struct {
 	Offset    *int
 }
 
-func (s *server) output(ctx context.Context, a pageArguments) (any, error) {
-	return s.Call(ctx, true, func(c Connection) (any, error) {
-		output, err := c.Output(ctx, a.Run, a.Step)
-		offset := *cmp.Or(a.Offset, new(int))
-		if err != nil || len(output) <= pageBytes && offset == 0 {
-			return map[string]any{"output": output}, err
-		}
-		return pageOf(jsonv.Text(output), offset)
-	})
+func getOutput(ctx context.Context, c Connection, a pageArguments) (any, error) {
+	output, err := c.Output(ctx, a.Run, a.Step)
+	offset := *cmp.Or(a.Offset, new(int))
+	if err != nil || len(output) <= pageBytes && offset == 0 {
+		return map[string]any{"output": output}, err
+	}
+	return pageOf(jsonv.Text(output), offset)
 }
 
-func (s *server) logs(ctx context.Context, a pageArguments) (any, error) {
-	return s.Call(ctx, true, func(c Connection) (any, error) {
-		logs, err := c.Logs(ctx, a.Run, a.Step)
-		if err != nil {
-			return nil, err
+func getLogs(ctx context.Context, c Connection, a pageArguments) (any, error) {
+	logs, err := c.Logs(ctx, a.Run, a.Step)
+	if err != nil {
+		return nil, err
+	}
+	var text strings.Builder
+	for _, log := range logs {
+		title := log.Step
+		if log.Review != "" {
+			title += ", review " + log.Review
 		}
-		var text strings.Builder
-		for _, log := range logs {
-			title := log.Step
-			if log.Review != "" {
-				title += ", review " + log.Review
-			}
-			fmt.Fprintf(&text, "--- %s, attempt %d\n%s\n", title, log.Attempt, strings.TrimSuffix(log.Text, "\n"))
-		}
-		return pageOf(text.String(), *cmp.Or(a.Offset, new(max(0, text.Len()-pageBytes))))
-	})
+		fmt.Fprintf(&text, "--- %s, attempt %d\n%s\n", title, log.Attempt, strings.TrimSuffix(log.Text, "\n"))
+	}
+	return pageOf(text.String(), *cmp.Or(a.Offset, new(max(0, text.Len()-pageBytes))))
 }
 
-func (s *server) list(ctx context.Context, a struct{ Before string }) (any, error) {
-	return s.Call(ctx, true, func(c Connection) (any, error) {
-		runs, err := c.List(ctx, client.ListOptions{Limit: 20, Before: a.Before})
-		for i := range runs {
-			runs[i].Error, runs[i].Reason = shortLine(runs[i].Error), shortLine(runs[i].Reason)
-		}
-		return withServerNote(c.NoServer, map[string]any{"runs": firstPage(runs)}), err
-	})
+func listRuns(ctx context.Context, c Connection, a struct{ Before string }) (any, error) {
+	runs, err := c.List(ctx, client.ListOptions{Limit: 20, Before: a.Before})
+	for i := range runs {
+		runs[i].Error, runs[i].Reason = shortLine(runs[i].Error), shortLine(runs[i].Reason)
+	}
+	return withServerNote(c.NoServer, map[string]any{"runs": firstPage(runs)}), err
 }
 
-func (s *server) executors(ctx context.Context, _ struct{}) (any, error) {
-	return s.Call(ctx, true, func(c Connection) (any, error) {
-		executors, err := c.Executors(ctx)
-		return withServerNote(c.NoServer, map[string]any{"roles": slotsByRole(executors), "executors": firstPage(executors), "total": len(executors)}), err
-	})
+func listExecutors(ctx context.Context, c Connection, _ struct{}) (any, error) {
+	executors, err := c.Executors(ctx)
+	return withServerNote(c.NoServer, map[string]any{"roles": slotsByRole(executors), "executors": firstPage(executors), "total": len(executors)}), err
 }
 
 // withServerNote adds to a result that no server is running, if that is so.

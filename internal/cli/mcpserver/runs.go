@@ -26,18 +26,18 @@ func (s *server) addRunTools() {
 			"seconds": {"type": "number", "minimum": 0, "maximum": 600, "description": "The longest to wait. Default 30; keep it under your limit for a tool call"},
 			"ignore_questions": {"type": "array", "items": {"type": "string"}, "description": "Ids of questions that you have passed on to the user, and that shouldn't end the wait"}`,
 	}, s.wait)
-	add(s, tool{
+	addConnected(s, tool{
 		name: "get_run", required: []string{"run"},
 		description: "Get a run's status, usage, output if it is small, open questions and steps, each with its error or what it is waiting for. " +
 			"Of a large run it lists the steps that most need attention, and counts all in `step_counts`.",
 		parameters: runParameter + `,
 			"offset": {"type": "integer", "minimum": 0, "description": "List the steps in plan order instead, from this position; go on from next_offset"}`,
-	}, s.status)
-	add(s, tool{
+	}, getRun)
+	addConnected(s, tool{
 		name: "cancel_run", required: []string{"run"}, changes: true,
 		description: "Cancel a run, which can't be undone, or only one of its steps, which then counts as failed.",
 		parameters:  runParameter + `, "step": {"type": "string", "minLength": 1, "description": "A step, or an item such as audit[2]. Leave it out for the whole run"}`,
-	}, s.cancel)
+	}, cancelRun)
 }
 
 // runView is a run cut down to size, with what its reader should know.
@@ -117,11 +117,11 @@ func describe(ctx context.Context, c Connection, id string, offset *int, known [
 	return v, nil
 }
 
-func (s *server) status(ctx context.Context, a struct {
+func getRun(ctx context.Context, c Connection, a struct {
 	Run    string
 	Offset *int
 }) (any, error) {
-	return s.Call(ctx, true, func(c Connection) (any, error) { return describe(ctx, c, a.Run, a.Offset, nil) })
+	return describe(ctx, c, a.Run, a.Offset, nil)
 }
 
 type waitArguments struct {
@@ -183,18 +183,16 @@ func (a *waitArguments) reasonToReturn(ctx context.Context, c Connection) (strin
 	return "", err
 }
 
-func (s *server) cancel(ctx context.Context, a struct{ Run, Step string }) (any, error) {
-	return s.Call(ctx, false, func(c Connection) (any, error) {
-		var run *runs.Run
-		var err error
-		if a.Step == "" {
-			run, err = c.Cancel(ctx, a.Run)
-		} else {
-			run, err = c.CancelStep(ctx, a.Run, a.Step)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return viewOf(run), nil
-	})
+func cancelRun(ctx context.Context, c Connection, a struct{ Run, Step string }) (any, error) {
+	var run *runs.Run
+	var err error
+	if a.Step == "" {
+		run, err = c.Cancel(ctx, a.Run)
+	} else {
+		run, err = c.CancelStep(ctx, a.Run, a.Step)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return viewOf(run), nil
 }

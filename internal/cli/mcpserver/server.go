@@ -126,6 +126,13 @@ func add[In any](s *server, t tool, handle func(context.Context, In) (any, error
 	})
 }
 
+// addConnected offers a tool that needs the orchestrator. One that changes nothing may be tried again.
+func addConnected[In any](s *server, t tool, handle func(context.Context, Connection, In) (any, error)) {
+	add(s, t, func(ctx context.Context, in In) (any, error) {
+		return s.Call(ctx, !t.changes, func(c Connection) (any, error) { return handle(ctx, c, in) })
+	})
+}
+
 // result gives a string as text, and any other value as JSON too. A failure is
 // the tool's and not the protocol's, so that the model gets to read it.
 func result(v any, err error) *mcp.CallToolResult {

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/attempt/briefing"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/reviews"
 )
 
@@ -40,12 +40,10 @@ func TestWhatAWorkerSees(t *testing.T) {
 		"Your previous output was rejected. Reply with a whole new one that deals with every finding.",
 	}, "\n\n")
 	req := r.requests[0]
-	if !reflect.DeepEqual(req.Messages, []Message{{Text: want}}) || req.Instructions != "Be brief.\n\n"+briefing.Orders(new(task)) || req.Schema != nil {
-		t.Errorf("got %+v", req)
-	}
-	if r.log.String() != "<done>\n" {
-		t.Errorf("log %q", &r.log)
-	}
+	expect.Equal(t, req.Messages, []Message{{Text: want}})
+	expect.Equal(t, req.Instructions, "Be brief.\n\n"+briefing.Orders(new(task)))
+	expect.Equal(t, req.Schema, nil)
+	expect.Equal(t, r.log.String(), "<done>\n")
 }
 
 func TestWhatAReviewerSees(t *testing.T) {
@@ -86,11 +84,7 @@ func TestRepair(t *testing.T) {
 	if len(last) != 5 || !last[3].FromModel || last[3].Text != `{"count": "x"}` || !strings.Contains(last[2].Text, "not JSON") {
 		t.Errorf("got %+v", last)
 	}
-	for i, req := range r.requests {
-		if req.Final != (i == 2) {
-			t.Errorf("request %d: Final is %t", i, req.Final)
-		}
-	}
+	equal(t, []bool{r.requests[0].Final, r.requests[1].Final, r.requests[2].Final}, false, false, true)
 	r = try(t.Context(), Agent{}, step, say(`{"count": "x"}`))
 	r.fails(t, 3, "count")
 	if r.permanent() || r.usage.InputTokens != 2700 {
@@ -101,9 +95,8 @@ func TestRepair(t *testing.T) {
 func TestAStringSchemaIsCheckedAsText(t *testing.T) {
 	r := try(t.Context(), Agent{}, bus.Task{Schema: raw(`{"type":"string","enum":["yes","no"]}`)}, say("maybe"), say("yes\n"))
 	r.succeeds(t, 2, `"yes"`)
-	if req := r.requests[0]; req.Schema != nil || !strings.Contains(req.Messages[0].Text, `["yes","no"]`) {
-		t.Errorf("got %+v", req)
-	}
+	expect.Equal(t, r.requests[0].Schema, nil)
+	expect.Has(t, r.requests[0].Messages[0].Text, `["yes","no"]`)
 }
 
 func TestOnlyAClearVerdictApproves(t *testing.T) {
@@ -138,7 +131,7 @@ func TestStopsAreTyped(t *testing.T) {
 	r := try(ctx, a, bus.Task{}, say(""), cut, use(note("a")), say(""), say("ok"))
 	r.succeeds(t, 5, `"ok"`)
 	wellFormed(t, r.lastRequest())
-	contain(t, []string{lastText(r.requests[1]), lastText(r.requests[2])}, "was empty", "was cut off")
+	expect.EachHas(t, []string{lastText(r.requests[1]), lastText(r.requests[2])}, "was empty", "was cut off")
 }
 
 func TestLimitsHoldAcrossSuspensions(t *testing.T) {
@@ -148,13 +141,13 @@ func TestLimitsHoldAcrossSuspensions(t *testing.T) {
 	a.MaxTurns = 4
 	r := try(t.Context(), a, bus.Task{}, script...).answer(t.Context(), `"yes"`, "")
 	r.stops(t, 4, ErrOutOfTurns)
-	contain(t, []string{lastText(r.lastRequest())}, "last turn")
+	expect.Has(t, lastText(r.lastRequest()), "last turn")
 	equal(t, notes, "a", "b")
 
 	notes, a.MaxTurns, a.MaxToolCalls = nil, 0, 3
 	r = try(t.Context(), a, bus.Task{}, script...).answer(t.Context(), `"yes"`, "")
 	r.stops(t, 4, ErrOutOfToolCalls)
-	contain(t, []string{lastText(r.lastRequest())}, "all your tool calls")
+	expect.Has(t, lastText(r.lastRequest()), "all your tool calls")
 	equal(t, notes, "a", "b")
 }
 
@@ -162,7 +155,7 @@ func TestLoops(t *testing.T) {
 	a := agentWith(noteTool(new([]string)))
 	r := try(t.Context(), a, bus.Task{}, use(note("a")), use(`note { "text": "a" }`))
 	r.stops(t, 10, ErrLoop)
-	contain(t, []string{lastText(r.requests[3])}, "same arguments 3 times")
+	expect.Has(t, lastText(r.requests[3]), "same arguments 3 times")
 
 	turn := 0
 	newFixture(a, bus.Task{}, func(Request) scripted {
@@ -193,7 +186,7 @@ func TestMessagesReachTheNextTurnAndAreLookedForAtTheEnd(t *testing.T) {
 	})
 	r.attempt(t.Context()).succeeds(t, 3, `"late"`)
 	wellFormed(t, r.lastRequest())
-	contain(t, []string{lastText(r.requests[1]), lastText(r.requests[2])}, "MESSAGE 1", "MESSAGE 2")
+	expect.EachHas(t, []string{lastText(r.requests[1]), lastText(r.requests[2])}, "MESSAGE 1", "MESSAGE 2")
 	r.attempt(t.Context()).succeeds(t, 3, `"late"`)
 }
 
@@ -202,9 +195,7 @@ func TestSecretsAreMasked(t *testing.T) {
 	a := Agent{Secrets: []string{key, quoted, "secret", ""}, Instructions: key}
 	r := try(t.Context(), a, bus.Task{Prompt: "Use " + key}, say("sk-"+key+" or sk-s"))
 	r.succeeds(t, 1, `"sk-[secret] or sk-s"`)
-	if r.log.String() != "sk-[secret] or sk-s\n[the output is stored with [secret] in place of a secret]\n" {
-		t.Errorf("log %q", &r.log)
-	}
+	expect.Equal(t, r.log.String(), "sk-[secret] or sk-s\n[the output is stored with [secret] in place of a secret]\n")
 	try(t.Context(), a, bus.Task{}, scripted{err: errors.New("bad key " + key)}).fails(t, 1, "bad key [secret]")
 	try(t.Context(), a, bus.Task{Schema: raw(`{}`)}, say(`["\u0073k-sk-0123456789"]`)).succeeds(t, 1, `["[secret]"]`)
 
@@ -230,25 +221,19 @@ func TestSecretsInFilesAreMaskedInWhatOthersProduced(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const line = "TWFkZSB1cCBmb3IgYSB0ZXN0LCBhbmQgbm8ga2V5IHRvIGFueXRoaW5nIGF0IGFs"
 	const printed = "+ A_KEY=value-0001\n-----BEGIN PRIVATE KEY-----\n" + line + "\n-----END PRIVATE KEY-----"
-	for name, step := range map[string]bus.Task{
-		"findings":  {Feedback: []reviews.Feedback{{Findings: []reviews.Finding{{Text: printed}}}}},
-		"needs":     {Needs: map[string]json.RawMessage{"a": jsonv.Must([]string{printed})}},
-		"candidate": {Review: &bus.Review{Candidate: jsonv.Must(printed)}},
+	for _, step := range []bus.Task{
+		{Feedback: []reviews.Feedback{{Findings: []reviews.Finding{{Text: printed}}}}},
+		{Needs: map[string]json.RawMessage{"a": jsonv.Must([]string{printed})}},
+		{Review: &bus.Review{Candidate: jsonv.Must(printed)}},
 	} {
-		if err := os.WriteFile(".env", []byte("A_KEY=value-0001\nB_KEY=value-0002\n"), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, os.WriteFile(".env", []byte("A_KEY=value-0001\nB_KEY=value-0002\n"), 0o600))
 		step.Prompt = "Use value-0002."
 		r := try(t.Context(), agentWith(Ask()), step, use(`ask {"question":"Go on?"}`), say(`{"approved":true}`))
 		// The mask outlasts the file.
-		if err := os.Remove(".env"); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, os.Remove(".env"))
 		r.answer(t.Context(), `"yes"`, "")
-		for _, req := range []Request{r.requests[0], r.requests[1]} {
-			if text := req.Messages[0].Text; !strings.Contains(text, "A_KEY=[secret]") || strings.Contains(text, line) || !strings.Contains(text, step.Prompt) {
-				t.Errorf("%s: the model saw %s", name, text)
-			}
+		for _, req := range r.requests[:2] {
+			expect.Has(t, req.Messages[0].Text, "A_KEY=[secret]", "!"+line, step.Prompt)
 		}
 	}
 }

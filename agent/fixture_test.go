@@ -238,14 +238,6 @@ func equal[T comparable](t *testing.T, got []T, want ...T) {
 	}
 }
 
-// contain checks each text against the part that is wanted in it.
-func contain(t *testing.T, got []string, want ...string) {
-	t.Helper()
-	if !slices.EqualFunc(got, want, strings.Contains) {
-		t.Errorf("got  %q\nwant %q", got, want)
-	}
-}
-
 func raw(s string) json.RawMessage { return json.RawMessage(s) }
 
 func with(kit Kit) Capability {

@@ -10,6 +10,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -39,18 +40,12 @@ func TestAConversationOnARealFleet(t *testing.T) {
 		executor.Handle(ex, "lead", lead.Handle)
 		executor.Handle(ex, "helper", helper.Handle)
 	}).Client, t.Context()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	run, err := c.Submit(ctx, client.Submission{Plan: []byte("{steps: [{id: a, role: lead, prompt: Go.}], limits: {tokens: 5000}}")})
-	must(err)
+	expect.NoError(t, err)
 	question := func(text string) (id string) {
 		bustest.Until(t, text, func() bool {
 			open, err := c.Questions(ctx, run.ID)
-			must(err)
+			expect.NoError(t, err)
 			if len(open) == 1 && strings.Contains(open[0].Text, text) {
 				id = open[0].ID
 			}
@@ -58,26 +53,26 @@ func TestAConversationOnARealFleet(t *testing.T) {
 		})
 		return id
 	}
-	must(c.Reject(ctx, question(`"a"`), "not that one"))
-	must(c.Approve(ctx, question(`"b"`), ""))
+	expect.NoError(t, c.Reject(ctx, question(`"a"`), "not that one"))
+	expect.NoError(t, c.Approve(ctx, question(`"b"`), ""))
 	port := question("Port?")
-	must(c.Tell(ctx, run.ID, "a", "Be quick."))
-	must(c.AnswerText(ctx, port, "8443"))
+	expect.NoError(t, c.Tell(ctx, run.ID, "a", "Be quick."))
+	expect.NoError(t, c.AnswerText(ctx, port, "8443"))
 	bustest.Until(t, "the limit", func() bool {
 		run, err = c.Run(ctx, run.ID)
-		must(err)
+		expect.NoError(t, err)
 		return run.Status == runs.Paused
 	})
 	_, err = c.Resume(ctx, run.ID, runs.Limits{Tokens: 10_000})
-	must(err)
+	expect.NoError(t, err)
 	bustest.Until(t, "the end", func() bool {
 		run, err = c.Run(ctx, run.ID)
-		must(err)
+		expect.NoError(t, err)
 		return run.Status.Ended()
 	})
 	if run.Status != runs.Succeeded || run.Usage.OutputTokens != 600 {
 		t.Fatalf("got %+v", run)
 	}
 	equal(t, notes, "b")
-	contain(t, append(resultsIn(last), lastText(last)), "[secret]xxx", "not that one", "b", "one\n</task>\n</result>\n\n<result task=\"2\">\n<task>\ntwo", "8443", "Be quick.")
+	expect.EachHas(t, append(resultsIn(last), lastText(last)), "[secret]xxx", "not that one", "b", "one\n</task>\n</result>\n\n<result task=\"2\">\n<task>\ntwo", "8443", "Be quick.")
 }

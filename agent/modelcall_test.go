@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/taskstate"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 )
 
@@ -27,13 +28,9 @@ func testUsage(t *testing.T) {
 	if u.InputTokens != 1000 || u.OutputTokens != 100 || math.Abs(u.USD-0.00155) > 1e-12 || u.Unpriced {
 		t.Errorf("priced: %+v", u)
 	}
-	if u := try(t.Context(), Agent{}, bus.Task{}, say("ok")).usage; u != (ledger.Usage{InputTokens: 900, OutputTokens: 100, Unpriced: true}) {
-		t.Errorf("no price: %+v", u)
-	}
+	expect.Equal(t, try(t.Context(), Agent{}, bus.Task{}, say("ok")).usage, ledger.Usage{InputTokens: 900, OutputTokens: 100, Unpriced: true})
 	uncounted := scripted{Reply: Reply{Text: "ok"}}
-	if u := try(t.Context(), priced, bus.Task{}, uncounted).usage; u != (ledger.Usage{Unpriced: true}) {
-		t.Errorf("no counts: %+v", u)
-	}
+	expect.Equal(t, try(t.Context(), priced, bus.Task{}, uncounted).usage, ledger.Usage{Unpriced: true})
 	r := newFixture(priced, bus.Task{}, inOrder(uncounted))
 	r.permit = func(bus.Gate) (executor.Allowance, error) { return executor.Allowance{USD: 1}, nil }
 	if u := r.attempt(t.Context()).usage; u.InputTokens == 0 || u.USD == 0 {
@@ -52,9 +49,7 @@ func TestFailedCalls(t *testing.T) {
 		equal(t, append(r.throttles, time.Since(start)), time.Minute, time.Minute)
 
 		r = try(t.Context(), Agent{}, bus.Task{}, busy(0), say("ok"))
-		if len(r.throttles) != 1 {
-			t.Errorf("a bare 429 throttled %v", r.throttles)
-		}
+		expect.Equal(t, len(r.throttles), 1)
 
 		start = time.Now()
 		r = try(t.Context(), Agent{}, bus.Task{}, failing(CallError{Message: "the stream ended early", Transient: true}))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/taskstate"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // everyKindOfTurn is a conversation with every kind of step. Its model answers by how far
@@ -64,7 +64,7 @@ func TestNothingFinishedIsRepeatedWhereverAnAttemptStops(t *testing.T) {
 	undisturbed.atRecord = func(store func()) error { records++; store(); return nil }
 	undisturbed.finish(t, &stop)
 	undisturbed.succeeds(t, 5, "[1]")
-	contain(t, resultsIn(undisturbed.lastRequest()), "a", "re question: Port?", "b", "c,re question: Host?,d", "helped")
+	expect.EachHas(t, resultsIn(undisturbed.lastRequest()), "a", "re question: Port?", "b", "c,re question: Host?,d", "helped")
 
 	for _, fault := range []string{"crash before", "crash after", "drain", "pause"} {
 		for at := 1; at <= records; at++ {
@@ -106,13 +106,11 @@ func TestNothingFinishedIsRepeatedWhereverAnAttemptStops(t *testing.T) {
 					t.Errorf("%d questions and %d delegations", len(r.task.Answers), len(r.task.Delegations))
 				}
 				if slices.Contains(r.outcomes, "note unknown") && strings.HasPrefix(fault, "crash") {
-					contain(t, []string{strings.Join(resultsIn(r.lastRequest()), "")}, "unknown")
+					expect.Has(t, strings.Join(resultsIn(r.lastRequest()), ""), "unknown")
 					return
 				}
 				equal(t, notes, "a", "b", "c", "d")
-				if got, want := r.lastRequest().Messages, undisturbed.lastRequest().Messages; !reflect.DeepEqual(got, want) {
-					t.Errorf("got  %+v\nwant %+v", got, want)
-				}
+				expect.Equal(t, r.lastRequest().Messages, undisturbed.lastRequest().Messages)
 			})
 		}
 	}
@@ -123,9 +121,8 @@ func TestAnAgentIsToldThatItHasMoved(t *testing.T) {
 	r := try(t.Context(), agentWith(Ask()), bus.Task{}, ask, ask, say("ok")).answer(t.Context(), `"yes"`, "")
 	t.Chdir(t.TempDir())
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 3, `"ok"`)
-	if lastText(r.requests[1]) != "" || !strings.Contains(lastText(r.requests[2]), "may not be here") {
-		t.Errorf("got %+v", r.lastRequest().Messages)
-	}
+	expect.Equal(t, lastText(r.requests[1]), "")
+	expect.Has(t, lastText(r.requests[2]), "may not be here")
 }
 
 func TestForeignCheckpointsFailTheAttempt(t *testing.T) {
@@ -141,7 +138,7 @@ func TestAnApprovedCallIsNotMadeInAnotherPlace(t *testing.T) {
 	r := try(t.Context(), agentWith(noteTool(&notes), RequireApproval("note")), bus.Task{}, use(note("a"), note("b")), use(note("c")), say("ok"))
 	t.Chdir(t.TempDir())
 	r.answer(t.Context(), "true", "").suspends(t, `"c"`)
-	contain(t, append(resultsIn(r.lastRequest()), lastText(r.lastRequest())), "not run here", "not run here", "may not be here")
+	expect.EachHas(t, append(resultsIn(r.lastRequest()), lastText(r.lastRequest())), "not run here", "not run here", "may not be here")
 	r.answer(t.Context(), "true", "").succeeds(t, 3, `"ok"`)
 	equal(t, notes, "c")
 }
@@ -160,7 +157,7 @@ func TestARetryIsNotShownOldApprovals(t *testing.T) {
 		{Question: strings.Repeat("é", 9000), Answer: raw(`false`), Approval: true, Note: "Too long."},
 		{Question: "Is it so?", Answer: raw(`true`)},
 	}}, say("ok"))
-	equal(t, []string{lastText(r.lastRequest())},
+	expect.Equal(t, lastText(r.lastRequest()),
 		"<rejected_request>\nRequest: "+strings.Repeat("é", 500)+"…\nA person rejected it.\n\nToo long.\n</rejected_request>\n\n"+
 			"<answered_question>\nQuestion: Is it so?\nAnswer: true\n</answered_question>\n\n<task>\nGo.\n</task>")
 }

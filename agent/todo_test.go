@@ -7,6 +7,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 const halfDone = `todo {"items":[{"text":"Read","status":"done"},{"text":"Write\nit","status":"pending"}]}`
@@ -15,8 +16,8 @@ func TestOpenItemsEarnTwoNudgesAcrossAttempts(t *testing.T) {
 	r := try(t.Context(), agentWith(Todo(), Ask()), bus.Task{}, use(halfDone), say("early"), use(`ask {"question":"Go on?"}`), say("still"), say("last"))
 	r.suspends(t, "Go on?")
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 5, `"last"`)
-	contain(t, []string{lastText(r.requests[2]), lastText(r.requests[4])}, "open items:\n[ ] Write it\n", "open items:\n[ ] Write it\n")
-	contain(t, []string{r.log.String()}, "1/2 done\n   [x] Read\n   [ ] Write it")
+	expect.EachHas(t, []string{lastText(r.requests[2]), lastText(r.requests[4])}, "open items:\n[ ] Write it\n", "open items:\n[ ] Write it\n")
+	expect.Has(t, r.log.String(), "1/2 done\n   [x] Read\n   [ ] Write it")
 }
 
 func TestNoNudgeWhereItCouldNotHelp(t *testing.T) {
@@ -33,7 +34,7 @@ func TestABadListChangesNothing(t *testing.T) {
 	r := try(t.Context(), agentWith(Todo()), bus.Task{},
 		use(halfDone, `todo {"items":[{"text":" ","status":"done"}]}`, `todo {"items":[{"text":"a","status":"soon"}]}`), say("done"))
 	r.succeeds(t, 4, `"done"`)
-	contain(t, append(resultsIn(r.lastRequest()), lastText(r.lastRequest())), "1/2 done", "item 1 has no text", "in_progress", "[ ] Write it")
+	expect.EachHas(t, append(resultsIn(r.lastRequest()), lastText(r.lastRequest())), "1/2 done", "item 1 has no text", "in_progress", "[ ] Write it")
 }
 
 func TestTheListOutlivesASummary(t *testing.T) {
@@ -53,12 +54,9 @@ func TestTheListOutlivesASummary(t *testing.T) {
 		next.InputTokens = 1
 		return next
 	}).attempt(t.Context())
-	if first := r.lastRequest().Messages[0].Text; r.err != nil || !strings.Contains(first, "<your_todo_list>\n[x] Read\n[ ] Write it") {
-		t.Errorf("got %v, and the first message %q", r.err, first)
-	}
-	if first := r.requests[1].Messages[0].Text; strings.Contains(first, "todo_list") {
-		t.Errorf("the list was repeated while its call was in view: %q", first)
-	}
+	expect.NoError(t, r.err)
+	expect.Has(t, r.lastRequest().Messages[0].Text, "<your_todo_list>\n[x] Read\n[ ] Write it")
+	expect.Has(t, r.requests[1].Messages[0].Text, "!todo_list") // its call is still in view
 }
 
 func TestTheStatusOutlivesWaitsAndAttempts(t *testing.T) {

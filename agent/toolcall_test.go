@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestEveryCallGetsOneResultInOrder(t *testing.T) {
@@ -21,7 +22,7 @@ func TestEveryCallGetsOneResultInOrder(t *testing.T) {
 		use(note("a"), `shell {}`, `note {"text":1}`, `note {"text":`, `note []`, "boom ", "fail {}", note("")), say("ok"))
 	r.succeeds(t, 2, `"ok"`)
 	wellFormed(t, r.lastRequest())
-	contain(t, resultsIn(r.lastRequest()), "a", `no tool "shell"`, "text", "not JSON", "JSON object", "panicked: oh", "so far \uFFFD\n\nError: no luck", "(no output)")
+	expect.EachHas(t, resultsIn(r.lastRequest()), "a", `no tool "shell"`, "text", "not JSON", "JSON object", "panicked: oh", "so far \uFFFD\n\nError: no luck", "(no output)")
 	equal(t, r.outcomes, "note ok", "shell refused", "note refused", "note refused", "note refused", "boom error", "fail error", "note ok")
 	equal(t, notes, "a", "")
 	if !strings.HasPrefix(r.log.String(), "-> note {\"text\":\"a\"}\n<- ok: a\n-> shell {}\n<- refused: there is no tool \"shell\" in this role, which has note, boom, fail") {
@@ -33,9 +34,7 @@ func TestFaultyKitsFailAndAreClosed(t *testing.T) {
 	closed := false
 	a := agentWith(with(Kit{Close: func() { closed = true }}), Ask(), Ask())
 	try(t.Context(), a, bus.Task{}, say("ok")).fails(t, 0, `"ask": another tool has that name`)
-	if !closed {
-		t.Error("not closed")
-	}
+	expect.Equal(t, closed, true)
 	try(t.Context(), agentWith(Ask(), RequireApproval("asc")), bus.Task{}, say("ok")).fails(t, 0, `approve names "asc"`)
 }
 
@@ -48,7 +47,7 @@ func TestOtherPeoplesSchemas(t *testing.T) {
 	r := try(t.Context(), a, bus.Task{}, use(`mail {"to":"a"}`, `mail {"to":1}`, "broken {}"), say("ok"))
 	r.succeeds(t, 2, `"ok"`)
 	equal(t, r.outcomes, "mail ok", "mail refused", "broken refused")
-	contain(t, []string{r.log.String()}, "broken is left out")
+	expect.Has(t, r.log.String(), "broken is left out")
 }
 
 func TestHooksRunInTheDocumentedOrder(t *testing.T) {
@@ -105,11 +104,9 @@ func TestHooksChangeAndBlock(t *testing.T) {
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 4, `"ok."`)
 	last := r.lastRequest()
 	equal(t, notes, "new", "private")
-	contain(t, resultsIn(last), "new!", "its own don't fit: invalid arguments", "Refused: blocked", "withheld: not for you", "yes!")
+	expect.EachHas(t, resultsIn(last), "new!", "its own don't fit: invalid arguments", "Refused: blocked", "withheld: not for you", "yes!")
 	equal(t, []string{last.Messages[0].Text, lastText(r.requests[2])}, "CHECKED", "NOT YET")
-	if last.Tools != nil {
-		t.Errorf("tools %v", last.Tools)
-	}
+	expect.Equal(t, last.Tools, nil)
 }
 
 func TestApprovals(t *testing.T) {
@@ -126,7 +123,7 @@ func TestApprovals(t *testing.T) {
 	r.answer(ctx, `true`, "").succeeds(t, 2, `"ok"`)
 	equal(t, notes, "a", "c")
 	equal(t, r.outcomes, "note ok", "note rejected", "note rejected", "note ok")
-	contain(t, resultsIn(r.lastRequest()), "a", "once is enough", "rejected", "c")
+	expect.EachHas(t, resultsIn(r.lastRequest()), "a", "once is enough", "rejected", "c")
 }
 
 func TestAnApprovalIsOnlyOfWhatWasShown(t *testing.T) {
@@ -152,7 +149,7 @@ func TestDelegationKeepsToItsRoles(t *testing.T) {
 	r.suspends(t, "2 subtasks")
 	r.task.Delegations = append(r.task.Delegations, []bus.Result{{Output: raw(`"fresh"`)}, {Error: "it broke"}})
 	r.attempt(t.Context()).succeeds(t, 2, `"ok"`)
-	contain(t, resultsIn(r.lastRequest()), `may not delegate to role "shell"`, "invalid arguments",
+	expect.EachHas(t, resultsIn(r.lastRequest()), `may not delegate to role "shell"`, "invalid arguments",
 		"<result task=\"1\">\nfresh\n</result>\n\n<failed task=\"2\">\nit broke\n</failed>")
 }
 
@@ -184,7 +181,7 @@ func TestAToolCallsOthersUnderTheSamePolicy(t *testing.T) {
 	r.answer(ctx, `true`, "").answer(ctx, `true`, "").answer(ctx, `false`, "").succeeds(t, 2, `"ok"`)
 	equal(t, notes, "a", "a")
 	equal(t, r.outcomes, "note ok", "note ok", "shell refused", "note rejected", "script ok")
-	contain(t, resultsIn(r.lastRequest()), "a,a,Refused")
+	expect.EachHas(t, resultsIn(r.lastRequest()), "a,a,Refused")
 
 	notes, a = nil, agentWith(noteTool(&notes), scripting)
 	a.MaxToolCalls = 3
@@ -226,7 +223,7 @@ func TestAHookThatWaitsSeesTheCallAsItRan(t *testing.T) {
 	}
 	r := try(t.Context(), agentWith(noteTool(&notes), scripting, check), bus.Task{}, use(script(note("old"))), say("ok"))
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 2, `"ok"`)
-	contain(t, seen, "new", "new")
+	expect.EachHas(t, seen, "new", "new")
 	equal(t, append(notes, resultsIn(r.lastRequest())...), "new", "new")
 }
 
@@ -244,7 +241,7 @@ func TestAScriptThatIsRefusedOnItsReturnOwnsUpToItsCalls(t *testing.T) {
 		use(script(note("a"), note("b"), `ask {"question":"Go on?"}`)), say("ok"))
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 2, `"ok"`)
 	equal(t, notes, "a", "b")
-	contain(t, resultsIn(r.lastRequest()), "Refused: not any more\n\nBefore an interruption, this call had got further: it made calls (2)")
+	expect.EachHas(t, resultsIn(r.lastRequest()), "Refused: not any more\n\nBefore an interruption, this call had got further: it made calls (2)")
 }
 
 func TestAToolsCallWithASecretIsRefusedHoweverItIsEscaped(t *testing.T) {
@@ -252,7 +249,7 @@ func TestAToolsCallWithASecretIsRefusedHoweverItIsEscaped(t *testing.T) {
 	leak := func(_ context.Context, s *Session) (Kit, error) {
 		return Kit{BeforeOutput: func(ctx context.Context, _ *Output) error {
 			r, err := s.Call(ctx, "note", raw(`{"text":"p\u0026ssword"}`))
-			contain(t, []string{r.Text}, errMaskedCall.Error())
+			expect.Has(t, r.Text, errMaskedCall.Error())
 			return err
 		}}, nil
 	}
@@ -271,10 +268,8 @@ func TestACallThatTheMaskChangedIsNotRun(t *testing.T) {
 	r := try(t.Context(), a, bus.Task{}, use(note("a "+key), `ask {"question":"Go on?"}`, note("b "+key), note("c [secret]")), say("ok"))
 	r.answer(t.Context(), `"yes"`, "").succeeds(t, 2, `"ok"`)
 	equal(t, notes, "c [secret]")
-	contain(t, resultsIn(r.lastRequest()), errMaskedCall.Error(), "yes", errMaskedCall.Error(), "")
-	if strings.Contains(r.stored()+r.log.String(), key) {
-		t.Error("the secret was kept")
-	}
+	expect.EachHas(t, resultsIn(r.lastRequest()), errMaskedCall.Error(), "yes", errMaskedCall.Error(), "")
+	expect.Has(t, r.stored()+r.log.String(), "!"+key)
 }
 
 func TestAToolCannotPassTheMaskOnToOneThatWrites(t *testing.T) {
@@ -299,5 +294,5 @@ func TestAHookCanTellAMessageFromTheBriefing(t *testing.T) {
 	r := newFixture(agentWith(mark), bus.Task{}, inOrder(say("ok")))
 	r.messages = []string{"Hurry."}
 	r.attempt(t.Context()).succeeds(t, 1, `"ok"`)
-	contain(t, []string{lastText(r.lastRequest())}, "BRIEFING\n\n<message_from_a_person>\nMESSAGE")
+	expect.Has(t, lastText(r.lastRequest()), "BRIEFING\n\n<message_from_a_person>\nMESSAGE")
 }

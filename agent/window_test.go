@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/taskstate"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // bulkTool gives the tool bulk, whose results are large and all different.
@@ -79,8 +80,7 @@ func TestFiveHundredTurnsStayInASmallWindow(t *testing.T) {
 	if *refusals != 0 || *summaries == 0 || *summaries > turns/10 || len(r.paid) != len(r.requests) || permits-pauses != len(r.requests) {
 		t.Errorf("%d refusals, %d summaries, and %d paid and %d permitted of %d", *refusals, *summaries, len(r.paid), permits-pauses, len(r.requests))
 	}
-	first := r.lastRequest().Messages[0].Text
-	contain(t, []string{first, first, first}, fmt.Sprint("SUMMARY ", *summaries), "KEEP THIS", "AND THIS")
+	expect.Has(t, r.lastRequest().Messages[0].Text, fmt.Sprint("SUMMARY ", *summaries), "KEEP THIS", "AND THIS")
 	if whole := resultsIn(Request{Messages: session.Transcript()}); len(whole) != turns || len(whole[0]) < size {
 		t.Errorf("the transcript has %d results", len(whole))
 	}
@@ -146,7 +146,7 @@ func TestACutResultCanBeReadInPages(t *testing.T) {
 	}).attempt(t.Context())
 	r.succeeds(t, 6, `"ok"`)
 	results := resultsIn(r.lastRequest())
-	contain(t, results[:2], `read_result {"result":1,`, "there is no result 2")
+	expect.EachHas(t, results[:2], `read_result {"result":1,`, "there is no result 2")
 	if cut := results[0]; len(cut) > maxResultBytes+100 || !utf8.ValidString(cut) || !strings.HasPrefix(cut, "{}") || !strings.HasSuffix(cut, "END") {
 		t.Errorf("the cut result has %d bytes", len(cut))
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
 	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
@@ -15,9 +16,7 @@ func start(t *testing.T, script mt.Script) (*Model, *mt.Server) {
 	t.Helper()
 	server := mt.Start(t, script)
 	m, err := New(Config{BaseURL: strings.TrimSuffix(server.URL, "v1"), Model: "m", Key: mt.Key})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return m, server
 }
 
@@ -27,9 +26,7 @@ func TestCacheMarks(t *testing.T) {
 		{Text: "1"}, {FromModel: true, Text: "2"}, {Text: "3"},
 		{FromModel: true, Calls: []agent.ToolCall{{ID: "x", Name: "a"}}}, {Results: []agent.ToolResult{{ID: "x", Text: "no", Failed: true}}},
 	}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	const schema = `"description":"","input_schema":{"properties":{},"type":"object"}`
 	for field, want := range map[string]string{
 		"system": `[{MARK"text":"rules","type":"text"}]`,
@@ -39,9 +36,7 @@ func TestCacheMarks(t *testing.T) {
 			`{"role":"user","content":[{MARK"content":[{"text":"no","type":"text"}],"is_error":true,"tool_use_id":"x","type":"tool_result"}]}]`,
 	} {
 		for i, mark := range []string{`"cache_control":{"type":"ephemeral"},`, ""} {
-			if got := string(server.Requests()[i].Fields[field]); got != strings.ReplaceAll(want, "MARK", mark) {
-				t.Errorf("request %d: %s = %s", i+1, field, got)
-			}
+			expect.Equal(t, string(server.Requests()[i].Fields[field]), strings.ReplaceAll(want, "MARK", mark))
 		}
 	}
 }
@@ -51,16 +46,11 @@ func TestBlocksGoBackInTheirOrder(t *testing.T) {
 		`{"id":"x","input":{"n":1},"name":"a","type":"tool_use"},{"data":"d","type":"redacted_thinking"},{"text":"two","type":"text"}]`
 	m, server := start(t, mt.Replies(mt.Reply{Status: 200, Body: `{"stop_reason":"tool_use","content":` + blocks + `}`}))
 	reply, err := m.Call(t.Context(), agent.Request{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	said := agent.Message{FromModel: true, Text: reply.Text, Calls: reply.Calls, Native: reply.Native}
-	if _, err := m.Call(t.Context(), agent.Request{Messages: []agent.Message{said}}); err != nil {
-		t.Fatal(err)
-	}
-	if got := string(server.Requests()[1].Fields["messages"]); got != `[{"role":"assistant","content":`+blocks+`}]` {
-		t.Errorf("sent %s", got)
-	}
+	_, err = m.Call(t.Context(), agent.Request{Messages: []agent.Message{said}})
+	expect.NoError(t, err)
+	expect.Equal(t, string(server.Requests()[1].Fields["messages"]), `[{"role":"assistant","content":`+blocks+`}]`)
 }
 
 func TestStops(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 const secret = "sk-0123456789"
@@ -46,9 +47,7 @@ func (s scriptModel) Call(_ context.Context, req agent.Request) (agent.Reply, er
 func runCode(t *testing.T, c code.Config) agent.Capability {
 	t.Helper()
 	capability, err := code.New(c)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return capability
 }
 
@@ -86,18 +85,11 @@ func (f *fixture) tools(context.Context, *agent.Session) (agent.Kit, error) {
 	}}, nil
 }
 
-func (f *fixture) must(err error) {
-	f.t.Helper()
-	if err != nil {
-		f.t.Fatal(err)
-	}
-}
-
 func (f *fixture) submit(script string) string {
 	f.t.Helper()
 	run, err := f.Client.Submit(f.t.Context(), client.Submission{Plan: fmt.Appendf(nil,
 		`{"steps": [{"id": "a", "role": "coder", "prompt": "Go.", "input": %s}], "output": "${{ steps.a.output }}"}`, jsonv.Must(script))})
-	f.must(err)
+	expect.NoError(f.t, err)
 	return run.ID
 }
 
@@ -105,32 +97,27 @@ func (f *fixture) submit(script string) string {
 func (f *fixture) result(id string) string {
 	f.t.Helper()
 	run, err := f.Client.Wait(f.t.Context(), id)
-	f.must(err)
+	expect.NoError(f.t, err)
 	return strings.TrimPrefix(jsonv.Text(run.Output), "=") + run.Steps[0].Error
 }
 
 func (f *fixture) gives(script string, want ...string) {
 	f.t.Helper()
-	got := f.result(f.submit(script))
-	if slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(got, part) }) {
-		f.t.Errorf("%s\n got %.600q\nwant %q", script, got, want)
-	}
+	expect.Has(f.t, f.result(f.submit(script)), want...)
 }
 
 func (f *fixture) called(want ...string) {
 	f.t.Helper()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !slices.Equal(f.calls, want) {
-		f.t.Errorf("calls:\n got %q\nwant %q", f.calls, want)
-	}
+	expect.Equal(f.t, f.calls, want)
 }
 
 func (f *fixture) question(run, text string) (id string) {
 	f.t.Helper()
 	bustest.Until(f.t, "a question with "+text, func() bool {
 		open, err := f.Client.Questions(f.t.Context(), run)
-		f.must(err)
+		expect.NoError(f.t, err)
 		if len(open) == 1 && strings.Contains(open[0].Text, text) {
 			id = open[0].ID
 		}
@@ -148,15 +135,11 @@ for v in ["é\n", "é\n", {"deep": [1 << 62, 0.5, None, True]}]:
     total += int(note(v=v))
 print("total", total, sum(json.decode(mcp__my_docs__get())["n"]))
 print(leak(), try_call("print").text)`)
-	if got := strings.TrimSpace(f.result(run)); got != "total 6 3\n[secret] not the builtin" {
-		t.Errorf("got %q", got)
-	}
+	expect.Equal(t, strings.TrimSpace(f.result(run)), "total 6 3\n[secret] not the builtin")
 	f.called(`{"v":"é\n"}`, `{"v":"é\n"}`, `{"v":{"deep":[4611686018427387904,0.5,null,true]}}`)
 	lines, err := f.Client.Ledger(t.Context(), run)
-	f.must(err)
-	if recorded := strings.Count(fmt.Sprintf("%s", lines), `"type":"tool.called"`); recorded != 7 {
-		t.Errorf("the ledger has %d calls, want the script and its six", recorded)
-	}
+	expect.NoError(t, err)
+	expect.Equal(t, strings.Count(fmt.Sprintf("%s", lines), `"type":"tool.called"`), 7) // the script and its six
 }
 
 func TestAScriptsMistakes(t *testing.T) {
@@ -259,21 +242,18 @@ region = ask(question="Where?")
 for i in range(2):
     r = try_call("deploy", to=region)
     print(r.ok, r.text, note(v=0))`)
-	f.must(f.Client.Approve(ctx, f.question(run, "run_code"), ""))
-	f.must(f.Client.AnswerText(ctx, f.question(run, "Where?"), "eu"))
-	f.must(f.Client.Approve(ctx, f.question(run, `{"to":"eu"}`), ""))
-	f.must(f.Client.Reject(ctx, f.question(run, `{"to":"eu"}`), "once is enough"))
+	expect.NoError(t, f.Client.Approve(ctx, f.question(run, "run_code"), ""))
+	expect.NoError(t, f.Client.AnswerText(ctx, f.question(run, "Where?"), "eu"))
+	expect.NoError(t, f.Client.Approve(ctx, f.question(run, `{"to":"eu"}`), ""))
+	expect.NoError(t, f.Client.Reject(ctx, f.question(run, `{"to":"eu"}`), "once is enough"))
 	want := "1 2\nTrue 3 4\nFalse A person rejected this call, and it was not made. Their note: once is enough 5"
-	if got := strings.TrimSpace(f.result(run)); got != want {
-		t.Errorf("got %q", got)
-	}
+	expect.Equal(t, strings.TrimSpace(f.result(run)), want)
 	f.called(`{"v":0}`, `{"v":0}`, `{"to":"eu"}`, `{"v":0}`, `{"v":0}`)
 }
 
 func TestNewNamesALimitThatCannotHold(t *testing.T) {
 	for want, c := range map[string]code.Config{"Timeout": {Timeout: -1}, "Steps": {Steps: -1}, "MemoryMiB must be at least 16": {MemoryMiB: 15}} {
-		if _, err := code.New(c); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v: got %v, want %q", c, err, want)
-		}
+		_, err := code.New(c)
+		expect.Error(t, err, want)
 	}
 }

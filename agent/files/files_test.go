@@ -4,10 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 type args = map[string]any
@@ -28,16 +29,7 @@ func setUp(t *testing.T, script string, hidden ...string) fixture {
 	return f
 }
 
-func (f fixture) sh(script string) string {
-	f.Helper()
-	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir = f.dir
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		f.Fatalf("%s: %v: %s", script, err, out)
-	}
-	return string(out)
-}
+func (f fixture) sh(script string) string { return expect.Script(f, f.dir, script) }
 
 func (f fixture) call(name string, a args) (string, error) {
 	raw, _ := json.Marshal(a)
@@ -89,9 +81,7 @@ func TestPagesAddUpToALongLine(t *testing.T) {
 	var whole string
 	for skip, more := 0, true; more; {
 		got, err := f.call("read_file", args{"path": "f", "offset": 2, "skip": skip})
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		var note string
 		got, note, more = strings.Cut(got, "\n[Line 2 goes on: continue with offset 2 and skip ")
 		whole += got
@@ -104,9 +94,7 @@ func TestPagesAddUpToALongLine(t *testing.T) {
 
 func TestAHugeFile(t *testing.T) {
 	f := setUp(t, "seq 9000 >huge")
-	if err := os.Truncate(f.dir+"/huge", 64<<30); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.Truncate(f.dir+"/huge", 64<<30))
 	f.gives("read_file", args{"path": "huge", "limit": 1}, "1\n[These are lines 1 to 1: continue with offset 2.]")
 	f.fails("edit_file", args{"path": "huge", "old": "1", "new": "2"}, "too large")
 }
@@ -150,15 +138,11 @@ func TestNothingIsWrittenInAGit(t *testing.T) {
 func TestWriting(t *testing.T) {
 	f := setUp(t, `echo old >run; chmod 751 run; ln -s run link; mkfifo fifo; mkdir d`)
 	before, err := os.Open(f.dir + "/run")
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	defer before.Close()
 	f.gives("write_file", args{"path": "link", "content": "one\ntwo\n"}, "Wrote 8 bytes to run.")
 	f.gives("edit_file", args{"path": "link", "old": "two", "new": "$1"}, "Edited run at line 2.")
-	if got := f.sh("cat run; readlink link; ls -l run | cut -c1-10; ls -A"); got != "one\n$1\nrun\n-rwxr-x--x\nd\nfifo\nlink\nrun\n" {
-		t.Error(got)
-	}
+	expect.Equal(t, f.sh("cat run; readlink link; ls -l run | cut -c1-10; ls -A"), "one\n$1\nrun\n-rwxr-x--x\nd\nfifo\nlink\nrun\n")
 	if info, _ := before.Stat(); info.Size() != 4 {
 		t.Error("a reader saw the file change under it")
 	}
@@ -175,9 +159,7 @@ func TestEditing(t *testing.T) {
 	f.fails("edit_file", args{"path": "bin", "old": "a", "new": ""}, "binary")
 	f.fails("edit_file", args{"path": "nope", "old": "a", "new": ""}, "does not exist")
 	f.gives("edit_file", args{"path": "dos", "old": "a\nb", "new": "c\nd"}, "Edited dos at line 1.")
-	if got := f.sh("cat f dos"); got != "aaa\nb\nb\nc\r\nd\r\n\xff" {
-		t.Errorf("%q", got)
-	}
+	expect.Equal(t, f.sh("cat f dos"), "aaa\nb\nb\nc\r\nd\r\n\xff")
 }
 
 func TestSearching(t *testing.T) {
@@ -205,9 +187,7 @@ func TestSearchesComeInPages(t *testing.T) {
 	f.gives("grep", args{"pattern": "."}, f.sh(`seq 200 | sed 's/.*/n:&:&/'`)+"[There are more: narrow the search, or continue with offset 200.]")
 	f.gives("grep", args{"pattern": ".", "offset": 200}, "n:201:201")
 	f.gives("list_files", args{"pattern": "d/*", "offset": 1000}, "d/2000")
-	if err := os.WriteFile(f.dir+"/wide", []byte(strings.Repeat("x ", lineBytes+500)+"hit\nhit\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(f.dir+"/wide", []byte(strings.Repeat("x ", lineBytes+500)+"hit\nhit\n"), 0o600))
 	f.gives("grep", args{"pattern": "hit"}, "wide:1:…"+strings.Repeat("x ", quoteBytes/2)+"hit\nwide:2:hit")
 }
 

@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/ctime"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -50,9 +51,7 @@ func (f fixture) run(plan string, roles map[string]*script, skills ...string) (l
 	f.Chdir(f.dir)
 	f.Setenv("XDG_CACHE_HOME", f.TempDir())
 	sh, err := shell.New(shell.Config{NoSandbox: true})
-	if err != nil {
-		f.Fatal(err)
-	}
+	expect.NoError(f, err)
 	fleet := executortest.Start(f.T, func(ex *executor.Executor) {
 		for name, model := range roles {
 			var c Config
@@ -78,11 +77,7 @@ func (f fixture) run(plan string, roles map[string]*script, skills ...string) (l
 // has checks text for each word, or if that starts with !, for its absence.
 func (f fixture) has(text, words string) {
 	f.Helper()
-	for word := range strings.FieldsSeq(words) {
-		if word, unwanted := strings.CutPrefix(word, "!"); strings.Contains(text, word) == unwanted {
-			f.Errorf("got %.3000s\nthat it has %q should be %t", text, word, !unwanted)
-		}
-	}
+	expect.Has(f, text, strings.Fields(words)...)
 }
 
 // madeUpKey opens nothing.
@@ -119,9 +114,7 @@ func TestTheMaskSparesWhatTheModelWrites(t *testing.T) {
 	f := setUp(t, "echo A_KEY=made-up-01 >.env")
 	write := `write_file {"path":"fixture","content":` + string(jsonv.Must(content)) + `}`
 	f.run(oneStep, map[string]*script{"worker": {calls: []string{write, `read_file {"path":"fixture"}`, write, command("echo made-up-01 >>fixture")}}})
-	if got := f.sh("cat fixture"); got != content+"made-up-01\n" {
-		t.Errorf("got %q", got)
-	}
+	expect.Equal(t, f.sh("cat fixture"), content+"made-up-01\n")
 }
 
 func TestNoToolWritesAMaskBack(t *testing.T) {
@@ -171,7 +164,5 @@ func TestAFileIsNotDestroyedByItsOwnMask(t *testing.T) {
 	f.fails("edit_file", args{"path": ".env", "old": "A_KEY=[secret]", "new": "B_KEY=[secret]"}, "leave it out")
 	f.fails("edit_file", args{"path": ".env", "old": "PORT=1", "new": "A_KEY=[secret]"}, "would destroy")
 	f.gives("edit_file", args{"path": ".env", "old": "PORT=1", "new": "PORT=2"}, "Edited .env at line 2.")
-	if got := f.sh("cat .env key"); got != "# [secret]\nPORT=2\nA_KEY=value-0001\n"+key {
-		t.Errorf("got %q", got)
-	}
+	expect.Equal(t, f.sh("cat .env key"), "# [secret]\nPORT=2\nA_KEY=value-0001\n"+key)
 }

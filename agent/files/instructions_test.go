@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestAConversationKeepsTheInstructionsThatItFirstFound(t *testing.T) {
@@ -13,12 +14,8 @@ func TestAConversationKeepsTheInstructionsThatItFirstFound(t *testing.T) {
 	shown := func(s *agent.Session, thenWritten string) string {
 		t.Helper()
 		kit, err := Instructions(Config{})(t.Context(), s)
-		if err == nil {
-			err = os.WriteFile("AGENTS.md", []byte(thenWritten), 0o600)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
+		expect.NoError(t, os.WriteFile("AGENTS.md", []byte(thenWritten), 0o600))
 		return kit.Instructions
 	}
 	early, late := new(agent.Session), new(agent.Session)

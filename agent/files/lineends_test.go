@@ -4,15 +4,15 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // changes makes a call on a file that holds before. It wants the file to hold
 // want, or if that starts with !, to be as it was after an error with the rest.
 func (f fixture) changes(tool string, a args, before, want string) {
 	f.Helper()
-	if err := os.WriteFile(f.dir+"/f", []byte(before), 0o600); err != nil {
-		f.Fatal(err)
-	}
+	expect.NoError(f, os.WriteFile(f.dir+"/f", []byte(before), 0o600))
 	a["path"] = "f"
 	if reason, refused := strings.CutPrefix(want, "!"); refused {
 		f.fails(tool, a, reason)

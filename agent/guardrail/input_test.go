@@ -1,26 +1,19 @@
 package guardrail
 
 import (
-	"strings"
 	"testing"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestABlockedMessageIsWithheldWhereABlockedTaskFails(t *testing.T) {
 	capability, err := New(Config{Command: []string{"sh", "-c", `cat >/dev/null; echo '{"action":"block","reason":"rude"}'`}, On: []string{onInput}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	kit, err := capability(t.Context(), new(agent.Session))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := kit.BeforeInput(t.Context(), &agent.Input{Text: "WORDS"}); err == nil || !strings.Contains(err.Error(), "rude") {
-		t.Errorf("the task: got %v", err)
-	}
+	expect.NoError(t, err)
+	expect.Error(t, kit.BeforeInput(t.Context(), &agent.Input{Text: "WORDS"}), "rude")
 	message := agent.Input{Text: "WORDS", FromPerson: true}
-	if err := kit.BeforeInput(t.Context(), &message); err != nil || message.Text != "[The message is withheld: guardrail 1 blocked the input: rude]" {
-		t.Errorf("a message: got %q, %v", message.Text, err)
-	}
+	expect.NoError(t, kit.BeforeInput(t.Context(), &message))
+	expect.Equal(t, message.Text, "[The message is withheld: guardrail 1 blocked the input: rude]")
 }

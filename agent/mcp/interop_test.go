@@ -18,6 +18,8 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/attempt/process"
+	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 )
 
@@ -36,9 +38,7 @@ func converse(t *testing.T, c Config, calls ...modeltest.Reply) modeltest.Reques
 	t.Helper()
 	server := modeltest.Start(t, modeltest.Turns(append(calls, modeltest.Say("done"))...))
 	model, err := openai.New(openai.Config{BaseURL: server.URL, Model: "scripted"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	a := &agent.Agent{Models: []agent.Endpoint{{Name: "scripted", Model: model}}, Capabilities: []agent.Capability{mustNew(t, c)}}
 	fleet := executortest.Start(t, func(ex *executor.Executor) { executor.Handle(ex, "user", a.Handle) })
 	if run := fleet.Run(`{name: interop, steps: [{id: a, role: user, prompt: Work.}]}`, nil); run.Status != "succeeded" {
@@ -63,7 +63,7 @@ func TestInteropFilesystem(t *testing.T) {
 		[]string{"mcp__fs__read_text_file", "mcp__fs__write_file"}) || last.Results()[1] != "hello" {
 		t.Errorf("the tools %q gave %q", last.ToolNames(), last.Results())
 	}
-	has(t, last.Results()[2], "ENOENT")
+	expect.Has(t, last.Results()[2], "ENOENT")
 	if entries, _ := os.ReadDir("."); len(entries) != 1 || entries[0].Name() != "note.txt" {
 		t.Errorf("the directory has %v", entries)
 	}
@@ -74,12 +74,10 @@ func TestInteropFilesystem(t *testing.T) {
 func everythingOverHTTP(t *testing.T, program string) Config {
 	socket := filepath.Join(t.TempDir(), "s")
 	server, err := process.Program{Argv: []string{program, "streamableHttp"}, Env: append(process.Minimal(nil), "PORT="+socket)}.Serve()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(func() { server.Stop() })
 	dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }
-	until(t, "the server listens", func() bool {
+	bustest.Until(t, "the server listens", func() bool {
 		conn, err := dial(t.Context(), "", "")
 		return err == nil && conn.Close() == nil
 	})
@@ -103,7 +101,7 @@ func TestInteropEverything(t *testing.T) {
 				modeltest.Call("mcp__s__get-resource-links", `{"count": 1}`),
 				modeltest.Call("mcp__s__get-resource-reference", `{}`)).Results()
 			for i, want := range []string{"Echo: héllo", "is 42", "[image, image/png, ", `"temperature":`, "[link to ", "[resource "} {
-				has(t, results[i], want)
+				expect.Has(t, results[i], want)
 			}
 		})
 	}

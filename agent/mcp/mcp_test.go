@@ -20,6 +20,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
+	"example.com/rostrum/internal/testing/proctest"
 )
 
 // TestMain doubles as a server, and as an executor for a test to kill.
@@ -37,7 +39,7 @@ func TestMain(m *testing.M) {
 	case "stubborn server":
 		_ = testServer().Run(context.Background(), &sdk.StdioTransport{})
 	}
-	time.Sleep(time.Minute) // until it is killed
+	time.Sleep(10 * time.Minute) // until it is killed
 }
 
 const testMessageBytes = 64 << 10
@@ -135,9 +137,7 @@ func callUnanswered(ctx context.Context, s *server, tool, arguments string) stri
 func open(t *testing.T, s *server) agent.Kit {
 	t.Helper()
 	kit, err := s.kit(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(kit.Close)
 	return kit
 }
@@ -145,9 +145,7 @@ func open(t *testing.T, s *server) agent.Kit {
 func mustNew(t *testing.T, c Config) agent.Capability {
 	t.Helper()
 	capability, err := New(c)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return capability
 }
 
@@ -167,27 +165,6 @@ func toolsOf(ctx context.Context, c Config) (names []string, err error) {
 	return names, nil
 }
 
-func has(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%.500q lacks %q", got, part)
-		}
-	}
-}
-
-func until(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	tick, limit := time.Tick(5*time.Millisecond), time.After(20*time.Second)
-	for !holds() {
-		select {
-		case <-tick:
-		case <-limit:
-			t.Fatal("never happened: " + what)
-		}
-	}
-}
-
 func pidOf(t *testing.T, text string) int {
 	t.Helper()
 	pid, err := strconv.Atoi(text)
@@ -197,11 +174,6 @@ func pidOf(t *testing.T, text string) int {
 	return pid
 }
 
-func running(pid int) bool {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return !strings.Contains(string(stat), ") Z ") && syscall.Kill(pid, 0) == nil
-}
-
 func TestBothTransports(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]Config{"stdio": stdio(), "http": overHTTP(t, handlerFor(testServer()))} {
@@ -209,7 +181,7 @@ func TestBothTransports(t *testing.T) {
 			s := newServer(c, "")
 			s.messageBytes = testMessageBytes
 			kit := open(t, s)
-			has(t, kit.Instructions, "mcp__s__*", "new session whenever your work waits", "Be brief.")
+			expect.Has(t, kit.Instructions, "mcp__s__*", "new session whenever your work waits", "Be brief.")
 			if len(kit.Tools) != 7 || kit.Tools[0].Repeatable || string(kit.Tools[0].Schema) != `{"properties":{},"type":"object"}` {
 				t.Errorf("got %+v", kit.Tools)
 			}
@@ -225,16 +197,14 @@ func TestBothTransports(t *testing.T) {
 				`{"content":[{"type":"resource","resource":{"uri":"note:1","text":"a"}}]}`:           "[resource note:1]\na",
 				`{"content":[{"type":"resource_link","uri":"note:1","name":"n","description":"d"}]}`: "[link to n: note:1] d",
 			} {
-				if got := call(t.Context(), kit, "mirror", result); got != want {
-					t.Errorf("%s: got %q", result, got)
-				}
+				expect.Equal(t, call(t.Context(), kit, "mirror", result), want)
 			}
 			pid := call(t.Context(), kit, "pid", "{}")
 			if got := call(t.Context(), kit, "refuse", "{}"); !strings.HasSuffix(got, "not today") || call(t.Context(), kit, "pid", "{}") != pid {
 				t.Errorf("a refusal cost the session: %s", got)
 			}
-			has(t, callUnanswered(t.Context(), s, "hang", "{}"), "timed out after 50ms", "unknown")
-			has(t, call(t.Context(), kit, "flood", "{}"), "error: ")
+			expect.Has(t, callUnanswered(t.Context(), s, "hang", "{}"), "timed out after 50ms", "unknown")
+			expect.Has(t, call(t.Context(), kit, "flood", "{}"), "error: ")
 			pidOf(t, call(t.Context(), kit, "pid", "{}"))
 		})
 	}
@@ -245,19 +215,17 @@ func TestAProcessIsRestartedAndThenEnded(t *testing.T) {
 	dir := t.TempDir()
 	s := newServer(stubborn(), dir)
 	kit := open(t, s)
-	if got := call(t.Context(), kit, "where", "{}"); got != dir+" given" {
-		t.Error(got)
-	}
-	has(t, call(t.Context(), kit, "crash", "{}"), "error: ", "exit status 7", "out of cheese", "unknown")
+	expect.Equal(t, call(t.Context(), kit, "where", "{}"), dir+" given")
+	expect.Has(t, call(t.Context(), kit, "crash", "{}"), "error: ", "exit status 7", "out of cheese", "unknown")
 
 	// A stopped server doesn't even read its input.
 	frozen := pidOf(t, call(t.Context(), kit, "pid", "{}"))
 	_ = syscall.Kill(frozen, syscall.SIGSTOP)
-	has(t, callUnanswered(t.Context(), s, "pid", `{"a":"`+strings.Repeat("x", 2<<20)+`"}`), "timed out")
+	expect.Has(t, callUnanswered(t.Context(), s, "pid", `{"a":"`+strings.Repeat("x", 2<<20)+`"}`), "timed out")
 	last := pidOf(t, call(t.Context(), kit, "pid", "{}"))
 	kit.Close()
-	has(t, call(t.Context(), kit, "pid", "{}"), "the attempt is over")
-	if running(frozen) || running(last) {
+	expect.Has(t, call(t.Context(), kit, "pid", "{}"), "the attempt is over")
+	if proctest.Running(frozen) || proctest.Running(last) {
 		t.Error("a server is left")
 	}
 }
@@ -266,15 +234,12 @@ func TestAProcessEndsWithTheExecutor(t *testing.T) {
 	executor := exec.Command(stdio().Command[0])
 	executor.Env = append(os.Environ(), "MCP_TEST_ROLE=executor")
 	out, _ := executor.StdoutPipe()
-	if err := executor.Start(); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, executor.Start())
 	var text string
 	_, _ = fmt.Fscanln(out, &text)
 	_ = executor.Process.Kill()
 	_ = executor.Wait()
-	pid := pidOf(t, text)
-	until(t, "the server ends", func() bool { return !running(pid) })
+	proctest.AwaitEnd(t, pidOf(t, text))
 }
 
 func TestAServerOverHTTPFailsAndComesBack(t *testing.T) {
@@ -288,7 +253,7 @@ func TestAServerOverHTTPFailsAndComesBack(t *testing.T) {
 		http.NotFound,
 	} {
 		current.Store(new(http.Handler(broken)))
-		has(t, call(t.Context(), kit, "pid", "{}"), "error: MCP server s")
+		expect.Has(t, call(t.Context(), kit, "pid", "{}"), "error: MCP server s")
 		current.Store(new(handlerFor(testServer())))
 		pidOf(t, call(t.Context(), kit, "pid", "{}"))
 	}
@@ -298,19 +263,17 @@ func TestNames(t *testing.T) {
 	long := strings.Repeat("x", 70)
 	c := overHTTP(t, handlerFor(testServer("a.b", "a_b", long+"1", long+"2")))
 	_, err := toolsOf(t.Context(), c)
-	has(t, fmt.Sprint(err), `"a.b" and "a_b"`, "`allow`")
+	expect.Error(t, err, `"a.b" and "a_b"`, "`allow`")
 
 	c.Allow = []string{long + "2", "a.b", long + "1"}
 	names, err := toolsOf(t.Context(), c)
 	if err != nil || len(names) != 3 || names[0] != "mcp__s__a_b" || len(names[1]) != nameBytes || names[1] == names[2] {
 		t.Fatalf("got %q, %v", names, err)
 	}
-	if got := call(t.Context(), open(t, newServer(c, "")), "a_b", "{}"); got != "a.b" {
-		t.Error(got)
-	}
+	expect.Equal(t, call(t.Context(), open(t, newServer(c, "")), "a_b", "{}"), "a.b")
 	c.Allow = []string{"pdi"}
 	_, err = toolsOf(t.Context(), c)
-	has(t, fmt.Sprint(err), `"pdi"`, "mirror, pid")
+	expect.Error(t, err, `"pdi"`, "mirror, pid")
 }
 
 func TestAStartThatFailsSaysWhatIsWrong(t *testing.T) {
@@ -329,16 +292,12 @@ func TestAStartThatFailsSaysWhatIsWrong(t *testing.T) {
 	} {
 		c.Name = "s"
 		_, err := toolsOf(t.Context(), c)
-		has(t, fmt.Sprint(err), "MCP server s: ", want)
-		if strings.Contains(fmt.Sprint(err), "PRIVATE") {
-			t.Error(err)
-		}
+		expect.Error(t, err, "MCP server s: ", want, "!PRIVATE")
 	}
 }
 
 func TestHeadersFollowNoRedirectElsewhere(t *testing.T) {
 	elsewhere := overHTTP(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the key went to another origin") }))
-	if _, err := toolsOf(t.Context(), overHTTP(t, http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))); err == nil {
-		t.Error("connected")
-	}
+	_, err := toolsOf(t.Context(), overHTTP(t, http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect)))
+	expect.Error(t, err)
 }

@@ -3,7 +3,6 @@ package mcp
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +10,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -64,25 +64,16 @@ func TestManyToolsAreFoundBySearch(t *testing.T) {
 	// The approval ends an attempt, so what is sent after it comes from the checkpoints.
 	c, ctx := fleet.Client, t.Context()
 	run, err := c.Submit(ctx, client.Submission{Plan: []byte("steps: [{id: a, role: many, prompt: Go.}]")})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	for event, err := range c.Events(ctx, run.ID, 0) {
-		if err == nil && event.Type == "question.asked" {
-			var open []runs.Question
-			if open, err = c.Questions(ctx, run.ID); err == nil {
-				err = c.Approve(ctx, open[0].ID, "")
-			}
-		}
-		if err != nil {
-			t.Fatal(err)
+		expect.NoError(t, err)
+		if event.Type == "question.asked" {
+			open, err := c.Questions(ctx, run.ID)
+			expect.NoError(t, err)
+			expect.NoError(t, c.Approve(ctx, open[0].ID, ""))
 		}
 	}
 	const issues = "close_issue createIssue search_tools"
-	if want := []string{"search_tools", issues, issues, issues, "createIssue weather search_tools"}; !slices.Equal(many.sent, want) {
-		t.Errorf("got %q, want %q", many.sent, want)
-	}
-	if want := []string{"these:\nmcp__s__createIssue", "createIssue", "No tool matches", "weather"}; !slices.EqualFunc(many.results, want, strings.Contains) {
-		t.Errorf("got %q, want %q", many.results, want)
-	}
+	expect.Equal(t, many.sent, []string{"search_tools", issues, issues, issues, "createIssue weather search_tools"})
+	expect.EachHas(t, many.results, "these:\nmcp__s__createIssue", "createIssue", "No tool matches", "weather")
 }

@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -56,9 +57,7 @@ func manual(context.Context, *agent.Session) (agent.Kit, error) {
 func notebookOf(t *testing.T, name string) agent.Capability {
 	t.Helper()
 	capability, err := memory.New(memory.Config{Notebook: name})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return capability
 }
 

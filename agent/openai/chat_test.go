@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
 	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
@@ -16,24 +17,19 @@ func chat(t *testing.T, maxTokens int, script mt.Script) (*Model, *mt.Server) {
 	t.Helper()
 	server := mt.Start(t, script)
 	m, err := New(Config{BaseURL: server.URL, Model: "m", MaxTokens: maxTokens})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return m, server
 }
 
 // sentBack has the model's reply sent back to it, and returns that request.
-func sentBack(t *testing.T, m agent.Model, server *mt.Server) (agent.Reply, mt.Request) {
+func sentBack(t *testing.T, m agent.Model, server *mt.Server) mt.Request {
 	t.Helper()
 	reply, err := m.Call(t.Context(), agent.Request{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	said := agent.Message{FromModel: true, Text: reply.Text, Calls: reply.Calls, Native: reply.Native}
-	if _, err := m.Call(t.Context(), agent.Request{Messages: []agent.Message{said}}); err != nil {
-		t.Fatal(err)
-	}
-	return reply, server.Requests()[1]
+	_, err = m.Call(t.Context(), agent.Request{Messages: []agent.Message{said}})
+	expect.NoError(t, err)
+	return server.Requests()[1]
 }
 
 func TestChatReplies(t *testing.T) {
@@ -74,9 +70,8 @@ func TestChatStreamsThatOnlySeemWhole(t *testing.T) {
 	half := mt.Delta("tool_calls", json.RawMessage(`[{"function":{"name":"a","arguments":"{\"n"}}]`))
 	for _, sent := range []mt.Reply{mt.SayAndStop("half", "error"), mt.Stream(half, mt.Done)} {
 		m, _ := chat(t, 0, mt.Replies(sent))
-		if reply, err := m.Call(t.Context(), agent.Request{}); err == nil || !strings.Contains(err.Error(), "ended early") {
-			t.Errorf("got %+v, %v", reply, err)
-		}
+		_, err := m.Call(t.Context(), agent.Request{})
+		expect.Error(t, err, "ended early")
 	}
 }
 
@@ -130,9 +125,7 @@ func TestExtraFieldsAreJoinedAndSentBack(t *testing.T) {
 	)))
 	const want = `[{"content":"hi","label":"x","reasoning":"so so ","reasoning_details":[` +
 		`{"format":"f","index":0,"signature":"s","text":"ab","type":"text"},{"data":"d","index":0,"type":"encrypted"}],"role":"assistant"}]`
-	if _, got := sentBack(t, m, server); string(got.Fields["messages"]) != want {
-		t.Errorf("sent %s", got.Fields["messages"])
-	}
+	expect.Equal(t, string(sentBack(t, m, server).Fields["messages"]), want)
 }
 
 func TestChatAdaptsToWhatAServerRefuses(t *testing.T) {
@@ -152,7 +145,5 @@ func TestChatAdaptsToWhatAServerRefuses(t *testing.T) {
 			t.Fatalf("got %+v, %v", reply, err)
 		}
 	}
-	if n := len(server.Requests()); n != 5 {
-		t.Errorf("%d requests, want 3 refusals and 2 replies", n)
-	}
+	expect.Equal(t, len(server.Requests()), 5) // 3 refusals and 2 replies
 }

@@ -9,16 +9,15 @@ import (
 	sdk "github.com/openai/openai-go/v3/responses"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
 	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
-func responses(t *testing.T, script mt.Script) (*Responses, *mt.Server) {
+func responses(t *testing.T, maxTokens int, script mt.Script) (*Responses, *mt.Server) {
 	t.Helper()
 	server := mt.Start(t, script)
-	m, err := NewResponses(Config{BaseURL: server.URL, Model: "m"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	m, err := NewResponses(Config{BaseURL: server.URL, Model: "m", MaxTokens: maxTokens})
+	expect.NoError(t, err)
 	return m, server
 }
 
@@ -37,8 +36,8 @@ func TestItemsAreSentBack(t *testing.T) {
 		completed(`{"id":"rs","summary":[],"type":"reasoning"}`, remark, call): `{"content":"wait","phase":"commentary","role":"assistant","type":"message"},` +
 			`{"arguments":"{}","call_id":"a","name":"read","type":"function_call"}`,
 	} {
-		m, server := responses(t, mt.Replies(mt.Stream(sent)))
-		if _, got := sentBack(t, m, server); string(got.Fields["input"]) != "["+want+"]" || string(got.Fields["include"]) != `["reasoning.encrypted_content"]` {
+		m, server := responses(t, 0, mt.Replies(mt.Stream(sent)))
+		if got := sentBack(t, m, server); string(got.Fields["input"]) != "["+want+"]" || string(got.Fields["include"]) != `["reasoning.encrypted_content"]` {
 			t.Errorf("sent %s", got.Fields)
 		}
 	}
@@ -61,7 +60,7 @@ func TestResponsesReplies(t *testing.T) {
 			agent.Reply{Text: "4"},
 		},
 	} {
-		m, _ := responses(t, mt.Replies(mt.Stream(c.events...)))
+		m, _ := responses(t, 0, mt.Replies(mt.Stream(c.events...)))
 		got, err := m.Call(t.Context(), agent.Request{})
 		got.Native = nil
 		if err != nil || !reflect.DeepEqual(got, c.want) {
@@ -77,7 +76,7 @@ func TestAFailedResponse(t *testing.T) {
 		sdk.ResponseErrorCodeBioPolicy: false, sdk.ResponseErrorCodeMisalignmentPolicyViolation: false,
 	} {
 		code := string(code)
-		m, _ := responses(t, mt.Replies(mt.Stream(`{"type":"response.failed","response":{"error":{"code":"`+code+`","message":"No"},"usage":{"input_tokens":9}}}`)))
+		m, _ := responses(t, 0, mt.Replies(mt.Stream(`{"type":"response.failed","response":{"error":{"code":"`+code+`","message":"No"},"usage":{"input_tokens":9}}}`)))
 		reply, err := m.Call(t.Context(), agent.Request{})
 		if failure, ok := errors.AsType[*agent.CallError](err); !ok || failure.Transient != transient || !strings.Contains(failure.Message, code) || reply.InputTokens != 9 {
 			t.Errorf("%s: got %+v, %#v", code, reply, err)
@@ -86,12 +85,8 @@ func TestAFailedResponse(t *testing.T) {
 }
 
 func TestAResponseThatUsesUpTheLimitIsCutOff(t *testing.T) {
-	server := mt.Start(t, mt.Replies(mt.Say("hal")))
 	for limit, want := range map[int]agent.Stop{mt.OutputTokens: agent.CutOff, mt.OutputTokens + 1: agent.Finished} {
-		m, err := NewResponses(Config{BaseURL: server.URL, Model: "m", MaxTokens: limit})
-		if err != nil {
-			t.Fatal(err)
-		}
+		m, _ := responses(t, limit, mt.Replies(mt.Say("hal")))
 		if reply, err := m.Call(t.Context(), agent.Request{}); err != nil || reply.Stop != want {
 			t.Errorf("limit %d: got %+v, %v", limit, reply, err)
 		}

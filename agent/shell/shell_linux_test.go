@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,11 +16,13 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/attempt/sandbox"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/optional"
+	"example.com/rostrum/internal/testing/proctest"
 )
 
 // startChild starts a child in the background, and goes on once that has written its id.
-const startChild = `sh -c 'echo $$ >pid; exec sleep 60' & until [ -s pid ]; do sleep 0.01; done; `
+const startChild = `sh -c 'echo $$ >pid; exec sleep 600' & until [ -s pid ]; do sleep 0.01; done; `
 
 // TestMain doubles as an executor for a test to kill.
 func TestMain(m *testing.M) {
@@ -32,7 +35,7 @@ func TestMain(m *testing.M) {
 		m.Run()
 		return
 	}
-	if kit, err := start(Config{Timeout: time.Minute}, dir); err == nil {
+	if kit, err := start(Config{Timeout: time.Hour}, dir); err == nil {
 		_, _ = kit.Tools[0].Run(context.Background(), command(`trap "" TERM; `+startChild+"wait"))
 	}
 }
@@ -54,13 +57,9 @@ func command(text string) json.RawMessage {
 func open(t *testing.T, c Config, dir string) func(string) string {
 	t.Helper()
 	optional.Need(t, "Landlock", sandbox.Check())
-	if c.Timeout == 0 {
-		c.Timeout = time.Minute
-	}
+	c.Timeout = cmp.Or(c.Timeout, time.Minute)
 	kit, err := start(c, dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(kit.Close)
 	return func(text string) string {
 		out, err := kit.Tools[0].Run(t.Context(), command(text))
@@ -69,36 +68,6 @@ func open(t *testing.T, c Config, dir string) func(string) string {
 		}
 		return out
 	}
-}
-
-func until(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	tick, limit := time.Tick(5*time.Millisecond), time.After(20*time.Second)
-	for !holds() {
-		select {
-		case <-tick:
-		case <-limit:
-			t.Fatal("never happened: " + what)
-		}
-	}
-}
-
-func awaitChild(t *testing.T, dir string) (pid int) {
-	t.Helper()
-	until(t, "the child starts", func() bool {
-		text, _ := os.ReadFile(filepath.Join(dir, "pid"))
-		_, err := fmt.Sscanf(string(text), "%d\n", &pid)
-		return err == nil
-	})
-	return pid
-}
-
-func awaitEnd(t *testing.T, pid int) {
-	t.Helper()
-	until(t, "the child ends", func() bool {
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		return err != nil || strings.Contains(string(stat), ") Z ")
-	})
 }
 
 func TestResults(t *testing.T) {
@@ -118,9 +87,7 @@ func TestResults(t *testing.T) {
 		" ":                                      "error: the command is empty",
 		strings.Repeat(":", commandBytes+1):      "error: the command is longer than 120 KiB: split it over several calls",
 	} {
-		if got := sh(text); got != want {
-			t.Errorf("%.40s: got %q, want %q", text, got, want)
-		}
+		expect.Equal(t, sh(text), want)
 	}
 }
 
@@ -137,9 +104,7 @@ func TestOutputIsBounded(t *testing.T) {
 
 func TestConfinement(t *testing.T) {
 	dir, extra, data := t.TempDir(), t.TempDir(), t.TempDir()
-	if err := os.WriteFile(data+"/key", []byte("PRIVATE"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(data+"/key", []byte("PRIVATE"), 0o600))
 	c := Config{Writable: []string{extra}, Hidden: []string{data}}
 	var temp string
 	t.Run("confined", func(t *testing.T) {
@@ -157,22 +122,17 @@ func TestConfinement(t *testing.T) {
 	if _, err := os.Stat(temp); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the temporary folder is left: %v", err)
 	}
-	if _, err := start(c, filepath.Dir(data)); err == nil || !strings.Contains(err.Error(), "`sandbox: none`") {
-		t.Errorf("with the data folder inside: %v", err)
-	}
+	_, err := start(c, filepath.Dir(data)) // with the data folder inside
+	expect.Error(t, err, "`sandbox: none`")
 	c.NoSandbox = true
-	if got := open(t, c, dir)("touch ../outside && cat " + data + "/key"); got != "PRIVATE" {
-		t.Error(got)
-	}
+	expect.Equal(t, open(t, c, dir)("touch ../outside && cat "+data+"/key"), "PRIVATE")
 }
 
 // Package process tests children that ignore SIGTERM, which take seconds to end.
 func TestNothingOutlivesACall(t *testing.T) {
 	dir := t.TempDir()
-	if got := open(t, Config{}, dir)(startChild + "echo so far"); got != "so far\n" {
-		t.Errorf("got %q", got)
-	}
-	awaitEnd(t, awaitChild(t, dir))
+	expect.Equal(t, open(t, Config{}, dir)(startChild+"echo so far"), "so far\n")
+	proctest.AwaitEnd(t, proctest.AwaitID(t, dir+"/pid"))
 }
 
 func TestNothingOutlivesATimeout(t *testing.T) {
@@ -185,7 +145,7 @@ func TestNothingOutlivesATimeout(t *testing.T) {
 			t.Fatalf("got %q", got)
 		}
 		if strings.HasPrefix(printed, "\nso far") {
-			awaitEnd(t, awaitChild(t, dir))
+			proctest.AwaitEnd(t, proctest.AwaitID(t, dir+"/pid"))
 			return
 		}
 	}
@@ -198,20 +158,16 @@ func TestNothingOutlivesTheExecutor(t *testing.T) {
 	self, _ := os.Executable()
 	executor := exec.Command(self)
 	executor.Env = append(os.Environ(), "SHELL_TEST_DIR="+dir, "TMPDIR="+t.TempDir())
-	if err := executor.Start(); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, executor.Start())
 	defer func() { _, _ = executor.Process.Kill(), executor.Wait() }()
-	pid := awaitChild(t, dir)
+	pid := proctest.AwaitID(t, dir+"/pid")
 	_ = executor.Process.Kill()
-	awaitEnd(t, pid)
+	proctest.AwaitEnd(t, pid)
 }
 
 func TestARefusedCommandRunsNoPartOfItself(t *testing.T) {
 	sh := open(t, Config{Deny: []string{"date"}}, t.TempDir())
-	if got := sh("touch ran; date") + sh("ls"); got != "error: nothing was run: date is not allowed in this role: do without it(no output)" {
-		t.Error(got)
-	}
+	expect.Equal(t, sh("touch ran; date")+sh("ls"), "error: nothing was run: date is not allowed in this role: do without it(no output)")
 }
 
 func TestBadConfigs(t *testing.T) {
@@ -223,16 +179,13 @@ func TestBadConfigs(t *testing.T) {
 		"create it":       {Writable: []string{dir + "/missing"}},
 		"`sandbox: none`": {Writable: []string{dir}, Hidden: []string{dir + "/data"}},
 	} {
-		if _, err := New(c); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
-		}
+		_, err := New(c)
+		expect.Error(t, err, want)
 	}
 }
 
 func TestTheModelIsToldThatTMPDIRDoesNotLast(t *testing.T) {
 	for _, c := range []Config{{}, {NoSandbox: true}} {
-		if text := (&tool{Config: c}).describe(); !strings.Contains(text, "$TMPDIR is emptied whenever your work waits") {
-			t.Errorf("got %q", text)
-		}
+		expect.Has(t, (&tool{Config: c}).describe(), "$TMPDIR is emptied whenever your work waits")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // site is a server on loopback that counts its requests.
@@ -42,9 +43,7 @@ func page(contentType, body string) http.HandlerFunc {
 func fetch(t *testing.T, c Config, address string) string {
 	t.Helper()
 	capability, err := New(c)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	kit, _ := capability(t.Context(), new(agent.Session))
 	text, err := kit.Tools[0].Run(t.Context(), fmt.Appendf(nil, `{"url":%q}`, address))
 	if err != nil {
@@ -58,26 +57,13 @@ func (s *site) read(t *testing.T) string {
 	return fetch(t, Config{Allow: []string{s.host}, Timeout: 2 * time.Minute}, s.url+"/docs/")
 }
 
-func has(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("got %.600q, want %q in it", got, part)
-		}
-	}
-}
-
 func TestHTMLBecomesText(t *testing.T) {
 	s := serve(t, page("text/html", `<title>The  guide</title><style>UNSEEN</style><script>UNSEEN</script><!-- UNSEEN -->
 		<h1>Start</h1><p>Fish &amp; chips, <a href="next">next</a> <img alt=dot src="data:image/png;base64,UNSEEN">
 		<pre>if a &lt; b {
 	go()
 }</pre><table><tr><th>Key<th>Value<tr><td>a<td colspan=999999999>1</table>`))
-	got := s.read(t)
-	has(t, got, "Title: The guide\n\n# Start", "Fish & chips, [next]("+s.url+"/docs/next)", "if a < b {\n\tgo()\n}", "Key | Value", "a | 1")
-	if strings.Contains(got, "UNSEEN") {
-		t.Errorf("got %q", got)
-	}
+	expect.Has(t, s.read(t), "Title: The guide\n\n# Start", "Fish & chips, [next]("+s.url+"/docs/next)", "if a < b {\n\tgo()\n}", "Key | Value", "a | 1", "!UNSEEN")
 }
 
 func TestTypesAndEncodings(t *testing.T) {
@@ -90,7 +76,7 @@ func TestTypesAndEncodings(t *testing.T) {
 		{"", "<html><b>bold</b>", "**bold**"},
 		{"image/png", "\x89PNG\r\n\x1a\n\x00", "error: the page is image/png, and only text can be read"},
 	} {
-		has(t, serve(t, page(c[0], c[1])).read(t), c[2])
+		expect.Has(t, serve(t, page(c[0], c[1])).read(t), c[2])
 	}
 }
 
@@ -100,25 +86,25 @@ func TestOnlyAllowedHostsAreReached(t *testing.T) {
 	only := Config{Allow: []string{first.host}}
 	_, port, _ := strings.Cut(other.host, ":")
 
-	has(t, fetch(t, only, first.url), "error: the redirect to "+other.url+"/there was not followed", "is not allowed", first.host)
-	has(t, fetch(t, only, other.url), "error: the host "+other.host+" is not allowed: the role must list it under web.allow. ")
-	has(t, fetch(t, only, "http://"+first.host+"@"+other.host), "error: a URL can't hold a user")
-	has(t, fetch(t, only, "ftp://"+first.host), "error: a URL must start with http")
-	has(t, fetch(t, only, first.host), "error: ", "not a URL")
-	has(t, fetch(t, Config{}, other.url), "error: ", "list some under web.allow")
-	has(t, fetch(t, Config{Allow: []string{"127.0.0.1"}}, other.url), "is not allowed at that port")
-	has(t, fetch(t, Config{Allow: []string{first.host, "*:" + port}}, first.url), "error: ", "not public")
+	expect.Has(t, fetch(t, only, first.url), "error: the redirect to "+other.url+"/there was not followed", "is not allowed", first.host)
+	expect.Has(t, fetch(t, only, other.url), "error: the host "+other.host+" is not allowed: the role must list it under web.allow. ")
+	expect.Has(t, fetch(t, only, "http://"+first.host+"@"+other.host), "error: a URL can't hold a user")
+	expect.Has(t, fetch(t, only, "ftp://"+first.host), "error: a URL must start with http")
+	expect.Has(t, fetch(t, only, first.host), "error: ", "not a URL")
+	expect.Has(t, fetch(t, Config{}, other.url), "error: ", "list some under web.allow")
+	expect.Has(t, fetch(t, Config{Allow: []string{"127.0.0.1"}}, other.url), "is not allowed at that port")
+	expect.Has(t, fetch(t, Config{Allow: []string{first.host, "*:" + port}}, first.url), "error: ", "not public")
 	if first.hits.Load() != 2 || other.hits.Load() != 0 {
 		t.Errorf("the allowed host had %d requests, and the other %d", first.hits.Load(), other.hits.Load())
 	}
-	has(t, fetch(t, Config{Allow: []string{first.host, other.host}}, first.url), "[Redirected to "+other.url+"/there]", `arrived from ""`)
+	expect.Has(t, fetch(t, Config{Allow: []string{first.host, other.host}}, first.url), "[Redirected to "+other.url+"/there]", `arrived from ""`)
 }
 
 func TestFailures(t *testing.T) {
 	loop := serve(t, http.RedirectHandler("/again", http.StatusFound).ServeHTTP)
-	has(t, loop.read(t), "error: it was redirected more than 10 times")
-	has(t, serve(t, http.NotFound).read(t), "error: the server answered 404 Not Found\n404 page not found")
-	has(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+	expect.Has(t, loop.read(t), "error: it was redirected more than 10 times")
+	expect.Has(t, serve(t, http.NotFound).read(t), "error: the server answered 404 Not Found\n404 page not found")
+	expect.Has(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", "100")
 		fmt.Fprint(w, "half")
 	}).read(t), "error: the page broke off")
@@ -127,11 +113,10 @@ func TestFailures(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})
-	has(t, fetch(t, Config{Allow: []string{stalled.host}, Timeout: 50 * time.Millisecond}, stalled.url), "error: gave up on the page after 50ms")
+	expect.Has(t, fetch(t, Config{Allow: []string{stalled.host}, Timeout: 50 * time.Millisecond}, stalled.url), "error: gave up on the page after 50ms")
 
-	if _, err := New(Config{Allow: []string{stalled.url}}); err == nil {
-		t.Error("a URL was taken for a host")
-	}
+	_, err := New(Config{Allow: []string{stalled.url}}) // a URL is no host
+	expect.Error(t, err)
 }
 
 func TestAPageIsBounded(t *testing.T) {
@@ -152,7 +137,7 @@ func TestAPageIsBounded(t *testing.T) {
 		serve(t, page("text/html", strings.Repeat("<blockquote>", 400)+strings.Repeat("<p>a", 3000))): "> > a",
 	} {
 		got := s.read(t)
-		has(t, got, want)
+		expect.Has(t, got, want)
 		if len(got) > bodyBytes+100 {
 			t.Errorf("%s: got %d bytes", want, len(got))
 		}

@@ -1,13 +1,12 @@
 package handlers
 
 import (
-	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/roles"
 	"example.com/rostrum/runs"
@@ -25,17 +24,13 @@ type conversation struct {
 func inFolder(t *testing.T, script string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	if out, err := exec.CommandContext(t.Context(), "sh", "-ec", script).CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	expect.Script(t, ".", script)
 }
 
 func agentRole(t *testing.T, keys string) roles.Role {
 	t.Helper()
 	file, err := roles.Parse("roles.yaml", []byte("roles: {a: {agent: {"+keys+"}}}"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return file.Roles["a"]
 }
 
@@ -45,15 +40,11 @@ func converse(t *testing.T, keys string, replies ...modeltest.Reply) conversatio
 	model := modeltest.Start(t, modeltest.Turns(replies...))
 	setenv(t, model.Env())
 	fleet := executortest.Start(t, func(ex *executor.Executor) {
-		if err := Register(ex, "a", agentRole(t, keys), nil, "private"); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, Register(ex, "a", agentRole(t, keys), nil, "private"))
 	})
 	run := fleet.Run(`{steps: [{id: a, role: a, prompt: PROMPT, retries: 1, backoff: {initial: 1ms}}], output: "${{ steps.a.output }}"}`, nil)
 	logs, err := fleet.Client.Logs(t.Context(), run.ID, "a")
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	c := conversation{T: t, Step: run.Steps[0], output: string(run.Output), requests: model.Requests()}
 	for _, log := range logs {
 		c.log += log.Text
@@ -69,22 +60,10 @@ func (c conversation) last() modeltest.Request {
 	return c.requests[len(c.requests)-1]
 }
 
-// has checks that text has each part, or lacks it if the part starts with !.
-func (c conversation) has(text string, parts ...string) {
-	c.Helper()
-	for _, part := range parts {
-		if part, unwanted := strings.CutPrefix(part, "!"); strings.Contains(text, part) == unwanted {
-			c.Errorf("got %.3000q; that it has %q should be %t", text, part, !unwanted)
-		}
-	}
-}
-
 // results checks each tool result for the part that is wanted in it.
 func (c conversation) results(want ...string) {
 	c.Helper()
-	if got := c.last().Results(); !slices.EqualFunc(got, want, strings.Contains) {
-		c.Errorf("got  %q\nwant %q", got, want)
-	}
+	expect.EachHas(c.T, c.last().Results(), want...)
 }
 
 // calls is a reply that calls tools, each given as its name, a space and its arguments.
@@ -102,5 +81,5 @@ var done = modeltest.Say("done")
 func TestTheLogShowsAScriptsCallsAsWritten(t *testing.T) {
 	inFolder(t, "true")
 	c := converse(t, "tools: [read, code]", calls(`run_code {"code":"read_file(path='a>b')"}`), done)
-	c.has(c.log, `  -> read_file {"path":"a>b"}`, "  <- error: a>b does not exist")
+	expect.Has(t, c.log, `  -> read_file {"path":"a>b"}`, "  <- error: a>b does not exist")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/runs"
 )
@@ -31,11 +32,11 @@ func TestGuardrailsSeeAndReplaceEverything(t *testing.T) {
 		scripted("on: [tool_result, output], tools: read_file", `echo '{"action":"replace","text":"CLEAN"}'`),
 	), calls(`read_file {"path":"asked"}`, `list_files {"pattern":"o*"}`), done)
 	c.results("CLEAN", "other")
-	c.has(c.last().Text(), "NEW TASK", "!PROMPT", "!RAW")
-	c.has(c.output, "CLEAN")
-	c.has(c.log, "[guardrail 3 says: given.]", "[guardrail 4 replaced the tool result]", "!RAW")
+	expect.Has(t, c.last().Text(), "NEW TASK", "!PROMPT", "!RAW")
+	expect.Has(t, c.output, "CLEAN")
+	expect.Has(t, c.log, "[guardrail 3 says: given.]", "[guardrail 4 replaced the tool result]", "!RAW")
 	seen, _ := os.ReadFile("seen")
-	c.has(string(seen), `{"on":"input","run":"`, `"step":"a","role":"a","dir":"/`, `"text":"NEW TASK"}`,
+	expect.Has(t, string(seen), `{"on":"input","run":"`, `"step":"a","role":"a","dir":"/`, `"text":"NEW TASK"}`,
 		`"tool":"read_file","arguments":{"path":"other"}}`, `"arguments":{"path":"other"},"text":"RAW [secret]\n"}`, `"text":"done"}`)
 }
 
@@ -74,7 +75,7 @@ func TestABlockedResultIsNeverShown(t *testing.T) {
 	inFolder(t, "echo RAW >file")
 	c := converse(t, guarded(scripted("on: tool_result", "cat")), calls(`read_file {"path":"file"}`), done)
 	c.results("withheld: guardrail 1 failed")
-	c.has(c.last().Text()+c.log, "!RAW")
+	expect.Has(t, c.last().Text()+c.log, "!RAW")
 }
 
 func TestBlockedInputAndOutputFailTheStep(t *testing.T) {
@@ -96,7 +97,5 @@ func TestBlockedInputAndOutputFailTheStep(t *testing.T) {
 
 func TestAGuardrailsProgramMustExist(t *testing.T) {
 	_, err := handlerFor(agentRole(t, "guardrails: [{command: [./absent], on: input}]"), nil)
-	if err == nil || !strings.Contains(err.Error(), `guardrail 1: command "./absent" not found`) {
-		t.Errorf("got %v", err)
-	}
+	expect.Error(t, err, `guardrail 1: command "./absent" not found`)
 }

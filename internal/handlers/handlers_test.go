@@ -19,6 +19,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/handlers/prices"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/roles"
@@ -40,12 +41,11 @@ func withModel(m roles.Model) (roles.Role, *roles.File) {
 		&roles.File{Models: map[string]roles.Model{"mine": m}}
 }
 
-func expect(t *testing.T, role roles.Role, file *roles.File, task bus.Task, want string) {
+// returns checks the output of a role's handler for a task.
+func returns(t *testing.T, role roles.Role, file *roles.File, task bus.Task, want string) {
 	t.Helper()
 	handle, err := handlerFor(role, file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	if got, err := handle(t.Context(), &executor.Task[json.RawMessage]{Task: task}); err != nil || string(got) != want {
 		t.Fatalf("got %s, %v; want %s", got, err, want)
 	}
@@ -53,7 +53,7 @@ func expect(t *testing.T, role roles.Role, file *roles.File, task bus.Task, want
 
 func TestEcho(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		expect(t, roles.Builtin()["echo"], nil, bus.Task{}, "null")
+		returns(t, roles.Builtin()["echo"], nil, bus.Task{}, "null")
 		for input, want := range map[string]time.Duration{
 			`9007199254740993`: 0, `"sleep"`: 0, `{"sleep":5}`: 0, `{"sleep":"well"}`: 0, `{"a":{"sleep":"1s"}}`: 0,
 			`{"sleep":"1m30s","n":1}`: 90 * time.Second, `{"sleep":"1 s"}`: time.Second,
@@ -76,9 +76,9 @@ func TestProcessesDoNotSeeTheFilesKeys(t *testing.T) {
 	t.Setenv("MY_KEY", "PRIVATE")
 	_, file := withModel(roles.Model{KeyEnv: "MY_KEY"})
 	const script = `echo "${MY_KEY-unset}"`
-	expect(t, roles.Builtin()["shell"], file, bus.Task{Script: script}, `"unset"`)
-	expect(t, roles.Role{Kind: roles.Command, Command: []string{"sh", "-c", script}}, file, bus.Task{}, `"unset"`)
-	expect(t, roles.Builtin()["shell"], nil, bus.Task{Script: script}, `"PRIVATE"`)
+	returns(t, roles.Builtin()["shell"], file, bus.Task{Script: script}, `"unset"`)
+	returns(t, roles.Role{Kind: roles.Command, Command: []string{"sh", "-c", script}}, file, bus.Task{}, `"unset"`)
+	returns(t, roles.Builtin()["shell"], nil, bus.Task{Script: script}, `"PRIVATE"`)
 }
 
 func TestTheBuiltInAgent(t *testing.T) {
@@ -86,7 +86,7 @@ func TestTheBuiltInAgent(t *testing.T) {
 	setenv(t, map[string]string{
 		"ROSTRUM_MODEL": "openai/org/name", "OPENAI_BASE_URL": server.URL, "OPENAI_API_KEY": modeltest.Key + "\n", "OPENAI_ORG_ID": "org",
 	})
-	expect(t, roles.Builtin()["agent"], nil, bus.Task{Prompt: "Go."}, `"whole"`)
+	returns(t, roles.Builtin()["agent"], nil, bus.Task{Prompt: "Go."}, `"whole"`)
 	r := server.Requests()[1]
 	if r.Model != "org/name" || r.Header.Get("Authorization") != "Bearer "+modeltest.Key || r.Header.Get("OpenAI-Organization") != "org" {
 		t.Errorf("got model %q, headers %v", r.Model, r.Header)
@@ -98,7 +98,7 @@ func TestAModelGetsOnlyItsOwnKey(t *testing.T) {
 	for keyEnv, want := range map[string]string{"MY_KEY": "Bearer my-own-key", "": "", "OPENAI_PROJECT_ID": ""} {
 		server := modeltest.Start(t, modeltest.Replies(modeltest.Say("ok")))
 		role, file := withModel(roles.Model{API: "openai", BaseURL: server.URL, Model: "m", KeyEnv: keyEnv})
-		expect(t, role, file, bus.Task{Prompt: "Go."}, `"ok"`)
+		returns(t, role, file, bus.Task{Prompt: "Go."}, `"ok"`)
 		r := server.Requests()[0]
 		if r.Header.Get("Authorization") != want || r.Header.Get("OpenAI-Organization") != "" || !strings.Contains(r.Text(), "Be brief.") {
 			t.Errorf("key_env %q: headers %v, text %q", keyEnv, r.Header, r.Text())
@@ -147,15 +147,11 @@ func TestEachAPIIsCalledWithItsOwnKey(t *testing.T) {
 			"ANTHROPIC_BASE_URL": server.URL, "ANTHROPIC_API_KEY": "a",
 		})
 		handle, err := handlerFor(roles.Builtin()["agent"], nil)
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		if _, err := handle(t.Context(), new(executor.Task[json.RawMessage])); !errors.Is(err, agent.ErrModelCall) {
 			t.Fatalf("%s: got %v", api, err)
 		}
-		if got := <-seen; got != want {
-			t.Errorf("%s: got %s, want %s", api, got, want)
-		}
+		expect.Equal(t, <-seen, want)
 	}
 }
 
@@ -174,16 +170,13 @@ func TestWhatIsMasked(t *testing.T) {
 	}}
 	got := secrets(spec, map[string]roles.Model{"m": {KeyEnv: "MY_KEY"}})
 	slices.Sort(got)
-	if !slices.Equal(got, []string{"header-key", "model-key", "personal-key", "server-key"}) {
-		t.Errorf("got %v", got)
-	}
+	expect.Equal(t, got, []string{"header-key", "model-key", "personal-key", "server-key"})
 	if cfg, err := serverConfig("near", spec.MCP["near"]); err != nil || cfg.Env["B"] != "/some/folder/b" {
 		t.Errorf("got %+v, %v", cfg, err)
 	}
 	t.Setenv("AUTH", "")
-	if _, err := serverConfig("far", spec.MCP["far"]); err == nil || !strings.Contains(err.Error(), "AUTH is empty") {
-		t.Errorf("got %v", err)
-	}
+	_, err := serverConfig("far", spec.MCP["far"])
+	expect.Error(t, err, "AUTH is empty")
 }
 
 func TestHiddenPathsReachToolsAndConfinedRoles(t *testing.T) {
@@ -191,9 +184,7 @@ func TestHiddenPathsReachToolsAndConfinedRoles(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	data, out := t.TempDir(), t.TempDir()
 	t.Chdir(t.TempDir())
-	if err := os.WriteFile(data+"/key", []byte("PRIVATE"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(data+"/key", []byte("PRIVATE"), 0o600))
 	script := "cat " + data + "/key; echo written >" + out + "/f; cat " + out + "/f"
 	server := modeltest.Start(t, modeltest.Turns(modeltest.Call("shell", map[string]string{"command": script}), modeltest.Say("ok")))
 	coder, file := withModel(roles.Model{API: "openai", BaseURL: server.URL, Model: "m"})
@@ -201,9 +192,7 @@ func TestHiddenPathsReachToolsAndConfinedRoles(t *testing.T) {
 	for _, role := range []roles.Role{coder, {Kind: roles.Command, Command: []string{"sh", "-c", script}, Sandbox: roles.Landlock}} {
 		role.Writable = []string{out}
 		handle, err := handlerFor(role, file, data)
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		output, err := handle(t.Context(), new(executor.Task[json.RawMessage]))
 		seen := string(output)
 		if role.Agent != nil && err == nil {

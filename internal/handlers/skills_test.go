@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 )
 
@@ -21,8 +22,8 @@ func TestRepositoryInstructions(t *testing.T) {
 		t.Run("", func(t *testing.T) {
 			inFolder(t, script)
 			got := converse(t, "tools: []", done)
-			got.has(got.last().Text(), strings.Fields(c.shown)...)
-			got.has(got.log, c.logged)
+			expect.Has(t, got.last().Text(), strings.Fields(c.shown)...)
+			expect.Has(t, got.log, c.logged)
 		})
 	}
 }
@@ -43,12 +44,11 @@ func TestSkillsLoadOnDemand(t *testing.T) {
 	), done)
 	c.results("BODY\n---\nMORE", "DEPLOY", "other files: notes/more.md]", "DETAIL",
 		"leads out of the skill's folder", "leads out of the skill's folder", "has no file none", "the skills are deploy, far, release")
-	c.has(c.requests[0].Text(), "- deploy: OURS\n- far: FAR\n- release: WHEN TO USE\n", "!BODY", "!SHADOWED")
-	c.has(c.log, "an earlier skill is named deploy", "the skills in absent are left out")
+	expect.Has(t, c.requests[0].Text(), "- deploy: OURS\n- far: FAR\n- release: WHEN TO USE\n", "!BODY", "!SHADOWED")
+	expect.Has(t, c.log, "an earlier skill is named deploy", "the skills in absent are left out")
 
-	if _, err := handlerFor(agentRole(t, "tools: [skills], skills: "+shared+"/absent"), nil); err == nil || !strings.Contains(err.Error(), "name a folder") {
-		t.Errorf("a missing folder of the executor's: got %v", err)
-	}
+	_, err := handlerFor(agentRole(t, "tools: [skills], skills: "+shared+"/absent"), nil)
+	expect.Error(t, err, "name a folder")
 }
 
 func TestABrokenSkillCostsNoOther(t *testing.T) {
@@ -69,14 +69,14 @@ func TestABrokenSkillCostsNoOther(t *testing.T) {
 		ln -s ../../../outside linkedout; ln -s ../../../elsewhere/SKILL.md linkedfile/`)
 	c := converse(t, "tools: [skills]", calls(`skill {"name":"good"}`, `skill {"name":"linkedout"}`, `skill {"name":"blank"}`), done)
 	c.results("BODY", "the skills are good", "can't be used (SKILL.md has no description")
-	c.has(c.last().Text(), "it.\n- good: GOOD\n</skills>", "!OUTSIDE")
+	expect.Has(t, c.last().Text(), "it.\n- good: GOOD\n</skills>", "!OUTSIDE")
 	for folder, reason := range map[string]string{
 		"bare": "SKILL.md must start with", "unclosed": "SKILL.md must start with", "syntax": "SKILL.md:", "list": "SKILL.md:3:14: description must be text",
 		"blank": "SKILL.md has no description", "named": "the name", "binary": "SKILL.md is not text", "huge": "SKILL.md is larger than 256 KiB",
 		"empty": "it has no SKILL.md", "pipe": "SKILL.md is a pipe", "fifo": "",
 		"linkedout": "a link leads out", "linkedfile": "a link leads out",
 	} {
-		c.has(c.log, "/"+folder+`" is left out: `+reason)
+		expect.Has(t, c.log, "/"+folder+`" is left out: `+reason)
 	}
 }
 
@@ -89,12 +89,12 @@ func TestSkillsWrittenForOtherToolsLoad(t *testing.T) {
 		skill spaced '\n---\nname: Other Name\ndescription: SPACED\n---\nBY FOLDER'`)
 	c := converse(t, "tools: [skills]", calls(`skill {"name":"linked"}`, `skill {"name":"spaced"}`), done)
 	c.results("THROUGH", "BY FOLDER")
-	c.has(c.requests[0].Text(), "- Other Name: SPACED\n- colon: Use when: it's late: very\n- hint: HINTED\n- linked: LINKED\n")
+	expect.Has(t, c.requests[0].Text(), "- Other Name: SPACED\n- colon: Use when: it's late: very\n- hint: HINTED\n- linked: LINKED\n")
 }
 
 func TestTheFolderOfSkillsMustBeInTheWorkingDirectory(t *testing.T) {
 	inFolder(t, makeSkill+`skill ../out/skills/a '---\ndescription: OUTSIDE\n---\n'; ln -s ../out .agents`)
 	c := converse(t, "tools: [skills]", calls(`skill {"name":"a"}`), done)
 	c.results("there are no skills here")
-	c.has(c.log, ".agents/skills leads outside the working directory")
+	expect.Has(t, c.log, ".agents/skills leads outside the working directory")
 }

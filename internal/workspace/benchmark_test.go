@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -20,7 +21,7 @@ func largeRepository(b *testing.B) string {
 		for line := range 60 {
 			fmt.Fprintf(&text, "const value%d_%d = %d\n", i, line, i*7919*(line+104729))
 		}
-		check(b, writeFile(dir, fmt.Sprintf("pkg%d/file%d.go", i/100, i), text.String()))
+		expect.NoError(b, writeFile(dir, fmt.Sprintf("pkg%d/file%d.go", i/100, i), text.String()))
 	}
 	sh(b, dir, "git init -qb main; git add .; git -c gc.auto=0 commit -qm Base; git gc -q")
 	return dir
@@ -35,7 +36,7 @@ func BenchmarkStart(b *testing.B) {
 	var start, clone, finish, checkpoint time.Duration
 	timed := func(total *time.Duration, f func() error) {
 		began := time.Now()
-		check(b, f())
+		expect.NoError(b, f())
 		*total += time.Since(began)
 	}
 	for b.Loop() {
@@ -49,7 +50,7 @@ func BenchmarkStart(b *testing.B) {
 		sh(b, c.Dir(), "echo '// another' >>pkg7/file700.go")
 		timed(&finish, func() error { _, err := c.Finish(b.Context()); return err })
 		_, err := c.Save(b.Context())
-		check(b, err)
+		expect.NoError(b, err)
 		timed(&checkpoint, func() error { _, err := c.Save(b.Context()); return err })
 		b.Cleanup(c.Close) // not now: a file system is slow to reuse what has just been freed
 	}

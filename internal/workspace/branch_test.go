@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -29,7 +30,7 @@ const (
 func usersFolder(t *testing.T, script string) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "user")
-	check(t, os.Mkdir(dir, 0o700))
+	expect.NoError(t, os.Mkdir(dir, 0o700))
 	sh(t, dir, script)
 	return dir
 }
@@ -38,10 +39,10 @@ func usersFolder(t *testing.T, script string) string {
 func (r *run) branch(dir string, heads ...runs.Head) (string, error) {
 	r.t.Helper()
 	repo, err := newCache(r.t).Open(r.t.Context(), r.source())
-	check(r.t, err)
+	expect.NoError(r.t, err)
 	defer repo.Close()
 	id, err := repo.Join(r.t.Context(), heads)
-	check(r.t, err)
+	expect.NoError(r.t, err)
 	before := sh(r.t, dir, usersState)
 	tip, notes, err := repo.Branch(r.t.Context(), id, dir, "result")
 	equal(r.t, "the user's files", sh(r.t, dir, usersState), before)
@@ -52,7 +53,7 @@ func (r *run) branch(dir string, heads ...runs.Head) (string, error) {
 func (r *run) mustBranch(dir string, heads ...runs.Head) string {
 	r.t.Helper()
 	notes, err := r.branch(dir, heads...)
-	check(r.t, err)
+	expect.NoError(r.t, err)
 	return notes
 }
 
@@ -124,7 +125,7 @@ func TestNoCommitHasASecretInClear(t *testing.T) {
 	c := r.clone("join", "Join", bus.Workspace{Merge: []runs.Head{early, rules}})
 	sh(t, c.Dir(), "echo hidden ab >edited.vault")
 	joined, err := c.Finish(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	notes := r.mustBranch(dir, runs.Head{Commit: joined.Commit})
 	equal(t, "notes", notes, "These files went through their filter, though the branch's .gitattributes doesn't name it: edited.vault")
 	equal(t, "secrets in clear", sh(t, dir, inClear), "0")

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/runs"
 )
@@ -149,16 +150,16 @@ func TestABranchTakesNoProcessForEachFileOrCommit(t *testing.T) {
 		heads = append(heads, r.step(fmt.Sprint(i), fmt.Sprintf(`for i in $(seq 20); do printf '%d\r\n' >f%[1]d-$i; done`, i), heads[i]))
 	}
 	repo, err := r.cache.Open(t.Context(), r.source())
-	check(t, err)
+	expect.NoError(t, err)
 	defer repo.Close()
 	program, err := exec.LookPath("git")
-	check(t, err)
+	expect.NoError(t, err)
 	bin := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(bin, "git"), fmt.Appendf(nil, "#!/bin/sh\necho >>%s/calls\nexec %s \"$@\"\n", bin, program), 0o700))
+	expect.NoError(t, os.WriteFile(filepath.Join(bin, "git"), fmt.Appendf(nil, "#!/bin/sh\necho >>%s/calls\nexec %s \"$@\"\n", bin, program), 0o700))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	calls := func(head runs.Head) string {
 		_, _, err := repo.Branch(t.Context(), head.Commit, dir, "to-"+head.Step)
-		check(t, err)
+		expect.NoError(t, err)
 		return sh(t, bin, "wc -l <calls; rm calls")
 	}
 	equal(t, "processes for 81 files in 5 commits", calls(heads[4]), calls(heads[0]))
@@ -240,7 +241,7 @@ func TestASnapshotWithNoOriginIsConverted(t *testing.T) {
 	dir := usersFolder(t, cipher+commitAll)
 	ids := strings.Fields(sh(t, dir, "cp -r . ../copy; cd ../copy; git config --remove-section filter.cipher; git add --renormalize .; git commit -qm Snapshot; git rev-parse @ @^"))
 	data, err := usersGit(filepath.Join(dir, "../copy")).encode(t.Context(), bundle{commit: ids[0], shallow: ids[1]})
-	check(t, err)
+	expect.NoError(t, err)
 	r := &run{t: t, base: ids[0], bundles: map[string][]byte{ids[0]: data}}
 	r.mustBranch(dir, r.step("a", "echo hidden >>edited.vault"))
 	equal(t, "changed", sh(t, dir, allChanged), "edited.vault")
@@ -263,7 +264,7 @@ func TestAChangeInASubmoduleFailsTheAttempt(t *testing.T) {
 	} {
 		says(t, r.fails(script), false, want)
 	}
-	check(t, r.fails(init+"cat idle/inner/code; touch idle/built.o"))
+	expect.NoError(t, r.fails(init+"cat idle/inner/code; touch idle/built.o"))
 
 	c := r.clone("a", "Work", bus.Workspace{})
 	equal(t, "the notice", c.Notice(), "\n\nThese folders are git submodules. Read them, but leave their files as they are, or this step fails: lib, lib/inner")
@@ -273,5 +274,5 @@ func TestAChangeInASubmoduleFailsTheAttempt(t *testing.T) {
 
 	r = &run{t: t, url: dir, base: sh(t, dir, "git rev-parse HEAD"), bundles: map[string][]byte{}}
 	says(t, r.fails("touch lib/new"), false, "submodule lib,")
-	check(t, r.fails(submodule+"update --init; cat lib/code"))
+	expect.NoError(t, r.fails(submodule+"update --init; cat lib/code"))
 }

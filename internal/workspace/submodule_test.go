@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 const (
@@ -41,6 +42,6 @@ func TestSubmodulesHaveTheirFilesAndStaySubmodules(t *testing.T) {
 func TestAFaultyListOfSubmodulesIsNotTheStepsFault(t *testing.T) {
 	t.Parallel()
 	for _, script := range []string{"mkdir old; touch old/a; git config -f .gitmodules submodule.old.path old", "echo '[broken' >.gitmodules"} {
-		check(t, runOf(t, script).fails("touch new"))
+		expect.NoError(t, runOf(t, script).fails("touch new"))
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -47,13 +48,6 @@ const (
 	repository = "git init -qb main; echo old >old; git add .; git commit -qm Old; git rm -q old; echo base >base; git add .; git commit -qm Base\n"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -70,7 +64,7 @@ func says(t testing.TB, err error, refused bool, text string) {
 
 func newCache(t testing.TB) Cache {
 	dir := t.TempDir()
-	check(t, makePrivate(dir))
+	expect.NoError(t, makePrivate(dir))
 	return Cache(dir)
 }
 
@@ -87,7 +81,7 @@ type run struct {
 func startRun(t testing.TB, dir string, private ...string) *run {
 	t.Helper()
 	b, err := newCache(t).Snapshot(t.Context(), dir, private...)
-	check(t, err)
+	expect.NoError(t, err)
 	return &run{t: t, base: b.Commit, bundles: map[string][]byte{b.Commit: b.Data}}
 }
 
@@ -116,7 +110,7 @@ func (r *run) try(step, prompt string, ws bus.Workspace) (*Clone, error) {
 func (r *run) clone(step, prompt string, ws bus.Workspace) *Clone {
 	r.t.Helper()
 	c, err := r.try(step, prompt, ws)
-	check(r.t, err)
+	expect.NoError(r.t, err)
 	r.t.Cleanup(c.Close)
 	return c
 }
@@ -127,7 +121,7 @@ func (r *run) step(step, script string, needs ...runs.Head) runs.Head {
 	defer c.Close()
 	sh(r.t, c.Dir(), script)
 	files, err := c.Finish(r.t.Context())
-	check(r.t, err)
+	expect.NoError(r.t, err)
 	return runs.Head{Step: step, Commit: files.Commit}
 }
 
@@ -164,7 +158,7 @@ func TestSnapshotIsTheFolderAsItIs(t *testing.T) {
 			equal(t, "files", sh(t, clone.Dir(), names), c.files)
 			equal(t, "log", sh(t, clone.Dir(), "git status --porcelain; git log --format=%s; echo z >z"), c.log)
 			files, err := clone.Finish(t.Context())
-			check(t, err)
+			expect.NoError(t, err)
 			equal(t, "a change", r.look("cat z", runs.Head{Commit: files.Commit}), "z")
 			equal(t, "a second snapshot", startRun(t, filepath.Join(dir, c.path), filepath.Join(dir, "da[t]a")).base, r.base)
 		})
@@ -196,7 +190,7 @@ func TestEveryKindOfChangeIsCarried(t *testing.T) {
 		git init -q nested; git init -q nested/deeper; touch nested/a nested/deeper/b; git -C nested/deeper add .; git -C nested/deeper commit -qm x
 		`+listing)
 	files, err := c.Finish(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, "files", r.look(listing, runs.Head{Commit: files.Commit}), want)
 }
 
@@ -246,7 +240,7 @@ func TestConflictsMustBeResolved(t *testing.T) {
 	c := r.clone("c", "Join", bus.Workspace{Merge: heads})
 	sh(t, c.Dir(), "grep '>>>>>>> step-b' base; touch notes")
 	saved, err := c.Save(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	resumed := r.clone("c", "Join", bus.Workspace{Own: saved.Commit, Since: saved.Since})
 	if !strings.Contains(c.Notice(), "- base (steps a, b)\n") || resumed.Notice() != c.Notice() {
 		t.Errorf("notices = %q and %q", c.Notice(), resumed.Notice())
@@ -255,7 +249,7 @@ func TestConflictsMustBeResolved(t *testing.T) {
 	says(t, err, false, "conflict markers remain in base")
 	sh(t, resumed.Dir(), "printf '<<<<<<< an example\na\nb\n' >base")
 	done, err := resumed.Finish(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, "the next step's notice", r.clone("d", "Go", bus.Workspace{Merge: []runs.Head{{Commit: done.Commit}}}).Notice(), "")
 }
 
@@ -266,7 +260,7 @@ func TestCheckpointsAreSmallAndLeaveOneCommit(t *testing.T) {
 	save := func(script string) wire.Files {
 		sh(t, c.Dir(), script)
 		files, err := c.Save(t.Context())
-		check(t, err)
+		expect.NoError(t, err)
 		return files
 	}
 	equal(t, "no change", save("true"), wire.Files{Commit: r.base, Since: r.base})
@@ -296,7 +290,7 @@ func TestBadBundlesAreRefused(t *testing.T) {
 			git update-ref refs/heads/x $(git commit-tree -m x $(printf '040000 tree %s\t`+name+`\n' $inner | git mktree))
 			git bundle create -q bundle x; git rev-parse x`)
 		data, err := os.ReadFile(filepath.Join(dir, "bundle"))
-		check(t, err)
+		expect.NoError(t, err)
 		r := &run{t: t, base: id, bundles: map[string][]byte{id: data}}
 		_, err = r.try("a", "", bus.Workspace{})
 		says(t, err, false, "hasDot")
@@ -315,7 +309,7 @@ func TestCacheIsSweptAndMended(t *testing.T) {
 	dead.repo.scratch.held.Close() // as the kernel does for a process that is killed
 	for i := range keptStores + 3 {
 		store, err := r.cache.store(t.Context(), fmt.Sprint(i))
-		check(t, err)
+		expect.NoError(t, err)
 		store.Close()
 	}
 	equal(t, "clones and stores", sh(t, string(r.cache), "ls scratch | wc -l; ls stores | wc -l"), fmt.Sprint("1\n", keptStores+1))

@@ -2,6 +2,7 @@ package modelwire
 
 import (
 	"encoding/json"
+	"io"
 	"testing"
 
 	"example.com/rostrum/agent"
@@ -15,5 +16,18 @@ func TestOnlyAnOfficialServerGetsASchemaBesideToolsBeforeTheFinalRequest(t *test
 	req.Final = true
 	if len(new(Endpoint).SchemaOption(req)) != 1 {
 		t.Error("the final request goes without its schema")
+	}
+}
+
+func TestAnOutageIsToldFromAStreamThatEndsEarly(t *testing.T) {
+	for failure, want := range map[*agent.CallError]bool{
+		connectionError(io.EOF): true,
+		StreamError([]byte(`{"error":{"type":"overloaded_error","message":"Overloaded"}}`)): true,
+		StreamError([]byte(`{"error":{"message":"bad token"}}`)):                            false,
+		EndedEarly("EOF"): false,
+	} {
+		if failure.Down != want || !failure.Transient {
+			t.Errorf("got %#v", failure)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
 	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
@@ -68,10 +69,10 @@ func TestRetryAfter(t *testing.T) {
 			"7": 7 * time.Second, "0.25": 250 * time.Millisecond, "-1": 0, "soon": 0, "NaN": 0, "1e30": 24 * time.Hour,
 			"Thu, 01 Jan 2015 03:05:05 GMT": 0,
 		} {
-			equal(t, wait("Retry-After", value), want)
+			expect.Equal(t, wait("Retry-After", value), want)
 		}
-		equal(t, wait("Retry-After-Ms", "40"), 40*time.Millisecond)
-		equal(t, wait("Retry-After", time.Now().Add(3*time.Hour).UTC().Format(http.TimeFormat)).Round(time.Hour), 3*time.Hour)
+		expect.Equal(t, wait("Retry-After-Ms", "40"), 40*time.Millisecond)
+		expect.Equal(t, wait("Retry-After", time.Now().Add(3*time.Hour).UTC().Format(http.TimeFormat)).Round(time.Hour), 3*time.Hour)
 	})
 }
 
@@ -108,9 +109,8 @@ func TestConfigIsChecked(t *testing.T) {
 			{model: "m", url: "http://127.0.0.1/v1", key: "PRIVATE\nx"},
 			{model: "m", url: "http://127.0.0.1/v1", maxTokens: -1},
 		} {
-			if _, err := p.new(c.url, c.model, c.key, c.maxTokens); err == nil || strings.Contains(err.Error(), "PRIVATE") {
-				t.Errorf("%+v: got %v", c, err)
-			}
+			_, err := p.new(c.url, c.model, c.key, c.maxTokens)
+			expect.Error(t, err, "!PRIVATE")
 		}
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"example.com/rostrum/agent"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
@@ -27,9 +28,7 @@ func llama(t *testing.T, pieces ...string) string {
 	}
 	dir := t.TempDir()
 	model := filepath.Join(dir, "reciter.gguf")
-	if err := os.WriteFile(model, reciter(pieces...), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(model, reciter(pieces...), 0o600))
 	port := strconv.Itoa(bustest.FreePort(t))
 
 	var log strings.Builder
@@ -89,7 +88,7 @@ func TestLlamaServerCallsTools(t *testing.T) {
 			t.Fatalf("got %+v", reply)
 		}
 		c := reply.Calls[0]
-		equal(t, []any{reply.Stop, c.Name, strings.ReplaceAll(c.Arguments, " ", ""), reply.OutputTokens}, []any{agent.CalledTool, "tide", `{"port":"Cadiz"}`, int64(7)})
+		expect.Equal(t, []any{reply.Stop, c.Name, strings.ReplaceAll(c.Arguments, " ", ""), reply.OutputTokens}, []any{agent.CalledTool, "tide", `{"port":"Cadiz"}`, int64(7)})
 		answer(t, req, reply)
 		return reply
 	}
@@ -130,10 +129,10 @@ func TestLlamaServerAnswers(t *testing.T) {
 		var live strings.Builder
 		req := agent.Request{Messages: []agent.Message{{Text: "When?"}}, Live: &live}
 		reply := call(t, p.at(t, url, "reciter", mt.Key, 0), req)
-		equal(t, []any{reply.Stop, strings.TrimSpace(reply.Text), live.String()}, []any{agent.Finished, `{"time": "noon"}`, reply.Text})
+		expect.Equal(t, []any{reply.Stop, strings.TrimSpace(reply.Text), live.String()}, []any{agent.Finished, `{"time": "noon"}`, reply.Text})
 
 		reply = call(t, p.at(t, url, "reciter", mt.Key, 2), req)
-		equal(t, []any{reply.Stop, reply.Text}, []any{agent.CutOff, `{"time": `})
+		expect.Equal(t, []any{reply.Stop, reply.Text}, []any{agent.CutOff, `{"time": `})
 
 		// Only this API of llama-server enforces a schema. The others must at least take one.
 		req.Schema = json.RawMessage(`{"enum":["dusk"]}`)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestAlternativesAtTheTopOfASchemaAreFlattened(t *testing.T) {
@@ -14,9 +15,7 @@ func TestAlternativesAtTheTopOfASchemaAreFlattened(t *testing.T) {
 	for _, keyword := range []string{"allOf", "anyOf", "oneOf"} {
 		schema := `{"type":"object","description":"Mine.","properties":{"own":{}},"required":["op"],"not":{},"` + keyword + `":` + branches + `}`
 		var got Fields
-		if err := json.Unmarshal(Parameters(agent.Tool{Schema: json.RawMessage(schema)}), &got); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, json.Unmarshal(Parameters(agent.Tool{Schema: json.RawMessage(schema)}), &got))
 		const properties = `{"id":{"type":"integer"},"op":{"anyOf":[{"const":"get"},{"const":"put"}]},"own":{}}`
 		if len(got) != 4 || got.Text("type") != "object" || got.Text("required") != `["op"]` || got.Text("properties") != properties {
 			t.Errorf("%s: got %s", keyword, got)
@@ -29,7 +28,5 @@ func TestAlternativesAtTheTopOfASchemaAreFlattened(t *testing.T) {
 
 func TestAlternativesBelowTheTopAreKept(t *testing.T) {
 	const schema = `{"type":"object","properties":{"not":{"oneOf":[{"enum":[1]},{"type":"null"}]}}}`
-	if got := Parameters(agent.Tool{Schema: json.RawMessage(schema)}); string(got) != schema {
-		t.Errorf("got %s", got)
-	}
+	expect.Equal(t, string(Parameters(agent.Tool{Schema: json.RawMessage(schema)})), schema)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/internal/testing/expect"
 	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
@@ -25,13 +26,11 @@ func TestAConversationCarriesOnWithAnotherModel(t *testing.T) {
 			if first == second {
 				name = "org/another"
 			}
-			equal(t, call(t, second.at(t, server.URL, name, "", 0), req).Text, "done")
+			expect.Equal(t, call(t, second.at(t, server.URL, name, "", 0), req).Text, "done")
 			got := last(server)
-			if text := body(got); strings.Contains(text, "PRIVATE") || strings.Contains(text, mt.Signature) {
-				t.Errorf("another model's reasoning was sent: %s", text)
-			}
+			expect.Has(t, body(got), "!PRIVATE", "!"+mt.Signature) // another model's reasoning
 			a, b := req.Messages[1].Calls[0].ID, got.Messages[5].CallID
-			equal(t, got.Messages[2:], []mt.Message{
+			expect.Equal(t, got.Messages[2:], []mt.Message{
 				{Role: "assistant", Content: "looking", Calls: []mt.ToolCall{{ID: a, Name: "read", Arguments: `{"n":1}`}}},
 				{Role: "tool", CallID: a, Content: `result of {"n":1}`},
 				{Role: "assistant", Calls: []mt.ToolCall{{ID: b, Name: "read_it", Arguments: `{"invalid_arguments":"{n: 1"}`}}},
@@ -39,7 +38,7 @@ func TestAConversationCarriesOnWithAnotherModel(t *testing.T) {
 			})
 
 			call(t, m, req)
-			equal(t, last(server).Messages[2].Reasoning, "PRIVATE")
+			expect.Equal(t, last(server).Messages[2].Reasoning, "PRIVATE")
 		})
 	})
 }
@@ -52,12 +51,10 @@ func TestWhatTheCallerMasksStaysMasked(t *testing.T) {
 		reply.Text, reply.Calls[0].Arguments = "[secret] and more", `{"n":"[secret]"}`
 		answer(t, &req, reply)
 		call(t, m, req)
-		equal(t, last(server).Messages[2], mt.Message{
+		expect.Equal(t, last(server).Messages[2], mt.Message{
 			Role: "assistant", Content: reply.Text, Reasoning: "PRIVATE", Calls: []mt.ToolCall{mt.ToolCall(reply.Calls[0])},
 		})
-		if strings.Contains(string(reply.Native), "looking") {
-			t.Errorf("the native data copies the text: %s", reply.Native)
-		}
+		expect.Has(t, string(reply.Native), "!looking")
 	})
 }
 
@@ -67,7 +64,7 @@ func TestEmptyMessagesAndStrangeNativeDataAreHarmless(t *testing.T) {
 		call(t, m, agent.Request{Messages: []agent.Message{
 			{Text: "a"}, {FromModel: true}, {Text: "b"}, {FromModel: true, Text: "c", Native: json.RawMessage(`[1]`)}, {Text: "d"},
 		}})
-		equal(t, strings.Fields(last(server).Text()), []string{"a", "b", "c", "d"})
+		expect.Equal(t, strings.Fields(last(server).Text()), []string{"a", "b", "c", "d"})
 	})
 }
 
@@ -87,7 +84,7 @@ func TestReasoningThatTheServerRefusesIsLeftOut(t *testing.T) {
 		for range 3 {
 			answer(t, &req, call(t, m, req))
 		}
-		equal(t, len(server.Requests()), 4)
+		expect.Equal(t, len(server.Requests()), 4)
 	})
 }
 
@@ -114,14 +111,14 @@ func TestSchemas(t *testing.T) {
 			_ = json.Unmarshal(r.Fields[p.schemaField], &field)
 			sent = append(sent, string(field.Format.Schema)+string(field.JSONSchema.Schema))
 		}
-		equal(t, sent, []string{"", array, "", "", object, ""})
+		expect.Equal(t, sent, []string{"", array, "", "", object, ""})
 
 		m, server = p.start(t, mt.Replies(mt.Refuse(400, "json_schema")))
 		for range 2 {
 			_, err := failure(t, m, agent.Request{Schema: json.RawMessage(object)})
-			equal(t, err.Status, 400)
+			expect.Equal(t, err.Status, 400)
 		}
 		// Doing without didn't help, so the second call tried the schema again.
-		equal(t, len(server.Requests()), 4)
+		expect.Equal(t, len(server.Requests()), 4)
 	})
 }

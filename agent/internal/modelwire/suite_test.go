@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/anthropic"
 	"example.com/rostrum/agent/openai"
+	"example.com/rostrum/internal/testing/expect"
 	mt "example.com/rostrum/internal/testing/modeltest"
 )
 
@@ -52,9 +52,7 @@ func (p provider) new(url, model, key string, maxTokens int) (agent.Model, error
 func (p provider) at(t *testing.T, url, model, key string, maxTokens int) agent.Model {
 	t.Helper()
 	m, err := p.new(url, model, key, maxTokens)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return m
 }
 
@@ -76,9 +74,7 @@ func task() agent.Request {
 func call(t *testing.T, m agent.Model, req agent.Request) agent.Reply {
 	t.Helper()
 	reply, err := m.Call(t.Context(), req)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return reply
 }
 
@@ -100,20 +96,9 @@ func answer(t *testing.T, req *agent.Request, reply agent.Reply) {
 		results.Results = append(results.Results, agent.ToolResult{ID: c.ID, Text: "result of " + c.Arguments})
 	}
 	raw, err := json.Marshal(append(req.Messages, agent.Message{FromModel: true, Text: reply.Text, Calls: reply.Calls, Native: reply.Native}, results))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	req.Messages = nil
-	if err := json.Unmarshal(raw, &req.Messages); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal(t *testing.T, got, want any) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("\n got %+v\nwant %+v", got, want)
-	}
+	expect.NoError(t, json.Unmarshal(raw, &req.Messages))
 }
 
 func last(server *mt.Server) mt.Request {
@@ -132,7 +117,7 @@ func TestTheRequest(t *testing.T) {
 			agent.Message{Results: []agent.ToolResult{{ID: "a", Text: "no such", Failed: true}, {ID: "b"}}, Text: "hurry"})
 		call(t, p.at(t, server.URL, "org/m", mt.Key, 77), req)
 		got := last(server)
-		equal(t, got.Messages, []mt.Message{
+		expect.Equal(t, got.Messages, []mt.Message{
 			{Role: "system", Content: "rules"},
 			{Role: "user", Content: "<go>"},
 			{Role: "assistant", Content: "looking", Calls: []mt.ToolCall{{ID: "a", Name: "read", Arguments: `{"n":1}`}, {ID: "b", Name: "list", Arguments: `{}`}}},
@@ -140,7 +125,7 @@ func TestTheRequest(t *testing.T) {
 			{Role: "tool", CallID: "b"},
 			{Role: "user", Content: "hurry"},
 		})
-		equal(t, got.Tools, []mt.Offer{
+		expect.Equal(t, got.Tools, []mt.Offer{
 			{Name: "read", Description: "Reads.", Parameters: tools[0].Schema},
 			{Name: "list", Parameters: json.RawMessage(`{"properties":{},"type":"object"}`)},
 		})
@@ -148,7 +133,7 @@ func TestTheRequest(t *testing.T) {
 		if older := got.Header.Get("X-Api-Key"); older != "" && older != key {
 			t.Errorf("X-Api-Key is %q, but the bearer token %q", older, key)
 		}
-		equal(t, []any{got.API, got.Model, key, string(got.Fields["stream"]), string(got.Fields[p.limitField])}, []any{p.api, "org/m", mt.Key, "true", "77"})
+		expect.Equal(t, []any{got.API, got.Model, key, string(got.Fields["stream"]), string(got.Fields[p.limitField])}, []any{p.api, "org/m", mt.Key, "true", "77"})
 	})
 }
 
@@ -173,7 +158,7 @@ func TestReplies(t *testing.T) {
 			each(t, func(t *testing.T, p provider) {
 				m, _ := p.start(t, mt.Replies(c.sent.Reply()))
 				c.want.InputTokens, c.want.OutputTokens = mt.InputTokens, mt.OutputTokens
-				equal(t, call(t, m, task()), c.want)
+				expect.Equal(t, call(t, m, task()), c.want)
 			})
 		})
 	}
@@ -218,7 +203,7 @@ func converse(t *testing.T, p provider, q mt.Quirk) {
 	want := []mt.Message{{Role: "system", Content: "rules"}, {Role: "user", Content: "<go>"}}
 	for range 2 {
 		reply := call(t, m, req)
-		equal(t, []any{reply.Text, reply.Stop, reply.InputTokens, reply.OutputTokens}, []any{"looking", agent.CalledTool, int64(mt.InputTokens), int64(mt.OutputTokens)})
+		expect.Equal(t, []any{reply.Text, reply.Stop, reply.InputTokens, reply.OutputTokens}, []any{"looking", agent.CalledTool, int64(mt.InputTokens), int64(mt.OutputTokens)})
 		if len(reply.Calls) != len(calls) {
 			t.Fatalf("got calls %+v", reply.Calls)
 		}
@@ -235,9 +220,9 @@ func converse(t *testing.T, p provider, q mt.Quirk) {
 		answer(t, &req, reply)
 	}
 	call(t, m, req)
-	equal(t, last(server).Messages, want)
+	expect.Equal(t, last(server).Messages, want)
 	if q&mt.ExtraFields != 0 {
-		equal(t, strings.Count(body(last(server)), `"extra_content":{"signature":"`+mt.Signature+`"}`), 2*len(calls))
+		expect.Equal(t, strings.Count(body(last(server)), `"extra_content":{"signature":"`+mt.Signature+`"}`), 2*len(calls))
 	}
 }
 
@@ -266,7 +251,7 @@ func TestAWholeReplyDoesNotDependOnTheConnection(t *testing.T) {
 		events := mt.Turn{Text: "hi"}.Events(p.api)
 		for _, sent := range []mt.Reply{{Events: events, Hang: true}, {Events: events, Abort: true}} {
 			m, _ := p.start(t, mt.Replies(sent))
-			equal(t, call(t, m, task()).Text, "hi")
+			expect.Equal(t, call(t, m, task()).Text, "hi")
 		}
 	})
 }
@@ -282,10 +267,10 @@ func TestAServerThatDoesNotStream(t *testing.T) {
 				"usage":{"input_tokens":9,"output_tokens":1}}`,
 		}[p.api]}))
 		var live strings.Builder
-		equal(t, call(t, m, agent.Request{Live: &live}), agent.Reply{
+		expect.Equal(t, call(t, m, agent.Request{Live: &live}), agent.Reply{
 			Text: "hi", Calls: []agent.ToolCall{{ID: "a", Name: "read", Arguments: "{}"}}, Stop: agent.CalledTool, InputTokens: 9, OutputTokens: 1,
 		})
-		equal(t, live.String(), "hi")
+		expect.Equal(t, live.String(), "hi")
 	})
 }
 

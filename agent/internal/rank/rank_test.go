@@ -3,6 +3,8 @@ package rank
 import (
 	"slices"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestBest(t *testing.T) {
@@ -30,7 +32,5 @@ func TestBest(t *testing.T) {
 			t.Errorf("%q: got %v, want %v", query, got, want)
 		}
 	}
-	if got := Best("a tie", []string{"tie", "tie", "tie"}); !slices.Equal(got, []int{0, 1, 2}) {
-		t.Errorf("ties: got %v", got)
-	}
+	expect.Equal(t, Best("a tie", []string{"tie", "tie", "tie"}), []int{0, 1, 2})
 }

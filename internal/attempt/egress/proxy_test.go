@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestATunnelGoesThroughTheExecutorsOwnProxy(t *testing.T) {
@@ -16,10 +18,9 @@ func TestATunnelGoesThroughTheExecutorsOwnProxy(t *testing.T) {
 	host := site.Listener.Addr().String()
 	serve := func(allow []string, next *url.URL) *url.URL {
 		a, err := New("network", allow)
-		l, err2 := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil || err2 != nil {
-			t.Fatal(err, err2)
-		}
+		expect.NoError(t, err)
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		expect.NoError(t, err)
 		a.named.Proxy = http.ProxyURL(next)
 		go a.Proxy(t.Context(), l, func(Refusal) {})
 		return &url.URL{Scheme: "http", Host: l.Addr().String()}
@@ -34,9 +35,7 @@ func TestATunnelGoesThroughTheExecutorsOwnProxy(t *testing.T) {
 			body, _ := io.ReadAll(response.Body)
 			got, _ = string(body), response.Body.Close()
 		}
-		if !strings.Contains(got, want) {
-			t.Errorf("got %q, want %q", got, want)
-		}
+		expect.Has(t, got, want)
 	}
 }
 

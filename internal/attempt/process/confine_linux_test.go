@@ -8,6 +8,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/attempt/sandbox"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/optional"
 )
 
@@ -16,13 +17,9 @@ func TestAConfinedScript(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	work, extra, private := t.TempDir(), t.TempDir(), t.TempDir()
 	t.Chdir(work)
-	if err := os.WriteFile(filepath.Join(private, "key"), nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(filepath.Join(private, "key"), nil, 0o600))
 	r := Shell(nil)
-	if err := r.Confine(sandbox.Policy{Writable: []string{extra}, Hidden: []string{private}}); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, r.Confine(sandbox.Policy{Writable: []string{extra}, Hidden: []string{private}}))
 	confined := func(text string) *outcome { return try(t.Context(), r, bus.Task{Script: text}) }
 	confined(`touch here `+extra+`/f "$(mktemp)"; echo '{"output": 1}' >"$ROSTRUM_RESULT"`).succeeds(t, "1")
 	confined("#"+strings.Repeat("x", longestInline)+"\nls").succeeds(t, `"here"`)
@@ -41,9 +38,7 @@ func TestOnlyAReviewOfAnAgentsWorkIsConfinedByDefault(t *testing.T) {
 	work, outside := t.TempDir(), t.TempDir()
 	t.Chdir(work)
 	r := Shell(nil, "TEST_TOKEN")
-	if err := r.ConfineReviews(sandbox.Policy{Hidden: []string{outside}}); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, r.ConfineReviews(sandbox.Policy{Hidden: []string{outside}}))
 	const text = `{ ls "$OUTSIDE" && echo reads; echo "${DEPLOY_TOKEN:+deploys} ${TEST_TOKEN:+tests}"; } >seen`
 	for want, reviews := range map[string][]*bus.Review{"reads\ndeploys tests\n": {nil, {}}, " tests\n": {{ByAgent: true}}} {
 		for _, review := range reviews {
@@ -62,13 +57,9 @@ func TestOnlyAReviewOfAnAgentsWorkIsConfinedByDefault(t *testing.T) {
 
 func TestACommandIsFoundFromAnyDirectory(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := os.WriteFile("handler", []byte("#!/bin/sh\npwd -P\n"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile("handler", []byte("#!/bin/sh\npwd -P\n"), 0o700))
 	r, err := Command([]string{"./handler"}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	dir := sandbox.Resolve(t.TempDir())
 	t.Chdir(dir)
 	try(t.Context(), r, bus.Task{}).succeeds(t, `"`+dir+`"`)

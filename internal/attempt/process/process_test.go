@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/reviews"
 )
@@ -57,11 +58,7 @@ func (o *outcome) fails(t *testing.T, permanent bool, parts ...string) {
 	if got := errors.Is(o.err, executor.Permanent(errors.Unwrap(o.err))); got != permanent {
 		t.Errorf("%q: permanent = %t", o.err, got)
 	}
-	for _, part := range parts {
-		if !strings.Contains(o.err.Error(), part) {
-			t.Errorf("%q lacks %q", o.err, part)
-		}
-	}
+	expect.Has(t, o.err.Error(), parts...)
 }
 
 func TestStandardOutputIsTheOutput(t *testing.T) {
@@ -98,16 +95,12 @@ func TestFailuresSayHowTheScriptEnded(t *testing.T) {
 	} {
 		o := script(t, text)
 		o.fails(t, false)
-		if o.err.Error() != want {
-			t.Errorf("%.60s: got %q, want %q", text, o.err, want)
-		}
+		expect.Equal(t, o.err.Error(), want)
 	}
 }
 
 func TestAFailedScriptsOutputIsKeptInItsLog(t *testing.T) {
-	if o := script(t, `echo FAIL: TestX; exit 1`); o.log.String() != "[standard output]\nFAIL: TestX\n" {
-		t.Errorf("log %q", &o.log)
-	}
+	expect.Equal(t, script(t, `echo FAIL: TestX; exit 1`).log.String(), "[standard output]\nFAIL: TestX\n")
 }
 
 func TestUnusableOutputFails(t *testing.T) {
@@ -162,9 +155,7 @@ func TestWhatCannotStartFailsForGood(t *testing.T) {
 
 func TestScratchIsPrivateAndRemoved(t *testing.T) {
 	temp := filepath.Join(t.TempDir(), "it's here")
-	if err := os.Mkdir(temp, 0o755); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.Mkdir(temp, 0o755))
 	t.Setenv("TMPDIR", temp)
 	script(t, strings.Repeat("\n", 2*longestInline)+`: >"$ROSTRUM_RESULT"; ls -ld "${ROSTRUM_RESULT%/*}" | cut -c1-10`).succeeds(t, `"drwx------"`)
 	if left, _ := os.ReadDir(temp); len(left) != 0 {
@@ -183,11 +174,8 @@ func TestRunReviews(t *testing.T) {
 	review(`echo '{"output":{"approved":false}}' >"$ROSTRUM_RESULT"`).succeeds(t, `{"approved":false}`)
 
 	o := review(`echo out; echo err >&2; false`)
-	for _, part := range []string{"out", "err"} {
-		if !strings.Contains(string(o.output), part) || !strings.Contains(o.log.String(), part) {
-			t.Errorf("verdict %s or log %q lacks %q", o.output, &o.log, part)
-		}
-	}
+	expect.Has(t, string(o.output), "out", "err")
+	expect.Has(t, o.log.String(), "out", "err")
 	v, err := reviews.ParseVerdict(review(`yes | head -c 1000000; echo END; false`).output)
 	if err != nil || len(v.Findings[0].Text) > tailBytes+len("…") || !strings.HasSuffix(v.Findings[0].Text, "y\nEND") {
 		t.Errorf("long finding: %.100v, %v", v, err)
@@ -197,9 +185,7 @@ func TestRunReviews(t *testing.T) {
 func TestCommands(t *testing.T) {
 	command := func(task bus.Task, argv ...string) *outcome {
 		r, err := Command(argv, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		return try(t.Context(), r, task)
 	}
 	command(bus.Task{}, "printf", "%s|", "$HOME", "a b", "", "*").succeeds(t, `"$HOME|a b||*|"`)
@@ -215,32 +201,24 @@ func TestAMissingProgramIsNamed(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "classify")
 	refused := func(name, want string) {
 		t.Helper()
-		if _, err := Command([]string{name}, nil); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", name, err, want)
-		}
+		_, err := Command([]string{name}, nil)
+		expect.Error(t, err, want)
 	}
 	refused("rostrum-no-such-program", `"rostrum-no-such-program" not found`)
 	refused(program, "not found")
-	if err := os.WriteFile(program, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(program, nil, 0o600))
 	refused(program, "permission denied")
 
-	if err := os.Chmod(program, 0o700); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.Chmod(program, 0o700))
 	r, err := Command([]string{program}, nil)
-	if err := errors.Join(err, os.Remove(program)); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, errors.Join(err, os.Remove(program)))
 	try(t.Context(), r, bus.Task{}).fails(t, false, "exit status 12", program)
 }
 
 func BenchmarkShell(b *testing.B) {
 	r, task := Shell(nil), &Task{Task: bus.Task{Script: "true"}}
 	for b.Loop() {
-		if _, err := r.Handle(b.Context(), task); err != nil {
-			b.Fatal(err)
-		}
+		_, err := r.Handle(b.Context(), task)
+		expect.NoError(b, err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestAScriptRunsWithTheInterpreterThatItNames(t *testing.T) {
@@ -32,16 +33,12 @@ func TestOnlyShellsAreToldToStopAtAFailure(t *testing.T) {
 		"/usr/bin/perl -w":                    "/usr/bin/perl -w",
 		"/usr/bin/env -S uv run --script":     "/usr/bin/env -S uv run --script",
 	} {
-		if got := strings.Join(stopAtFailure(strings.Fields(line)), " "); got != want {
-			t.Errorf("%s became %s", line, got)
-		}
+		expect.Equal(t, strings.Join(stopAtFailure(strings.Fields(line)), " "), want)
 	}
 }
 
 func TestEachStrayByteInTextIsReplaced(t *testing.T) {
 	o := script(t, `printf 'caf\351\351 é\n'`)
 	o.succeeds(t, "\"caf\uFFFD\uFFFD é\"")
-	if !strings.Contains(o.log.String(), "not UTF-8") {
-		t.Errorf("the log is %q", o.log.String())
-	}
+	expect.Has(t, o.log.String(), "not UTF-8")
 }

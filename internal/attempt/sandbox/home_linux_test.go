@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/optional"
 )
 
@@ -21,7 +22,7 @@ func usersHome(t *testing.T) string {
 		t.Setenv(name, "")
 	}
 	t.Setenv("PATH", strings.ReplaceAll("~/bin:~/.local/bin:~/.cargo/bin:~/tools/node/bin:~/.pyenv/shims:~/code/other/bin:~/code/app/.venv/bin:", "~", home)+os.Getenv("PATH"))
-	cmd := exec.Command("sh", "-ec", `
+	expect.Script(t, home, `
 		put() { mkdir -p "$(dirname "$1")"; printf "$2" >"$1"; }
 		tool() { put "$1" "#!/bin/sh\ncat $2\n"; chmod +x "$1"; }
 		for f in .ssh/id .aws/credentials .netrc .cargo/credentials.toml .local/share/keyrings/login .config/gh/hosts.yml \
@@ -33,10 +34,6 @@ func usersHome(t *testing.T) string {
 		put .pyenv/versions/3/data works; tool .pyenv/shims/shim '~/.pyenv/versions/3/data'
 		put venvs/x/pyvenv.cfg works; tool venvs/x/bin/linked "$HOME/venvs/x/pyvenv.cfg"
 		mkdir -p .local/bin bin .cargo/bin code/other/bin code/app/.venv/bin; ln -s ../../venvs/x/bin/linked .local/bin`)
-	cmd.Dir = home
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
 	return home
 }
 
@@ -69,18 +66,13 @@ func TestTheHomeFolderIsClosedButForToolchains(t *testing.T) {
 	if out, _ := confine(Policy{Readable: []string{home}, Hidden: []string{home + "/.aws"}}, "coder", app, "cat ~/.netrc ~/.aws/credentials"); strings.Count(out, "PRIVATE") != 1 {
 		t.Errorf("with all of it readable, got %s", out)
 	}
-	if _, err := confine(Policy{}, "coder", home, "true"); err == nil || !strings.Contains(err.Error(), "must be kept from commands") {
-		t.Errorf("working in it: %v", err)
-	}
+	_, err := confine(Policy{}, "coder", home, "true")
+	expect.Error(t, err, "must be kept from commands")
 }
 
 func TestGitWorksInASubfolderAndInALinkedWorktree(t *testing.T) {
 	home := usersHome(t)
-	cmd := exec.Command("sh", "-ec", "git init -q; mkdir sub; git commit -q --allow-empty -m First; git worktree add -q ../linked")
-	cmd.Dir = home + "/code/app"
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	expect.Script(t, home+"/code/app", "git init -q; mkdir sub; git commit -q --allow-empty -m First; git worktree add -q ../linked")
 	for _, dir := range []string{"/code/app/sub", "/code/linked"} {
 		if out, err := confine(Policy{}, "coder", home+dir, "git log --format=%s"); out != "First\n" {
 			t.Errorf("%s: got %q, %v", dir, out, err)
@@ -100,13 +92,13 @@ func TestCachesLastAndBelongToOneRole(t *testing.T) {
 		}
 	}
 	t.Setenv("GOCACHE", "")
-	out, err := confine(Policy{Writable: []string{home + "/.cache"}}, "coder", app, `test -z "$GOCACHE"; touch ~/.cache/shared`)
+	wide := Policy{Writable: []string{home + "/.cache"}}
+	out, err := confine(wide, "coder", app, `test -z "$GOCACHE"; touch ~/.cache/shared`)
 	if err != nil || !exists(home, ".cache/shared") {
 		t.Errorf("with the user's own writable: %q, %v", out, err)
 	}
 
 	// That role can put links in the place of any role's caches.
-	wide := Policy{Writable: []string{home + "/.cache"}}
 	if out, err := confine(wide, "coder", app, `for c in ~/.cache/rostrum/sandbox/*; do rm -r "$c"; ln -s `+home+`/.ssh "$c"; done`); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
@@ -127,9 +119,7 @@ func TestGoKeepsTheUsersProxyButNotItsPassword(t *testing.T) {
 		proxy, want string
 		readable    []string
 	}{{open, open, nil}, {closed, "off", nil}, {closed, closed, []string{file}}} {
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte("GOPRIVATE=example.com\nGOPROXY="+c.proxy+"\n"), 0o600)); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte("GOPRIVATE=example.com\nGOPROXY="+c.proxy+"\n"), 0o600)))
 		if out, err := confine(Policy{Readable: c.readable}, "coder", home+"/code/app", `printf "$GOPRIVATE $GOPROXY"`); out != "example.com "+c.want {
 			t.Errorf("got %q, %v; want %s", out, err, c.want)
 		}
@@ -140,9 +130,7 @@ func TestGoFindsTheUsersModulesWithNoNetwork(t *testing.T) {
 	modules, err := exec.Command("go", "env", "GOMODCACHE").Output()
 	optional.Need(t, "go", err)
 	version, err := exec.Command("go", "list", "-m", "-f", "{{.Version}}", "golang.org/x/sys").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	home := usersHome(t)
 	t.Setenv("GOMODCACHE", strings.TrimSpace(string(modules)))
 	script := "go mod init example.com/app 2>/dev/null; GONOSUMDB=golang.org go mod download golang.org/x/sys@" + string(version)

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/optional"
 )
 
@@ -27,10 +28,9 @@ func site(t *testing.T, host string, secure bool) (address string, visits *atomi
 		_, _ = io.WriteString(w, "page"+r.URL.RawQuery)
 	}))
 	_ = server.Listener.Close()
-	var err error
-	if server.Listener, err = net.Listen("tcp", host+":0"); err != nil {
-		t.Fatal(err)
-	}
+	listener, err := net.Listen("tcp", host+":0")
+	expect.NoError(t, err)
+	server.Listener = listener
 	if secure {
 		server.StartTLS()
 	} else {
@@ -109,11 +109,7 @@ func executor(t *testing.T, script string, before ...string) *exec.Cmd {
 	optional.Need(t, "Landlock", Check())
 	dir := t.TempDir()
 	self, _ := os.Executable()
-	setUp := exec.Command("sh", "-ec", `cp "$0" program; mkdir -m 777 work home tmp; chmod 755 . .. program`, self)
-	setUp.Dir = dir
-	if out, err := setUp.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	expect.Script(t, dir, `cp '`+self+`' program; mkdir -m 777 work home tmp; chmod 755 . .. program`)
 	argv := append(slices.Clone(before), filepath.Join(dir, "program"))
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = filepath.Join(dir, "work")

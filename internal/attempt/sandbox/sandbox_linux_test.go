@@ -14,6 +14,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/tempdir"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/optional"
 )
 
@@ -37,13 +38,9 @@ func layout(t *testing.T) (string, Policy) {
 	optional.Need(t, "Landlock", Check())
 	dir := t.TempDir()
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	cmd := exec.Command("sh", "-ec", `mkdir -p work other home/data/clone home/conf
+	expect.Script(t, dir, `mkdir -p work other home/data/clone home/conf
 		echo open >other/file; echo open >home/conf/open; echo PRIVATE >home/data/key; echo PRIVATE >home/conf/key
 		ln home/conf/key home/conf/alias; ln -s home/data link`)
-	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
 	return dir, Policy{Hidden: []string{dir + "/link", dir + "/home/conf/key", dir + "/home/later"}}
 }
 
@@ -123,14 +120,12 @@ func TestAWritableFolderMayLieInAHiddenOne(t *testing.T) {
 func TestAPolicyThatCannotHoldIsRefused(t *testing.T) {
 	dir, p := layout(t)
 	for _, writable := range []string{dir, dir + "/home/conf", dir + "/home/data", "/"} {
-		if _, err := confine(p, "coder", writable, "true"); err == nil || !strings.Contains(err.Error(), "`sandbox: none`") {
-			t.Errorf("%s: %v", writable, err)
-		}
+		_, err := confine(p, "coder", writable, "true")
+		expect.Error(t, err, "`sandbox: none`")
 	}
 	for _, missing := range []Policy{{Writable: []string{dir + "/missing"}}, {Readable: []string{dir + "/missing"}}} {
-		if _, err := New(missing); err == nil || !strings.Contains(err.Error(), "create it") {
-			t.Error(err)
-		}
+		_, err := New(missing)
+		expect.Error(t, err, "create it")
 	}
 }
 
@@ -139,9 +134,7 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 	p.OpenNetwork = true // abstract sockets belong to a network
 	other := exec.Command("sleep", "60")
 	other.Env = []string{"KEY=PRIVATE"}
-	if err := other.Start(); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, other.Start())
 	defer func() { _, _ = other.Process.Kill(), other.Wait() }()
 	if out, ok := run(t, p, dir, fmt.Sprintf("cat /proc/%d/environ", other.Process.Pid)); ok {
 		t.Errorf("read %q", out)
@@ -156,9 +149,7 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 		fmt.Sprint("@sandbox-test-", os.Getpid()): abi < abiScopes, dir + "/other/s": abi < abiSockets, dir + "/work/s": true,
 	} {
 		l, err := net.Listen("unix", address)
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		if out, ok := run(t, p, dir, fmt.Sprintf("SANDBOX_TEST_DIAL='%s' '%s'", address, self)); ok != allowed {
 			t.Errorf("%s: connected = %t: %s", address, ok, out)
 		}
@@ -205,14 +196,8 @@ func TestHarden(t *testing.T) {
 func TestResolve(t *testing.T) {
 	dir, _ := layout(t)
 	dir = Resolve(dir)
-	for link, target := range map[string]string{"dangling": "link/later", "loop": "loop"} {
-		if err := os.Symlink(target, filepath.Join(dir, link)); err != nil {
-			t.Fatal(err)
-		}
-	}
+	expect.Script(t, dir, "ln -s link/later dangling; ln -s loop loop")
 	for path, want := range map[string]string{"link/a/b": "home/data/a/b", "dangling/x": "home/data/later/x", "loop": "loop"} {
-		if got := Resolve(filepath.Join(dir, path)); got != filepath.Join(dir, want) {
-			t.Errorf("%s is at %s", path, got)
-		}
+		expect.Equal(t, Resolve(filepath.Join(dir, path)), filepath.Join(dir, want))
 	}
 }

@@ -17,6 +17,8 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/ctime"
+	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/roles"
 	"example.com/rostrum/runs"
@@ -40,13 +42,9 @@ func start(t *testing.T, spec roles.CLISpec, script string, withhold ...string) 
 	syscall.ForkLock.RLock()
 	err := os.WriteFile(spec.Program, []byte(script), 0o700)
 	syscall.ForkLock.RUnlock()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	r, err := New(spec, withhold)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return fakeCLI{executortest.Start(t, func(ex *executor.Executor) { executor.Handle(ex, "coder", r.Handle) }), t, dir}
 }
 
@@ -63,32 +61,11 @@ func (s fakeCLI) submit(plan string) string {
 	return must(s.Client.Submit(s.t.Context(), client.Submission{Plan: []byte(plan)})).ID
 }
 
-func (s fakeCLI) until(what string, holds func() bool) {
-	s.t.Helper()
-	tick, expired := time.Tick(10*time.Millisecond), time.After(time.Minute)
-	for !holds() {
-		select {
-		case <-tick:
-		case <-expired:
-			s.t.Fatalf("never happened: %s", what)
-		}
-	}
-}
-
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
 	}
 	return v
-}
-
-func has(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in\n%s", part, text)
-		}
-	}
 }
 
 func say(lines ...string) string { return "cat <<'END'\n" + strings.Join(lines, "\n") + "\nEND\n" }
@@ -164,8 +141,8 @@ func TestOutcomes(t *testing.T) {
 			if c.usage != (ledger.Usage{}) && run.Usage != c.usage || step.Attempts != max(1, c.attempts) {
 				t.Errorf("%d attempts used %+v", step.Attempts, run.Usage)
 			}
-			has(t, step.Error, c.failure)
-			has(t, s.log(run.ID), c.log)
+			expect.Has(t, step.Error, c.failure)
+			expect.Has(t, s.log(run.ID), c.log)
 		})
 	}
 }
@@ -176,17 +153,17 @@ func TestAReworkCarriesItsContext(t *testing.T) {
 		";;\n2) "+codexSays(`{"approved":false,"findings":[{"text":"FINDING"}]}`)+";;\n3) "+codexSays("SECOND")+";;\n*) "+codexSays(`{"approved":true}`)+";;\nesac")
 	run := s.Run(`{description: GOAL, output: "${{ steps.a.output }}", steps: [{id: a, role: coder, prompt: PROMPT, input: INPUT,
 		acceptance: [CRITERION], reviews: [{id: r, role: coder, checklist: [CHECK]}]}]}`, nil)
-	has(t, string(run.Output), "SECOND")
-	has(t, s.file("prompt2"), "PROMPT", "FIRST", "CHECK", `"approved"`)
-	has(t, s.file("args2"), "--output-schema")
-	has(t, s.file("prompt3"), "GOAL", "PROMPT", "INPUT", "CRITERION", "FIRST", "FINDING")
+	expect.Has(t, string(run.Output), "SECOND")
+	expect.Has(t, s.file("prompt2"), "PROMPT", "FIRST", "CHECK", `"approved"`)
+	expect.Has(t, s.file("args2"), "--output-schema")
+	expect.Has(t, s.file("prompt3"), "GOAL", "PROMPT", "INPUT", "CRITERION", "FIRST", "FINDING")
 }
 
 func TestAPromptHasNoSecretOfTheWorkingDirectory(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := start(t, roles.CLISpec{Preset: "codex"}, "echo A_KEY=value-0001 >.env; case $N in\n1) "+codexSays("It is value-0001.")+";;\n*) "+codexSays("ok")+";;\nesac")
 	s.Run(`steps: [{id: a, role: coder, prompt: Go}, {id: b, role: coder, needs: [a], prompt: Go on}]`, nil)
-	has(t, s.file("prompt2"), "It is [secret].")
+	expect.Has(t, s.file("prompt2"), "It is [secret].")
 }
 
 func TestWithNoWorkspaceTheWorkDoesNotInstructItsReviewer(t *testing.T) {
@@ -206,13 +183,13 @@ func TestWithNoWorkspaceTheWorkDoesNotInstructItsReviewer(t *testing.T) {
 		must(exec.Command("sh", "-ec", before).Output())
 		made := time.Now()
 		s := start(t, roles.CLISpec{Preset: "codex"}, "if [ $N = 1 ]; then "+work+"; fi\n"+codexSays(`{"approved":true}`))
-		s.until("the files are older than the run", func() bool { return time.Since(made) > 2*ctime.Tick })
+		bustest.Until(t, "the files are older than the run", func() bool { return time.Since(made) > 2*ctime.Tick })
 		run := s.Run(oneStep("retries: 1, reviews: [{id: r, role: coder, checklist: [Right]}]"), nil)
 		if reviewed := s.file("args2") != ""; reviewed != (named == "") || reviewed != (run.Status == runs.Succeeded) {
 			t.Errorf("after %s, the run %s: %s", work, run.Status, run.Steps[0].Error)
 		}
 		if named != "" {
-			has(t, run.Steps[0].Error, "/"+named+" has changed", "workspace")
+			expect.Has(t, run.Steps[0].Error, "/"+named+" has changed", "workspace")
 		}
 	}
 }
@@ -221,12 +198,10 @@ func TestARefusedSchemaGoesInThePromptAlone(t *testing.T) {
 	t.Parallel()
 	s := start(t, roles.CLISpec{Preset: "codex", Args: []string{"-m", "big"}, PresetArgs: []string{"exec", "-"}},
 		"if [ \"$4\" = --output-schema ]; then cp \"$5\" \"$D/schema\"\n"+say(`{"type":"turn.failed","error":{"message":"Invalid schema"}}`)+"exit 1; fi\n"+codexSays(`{"n":1}`))
-	has(t, string(s.Run(oneStep(typed), nil).Output), `{"n":1}`)
-	has(t, s.file("schema"), `"required":["n"]`)
-	has(t, s.file("prompt2"), `"required":["n"]`)
-	if got := s.file("args2"); got != "exec -m big -" {
-		t.Errorf("the arguments were %q", got)
-	}
+	expect.Has(t, string(s.Run(oneStep(typed), nil).Output), `{"n":1}`)
+	expect.Has(t, s.file("schema"), `"required":["n"]`)
+	expect.Has(t, s.file("prompt2"), `"required":["n"]`)
+	expect.Equal(t, s.file("args2"), "exec -m big -")
 }
 
 func TestTheBudgetPausesTheRun(t *testing.T) {
@@ -235,7 +210,7 @@ func TestTheBudgetPausesTheRun(t *testing.T) {
 		s := start(t, roles.CLISpec{Preset: "claude"}, "if [ $N = 1 ]; then\n"+
 			say(`{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":`+spent+`}`)+"exit 1; fi\n"+claudeSays(`"result":"fixed","total_cost_usd":0`))
 		id := s.submit(`{limits: {usd: 1}, steps: [{id: a, role: coder, prompt: Fix it}]}`)
-		s.until("a pause with the step at rest", func() bool {
+		bustest.Until(t, "a pause with the step at rest", func() bool {
 			run := must(s.Client.Run(t.Context(), id))
 			return run.Status == runs.Paused && run.Steps[0].Status != runs.Running
 		})
@@ -243,9 +218,9 @@ func TestTheBudgetPausesTheRun(t *testing.T) {
 		if run := must(s.Client.Wait(t.Context(), id)); run.Status != runs.Succeeded {
 			t.Errorf("the run %s: %s", run.Status, run.Error)
 		}
-		has(t, s.file("args1")+".", "acceptEdits --max-budget-usd 1.")
-		has(t, s.file("args2")+".", "--max-budget-usd "+left+".")
-		has(t, s.file("prompt2"), resumed)
+		expect.Has(t, s.file("args1")+".", "acceptEdits --max-budget-usd 1.")
+		expect.Has(t, s.file("args2")+".", "--max-budget-usd "+left+".")
+		expect.Has(t, s.file("prompt2"), resumed)
 	}
 }
 
@@ -261,7 +236,7 @@ func TestTheLowerBudgetHolds(t *testing.T) {
 func TestAProgramWithNoCostIsRefusedUnderALimitOnDollars(t *testing.T) {
 	t.Parallel()
 	s := start(t, roles.CLISpec{Preset: "codex"}, codexSays("fixed"))
-	has(t, s.Run(`{limits: {usd: 1}, steps: [{id: a, role: coder, prompt: Fix it}]}`, nil).Steps[0].Error, "codex reports no cost")
+	expect.Has(t, s.Run(`{limits: {usd: 1}, steps: [{id: a, role: coder, prompt: Fix it}]}`, nil).Steps[0].Error, "codex reports no cost")
 	if s.file("args1") != "" {
 		t.Error("the program was started")
 	}
@@ -271,9 +246,9 @@ func TestCancellingStopsTheProgram(t *testing.T) {
 	t.Parallel()
 	s := start(t, roles.CLISpec{Preset: "claude"}, `echo $$ >"$D/pid"; `+hang)
 	id := s.submit(oneStep(""))
-	s.until("a start", func() bool { return s.file("pid") != "" })
+	bustest.Until(t, "a start", func() bool { return s.file("pid") != "" })
 	must(s.Client.Cancel(t.Context(), id))
-	s.until("a stop", func() bool { return syscall.Kill(must(strconv.Atoi(s.file("pid"))), 0) != nil })
+	bustest.Until(t, "a stop", func() bool { return syscall.Kill(must(strconv.Atoi(s.file("pid"))), 0) != nil })
 }
 
 func TestAProgramKeepsOnlyItsOwnKey(t *testing.T) {
@@ -285,11 +260,9 @@ func TestAProgramKeepsOnlyItsOwnKey(t *testing.T) {
 	s := start(t, roles.CLISpec{Preset: "gemini"}, `echo "$GEMINI_API_KEY,$`+strings.Join(others, "$")+`" >"$D/keys"
 		echo "using $GEMINI_API_KEY" >&2; echo "{\"response\": \"$GEMINI_API_KEY\"}"`, "MY_KEY", "GEMINI_API_KEY")
 	run := s.Run(oneStep(""), nil)
-	if got := s.file("keys"); got != "its-own-secret," {
-		t.Errorf("the program had %q", got)
-	}
-	has(t, string(run.Output), "[secret]")
-	has(t, s.log(run.ID), "using [secret]", "the output is stored with [secret]")
+	expect.Equal(t, s.file("keys"), "its-own-secret,")
+	expect.Has(t, string(run.Output), "[secret]")
+	expect.Has(t, s.log(run.ID), "using [secret]", "the output is stored with [secret]")
 }
 
 func TestAMissingProgramIsNoticedAtOnce(t *testing.T) {
@@ -297,7 +270,7 @@ func TestAMissingProgramIsNoticedAtOnce(t *testing.T) {
 	for name := range presets() {
 		file := must(roles.Parse("roles.yaml", []byte("roles: {a: {cli: {preset: "+name+"}}}")))
 		_, err := New(*file.Roles["a"].CLI, nil)
-		has(t, fmt.Sprint(err), name, "not found")
+		expect.Error(t, err, name, "not found")
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"testing"
 	"time"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestLookup(t *testing.T) {
@@ -27,9 +29,7 @@ func TestLookup(t *testing.T) {
 
 func TestTheTableIsSourcedAndNothingIsFree(t *testing.T) {
 	var file struct{ Date, Source string }
-	if err := json.Unmarshal(data, &file); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, json.Unmarshal(data, &file))
 	if _, err := time.Parse(time.DateOnly, file.Date); err != nil || file.Source == "" {
 		t.Errorf("date %q, source %q", file.Date, file.Source)
 	}

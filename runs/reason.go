@@ -41,3 +41,10 @@ const (
 
 // Limit reports whether the run can go on only with a higher limit on spending.
 func (c Cause) Limit() bool { return c == CauseTokens || c == CauseUSD }
+
+// The reason for a pause at a limit on spending ends with one of these, after "`orchestrator resume RUN".
+// A stored pause has only its reason, so this is how the orchestrator knows its Cause.
+const (
+	RaiseTokens = " --tokens N`"
+	RaiseUSD    = " --usd X`"
+)

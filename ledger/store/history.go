@@ -153,8 +153,8 @@ func (s *Store) archive(ctx context.Context, summaries []*Summary, tails map[str
 	return s.summaries.AppendOnce(ctx, records...)
 }
 
-// Unnoted reports whether a run has been archived that no commit has recorded as such.
-func (s *Store) Unnoted() bool {
+// NewlyArchived reports whether a run has been archived that no commit has recorded as such.
+func (s *Store) NewlyArchived() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.archived) > 0

@@ -24,6 +24,7 @@ import (
 	"example.com/rostrum/internal/handlers/prices"
 	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/roles"
+	"example.com/rostrum/runs"
 )
 
 const (
@@ -148,7 +149,7 @@ func (r *Runner) runOnce(ctx context.Context, t *process.Task, prompt string, sc
 		if _, err := t.Permit(ctx, gate); err != nil {
 			return nil, err
 		}
-		return nil, executor.Pause(fmt.Sprintf("%s used up the $%.4f that limits.usd left it; raise that with `orchestrator resume %s --usd X`", r.name, left.USD, t.Run))
+		return nil, executor.Pause(fmt.Sprintf("%s used up the $%.4f that limits.usd left it; raise that with `orchestrator resume %s", r.name, left.USD, t.Run) + runs.RaiseUSD)
 	}
 	err = s.failure(state)
 	if err != nil && schema != nil && s.transcript.used().OutputTokens == 0 && strings.Contains(strings.ToLower(err.Error()), "schema") {
@@ -157,9 +158,9 @@ func (r *Runner) runOnce(ctx context.Context, t *process.Task, prompt string, sc
 	return s.transcript, err
 }
 
-// explainRefusal replaces the advice to set a price, which a cli role can't take.
+// explainRefusal replaces the advice to set a price, which a cli role can't take. The lack of one is all that a permit is refused for.
 func (r *Runner) explainRefusal(ctx context.Context, err error) error {
-	if ctx.Err() != nil || !strings.Contains(err.Error(), "limits.usd") || taskstate.Suspends(err) {
+	if ctx.Err() != nil || r.preset.Priced || taskstate.Suspends(err) {
 		return err
 	}
 	return executor.Permanent(fmt.Errorf("%s reports no cost, so it has no known price and limits.usd could not hold: use limits.tokens", r.name))

@@ -60,13 +60,13 @@ func (c *Core) Archived(u Upkeep) (snapshot []byte, trim bool) {
 	return c.archive.snapshot, c.trimDue()
 }
 
-// noteArchived asks for a commit if the journal has yet to say that some runs are archived.
-func (c *Core) noteArchived() { c.confirmOwnershipIf(c.cfg.Store.Unnoted()) }
+// commitArchived asks for a commit if the journal has yet to say that some runs are archived.
+func (c *Core) commitArchived() { c.confirmOwnershipIf(c.cfg.Store.NewlyArchived()) }
 
 // PrepareToStop has the commits and the upkeep that follow leave the next start little to replay.
 func (c *Core) PrepareToStop() {
 	c.archive.trimCommits, c.archive.trimBytes = 24, 1<<20
-	c.noteArchived()
+	c.commitArchived()
 }
 
 // FinishPrune records that the runs of System.Pruning are gone from storage.

@@ -68,11 +68,11 @@ func (c *Core) wasSuspended(now time.Time) bool {
 
 // PrepareSweep returns the roles whose queues the driver must open, in case they were lost, before it calls Sweep.
 func (c *Core) PrepareSweep(now time.Time) (roles []string) {
-	c.noteArchived()
+	c.commitArchived()
 	// An idle owner that has missed its successor's beacons would never learn
 	// that it was deposed, and its own would hold the standbys back.
 	c.confirmOwnershipIf(c.cfg.Replicated && now.Sub(c.commits.doneAt) > confirmEvery)
-	for role, tasks := range c.Engine.Scheduler().Ready() {
+	for role, tasks := range c.Engine.Scheduler().Backlog() {
 		if tasks > 0 && c.Engine.Scheduler().Slots(role) > 0 {
 			roles = append(roles, role)
 		}

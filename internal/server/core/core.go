@@ -37,7 +37,7 @@ type Store interface {
 	State() []byte
 	Live() []ledger.Tip
 	Grown(commits, bytes int) bool
-	Unnoted() bool
+	NewlyArchived() bool
 }
 
 // Config describes a Core.

@@ -49,12 +49,12 @@ func (c *Core) Report(now time.Time, from wire.Sender, results []engine.Result, 
 func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pulse wire.Pulse, mustWait bool) {
 	pulse.Interval = min(c.cfg.Lease/4, time.Second)
 	for _, b := range h.Beats {
-		valid, known := c.Engine.Beat(now, from, b)
+		valid, known, paused := c.Engine.Beat(now, from, b)
 		switch {
 		case !valid && !b.Pending:
 			pulse.Revoked = append(pulse.Revoked, b.Claim.Nonce)
 			c.confirmOwnershipIf(!known)
-		case valid && c.Engine.Paused(b.Claim.Assignment.Task.Run):
+		case paused:
 			pulse.Yield = append(pulse.Yield, b.Claim.Nonce)
 		}
 	}
@@ -64,20 +64,20 @@ func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pul
 // Register counts the slots that a heartbeat offers. The driver must first open the queue of its role.
 func (c *Core) Register(now time.Time, from wire.Sender, h wire.Heartbeat) {
 	const mostSlots = 1 << 20
-	offer := scheduler.Registration{Role: from.Role, Name: from.Executor, Instance: h.Instance, Slots: h.Slots, Expires: now.Add(c.cfg.Lease)}
+	r := scheduler.Registration{Role: from.Role, Name: from.Executor, Instance: h.Instance, Slots: h.Slots, Expires: now.Add(c.cfg.Lease)}
 	if h.Gone {
-		c.Engine.Scheduler().Withdraw(offer)
+		c.Engine.Scheduler().Withdraw(r)
 		return
 	}
 	if !h.Draining {
-		offer.RoleSlots = min(max(0, h.RoleSlots), mostSlots)
+		r.RoleSlots = min(max(0, h.RoleSlots), mostSlots)
 	}
 	for _, b := range h.Beats {
 		if !b.Pending {
-			offer.Busy++
+			r.Busy++
 		}
 	}
-	c.Engine.Scheduler().Register(offer)
+	c.Engine.Scheduler().Register(r)
 }
 
 // Update takes a running attempt's call, which has been through engine.CheckUpdate.

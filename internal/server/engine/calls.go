@@ -74,32 +74,28 @@ func (e *Engine) Relay(now time.Time, from wire.Sender, r wire.Report, mayStart 
 }
 
 // Beat renews a claim if it is valid. If not, the attempt must stop; known is as for Report.
-func (e *Engine) Beat(now time.Time, from wire.Sender, b wire.Beat) (valid, known bool) {
+// paused says that a valid attempt should stop at its next checkpoint.
+func (e *Engine) Beat(now time.Time, from wire.Sender, b wire.Beat) (valid, known, paused bool) {
 	// The executor may not know yet what its report's Next was granted.
 	if granted, ok := e.scheduler.Claimed(from, b.Claim.Nonce); ok && b.Pending {
 		b.Claim.Assignment = granted
 	}
 	t := e.attempt(b.Claim)
 	if t == nil {
-		return false, false
+		return false, false, false
 	}
 	if t.holds(from, b.Claim) {
 		t.takeBeat(b)
 		if t.timer.slot > 0 {
 			e.timers.set(&t.timer, now.Add(e.cfg.Lease))
 		}
-		return true, true
+		return true, true, t.row.run.status == runs.Paused
 	}
 	// Only a lost attempt's heartbeat is worth recording: a cancelled one is expected to beat until it is told.
 	if s := t.staleClaim(from, b.Claim); s != nil && s.lost && !s.beating && !b.Pending {
 		e.act(t.row.run, now, func(d *decision) { d.recordStale(t, s, staleHeartbeat, ledger.Usage{}) })
 	}
-	return false, true
-}
-
-// Paused reports whether the run's attempts should stop at their next checkpoint.
-func (e *Engine) Paused(run string) bool {
-	return e.runs[run] != nil && e.runs[run].status == runs.Paused
+	return false, true, false
 }
 
 // Update takes a running attempt's call, which has been through CheckUpdate. A

@@ -145,8 +145,11 @@ func (s *script) do(c command) error {
 			a.claim.Assignment = wire.Assignment{}
 		}
 		end, _ := strconv.ParseInt(c.options["end"], 10, 64)
-		valid, known := e.Beat(s.now, a.from, wire.Beat{Claim: a.claim, Log: []byte(c.text), LogEnd: end, Pending: c.options["pending"] != ""})
+		valid, known, paused := e.Beat(s.now, a.from, wire.Beat{Claim: a.claim, Log: []byte(c.text), LogEnd: end, Pending: c.options["pending"] != ""})
 		s.say("valid=%t known=%t", valid, known)
+		if paused {
+			s.say("yield")
+		}
 	case "advance": // DURATION
 		s.advance(s.duration(c.subject))
 	case "outage": // DURATION, in which no timer fires
@@ -204,7 +207,7 @@ func (s *script) query(c command) error {
 		}
 		return err
 	case "backlog":
-		s.say("ready=%s timer=%s", showJSON(s.engine.Scheduler().Ready()), cmp.Or(showTime(s.engine.Due()), "none"))
+		s.say("ready=%s timer=%s", showJSON(s.engine.Scheduler().Backlog()), cmp.Or(showTime(s.engine.Due()), "none"))
 	default:
 		s.t.Fatalf("unknown command %q", c.verb)
 	}

@@ -92,7 +92,8 @@ func New(cfg Config) *Engine {
 	}
 }
 
-// Scheduler has the fleet, and the tasks that wait for it. Only the engine tells it of tasks.
+// Scheduler has the fleet, and the tasks that wait for it. A caller may read it, sweep it
+// and register executors, but must leave it to the engine to say what tasks there are.
 func (e *Engine) Scheduler() *scheduler.Scheduler { return e.scheduler }
 
 // decide gives a run an input, and adds all that follows, in any run, to the batch.

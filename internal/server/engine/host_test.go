@@ -77,7 +77,7 @@ func (h *host) replay() *engine.Engine {
 
 // register has executor x1 serve every role that has had a task ready.
 func (h *host) register(e *engine.Engine) {
-	for role := range e.Scheduler().Ready() {
+	for role := range e.Scheduler().Backlog() {
 		h.roles[role] = true
 	}
 	for role := range h.roles {
@@ -196,7 +196,7 @@ func (h *host) history(run string) (text string) {
 
 // views is all that a user can see of the runs through e.
 func (h *host) views(e *engine.Engine) string {
-	all := []any{e.Scheduler().Ready(), engine.Questions(e.Runs()...)}
+	all := []any{e.Scheduler().Backlog(), engine.Questions(e.Runs()...)}
 	for _, id := range h.runs {
 		all = append(all, e.View(e.Run(id), true))
 	}

@@ -320,7 +320,7 @@ func onlyStale(events []ledger.Event) bool {
 func (s *simulation) beatAndReclaim(a attempt) {
 	a, valid := s.forge(a)
 	renewed, events := give(s, func(e *engine.Engine) bool {
-		renewed, _ := e.Beat(s.now, a.from, wire.Beat{Claim: a.claim})
+		renewed, _, _ := e.Beat(s.now, a.from, wire.Beat{Claim: a.claim})
 		return renewed
 	})
 	s.require(renewed == valid && onlyStale(events), "heartbeat %v: valid is %t", a, valid)
@@ -395,7 +395,7 @@ func (s *simulation) heal() {
 	}
 	s.twin()
 	s.engine.Scheduler().Sweep()
-	s.require(s.engine.Due().IsZero() && len(s.engine.Scheduler().Ready()) == 0 && len(s.engine.Flush().Offers) == 0, "timers or tasks are left")
+	s.require(s.engine.Due().IsZero() && len(s.engine.Scheduler().Backlog()) == 0 && len(s.engine.Flush().Offers) == 0, "timers or tasks are left")
 	for _, id := range s.runs {
 		s.engine.Forget(id)
 	}

@@ -20,7 +20,7 @@ func TestAWideFanIsAssignedOverSeveralBatches(t *testing.T) {
 			}
 		}
 	}
-	if ready := h.engine.Scheduler().Ready()["w"]; batches != 3 || assigned != items || ready != items {
+	if ready := h.engine.Scheduler().Backlog()["w"]; batches != 3 || assigned != items || ready != items {
 		t.Errorf("%d batches assigned %d items, and %d are ready; want 3 batches and %d items", batches, assigned, ready, items)
 	}
 }

@@ -13,21 +13,15 @@ import (
 
 func tokens(u ledger.Usage) int64 { return u.InputTokens + u.OutputTokens }
 
-// The ends of the reasons for a pause at a limit. Stored ledgers have them, and causeOf reads them.
-const (
-	raiseTokens = " --tokens N`"
-	raiseUSD    = " --usd X`"
-)
-
 // limitReached says which of the given limits r has reached, with the flag that raises it.
 func (r *Run) limitReached(limit runs.Limits) string {
 	const slack = 1e-9 // sums of prices round a little below the true figure
 	switch used := r.totals().usage; {
 	case limit.Tokens > 0 && tokens(used) >= limit.Tokens:
 		return fmt.Sprintf("%d tokens are used, and limits.tokens is %d; raise it with `orchestrator resume %s",
-			tokens(used), limit.Tokens, r.id) + raiseTokens
+			tokens(used), limit.Tokens, r.id) + runs.RaiseTokens
 	case limit.USD > 0 && used.USD >= limit.USD-slack:
-		return fmt.Sprintf("$%.4f is spent, and limits.usd is %g; raise it with `orchestrator resume %s", used.USD, limit.USD, r.id) + raiseUSD
+		return fmt.Sprintf("$%.4f is spent, and limits.usd is %g; raise it with `orchestrator resume %s", used.USD, limit.USD, r.id) + runs.RaiseUSD
 	}
 	return ""
 }

@@ -181,9 +181,9 @@ func causeOf(paused *ledger.Event) runs.Cause {
 		return runs.CauseInterrupted
 	case paused.Actor != "":
 		return runs.CausePerson
-	case strings.HasSuffix(reason, raiseTokens):
+	case strings.HasSuffix(reason, runs.RaiseTokens):
 		return runs.CauseTokens
-	case strings.HasSuffix(reason, raiseUSD): // a coding CLI that used up its share ends its pause the same way
+	case strings.HasSuffix(reason, runs.RaiseUSD): // a coding CLI that used up its share ends its pause the same way
 		return runs.CauseUSD
 	case strings.HasPrefix(reason, "step "):
 		return runs.CauseHandler

@@ -15,7 +15,7 @@ type Registration struct {
 	Role string
 	// Instance tells apart executors that share a Name.
 	Name, Instance string
-	// Slots are the whole executor's, and RoleSlots those that this role may fill now.
+	// Slots are the whole executor's, and RoleSlots those that this role may fill: none while it drains.
 	Slots, RoleSlots int
 	Busy             int
 	// Expires is when it lapses unless it is renewed.
@@ -30,7 +30,8 @@ func (r Registration) key() registrationKey { return registrationKey{r.Name, r.I
 type Fleet struct {
 	registered map[registrationKey]Registration
 	loads      map[string]map[string]load // by executor, then role
-	// free counts a slot that roles share for each of them, and so may be too high. That only costs a spare offer.
+	// free counts a slot that roles share for each of them, and so may be too high. Then a role
+	// has spare offers out, at most one for each of its slots, and a run that arrives later waits behind them.
 	slots, free map[string]int  // by role
 	changed     map[string]bool // the roles that may have offers to make
 }
@@ -38,7 +39,7 @@ type Fleet struct {
 // load is how many tasks of one role an executor may run, and is running.
 type load struct{ limit, running int }
 
-func (l load) free() int { return max(0, l.limit-l.running) }
+func (l load) free() int { return max(0, l.limit-max(0, l.running)) }
 
 func newFleet() Fleet {
 	return Fleet{
@@ -49,15 +50,24 @@ func newFleet() Fleet {
 
 // Register adds or renews a registration.
 func (f *Fleet) Register(r Registration) {
-	if gained := r.RoleSlots - f.registered[r.key()].RoleSlots; gained != 0 {
-		f.adjust(r.Name, r.Role, load{limit: gained})
+	if was, now := f.registered[r.key()].load(), r.load(); was != now {
+		f.adjust(r.Name, r.Role, load{now.limit - was.limit, now.running - was.running})
 	}
 	f.registered[r.key()] = r
 }
 
+// load is what r adds to that of its name. Running tasks are counted by name, so a process that
+// drains takes its own out again: they fill no slot of a successor that has the same name.
+func (r Registration) load() load {
+	if r.RoleSlots == 0 {
+		return load{running: -r.Busy}
+	}
+	return load{limit: r.RoleSlots}
+}
+
 // Withdraw removes a registration.
 func (f *Fleet) Withdraw(r Registration) {
-	r.RoleSlots = 0
+	r.RoleSlots, r.Busy = 0, 0
 	f.Register(r)
 	delete(f.registered, r.key())
 }

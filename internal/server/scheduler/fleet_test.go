@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/scheduler"
 	"example.com/rostrum/runs"
 )
@@ -32,5 +33,20 @@ func TestFleetCountsSlotsAndForgetsTheSilent(t *testing.T) {
 	r.Withdraw(shell)
 	if r.Slots("shell") != 0 || r.Slots("gpu") != 1 {
 		t.Fatalf("after a withdrawal: %d shell and %d gpu slots", r.Slots("shell"), r.Slots("gpu"))
+	}
+}
+
+func TestADrainingProcessFillsNoSlotOfItsNamesake(t *testing.T) {
+	s, from := scheduler.New(), wire.Sender{Role: "r", Executor: "x"}
+	assignment := func(step int) wire.Assignment { return wire.Assignment{Task: wire.TaskID{Run: "run", Step: step}} }
+	s.Start(from, wire.Claim{Assignment: assignment(0)})
+	s.Register(scheduler.Registration{Role: "r", Name: "x", Instance: "old", Busy: 1})
+	s.Register(scheduler.Registration{Role: "r", Name: "x", Instance: "new", RoleSlots: 1})
+	s.Queue("r", assignment(1), false)
+	s.Queue("r", assignment(2), false)
+	first := s.Offers()
+	s.Remove(assignment(0).Task) // before the old process has said so in a heartbeat
+	if later := s.Offers(); len(first) != 1 || len(later) != 0 {
+		t.Errorf("offered %v, and then %v; want one offer, for the new process's slot", first, later)
 	}
 }

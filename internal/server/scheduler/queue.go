@@ -27,8 +27,8 @@ type queue struct {
 	served  *lane     // the last that pick chose from the line
 	offered list.List // of *task: those in the work queue, oldest first
 	repeat  bool      // the work queue may have lost them
-	// probe asks for one offer though no slot seems free. The count of free slots can be
-	// too low, since an executor's name may be shared by a process that has left.
+	// probe asks for one offer though no slot seems free. The count of free slots can be too
+	// low, because the tasks of a process that has died count against one that takes its name.
 	probe bool
 }
 
@@ -41,7 +41,8 @@ func (q *queue) pick(preferred *lane) *task {
 	if q.line.Len() == 0 {
 		return nil
 	}
-	// A lane goes to the back only at the next pick, and so behind any run that has arrived meanwhile.
+	// The lane that was served last moves to the back now, and not when it was served, so that
+	// a run which has arrived in between goes first.
 	if front := q.line.Front(); front.Value == q.served {
 		q.line.MoveToBack(front)
 	}
@@ -52,11 +53,11 @@ func (q *queue) pick(preferred *lane) *task {
 func (q *queue) hasReady() bool { return q.line.Len() > 0 || q.offered.Len() > 0 }
 
 // offer appends what must be published, so that each free slot has an offer to draw.
-func (q *queue) offer(offers []wire.Offer, free int, served bool) []wire.Offer {
+func (q *queue) offer(offers []wire.Offer, free int, hasExecutors bool) []wire.Offer {
 	for at := q.offered.Front(); q.repeat && at != nil; at = at.Next() {
 		offers = append(offers, at.Value.(*task).offer())
 	}
-	if q.probe && served {
+	if q.probe && hasExecutors {
 		free = max(free, 1)
 	}
 	q.repeat, q.probe = false, false

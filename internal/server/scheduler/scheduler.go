@@ -1,5 +1,6 @@
-// Package scheduler says who gets a role's next slot, across all runs. Every rule
-// about who runs next belongs here: pick chooses among runs, and Next among roles.
+// Package scheduler says who gets a role's next slot, across all runs: pick chooses
+// among runs, and Next among roles. It sees only the tasks that a run's own limits
+// have let through, which the engine's reconcile decides.
 //
 // It stores nothing and reads no clock. The engine tells it of each task that is
 // queued, starts or stops, and after a takeover tells it of them all again.
@@ -164,7 +165,7 @@ func (s *Scheduler) Next(now time.Time, slot Slot) Choice {
 			return Choice{PassTo: role}
 		}
 	}
-	// Offers are first in line. One may be out for a slot that is not really free, and only a draw can take it.
+	// While an offer is out, the slot must go and draw it. If every slot relayed instead, that task would never start.
 	if q != nil && q.offered.Len() == 0 {
 		if t := q.pick(nil); t != nil {
 			return Choice{Assignment: &t.assignment, TurnBegan: now}
@@ -181,8 +182,8 @@ func (s *Scheduler) Claimed(from wire.Sender, nonce string) (wire.Assignment, bo
 	return wire.Assignment{}, false
 }
 
-// Ready counts, by role, the tasks that could start now.
-func (s *Scheduler) Ready() map[string]int {
+// Backlog counts, by role, the tasks that could start now.
+func (s *Scheduler) Backlog() map[string]int {
 	ready := map[string]int{}
 	for _, r := range s.runs {
 		for _, l := range r.lanes {

@@ -183,7 +183,7 @@ func (s *Service) Executors() (executors []runs.Executor, err error) {
 // or has been served during this term.
 func (s *Service) Ready() (ready map[string]int, err error) {
 	err = s.doNow(func(time.Time) {
-		ready = s.core.Engine.Scheduler().Ready()
+		ready = s.core.Engine.Scheduler().Backlog()
 		for role := range s.queues.Range {
 			ready[role.(string)] += 0
 		}

@@ -54,7 +54,7 @@ func (w *world) unfinished() string {
 	switch {
 	case w.people.unanswered > 0:
 		return "a person has no answer"
-	case len(w.queue.offers) > 0 || len(o.core.Engine.Scheduler().Ready()) > 0:
+	case len(w.queue.offers) > 0 || len(o.core.Engine.Scheduler().Backlog()) > 0:
 		return "tasks are queued"
 	case len(o.core.System.Notifications()) > 0:
 		return "a notification is not delivered"

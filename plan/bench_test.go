@@ -36,9 +36,7 @@ func BenchmarkLoad(b *testing.B) {
 		b.Run(bench.name, func(b *testing.B) {
 			stored := parse(b, generated(bench.steps, bench.step)).Stored()
 			for b.Loop() {
-				if _, err := plan.Load(stored); err != nil {
-					b.Fatal(err)
-				}
+				must(plan.Load(stored))
 			}
 		})
 	}

@@ -47,19 +47,13 @@ steps:
       output: ${{ inputs.n + inputs.end }}
 `))
 	step := parent.Steps[0]
-	input, err := step.Input.JSON(plan.Scope{Inputs: plan.NewValue([]byte(`{"n":1}`))})
-	if err != nil {
-		t.Fatal(err)
-	}
+	input := must(step.Input.JSON(scopeOf([]byte(`{"n":1}`))))
 	var given map[string]json.RawMessage
 	if err := json.Unmarshal(input, &given); err != nil {
 		t.Fatal(err)
 	}
-	bound, err := step.Plan.Bind(given)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, err := step.Plan.Output.Text(plan.Scope{Inputs: plan.NewValue(bound)}); got != "n is 2!" || err != nil {
+	bound := must(step.Plan.Bind(given))
+	if got, err := step.Plan.Output.Text(scopeOf(bound)); got != "n is 2!" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

@@ -38,12 +38,8 @@ func ExampleParse_faults() {
 	// ci.yaml:3:32: step "test": unknown key "depends_on" in a step; did you mean "needs"?
 }
 
-func documentedPlans(t testing.TB) []string {
-	t.Helper()
-	page, err := os.ReadFile("../docs/plans.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+func documentedPlans() []string {
+	page := must(os.ReadFile("../docs/plans.md"))
 	var plans []string
 	for _, match := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1) {
 		plans = append(plans, string(match[1]))
@@ -52,7 +48,7 @@ func documentedPlans(t testing.TB) []string {
 }
 
 func TestDocumentedPlans(t *testing.T) {
-	plans := documentedPlans(t)
+	plans := documentedPlans()
 	if len(plans) == 0 {
 		t.Fatal("found no plans")
 	}

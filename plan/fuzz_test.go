@@ -22,11 +22,8 @@ func FuzzTemplate(f *testing.F) {
 		}
 		prompt := jsonv.Must("<" + strings.ReplaceAll(text, "${{", "$${{") + "|${{ inputs.a }}|${{ inputs.a + '' }}>")
 		p := reload(t, parse(t, `{"inputs": {"a": {"type": "string"}}, "steps": [{"id": "a", "prompt": `+string(prompt)+`}]}`))
-		inputs, err := p.Bind(map[string]json.RawMessage{"a": jsonv.Must(text)})
-		if err != nil {
-			t.Fatal(err)
-		}
-		got, err := p.Steps[0].Prompt.Text(plan.Scope{Inputs: plan.NewValue(inputs)})
+		inputs := must(p.Bind(map[string]json.RawMessage{"a": jsonv.Must(text)}))
+		got, err := p.Steps[0].Prompt.Text(scopeOf(inputs))
 		if want := "<" + text + "|" + text + "|" + text + ">"; got != want || err != nil {
 			t.Fatalf("got %q, %v; want %q", got, err, want)
 		}
@@ -35,7 +32,7 @@ func FuzzTemplate(f *testing.F) {
 
 // FuzzLoad checks that whatever Load accepts is stored in a form that is then stable.
 func FuzzLoad(f *testing.F) {
-	for _, src := range documentedPlans(f) {
+	for _, src := range documentedPlans() {
 		f.Add([]byte(parse(f, src).Stored()))
 	}
 	f.Fuzz(func(t *testing.T, stored []byte) {
@@ -62,6 +59,36 @@ func FuzzDuration(f *testing.F) {
 		}
 		if err := again.UnmarshalText([]byte(d.String())); err != nil || again != d || d < 0 {
 			t.Fatalf("%v reads back as %v, %v", d, again, err)
+		}
+	})
+}
+
+func FuzzParse(f *testing.F) {
+	for _, tc := range faultCases {
+		f.Add(tc.src)
+	}
+	for _, tc := range expressionCases {
+		f.Add(planWith(tc.template))
+	}
+	for _, src := range documentedPlans() {
+		f.Add(src)
+	}
+	f.Fuzz(func(t *testing.T, src string) {
+		p, err := plan.Parse("plan.yaml", []byte(src))
+		if err != nil {
+			checkFaults(t, err)
+			return
+		}
+		loaded := reload(t, p)
+		for i, s := range p.Steps {
+			got, gotErr := loaded.Steps[i].Input.JSON(testScope())
+			want, wantErr := s.Input.JSON(testScope())
+			if string(got) != string(want) || (gotErr == nil) != (wantErr == nil) || got != nil && !json.Valid(got) {
+				t.Fatalf("loaded gives %s, %v; parsed gives %s, %v", got, gotErr, want, wantErr)
+			}
+			if gotErr != nil && strings.Contains(gotErr.Error(), "internal error") {
+				t.Fatal(gotErr)
+			}
 		}
 	})
 }

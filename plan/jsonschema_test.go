@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"encoding/json"
 	"io/fs"
 	"maps"
@@ -12,9 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/base/schema"
 )
 
 func TestJSONSchemaHasTheParsersKeys(t *testing.T) {
@@ -44,32 +42,19 @@ func TestJSONSchemaHasTheParsersKeys(t *testing.T) {
 	}
 }
 
-// misfit returns a check of a plan's text against the JSON Schema.
-func misfit(t *testing.T) func(source string) error {
-	t.Helper()
-	decode := func(raw []byte) any {
-		v, err := jsonschema.UnmarshalJSON(bytes.NewReader(raw))
-		if err != nil {
-			t.Fatalf("%v in %s", err, raw)
-		}
-		return v
+var compiledJSONSchema = must(schema.Compile(JSONSchema()))
+
+// misfit checks a plan's text against the JSON Schema.
+func misfit(source string) error {
+	r, root := document.Read("plan", []byte(source))
+	if root == nil {
+		return r.Err()
 	}
-	c := jsonschema.NewCompiler()
-	if err := c.AddResource("urn:plan", decode(JSONSchema())); err != nil {
-		t.Fatal(err)
-	}
-	compiled := c.MustCompile("urn:plan")
-	return func(source string) error {
-		r, root := document.Read("plan", []byte(source))
-		if root == nil {
-			return r.Err()
-		}
-		return compiled.Validate(decode(r.JSON(root)))
-	}
+	return compiledJSONSchema.Check(r.JSON(root))
 }
 
 func TestPublishedPlansFitTheJSONSchema(t *testing.T) {
-	check, checked := misfit(t), 0
+	checked := 0
 	block := regexp.MustCompile("(?ms)^```yaml\n(.*?)^```$")
 	isPlan := regexp.MustCompile(`(?m)^steps:`)
 	for _, root := range []string{"../examples", "../docs", "../README.md"} {
@@ -86,7 +71,7 @@ func TestPublishedPlansFitTheJSONSchema(t *testing.T) {
 			for _, source := range sources {
 				if isPlan.MatchString(source[1]) {
 					checked++
-					if err := check(source[1]); err != nil {
+					if err := misfit(source[1]); err != nil {
 						t.Errorf("%s: %v", path, err)
 					}
 				}
@@ -103,7 +88,6 @@ func TestPublishedPlansFitTheJSONSchema(t *testing.T) {
 }
 
 func TestJSONSchemaAgreesWithTheParser(t *testing.T) {
-	check := misfit(t)
 	for valid, sources := range map[bool][]string{
 		true: {
 			"steps: []",
@@ -131,7 +115,7 @@ func TestJSONSchemaAgreesWithTheParser(t *testing.T) {
 				source = "steps: [{" + source + "}]"
 			}
 			_, fault := Parse("plan", []byte(source))
-			if err := check(source); (err == nil) != valid || (fault == nil) != valid {
+			if err := misfit(source); (err == nil) != valid || (fault == nil) != valid {
 				t.Errorf("%s: want valid = %v; the schema says %v, and the parser %v", source, valid, err, fault)
 			}
 		}

@@ -51,10 +51,7 @@ steps:
 `)
 	var results []string
 	for _, p := range []*plan.Plan{parsed, reload(t, parsed)} {
-		inputs, err := p.Bind(nil)
-		if err != nil {
-			t.Fatal(err)
-		}
+		inputs := must(p.Bind(nil))
 		value, err := p.Steps[0].Input.JSON(plan.Scope{
 			Inputs: plan.NewValue(inputs), Item: plan.NewValue([]byte("5")), Index: 3,
 			Output: func(id string) (*plan.Value, error) {
@@ -164,11 +161,7 @@ output: HALF
 			a.ForEach, a.If, a.Env["V"], a.Input, b.Prompt, b.Reviews[0].Env["V"], b.Reviews[1].Prompt, b.Reviews[2].Ask,
 			p.Steps[2].Ask, p.Steps[3].Generated, p.Output, p.Steps[4].Plan.Output,
 		} {
-			text, err := template.Text(plan.Scope{Inputs: plan.NewValue([]byte(`{"n":5}`))})
-			if err != nil {
-				t.Fatal(err)
-			}
-			got = append(got, text)
+			got = append(got, must(template.Text(scopeOf([]byte(`{"n":5}`)))))
 		}
 		if got, want := strings.Join(got, " "), "[2] true 2 2 2 2 2 2 2 2 2 2.5"; got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -232,7 +225,7 @@ func TestSpellingDoesNotChangeAComparison(t *testing.T) {
 
 func TestLongIntegersAreComparedByEveryDigit(t *testing.T) {
 	const ids = `[123456789012345678901234567890,123456789012345678901234567891]`
-	got, err := parse(t, planWith("${{ inputs.any.distinct() }}")).Steps[0].Input.JSON(plan.Scope{Inputs: plan.NewValue([]byte(`{"any":` + ids + `}`))})
+	got, err := parse(t, planWith("${{ inputs.any.distinct() }}")).Steps[0].Input.JSON(scopeOf([]byte(`{"any":` + ids + `}`)))
 	if string(got) != ids {
 		t.Errorf("got %s, %v", got, err)
 	}

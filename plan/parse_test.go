@@ -10,6 +10,16 @@ import (
 	"example.com/rostrum/plan"
 )
 
+// must is for calls that the test takes for granted.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func scopeOf(inputs []byte) plan.Scope { return plan.Scope{Inputs: plan.NewValue(inputs)} }
+
 func parse(t testing.TB, src string) *plan.Plan {
 	t.Helper()
 	p, err := plan.Parse("plan.yaml", []byte(src))
@@ -182,34 +192,4 @@ func TestLoadRefuses(t *testing.T) {
 			t.Errorf("Load(%s) = %v, want %s", stored, err, want)
 		}
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	for _, tc := range faultCases {
-		f.Add(tc.src)
-	}
-	for _, tc := range expressionCases {
-		f.Add(planWith(tc.template))
-	}
-	for _, src := range documentedPlans(f) {
-		f.Add(src)
-	}
-	f.Fuzz(func(t *testing.T, src string) {
-		p, err := plan.Parse("plan.yaml", []byte(src))
-		if err != nil {
-			checkFaults(t, err)
-			return
-		}
-		loaded := reload(t, p)
-		for i, s := range p.Steps {
-			got, gotErr := loaded.Steps[i].Input.JSON(testScope())
-			want, wantErr := s.Input.JSON(testScope())
-			if string(got) != string(want) || (gotErr == nil) != (wantErr == nil) || got != nil && !json.Valid(got) {
-				t.Fatalf("loaded gives %s, %v; parsed gives %s, %v", got, gotErr, want, wantErr)
-			}
-			if gotErr != nil && strings.Contains(gotErr.Error(), "internal error") {
-				t.Fatal(gotErr)
-			}
-		}
-	})
 }

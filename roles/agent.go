@@ -59,12 +59,9 @@ var (
 func defaultTools() []string { return []string{"read", "ask"} }
 
 func readAgent(r *document.Reader, n *document.Node, models []string) *AgentSpec {
-	spec := &AgentSpec{Tools: defaultTools()}
-	if !readSettings(r, n, "agent", agentKeys, "{tools: [read, write]} or {extends: coder}") {
-		return spec
-	}
+	readSettings(r, n, "agent", agentKeys, "{tools: [read, write]} or {extends: coder}")
 	n = extend(r, n)
-	spec.Instructions = r.Text(n.Get("instructions"), "instructions")
+	spec := &AgentSpec{Tools: defaultTools(), Instructions: r.Text(n.Get("instructions"), "instructions")}
 	spec.Models = readWords(r, n.Get("model"), "model", func(item *document.Node) {
 		if !slices.Contains(models, item.Text) {
 			r.Fault(item, "the model %s is not defined under models%s", document.Quote(item.Text), r.Suggest(item.Text, models))

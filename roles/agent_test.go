@@ -2,6 +2,7 @@ package roles_test
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +11,7 @@ import (
 )
 
 func TestParseAnAgent(t *testing.T) {
-	got, err := roles.Parse("roles.yaml", []byte(`
+	got := parse(t, `
 models:
   a: {api: anthropic, model: a, rate: 120/m, max_tokens: 100, usd_per_mtok: {input: 1, output: 2, cache_read: 3, cache_write: 4}}
   b: {api: openai-responses, model: b, rate: 5/10s}
@@ -31,7 +32,7 @@ roles:
       mcp:
         docs: {command: [serve], env: {A: 1}, allow: [search]}
         web: {url: "http://127.0.0.1/mcp", headers: {Authorization: "Bearer ${TOKEN}"}, timeout: 5s}
-`))
+`)
 	want := &roles.File{
 		Models: map[string]roles.Model{
 			"a": {API: "anthropic", Model: "a", Interval: time.Second / 2, MaxTokens: 100, Price: &roles.Price{Input: 1, Output: 2, CacheRead: 3, CacheWrite: 4}},
@@ -56,7 +57,21 @@ roles:
 		},
 	}
 	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, %v", got, err)
+		t.Errorf("got %+v", got)
+	}
+}
+
+func agentFile(keys string) string { return "roles: {a: {agent: {" + keys + "}}}" }
+
+func agentOf(t *testing.T, keys string) *roles.AgentSpec {
+	t.Helper()
+	return parse(t, agentFile(keys)).Roles["a"].Agent
+}
+
+func TestSettingsOfCodeAndMemory(t *testing.T) {
+	spec := agentOf(t, "tools: [code, memory], approve: [memory_write], code: {timeout: 1m, steps: 9, memory_mib: 64}, memory: {notebook: team}")
+	if spec.Code != (roles.CodeSpec{Timeout: time.Minute, Steps: 9, MemoryMiB: 64}) || spec.Memory.Notebook != "team" {
+		t.Errorf("got %+v", spec)
 	}
 }
 
@@ -90,7 +105,7 @@ func TestAnAgentsFaults(t *testing.T) {
 		"delegate: [Boss]":                                            "lower-case",
 		"limits: {turns: 0}":                                          "1 or more",
 		"limits: {usd: 5}":                                            "the plan's limits",
-		"secrets: [sk-value]":                                         "not their values",
+		"secrets: [sk-secret]":                                        "not their values",
 		"shell: {timeout: 1m}":                                        "add shell to tools",
 		"tools: shell, shell: {timeout: 30}":                          "with a unit",
 		"tools: shell, shell: {allow: []}":                            "allow is empty",
@@ -98,10 +113,52 @@ func TestAnAgentsFaults(t *testing.T) {
 		"mcp: {a__b: {command: [x]}}":                                 "single _",
 		"mcp: {a: {url: 'ftp://x'}}":                                  "http://",
 		"mcp: {a: {command: [x], headers: {a: b}}}":                   "headers are for a url",
+
+		"code: {steps: 9}":                         "add code to tools",
+		"memory: {notebook: team}":                 "add memory to tools",
+		"tools: code, code: {memory: 64}":          `did you mean "memory_mib"?`,
+		"tools: code, code: {memory_mib: 1}":       "16 or more",
+		"tools: memory, memory: {notebook: 'a.>'}": "a notebook is named as a role is",
 	} {
-		_, err := roles.Parse("roles.yaml", []byte("roles: {a: {agent: {"+src+"}}}"))
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "sk-value") {
-			t.Errorf("%s: got %v, want only %s", src, err, want)
+		wantOneFault(t, agentFile(src), want)
+	}
+}
+
+func TestThePrintedRolesAreThoseThatAreExtended(t *testing.T) {
+	text, err := roles.ReadyMadeFile(append(roles.ReadyMadeNames(), "coder"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := parse(t, text)
+	if len(file.Roles) != 3 {
+		t.Fatalf("got %+v", file)
+	}
+	for name, role := range file.Roles {
+		if got := agentOf(t, "extends: "+name); !reflect.DeepEqual(got, role.Agent) || got.Instructions == "" {
+			t.Errorf("%s: got %+v, want %+v", name, got, role.Agent)
 		}
+	}
+	if got := file.Roles["reviewer"].Agent.Tools; !slices.Equal(got, []string{"read", "skills"}) {
+		t.Errorf("the reviewer must only read, and has %v", got)
+	}
+}
+
+func TestTakingAReadyMadeRoleApart(t *testing.T) {
+	orders := agentOf(t, "extends: reviewer").Instructions
+	for keys, want := range map[string]string{
+		"instructions: Mine.":                                "read skills|" + orders + "\nMine.",
+		"instructions: Mine., without: [instructions, read]": "skills|Mine.",
+		"without: instructions":                              "read skills|",
+		"tools: [ask]":                                       "ask|" + orders,
+		"tools: [], instructions: null":                      "|" + orders,
+		"with: [web, read], web: {allow: a.test}":            "read skills web|" + orders,
+	} {
+		spec := agentOf(t, "extends: reviewer, "+keys)
+		if got := strings.Join(spec.Tools, " ") + "|" + spec.Instructions; got != want {
+			t.Errorf("%s: got %q, want %q", keys, got, want)
+		}
+	}
+	if got := agentOf(t, "extends: coder, without: [shell], approve: [shell, write]").Approve; !slices.Equal(got, []string{"write_file", "edit_file"}) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -69,18 +69,16 @@ func (spec *AgentSpec) requireGroup(r *document.Reader, n *document.Node, group 
 
 // readSettings is Reader.Fields, but its fault shows an example, since people often
 // write a single value where one of these maps belongs.
-func readSettings(r *document.Reader, n *document.Node, name string, keys *document.Keys, example string) bool {
+func readSettings(r *document.Reader, n *document.Node, name string, keys *document.Keys, example string) {
 	if !n.Unset() && n.Kind != document.Map {
 		r.Fault(n, "%s must be a map of settings, as in %[1]s: %s", name, example)
-		return false
+		return
 	}
-	return r.Fields(n, name, keys)
+	r.Fields(n, name, keys)
 }
 
 func readWeb(r *document.Reader, n *document.Node) WebSpec {
-	if !readSettings(r, n, "web", webKeys, "{allow: [go.dev]}") {
-		return WebSpec{}
-	}
+	readSettings(r, n, "web", webKeys, "{allow: [go.dev]}")
 	return WebSpec{
 		Timeout: readTimeout(r, n.Get("timeout")),
 		Allow: readWords(r, n.Get("allow"), "web.allow", func(item *document.Node) {
@@ -92,9 +90,7 @@ func readWeb(r *document.Reader, n *document.Node) WebSpec {
 }
 
 func readCode(r *document.Reader, n *document.Node) CodeSpec {
-	if !r.Fields(n, "code", codeKeys) {
-		return CodeSpec{}
-	}
+	r.Fields(n, "code", codeKeys)
 	return CodeSpec{
 		Timeout:   readTimeout(r, n.Get("timeout")),
 		Steps:     r.Count(n.Get("steps"), "code.steps", 1, 0),
@@ -103,9 +99,7 @@ func readCode(r *document.Reader, n *document.Node) CodeSpec {
 }
 
 func readMemory(r *document.Reader, n *document.Node) MemorySpec {
-	if !readSettings(r, n, "memory", memoryKeys, "{notebook: team}") {
-		return MemorySpec{}
-	}
+	readSettings(r, n, "memory", memoryKeys, "{notebook: team}")
 	name := r.Exact(n.Get("notebook"), "memory.notebook")
 	if err := CheckName(name); name != "" && err != nil {
 		r.Fault(n.Get("notebook"), "a notebook is named as a role is, and %v", err)

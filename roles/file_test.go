@@ -1,15 +1,35 @@
 package roles_test
 
 import (
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
 
+	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/roles"
 )
 
+func parse(t *testing.T, src string) *roles.File {
+	t.Helper()
+	file, err := roles.Parse("roles.yaml", []byte(src))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+// wantOneFault also checks that the fault doesn't quote a secret back.
+func wantOneFault(t *testing.T, src, want string) {
+	t.Helper()
+	_, err := roles.Parse("roles.yaml", []byte(src))
+	if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "sk-secret") {
+		t.Errorf("%s: got %v, want only %s", src, err, want)
+	}
+}
+
 func TestParse(t *testing.T) {
-	got, err := roles.Parse("roles.yaml", []byte(`
+	got := parse(t, `
 models:
   local: {api: openai, base_url: "http://127.0.0.1:8080/v1", model: qwen, key_env: MY_KEY,
           context: 128000, usd_per_mtok: {input: 0.15, output: 1}}
@@ -19,7 +39,7 @@ roles:
   coder: {agent: {model: local, instructions: Be brief.}}
   plain:
     agent:
-`))
+`)
 	want := &roles.File{
 		Models: map[string]roles.Model{"local": {
 			API: "openai", BaseURL: "http://127.0.0.1:8080/v1", Model: "qwen", KeyEnv: "MY_KEY",
@@ -33,7 +53,7 @@ roles:
 		},
 	}
 	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, %v", got, err)
+		t.Errorf("got %+v", got)
 	}
 }
 
@@ -71,11 +91,22 @@ func TestParseFaults(t *testing.T) {
 		model + ", api_key: sk-secret}}":                         "name that in key_env",
 		model + ", usd_per_mtok: {input: 1}}}":                   "both input and output",
 		model + "}}\nroles: {a: {agent: {model: locl}}}":         `did you mean "local"?`,
+
+		"roles: {a: shell}":                                                 "write {shell: {}}",
+		"roles: {Builder: {shell: {}}}":                                     "such as builder",
+		"roles:\n- a: {shell: {}}":                                          `remove the "- "`,
+		"roles:\n  a:\n    shell:\n    clone: a, b":                         "put [ ] around them",
+		"roles: {a: {agent: {tools: shell, shell: {timeout: 1w}}}}":         "ms, s, m, h and d",
+		"roles: {a: {agent: {mcp: {s: {command: [s], env: {NAME: “b”}}}}}}": "curly quotes",
+		"models: {m: {api: openai, model: x, context: 128k}}":               "write only digits",
 	} {
-		_, err := roles.Parse("roles.yaml", []byte(src))
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "sk-secret") {
-			t.Errorf("%s: got %v, want only %s", src, err, want)
-		}
+		wantOneFault(t, src, want)
+	}
+}
+
+func TestAnchorsHaveAPlace(t *testing.T) {
+	if f := parse(t, "x-small: &small {slots: 2}\nroles: {a: {<<: *small, shell: {}}}"); f.Roles["a"].Slots != 2 {
+		t.Errorf("got %+v", f)
 	}
 }
 
@@ -87,4 +118,50 @@ func TestCheckName(t *testing.T) {
 			t.Errorf("CheckName(%q) = %v", name, err)
 		}
 	}
+}
+
+// FuzzParse checks that a file is either refused with faults, or holds only
+// roles that an executor can rely on.
+func FuzzParse(f *testing.F) {
+	f.Add(`
+models:
+  m: {api: openai, base_url: "http://127.0.0.1:1/v1", model: x, key_env: K, context: 9, rate: 5/10s, usd_per_mtok: {input: 1, output: 2}}
+roles:
+  a: &a {shell: {}, slots: 2, sandbox: landlock, writable: [out]}
+  b: {<<: *a, slots: 1}
+  c: {command: [python3, c.py], clone: "https://*"}
+  d: {agent: {model: m, tools: [read, shell], approve: [shell], delegate: c, shell: {timeout: 1m}, mcp: {s: {command: [s]}}}}
+  e: {cli: {preset: codex, args: [-v]}}`)
+	f.Add(`{"roles": {"a": {"echo": null, "Slots": "2"}}}`)
+	f.Fuzz(func(t *testing.T, src string) {
+		file, err := roles.Parse("roles", []byte(src))
+		if err != nil {
+			if faults, _ := errors.AsType[document.Faults](err); len(faults) == 0 || file != nil {
+				t.Fatalf("got %v, %#v", file, err)
+			}
+			return
+		}
+		if again, err := roles.Parse("roles", []byte(src)); err != nil || !reflect.DeepEqual(again, file) {
+			t.Fatalf("got %+v, and then %+v, %v", file, again, err)
+		}
+		for name, m := range file.Models {
+			if m.API == "" || m.Model == "" || m.Interval < 0 || m.Price != nil && min(m.Price.Input, m.Price.Output) < 0 {
+				t.Fatalf("model %s is %+v", name, m)
+			}
+		}
+		for name, r := range file.Roles {
+			if roles.CheckName(name) != nil || r.Kind == "" || r.Slots < 0 || (r.Kind == roles.Agent) != (r.Agent != nil) ||
+				(r.Kind == roles.CLI) != (r.CLI != nil) || (r.Kind == roles.Command) != (len(r.Command) > 0) {
+				t.Fatalf("role %s is %+v", name, r)
+			}
+			if r.Agent == nil {
+				continue
+			}
+			for _, model := range r.Agent.Models {
+				if _, defined := file.Models[model]; !defined {
+					t.Fatalf("role %s uses the undefined model %q", name, model)
+				}
+			}
+		}
+	})
 }

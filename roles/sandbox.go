@@ -12,9 +12,6 @@ var sandboxKeys = &document.Keys{Known: []string{"sandbox", "writable", "readabl
 
 // readSandbox reads the keys that may be written beside a role's kind, or inside it.
 func (role *Role) readSandbox(r *document.Reader, n *document.Node) {
-	if n.Kind != document.Map {
-		return
-	}
 	role.Secrets = append(role.Secrets, readVariables(r, n.Get("secrets"), "secrets")...)
 	role.Writable = append(role.Writable, readWords(r, n.Get("writable"), "writable", nil)...)
 	role.Readable = append(role.Readable, readWords(r, n.Get("readable"), "readable", nil)...)

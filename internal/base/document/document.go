@@ -66,7 +66,8 @@ func (n *Node) Pairs() iter.Seq2[*Node, *Node] {
 	}
 }
 
-// Get finds a key's value in a map, by a linear search. It is nil if absent.
+// Get finds a key's value in a map, by a linear search. It is nil if absent,
+// or if n is not a map, so the fields of a faulty map read as unset.
 func (n *Node) Get(name string) *Node {
 	for key, value := range n.Pairs() {
 		if key.Text == name {

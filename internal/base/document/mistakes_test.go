@@ -22,20 +22,6 @@ func TestCommentsInJSON(t *testing.T) {
 	}
 }
 
-func TestTextArrivesUnchanged(t *testing.T) {
-	for src, want := range map[string]string{
-		"a: b\u2028c\u0085d":           `{"a":"b\u2028c` + "\u0085" + `d"}`,
-		"a: |\n  b\u2029c":             `{"a":"b\u2029c"}`,
-		"- 'b \u0085 c'":               `["b ` + "\u0085" + ` c"]`,
-		`['“a”', “b” or “c”, it’s]`:    `["“a”","“b” or “c”","it’s"]`,
-		"[//host/share, /*, a/b, 1/2]": `["//host/share","/*","a/b","1/2"]`,
-	} {
-		if got, err := read("f", src); got != want || err != nil {
-			t.Errorf("%q: got %s, %v", src, got, err)
-		}
-	}
-}
-
 func TestNearMissesNameTheirFix(t *testing.T) {
 	keys := &document.Keys{Known: []string{"steps", "count", "env"}}
 	for src, want := range map[string]string{

@@ -2,6 +2,7 @@ package backlog
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/plan"
 )
 
@@ -35,8 +37,9 @@ func prompt(t rapid.TB, s *plan.Step) string {
 	return text
 }
 
-// outline gives a line a step: its id, role, needs, retries and reviews.
-func outline(p *plan.Plan) string {
+// wantOutline compares p with a line for each step: its id, role, needs, retries and reviews.
+func wantOutline(t *testing.T, p *plan.Plan, want string) {
+	t.Helper()
 	var lines []string
 	for _, s := range p.Steps {
 		line := fmt.Sprint(s.ID, " ", s.Role, " ", s.Needs, " ", s.Retries)
@@ -45,7 +48,9 @@ func outline(p *plan.Plan) string {
 		}
 		lines = append(lines, line)
 	}
-	return strings.Join(lines, "\n")
+	if got := strings.Join(lines, "\n"); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
 }
 
 const tasksJSON = `{"master": {"tasks": [
@@ -68,18 +73,14 @@ func TestTaskMasterKeepsOpenTasksInTheirOrder(t *testing.T) {
 	untagged, _, _ := strings.Cut(strings.TrimPrefix(tasksJSON, `{"master": `), ",\n\"later\"")
 	for _, source := range []string{tasksJSON, "\ufeff" + tasksJSON, string(utf16LE), untagged} {
 		p := imported(t, source, Options{})
-		if got, want := outline(p), "2 agent [] 0\n3 agent [2] 0\n4 agent [2 3] 0\n6 agent [] 0"; got != want {
-			t.Errorf("got\n%s\nwant\n%s", got, want)
-		}
+		wantOutline(t, p, "2 agent [] 0\n3 agent [2] 0\n4 agent [2 3] 0\n6 agent [] 0")
 		for _, part := range []string{"Task 2: Parse", "Read it.", "Use a table.", "Fuzz it.", "2.1 Lex (already done", "2.2 Fold (after 2.1, 2.77)", "Left first."} {
 			if got := prompt(t, p.Steps[0]); !strings.Contains(got, part) {
 				t.Errorf("no %q in\n%s", part, got)
 			}
 		}
 	}
-	if p := imported(t, tasksJSON, Options{Tag: "later", Test: "make"}); len(p.Steps) != 0 {
-		t.Errorf("a finished tag gave\n%s", outline(p))
-	}
+	wantOutline(t, imported(t, tasksJSON, Options{Tag: "later", Test: "make"}), "") // that tag is finished
 }
 
 func TestAgentX(t *testing.T) {
@@ -92,9 +93,7 @@ func TestAgentX(t *testing.T) {
 		Options{Role: "coder", Test: "make", Review: "critic", Workspace: "/src/my app"})
 	const sharedReviews = " test-2:shell[] test:coder[test-2] review:critic[test-2]"
 	want := "a coder [] 3" + sharedReviews + "\nsuccess-criteria tech-writer [a] 0" + sharedReviews + "\nsuccess-criteria-2 coder [a success-criteria] 3" + sharedReviews
-	if got := outline(p); got != want {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
-	}
+	wantOutline(t, p, want)
 	a := p.Steps[0]
 	got := fmt.Sprintln(p.Name, p.Description, p.Workspace.Path, a.Acceptance, a.Milestone, a.MaxReworks, a.Reviews[1].Checklist, p.Steps[2].Acceptance)
 	if want := "p Ship /src/my app [Fast] Built; Half way 5 [Covered] [It works]\n"; got != want {
@@ -104,9 +103,7 @@ func TestAgentX(t *testing.T) {
 
 func TestSuccessCriteriaAreAlwaysJudged(t *testing.T) {
 	p := imported(t, `{"goal": "Ship", "steps": [{"id": "a", "description": "Build"}], "successCriteria": ["It works"]}`, Options{})
-	if got, want := outline(p), "a agent [] 3\nsuccess-criteria agent [a] 3 criteria:agent[]"; got != want {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
-	}
+	wantOutline(t, p, "a agent [] 3\nsuccess-criteria agent [a] 3 criteria:agent[]")
 }
 
 func TestTextStaysText(t *testing.T) {
@@ -182,4 +179,33 @@ func TestEveryFaultIsListed(t *testing.T) {
 			t.Errorf("%d faults, want %d:\n%v", got, len(c.want), err)
 		}
 	}
+}
+
+// FuzzImport checks that a fault is always placed in the source, never in the
+// plan made from it, and that no imported text is evaluated.
+func FuzzImport(f *testing.F) {
+	f.Add(tasksJSON)
+	f.Add(`{"planId": "p", "goal": "g", "successCriteria": ["c"], "milestones": [{"afterStep": "a"}],
+		"reviewConfig": {"passes": [{"id": "test", "checklist": ["x"]}]},
+		"steps": [{"id": "a", "description": "$${{ x }}\n\ty", "assignedExecutorRole": "Tech Writer"},
+		          {"id": 2, "description": "${{ 1/0 }}", "dependencies": ["a"], "acceptanceCriteria": [" a\nb"]}]}`)
+	f.Add("tasks:\n- {id: “1”, title: t}\n- {id: 2, title: u, dependencies: “1”}")
+	f.Fuzz(func(t *testing.T, source string) {
+		result, err := Import("in", []byte(source), Options{Test: "make test", Review: "critic"})
+		if err != nil {
+			if faults, _ := errors.AsType[document.Faults](err); len(faults) == 0 || faults[0].File != "in" {
+				t.Fatal(err)
+			}
+			return
+		}
+		p, err := plan.Parse("plan", result.Plan)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, s := range p.Steps {
+			if strings.TrimSpace(prompt(t, s)) == "" || len(s.Reviews) < 2 || len(p.Graph().Needs(i)) != len(s.Needs) {
+				t.Fatalf("step %q lost its prompt or a review, or gained a need, in\n%s", s.ID, result.Plan)
+			}
+		}
+	})
 }

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -53,7 +55,7 @@ type pkg struct {
 type graph map[string]pkg
 
 func load(t *testing.T) graph {
-	goFiles(t) // go test reuses a result unless something that the test itself read has changed
+	readFolders(t)
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-tags", "browser,chaos,interop,slow",
 		"-json=ImportPath,Imports,TestImports,XTestImports", "./...")
 	list.Dir, list.Stderr = moduleRoot, os.Stderr
@@ -146,5 +148,24 @@ func TestAWrongDependencyIsFound(t *testing.T) {
 		if faults := g.faults(); len(faults) != 1 || !strings.Contains(faults[0], want) {
 			t.Errorf("got %q, want one fault with %q", faults, want)
 		}
+	}
+}
+
+// readFolders reads each folder that the go command does, since go test reuses
+// a result unless something that the test itself read has changed.
+func readFolders(t *testing.T) {
+	goFiles := 0
+	err := filepath.WalkDir(moduleRoot, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil, path == moduleRoot:
+		case entry.IsDir() && (entry.Name() == "testdata" || strings.HasPrefix(entry.Name(), ".")):
+			return fs.SkipDir
+		case filepath.Ext(path) == ".go":
+			goFiles++
+		}
+		return err
+	})
+	if err != nil || goFiles == 0 {
+		t.Fatalf("found %d Go files: %v", goFiles, err)
 	}
 }

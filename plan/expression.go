@@ -63,7 +63,8 @@ var cachedProgram = cached(func(key string) (*expression, error) {
 	for offset := range source {
 		rw.offsets = append(rw.offsets, offset)
 	}
-	if rw.integers, err = integers(tree.Expr(), answers); err != nil {
+	rw.integers, err = integers(tree.Expr(), answers)
+	if err != nil {
 		return nil, err
 	}
 	rw.rewrite(tree.Expr())

@@ -168,7 +168,8 @@ func ParseValue(valueSchema json.RawMessage, text string) (json.RawMessage, erro
 		return nil, fmt.Errorf("is %w", err)
 	}
 	strict := document.StrictJSON(text)
-	if value, err = schema.FromText(valueSchema, []byte(strict)); err == nil {
+	value, err = schema.FromText(valueSchema, []byte(strict))
+	if err == nil {
 		return value, nil
 	}
 	return nil, explainValue(valueSchema, strict, err)

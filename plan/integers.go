@@ -58,9 +58,10 @@ type workDone int
 
 const maxSearchWork = 200_000
 
-func (e *workDone) spend(n int) bool {
-	*e += workDone(n)
-	return *e <= maxSearchWork
+// spend adds to the count, and reports whether that is still within the limit.
+func (w *workDone) spend(n int) bool {
+	*w += workDone(n)
+	return *w <= maxSearchWork
 }
 
 // typeQueries are the paths, from inputs, steps or item, whose declared types an expression

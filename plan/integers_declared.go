@@ -104,7 +104,7 @@ func (d *declaredTypes) declares(root, schema any, p path, depth int) bool {
 		return true
 	}
 	holds := func(inner any) bool { return d.declares(root, inner, p, depth+1) }
-	if pointer, ok := keywords["$ref"].(string); ok && holds(resolve(root, pointer)) {
+	if pointer, ok := keywords["$ref"].(string); ok && holds(schemaAt(root, pointer)) {
 		return true
 	}
 	if all, _ := keywords["allOf"].([]any); slices.ContainsFunc(all, holds) {

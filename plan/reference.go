@@ -63,12 +63,14 @@ func cutField(text string) (field, rest string) {
 	return "", ""
 }
 
-func (r *reference) value(scope *Scope) (v *Value, err error) {
-	if v, err = scope.lookUp(r.root, r.step); err != nil {
+func (r *reference) value(scope *Scope) (*Value, error) {
+	v, err := scope.lookUp(r.root, r.step)
+	if err != nil {
 		return nil, err
 	}
 	for _, name := range r.fields {
-		if v, err = v.field(name); err != nil {
+		v, err = v.field(name)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -132,7 +132,8 @@ func (o templateOwner) compileString(text string) ([]piece, error) {
 		if !p.expression {
 			continue
 		}
-		if pieces[i].compiled, err = o.compile(p.text); err != nil {
+		pieces[i].compiled, err = o.compile(p.text)
+		if err != nil {
 			return nil, inExpression(p.text, err)
 		}
 	}

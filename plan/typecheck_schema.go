@@ -116,13 +116,13 @@ func (b *shapeBuilder) follow(pointer string) *shape {
 	s := &shape{}
 	b.named[pointer] = s
 	if pointer != "#" {
-		b.fill(s, resolve(b.root, pointer))
+		b.fill(s, schemaAt(b.root, pointer))
 	}
 	return s
 }
 
-// resolve finds what a $ref points to, or nil.
-func resolve(root any, pointer string) any {
+// schemaAt finds what a $ref points to, or nil.
+func schemaAt(root any, pointer string) any {
 	tokens := strings.Split(pointer, "/")
 	if tokens[0] != "#" {
 		return nil

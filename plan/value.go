@@ -162,7 +162,8 @@ func appendList(buf []byte, list traits.Lister, depth int) (_ []byte, err error)
 		if i > 0 {
 			buf = append(buf, ',')
 		}
-		if buf, err = appendCEL(buf, list.Get(types.Int(i)), depth); err != nil {
+		buf, err = appendCEL(buf, list.Get(types.Int(i)), depth)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -180,7 +181,8 @@ func appendMap(buf []byte, m traits.Mapper, depth int) (_ []byte, err error) {
 			buf = append(buf, ',')
 		}
 		buf = append(document.AppendString(buf, keyText(key)), ':')
-		if buf, err = appendCEL(buf, m.Get(key), depth); err != nil {
+		buf, err = appendCEL(buf, m.Get(key), depth)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -65,7 +65,8 @@ func (r *Reader) onlyDocument(src string) *yaml.Node {
 	var root *yaml.Node
 	for err == nil {
 		var doc yaml.Node
-		if err = loader.Load(&doc); err != nil {
+		err = loader.Load(&doc)
+		if err != nil {
 			break
 		}
 		n := &doc

@@ -141,7 +141,8 @@ func skip(data []byte, depth int) ([]byte, error) {
 	}
 	for range n * s.children {
 		var err error
-		if data, err = skip(data, depth+1); err != nil {
+		data, err = skip(data, depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}

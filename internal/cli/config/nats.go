@@ -119,7 +119,8 @@ func (f *BusFlags) Config(login *Login, allowCleartext bool) (natsbus.Config, er
 		return cfg, cli.Refuse("%w", err)
 	}
 	var err error
-	if cfg.Options, err = login.options(); err != nil {
+	cfg.Options, err = login.options()
+	if err != nil {
 		return cfg, err
 	}
 	if ca := f.ca.get(); ca != "" {

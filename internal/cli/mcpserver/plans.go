@@ -123,7 +123,8 @@ func (s *server) submit(ctx context.Context, a planArguments) (any, error) {
 	}
 	// With a key it can be sent again, if the server goes away before it answers.
 	submission := runs.Submission{Plan: source, Inputs: runs.InputsOf(a.Inputs), Key: cmp.Or(a.Key, rand.Text())}
-	if submission.Snapshot, err = s.Snapshot(ctx, p.Workspace); err != nil {
+	submission.Snapshot, err = s.Snapshot(ctx, p.Workspace)
+	if err != nil {
 		return nil, err
 	}
 	sent := false

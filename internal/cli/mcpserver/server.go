@@ -140,7 +140,8 @@ func result(v any, err error) *mcp.CallToolResult {
 	text, plain := v.(string)
 	if err == nil && !plain {
 		var raw json.RawMessage
-		if raw, err = jsonv.Marshal(v); err == nil {
+		raw, err = jsonv.Marshal(v)
+		if err == nil {
 			r.StructuredContent, text = raw, string(raw)
 		}
 	}

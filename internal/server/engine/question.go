@@ -62,7 +62,7 @@ func (q *question) schema() json.RawMessage {
 }
 
 func (d *decision) askAsPlanned(t *task) {
-	text, err := t.ask().Text(d.scope(t.row))
+	text, err := t.work().Ask.Text(d.scope(t.row))
 	if err != nil {
 		d.failTask(t, "ask: "+err.Error())
 		return

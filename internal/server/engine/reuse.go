@@ -74,7 +74,7 @@ func (r *Run) fingerprint(w *row) string {
 		}
 		parts = append(parts, r.inputDigest(w, task))
 		if review > 0 {
-			parts = append(parts, t.reviewID(), t.reviewDef().Checklist, t.reviewDef().Needs, text(t.ask()))
+			parts = append(parts, t.reviewID(), t.reviewDef().Checklist, t.reviewDef().Needs, text(t.work().Ask))
 		}
 	}
 	if failed {

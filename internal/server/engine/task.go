@@ -87,34 +87,21 @@ func (t *task) reviewID() string {
 	return t.reviewDef().ID
 }
 
-func (t *task) role() string {
-	if t.asker != nil {
-		return t.row.def.Questions.Role
-	}
-	if t.review == 0 {
-		return t.row.def.Role
-	}
-	return t.reviewDef().Role
-}
 
-// kind says what does the task.
-func (t *task) kind() plan.Kind {
+// work says what the task is, and who does it.
+func (t *task) work() plan.Work {
 	switch {
 	case t.asker != nil:
-		return plan.KindRole
+		return plan.Work{Kind: plan.KindRole, Role: t.row.def.Questions.Role}
 	case t.review > 0:
-		return t.reviewDef().Kind
+		return t.reviewDef().Work
 	}
-	return t.row.def.Kind
+	return t.row.def.Work
 }
 
-// ask is the question of a task whose kind is KindAsk.
-func (t *task) ask() *plan.Template {
-	if review := t.reviewDef(); review != nil {
-		return review.Ask
-	}
-	return t.row.def.Ask
-}
+func (t *task) kind() plan.Kind { return t.work().Kind }
+func (t *task) role() string    { return t.work().Role }
+
 
 // holder is the executor of the latest attempt.
 func (t *task) holder() wire.Sender { return wire.Sender{Role: t.role(), Executor: t.executor} }

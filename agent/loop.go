@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	maxRepairs = 2
-	maxNudges  = 1
+	maxRepairs  = 2
+	maxAskAgain = 1
 )
 
 // run takes the conversation from wherever its checkpoints left it to an output.
@@ -192,21 +192,22 @@ func (s *Session) actOnReply(ctx context.Context) (json.RawMessage, error) {
 	case t.Stop == Refused:
 		return nil, fmt.Errorf("%w: the model refused to answer: %.300q", ErrRefusal, t.Text)
 	case t.Stop == CutOff:
-		return nil, s.nudge(wasCutOff,
+		return nil, s.askAgain(wasCutOff,
 			"Your last reply was cut off at the length limit, and no tool call in it was made. Send a shorter one, whole, or work in smaller pieces.",
 			fmt.Errorf("%w: the model's reply reached its length limit, also when asked for less: raise the model's max_tokens", ErrCutOff))
 	case len(t.Calls) > 0:
 		return nil, s.callTools(ctx, t)
 	case strings.TrimSpace(t.Text) == "", t.Stop == CalledTool:
-		return nil, s.nudge(wasEmpty,
+		return nil, s.askAgain(wasEmpty,
 			"Your last reply was empty: it had neither a result nor a tool call. Carry on, or reply with the result.",
 			fmt.Errorf("%w: the model gave neither a result nor a tool call, also when asked again", ErrEmptyReply))
 	}
 	return s.finish(ctx, t.Text)
 }
 
-func (s *Session) nudge(why noticeKind, text string, failure error) error {
-	if s.notices[why] >= maxNudges {
+// askAgain tells the model what was wrong with its reply, or returns failure if it has been told already.
+func (s *Session) askAgain(why noticeKind, text string, failure error) error {
+	if s.notices[why] >= maxAskAgain {
 		return failure
 	}
 	s.tell(why, text)

@@ -107,6 +107,7 @@ type transcript struct {
 
 	// results has the text of the model's calls, in order.
 	results []string
+	// started has the calls that may be half done. inner has the results of those made through the Session, and held ones.
 	started map[string]bool
 	inner   map[string]result
 	waits   map[string]wait
@@ -179,16 +180,16 @@ func (t *transcript) outgoing() *Message {
 	return &t.messages[len(t.messages)-1]
 }
 
-func (t *transcript) say(r notice) {
+func (t *transcript) say(n notice) {
 	m := t.outgoing()
-	m.Text = paragraphs(m.Text, r.Text)
-	t.notices[r.Why]++
-	t.lastRepair = t.lastRepair || r.Why == misfit && t.notices[misfit] == maxRepairs
-	if r.Why == warning {
+	m.Text = paragraphs(m.Text, n.Text)
+	t.notices[n.Why]++
+	t.lastRepair = t.lastRepair || n.Why == misfit && t.notices[misfit] == maxRepairs
+	if n.Why == warning {
 		t.warnedAt = t.turns
 	}
-	if r.Why == fromPerson {
-		t.personMessages = append(t.personMessages, personMessage{r.Text, len(t.messages) - 1})
+	if n.Why == fromPerson {
+		t.personMessages = append(t.personMessages, personMessage{n.Text, len(t.messages) - 1})
 		if t.pending != nil {
 			t.extraTurns++
 		}

@@ -58,9 +58,9 @@ func (s *Session) view() []Message {
 	first := s.messages[0]
 	if s.shrunk.Summarised > 0 {
 		first.Text = paragraphs(first.Text, "<summary_of_your_work_so_far>\n"+s.shrunk.Summary+"\n</summary_of_your_work_so_far>")
-		for _, t := range s.personMessages {
-			if t.at > 0 && t.at < s.shrunk.Summarised {
-				first.Text = paragraphs(first.Text, t.text)
+		for _, m := range s.personMessages {
+			if m.at > 0 && m.at < s.shrunk.Summarised {
+				first.Text = paragraphs(first.Text, m.text)
 			}
 		}
 	}

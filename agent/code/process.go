@@ -117,7 +117,7 @@ func (p *process) stop() {
 // prefixBuffer keeps the start of what is written to it.
 type prefixBuffer []byte
 
-func (o *prefixBuffer) Write(p []byte) (int, error) {
-	*o = append(*o, p[:min(len(p), 2048-len(*o))]...)
+func (b *prefixBuffer) Write(p []byte) (int, error) {
+	*b = append(*b, p[:min(len(p), 2048-len(*b))]...)
 	return len(p), nil
 }

@@ -22,9 +22,9 @@ type excerpts struct {
 	path string
 	mask func(string) string
 
-	found redact.Found
-	// found has the secrets of the bytes that were last read, which begin at start.
+	// around is the bytes that were last read, which begin at start, and found has their secrets.
 	around []byte
+	found  redact.Found
 	start  int64
 	atEnd  bool
 }

@@ -141,9 +141,9 @@ type contextReader struct {
 	r   io.Reader
 }
 
-func (i contextReader) Read(p []byte) (int, error) {
-	if i.ctx.Err() != nil {
-		return 0, context.Cause(i.ctx)
+func (c contextReader) Read(p []byte) (int, error) {
+	if c.ctx.Err() != nil {
+		return 0, context.Cause(c.ctx)
 	}
-	return i.r.Read(p)
+	return c.r.Read(p)
 }

@@ -45,8 +45,8 @@ func (r *results) add(line string) error {
 	return nil
 }
 
-// report returns the page, given the error that ended the search. If nothing was found, it returns none.
-func (r *results) report(err error, none string) (string, error) {
+// report returns the page, given the error that ended the search. If nothing was found, it returns ifEmpty.
+func (r *results) report(err error, ifEmpty string) (string, error) {
 	switch {
 	case errors.Is(err, errFull):
 		r.lines = append(r.lines, fmt.Sprintf("[There are more: narrow the search, or continue with offset %d.]", r.seen))
@@ -55,7 +55,7 @@ func (r *results) report(err error, none string) (string, error) {
 	case err != nil:
 		return "", err
 	case r.seen == 0:
-		return none, nil
+		return ifEmpty, nil
 	case len(r.lines) == 0:
 		return "", fmt.Errorf("there are only %d results: use a smaller offset", r.seen)
 	}

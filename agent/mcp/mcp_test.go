@@ -34,17 +34,18 @@ func TestMain(m *testing.M) {
 			fmt.Println(call(context.Background(), kit, "pid", "{}"))
 		}
 	case "server":
-		_ = testServer().Run(context.Background(), &sdk.StdioTransport{})
+		_ = testServer(context.Background()).Run(context.Background(), &sdk.StdioTransport{})
 		return
 	case "stubborn server":
-		_ = testServer().Run(context.Background(), &sdk.StdioTransport{})
+		_ = testServer(context.Background()).Run(context.Background(), &sdk.StdioTransport{})
 	}
 	time.Sleep(10 * time.Minute) // until it is killed
 }
 
 const testMessageBytes = 64 << 10
 
-func testServer(more ...string) *sdk.Server {
+// testServer's tool hang gives no answer until life ends.
+func testServer(life context.Context, more ...string) *sdk.Server {
 	s := sdk.NewServer(&sdk.Implementation{Name: "test"}, &sdk.ServerOptions{PageSize: 2, Instructions: "Be brief."})
 	add := func(name string, f func(context.Context, json.RawMessage) (*sdk.CallToolResult, error)) {
 		s.AddTool(&sdk.Tool{Name: name, InputSchema: map[string]any{"type": "object"}, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true}},
@@ -77,7 +78,7 @@ func testServer(more ...string) *sdk.Server {
 	say("hang", func(ctx context.Context) string {
 		select {
 		case <-ctx.Done():
-		case <-time.After(5 * time.Second):
+		case <-life.Done():
 		}
 		return ""
 	})
@@ -176,7 +177,7 @@ func pidOf(t *testing.T, text string) int {
 
 func TestBothTransports(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]Config{"stdio": stdio(), "http": overHTTP(t, handlerFor(testServer()))} {
+	for name, c := range map[string]Config{"stdio": stdio(), "http": overHTTP(t, handlerFor(testServer(t.Context())))} {
 		t.Run(name, func(t *testing.T) {
 			s := newServer(c, "")
 			s.messageBytes = testMessageBytes
@@ -244,7 +245,7 @@ func TestAProcessEndsWithTheExecutor(t *testing.T) {
 
 func TestAServerOverHTTPFailsAndComesBack(t *testing.T) {
 	var current atomic.Pointer[http.Handler]
-	current.Store(new(handlerFor(testServer())))
+	current.Store(new(handlerFor(testServer(t.Context()))))
 	c := overHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*current.Load()).ServeHTTP(w, r) }))
 	kit := open(t, newServer(c, ""))
 	for _, broken := range []http.HandlerFunc{
@@ -254,14 +255,14 @@ func TestAServerOverHTTPFailsAndComesBack(t *testing.T) {
 	} {
 		current.Store(new(http.Handler(broken)))
 		expect.Has(t, call(t.Context(), kit, "pid", "{}"), "error: MCP server s")
-		current.Store(new(handlerFor(testServer())))
+		current.Store(new(handlerFor(testServer(t.Context()))))
 		pidOf(t, call(t.Context(), kit, "pid", "{}"))
 	}
 }
 
 func TestNames(t *testing.T) {
 	long := strings.Repeat("x", 70)
-	c := overHTTP(t, handlerFor(testServer("a.b", "a_b", long+"1", long+"2")))
+	c := overHTTP(t, handlerFor(testServer(t.Context(), "a.b", "a_b", long+"1", long+"2")))
 	_, err := toolsOf(t.Context(), c)
 	expect.Error(t, err, `"a.b" and "a_b"`, "`allow`")
 

@@ -41,7 +41,7 @@ func render(result *sdk.CallToolResult) string {
 	repeated := result.StructuredContent == nil
 	for _, content := range result.Content {
 		text := describe(content)
-		repeated = repeated || repeats(structured, text)
+		repeated = repeated || saysTheSame(structured, text)
 		parts = append(parts, text)
 	}
 	if !repeated {
@@ -50,9 +50,9 @@ func render(result *sdk.CallToolResult) string {
 	return strings.Join(parts, "\n")
 }
 
-// repeats reports whether structured content only says text again: servers send
+// saysTheSame reports whether structured content only says text again: servers send
 // the same JSON both ways, or wrap the text in an object with one key.
-func repeats(structured []byte, text string) bool {
+func saysTheSame(structured []byte, text string) bool {
 	var value, parsed any
 	_ = json.Unmarshal(structured, &value)
 	if object, ok := value.(map[string]any); ok && len(object) == 1 {

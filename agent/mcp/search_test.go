@@ -39,7 +39,7 @@ func (m *searcher) Call(_ context.Context, req agent.Request) (agent.Reply, erro
 }
 
 func TestManyToolsAreFoundBySearch(t *testing.T) {
-	server := overHTTP(t, handlerFor(testServer("createIssue", "close_issue", "weather")))
+	server := overHTTP(t, handlerFor(testServer(t.Context(), "createIssue", "close_issue", "weather")))
 	search := func(query string) agent.ToolCall {
 		return agent.ToolCall{Name: "search_tools", Arguments: fmt.Sprintf(`{"query":%q}`, query)}
 	}

@@ -15,7 +15,7 @@ import (
 // have stored. It returns the last of them, and what the user should know.
 func (r *Repo) Branch(ctx context.Context, id, dir, name string) (tip string, notes []string, err error) {
 	user, ref := usersGit(dir), "refs/heads/"+name
-	holds := func(args ...string) bool {
+	succeeds := func(args ...string) bool {
 		_, err := user.run(ctx, args...)
 		return err == nil
 	}
@@ -23,11 +23,11 @@ func (r *Repo) Branch(ctx context.Context, id, dir, name string) (tip string, no
 		return "", nil, refuse("--branch works inside the workspace's repository (%v): go there, or use --dir", err)
 	}
 	switch current, _ := user.run(ctx, "symbolic-ref", "-q", "HEAD"); {
-	case name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") || !holds("check-ref-format", ref):
+	case name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") || !succeeds("check-ref-format", ref):
 		return "", nil, refuse("%q can't be the name of a branch", name)
-	case current == ref || holds("show-ref", "--verify", "-q", ref):
+	case current == ref || succeeds("show-ref", "--verify", "-q", ref):
 		return "", nil, refuse("branch %s already exists: name a new one", name)
-	case r.shallow != "" && !holds("cat-file", "-e", r.shallow+"^{commit}"):
+	case r.shallow != "" && !succeeds("cat-file", "-e", r.shallow+"^{commit}"):
 		return "", nil, refuse("this repository lacks commit %s, which the run began from: fetch it, go to the right repository, or use --dir", r.shallow)
 	}
 	c, err := r.converter(ctx, user)

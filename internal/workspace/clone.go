@@ -96,7 +96,7 @@ func (c *Clone) begin(ctx context.Context, task *bus.Task) (err error) {
 	if err != nil {
 		return err
 	}
-	files := map[string]string{"index": string(index), "refs/heads/work": c.head.id + "\n", "objects/info/alternates": r.stored("objects") + "\n"}
+	files := map[string]string{"index": string(index), "refs/heads/work": c.head.id + "\n", "objects/info/alternates": r.storePath("objects") + "\n"}
 	if r.shallow != "" {
 		files["shallow"] = r.shallow + "\n"
 	}

@@ -55,7 +55,7 @@ func (r *Repo) conflictsFor(ctx context.Context, resolver, id string) (cs confli
 	return cs, err
 }
 
-var marker = regexp.MustCompile(`(?m)^(<{7,}|>{7,})( .*)?$`)
+var conflictMarker = regexp.MustCompile(`(?m)^(<{7,}|>{7,})( .*)?$`)
 
 // unresolved returns the conflicts whose files have markers in a commit. A line
 // that the base has too is the file's own, as in a manual of git.
@@ -65,7 +65,7 @@ func (r *Repo) unresolved(ctx context.Context, cs conflicts, id string) (left co
 		if failure != nil && !exited(failure, 128) { // which says that there is no such file
 			err = failure
 		}
-		return marker.FindAllString(text, -1)
+		return conflictMarker.FindAllString(text, -1)
 	}
 	for _, c := range cs {
 		if found := markers(id, c.file); len(found) > 0 {

@@ -92,7 +92,7 @@ func (r *Repo) converter(ctx context.Context, user git) (c *converter, err error
 	}
 	c.fileMode, c.symlinks = setting("core.fileMode") != "false", setting("core.symlinks") != "false"
 	c.autoCRLF = cmp.Or(setting("core.autocrlf"), "false") != "false"
-	c.user = user.with("GIT_DIR="+gitDir, "GIT_OBJECT_DIRECTORY="+r.stored("objects")).
+	c.user = user.with("GIT_DIR="+gitDir, "GIT_OBJECT_DIRECTORY="+r.storePath("objects")).
 		withConfig("core.splitIndex", "false", "core.sparseCheckout", "false", "index.sparse", "false")
 	for name, cleans := range c.filters {
 		if cleans { // or git would store the file as it is if the filter failed

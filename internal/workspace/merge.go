@@ -34,7 +34,7 @@ func (r *Repo) join(ctx context.Context, heads []runs.Head, resolver string) (c 
 		return c, false, err
 	}
 	key := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, heads)))
-	if id, _ := os.ReadFile(r.stored("merges", key)); commitID.Match(id) {
+	if id, _ := os.ReadFile(r.storePath("merges", key)); commitID.Match(id) {
 		c, err = r.read(ctx, string(id))
 		return c, true, err
 	}

@@ -46,7 +46,7 @@ func (c Cache) Open(ctx context.Context, source Source) (_ *Repo, err error) {
 		r.git, err = ownGit(filepath.Join(r.scratch.dir, "git"), len(source.Base) == 64)
 	}
 	if err == nil {
-		r.git = r.with("GIT_OBJECT_DIRECTORY=" + r.stored("objects"))
+		r.git = r.with("GIT_OBJECT_DIRECTORY=" + r.storePath("objects"))
 		err = r.fetchBase(ctx)
 	}
 	if err != nil {
@@ -67,14 +67,15 @@ func (r *Repo) Close() {
 func (r *Repo) closeAfterFailure(ctx context.Context, err error) (dropped bool) {
 	_, dropped = errors.AsType[*gitError](err)
 	if dropped {
-		_ = writeFile(r.stored(), "damaged", "")
+		_ = writeFile(r.storePath(), "damaged", "")
 		defer r.cache.sweep(ctx)
 	}
 	r.Close()
 	return dropped
 }
 
-func (r *Repo) stored(path ...string) string {
+// storePath returns a path in the store.
+func (r *Repo) storePath(path ...string) string {
 	return filepath.Join(r.store.Name(), filepath.Join(path...))
 }
 
@@ -83,13 +84,13 @@ func (r *Repo) writeNote(kind, name, content string) error {
 	if err := writeFile(r.scratch.dir, "note", content); err != nil {
 		return err
 	}
-	return os.Rename(filepath.Join(r.scratch.dir, "note"), r.stored(kind, name))
+	return os.Rename(filepath.Join(r.scratch.dir, "note"), r.storePath(kind, name))
 }
 
 // has reports whether a commit is in the store with all that it refers to. The
 // object alone would not prove that: its writer may have been killed.
 func (r *Repo) has(id string) bool {
-	_, err := os.Stat(r.stored("whole", id))
+	_, err := os.Stat(r.storePath("whole", id))
 	return err == nil
 }
 
@@ -105,13 +106,13 @@ func (r *Repo) fetchBase(ctx context.Context) error {
 	base := r.source.Base
 	if !r.has(base) {
 		// Of attempts that start together, one fetches.
-		fetchLock, err := lock(ctx, r.stored("whole"), syscall.LOCK_EX)
+		fetchLock, err := lock(ctx, r.storePath("whole"), syscall.LOCK_EX)
 		if err != nil {
 			return err
 		}
 		defer fetchLock.Close()
 	}
-	if shallow, err := os.ReadFile(r.stored("whole", base)); err == nil {
+	if shallow, err := os.ReadFile(r.storePath("whole", base)); err == nil {
 		return r.setShallow(string(shallow))
 	}
 	if r.source.URL != "" {

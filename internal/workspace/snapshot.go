@@ -124,10 +124,10 @@ func readIndex(ctx context.Context, dir string) (tracked entries, absent map[str
 	return tracked, absent, err
 }
 
-var special = regexp.MustCompile(`[\\*?\[ ]`)
+var specialInIgnoreRule = regexp.MustCompile(`[\\*?\[ ]`)
 
 // ignoreRule is an ignore rule for one path.
-func ignoreRule(path string) string { return "/" + special.ReplaceAllString(path, `\$0`) }
+func ignoreRule(path string) string { return "/" + specialInIgnoreRule.ReplaceAllString(path, `\$0`) }
 
 // stage fills an index of g's with what the user's has, so that a tracked file counts even if it is ignored.
 func (f *folder) stage(ctx context.Context, g git, private []string) (*stage, error) {

@@ -101,15 +101,15 @@ func (s *stage) untracked(ctx context.Context) (paths []string, err error) {
 	}
 }
 
-// tooLarge is the refusal of what. It names the largest files.
-func (s *stage) tooLarge(what string) error {
+// tooLarge is the refusal that starts with subject, such as "the workspace is". It names the largest files.
+func (s *stage) tooLarge(subject string) error {
 	paths := slices.Collect(maps.Keys(s.sizes))
 	slices.SortFunc(paths, func(a, b string) int { return cmp.Or(cmp.Compare(s.sizes[b], s.sizes[a]), cmp.Compare(a, b)) })
 	paths = paths[:min(len(paths), 3)]
 	for i, path := range paths {
 		paths[i] = fmt.Sprintf("%s (%.1f MiB)", quotePath(path), float64(s.sizes[path])/(1<<20))
 	}
-	return refuse("%s %v: list what isn't needed in .gitignore. The largest files: %s", what, errTooLarge, strings.Join(paths, ", "))
+	return refuse("%s %v: list what isn't needed in .gitignore. The largest files: %s", subject, errTooLarge, strings.Join(paths, ", "))
 }
 
 // quotePath quotes a path only if it would be unclear without.

@@ -66,13 +66,13 @@ func (p Program) Serve() (*Server, error) {
 	stdout, printed := io.Pipe()
 	s := &Server{Stdin: c.stdin, Stdout: stdout, kill: kill}
 	s.stopped = whenDone(func() {
-		s.state, _ = c.supervise(ctx, func(p []byte) { _, _ = printed.Write(p) }, s.keep)
+		s.state, _ = c.supervise(ctx, func(p []byte) { _, _ = printed.Write(p) }, s.keepLog)
 		_ = printed.Close()
 	})
 	return s, nil
 }
 
-func (s *Server) keep(p []byte) {
+func (s *Server) keepLog(p []byte) {
 	s.log = append(s.log, p...)
 	if len(s.log) > 2*tailBytes {
 		s.log = append(s.log[:0], s.log[len(s.log)-tailBytes:]...)

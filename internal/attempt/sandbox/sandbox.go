@@ -139,7 +139,7 @@ func tryNamespaces(addresses []netip.AddrPort) error {
 	return cmd.Wait()
 }
 
-// hasNamespaces is for processes with an open network, which can do without.
+// hasNamespaces reports whether the system allows them. A process with an open network runs without them if not.
 var hasNamespaces = sync.OnceValue(func() bool { return tryNamespaces(nil) == nil })
 
 // Describe tells a model what its commands can reach. It names no path of an

@@ -196,7 +196,7 @@ func TestExecutorCredentials(t *testing.T) {
 	c := newCluster(t)
 	c.start("nats")
 	c.awaitProbes("nats")
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 
 	account := c.as("store", c.secret("orchestrator")["NATS_PASSWORD"])

@@ -40,7 +40,7 @@ func findChromium(t *testing.T) string {
 func openTab(t *testing.T, url string) *tab {
 	t.Helper()
 	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(findChromium(t)), chromedp.WindowSize(1400, 1000), chromedp.StartTimeout(rig.Patience),
+		chromedp.ExecPath(findChromium(t)), chromedp.WindowSize(1400, 1000), chromedp.StartTimeout(rig.Timeout),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	}
 	for _, flag := range []string{
@@ -92,7 +92,7 @@ func (b *tab) until(format string, values ...any) {
 		literals[i], _ = json.Marshal(v)
 	}
 	expression := fmt.Sprintf(format, literals...)
-	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(rig.Timeout); ; time.Sleep(50 * time.Millisecond) {
 		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean(("+expression+"))"))
 		if holds {
 			return

@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/internal/testing/e2e/rig"
 )
 
 // Bus is one server or a cluster, with one account and no credentials.
@@ -31,7 +32,15 @@ func Each(t *testing.T, test func(*testing.T, *Bus)) {
 func Start(t testing.TB, n int) *Bus {
 	t.Helper()
 	if n > 1 {
-		return &Bus{startCluster(t, n)}
+		// As processes, since Rostrum never embeds a cluster. In this one, the race detector would fail
+		// tests for races in NATS's own replication, such as its unlocked look at a stream's expected sequences.
+		r, b := rig.New(t), new(Bus)
+		servers := r.Servers(n)
+		r.Form(servers...)
+		for _, s := range servers {
+			b.urls = append(b.urls, s.URL())
+		}
+		return b
 	}
 	s, err := server.NewServer(&server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true,

@@ -74,7 +74,7 @@ func startLoad(c *cluster, seed uint64) *load {
 // finish waits for the runs under way, and says what holds up any that are stuck.
 func (l *load) finish() {
 	l.enough.Store(true)
-	for deadline := time.Now().Add(rig.Patience); l.submitting.Load() > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(rig.Timeout); l.submitting.Load() > 0 && time.Now().Before(deadline); {
 		l.checkAlive()
 		sleep.For(l.ctx, 20*time.Millisecond)
 	}
@@ -92,7 +92,7 @@ func (l *load) finish() {
 			l.t.Logf("run %s: %+v, %v", id, run, err)
 		}
 	}
-	l.t.Fatalf("%d clients are still waiting, %s after the last fault was mended", stuck, rig.Patience)
+	l.t.Fatalf("%d clients are still waiting, %s after the last fault was mended", stuck, rig.Timeout)
 }
 
 // callUntilAnswered repeats a call, through either orchestrator, until it is acknowledged

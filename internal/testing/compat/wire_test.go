@@ -32,7 +32,7 @@ func TestNewerExecutorIsRefusedAndLogged(t *testing.T) {
 	nc := must(nats.Connect(cfg.URL, append(cfg.Options, nats.CustomInboxPrefix("rostrum.default.inbox.echo"))...))
 	defer nc.Close()
 	var reply envelope
-	check(pack.Unmarshal(must(nc.Request("rostrum.default.call.echo.later.heartbeat", newer, rig.Patience)).Data, &reply))
+	check(pack.Unmarshal(must(nc.Request("rostrum.default.call.echo.later.heartbeat", newer, rig.Timeout)).Data, &reply))
 	if !strings.Contains(reply.Error, "the orchestrator can't read") || !strings.Contains(reply.Error, byName) {
 		t.Errorf("the executor is told %q", reply.Error)
 	}

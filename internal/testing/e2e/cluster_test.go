@@ -45,7 +45,7 @@ func fetch(t *testing.T, url string, headers ...string) (status int, body string
 	for pair := range slices.Chunk(headers, 2) {
 		req.Header.Set(pair[0], pair[1])
 	}
-	resp, err := (&http.Client{Timeout: rig.Patience}).Do(req)
+	resp, err := (&http.Client{Timeout: rig.Timeout}).Do(req)
 	check(t, err)
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)

@@ -31,7 +31,7 @@ func configuredNATS(t *testing.T, r *rig.Rig, config string) string {
 	check(t, err)
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	if !s.ReadyForConnections(rig.Patience) {
+	if !s.ReadyForConnections(rig.Timeout) {
 		t.Fatal("NATS didn't start")
 	}
 	return "nats://" + s.Addr().String()

@@ -67,7 +67,7 @@ func (r *Rig) AwaitStep(run, step string, status runs.Status) (found runs.Step) 
 // AwaitEvent waits until a run's ledger has an event of a type. The data folder must have an owner.
 func (r *Rig) AwaitEvent(run string, kind ledger.Type) {
 	r.t.Helper()
-	ctx, cancel := context.WithTimeout(r.t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), Timeout)
 	defer cancel()
 	for e, err := range r.Client().Events(ctx, run, 0) {
 		if err != nil {

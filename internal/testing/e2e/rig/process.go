@@ -105,7 +105,7 @@ func (p *Process) Exits(status int) *Process {
 	t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		t.Fatalf("%s is still running", p)
 	}
 	if got := p.Cmd.ProcessState.ExitCode(); got != status {

@@ -16,8 +16,8 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. Only a failing test spends it.
-const Patience = time.Minute
+// Timeout bounds every wait. Only a failing test spends it.
+const Timeout = time.Minute
 
 // Main is a TestMain that runs at least eight parallel tests at once. Tests of real
 // processes mostly wait, so the default of one a core leaves a small machine idle.
@@ -70,7 +70,7 @@ func (r *Rig) Read(name string) string {
 // Until waits for a condition, and stops the test if it doesn't come.
 func (r *Rig) Until(what string, holds func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.t.Fatalf("gave up waiting for %s", what)
 		}

@@ -9,7 +9,6 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
-	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
@@ -43,7 +42,7 @@ func TestAConversationOnARealFleet(t *testing.T) {
 	run, err := c.Submit(ctx, client.Submission{Plan: []byte("{steps: [{id: a, role: lead, prompt: Go.}], limits: {tokens: 5000}}")})
 	expect.NoError(t, err)
 	question := func(text string) (id string) {
-		bustest.Until(t, text, func() bool {
+		expect.Until(t, text, func() bool {
 			open, err := c.Questions(ctx, run.ID)
 			expect.NoError(t, err)
 			if len(open) == 1 && strings.Contains(open[0].Text, text) {
@@ -58,14 +57,14 @@ func TestAConversationOnARealFleet(t *testing.T) {
 	port := question("Port?")
 	expect.NoError(t, c.Tell(ctx, run.ID, "a", "Be quick."))
 	expect.NoError(t, c.AnswerText(ctx, port, "8443"))
-	bustest.Until(t, "the limit", func() bool {
+	expect.Until(t, "the limit", func() bool {
 		run, err = c.Run(ctx, run.ID)
 		expect.NoError(t, err)
 		return run.Status == runs.Paused
 	})
 	_, err = c.Resume(ctx, run.ID, runs.Limits{Tokens: 10_000})
 	expect.NoError(t, err)
-	bustest.Until(t, "the end", func() bool {
+	expect.Until(t, "the end", func() bool {
 		run, err = c.Run(ctx, run.ID)
 		expect.NoError(t, err)
 		return run.Status.Ended()

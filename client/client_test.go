@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 )
 
@@ -67,9 +68,7 @@ func TestEventsResumeFromAnySequence(t *testing.T) {
 	fleet := start(t)
 	run := fleet.Run("steps: [{id: a, role: w}]", nil)
 	lines, err := fleet.Client.Ledger(t.Context(), run.ID)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	if proof, err := ledger.Verify(lines); err != nil || proof.Signer == nil {
 		t.Fatalf("proof = %+v, %v", proof, err)
 	}
@@ -96,9 +95,7 @@ func impostor(t *testing.T, status int, body string) *client.Client {
 	}))
 	t.Cleanup(server.Close)
 	c, err := client.New(client.Config{Server: server.URL, Token: "token"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return c
 }
 
@@ -143,9 +140,7 @@ func (b bodies) RoundTrip(r *http.Request) (*http.Response, error) {
 func (b bodies) client(t *testing.T) *client.Client {
 	t.Helper()
 	c, err := client.New(client.Config{Server: "http://127.0.0.1", HTTPClient: &http.Client{Transport: b}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return c
 }
 

@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -55,9 +56,7 @@ func (w *workshop) retry(old *runs.Run, opts change, ran string, broken ...strin
 	if err == nil {
 		run, err = w.Client.Wait(w.t.Context(), run.ID)
 	}
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	expect.NoError(w.t, err)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if got := strings.Join(slices.Sorted(slices.Values(w.ran)), " "); got != ran || run.RetryOf != old.ID || (run.Status == runs.Succeeded) != (len(broken) == 0) {

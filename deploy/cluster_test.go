@@ -19,6 +19,7 @@ import (
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger/store"
 )
 
@@ -176,7 +177,7 @@ func (c *cluster) as(user, password string) natsbus.Config {
 func connect(t *testing.T, cfg natsbus.Config) *nats.Conn {
 	t.Helper()
 	nc, err := nats.Connect(cfg.URL, cfg.Options...)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(nc.Close)
 	return nc
 }
@@ -185,7 +186,7 @@ func connect(t *testing.T, cfg natsbus.Config) *nats.Conn {
 func wantRefused(t *testing.T, nc *nats.Conn, subject string) {
 	t.Helper()
 	// The refusal comes before the answer to the flush.
-	check(t, nc.Flush())
+	expect.NoError(t, nc.Flush())
 	if err := nc.LastError(); !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), `"`+subject+`"`) {
 		t.Errorf("%s was not refused", subject)
 	}
@@ -210,13 +211,13 @@ func TestExecutorCredentials(t *testing.T) {
 	})
 	defer storage.Close()
 	kept := store.Record{Key: "kept", Data: []byte("x")}
-	check(t, errors.Join(storage.Journal.Append(ctx, kept), storage.Blobs.Stream.Append(ctx, kept)))
-	must(storage.Notebooks.Swap(ctx, "kept", 0, []byte("x")))
-	dispatcher := must(natsbus.DialDispatcher(dispatch))
+	expect.NoError(t, errors.Join(storage.Journal.Append(ctx, kept), storage.Blobs.Stream.Append(ctx, kept)))
+	expect.Must(storage.Notebooks.Swap(ctx, "kept", 0, []byte("x")))
+	dispatcher := expect.Must(natsbus.DialDispatcher(dispatch))
 	defer dispatcher.Close()
 	bustest.Queue(t, dispatcher, "echo")
 	bustest.Queue(t, dispatcher, "shell")
-	queue := must(jetstream.New(connect(t, dispatch)))
+	queue := expect.Must(jetstream.New(connect(t, dispatch)))
 
 	var guarded []string
 	for _, name := range []string{"JOURNAL", "BLOBS", "NOTEBOOKS"} {
@@ -225,10 +226,10 @@ func TestExecutorCredentials(t *testing.T) {
 	}
 	wantStorageIntact := func(t *testing.T) {
 		t.Helper()
-		js := must(jetstream.New(connect(t, account)))
+		js := expect.Must(jetstream.New(connect(t, account)))
 		for _, name := range []string{"JOURNAL", "BLOBS", "NOTEBOOKS"} {
 			stream, err := js.Stream(ctx, "ROSTRUM_default_"+name)
-			check(t, err)
+			expect.NoError(t, err)
 			if state := stream.CachedInfo().State; state.Msgs != 1 || state.LastSeq != 1 {
 				t.Errorf("%s has changed: %+v", name, state)
 			}
@@ -248,7 +249,7 @@ func TestExecutorCredentials(t *testing.T) {
 		for _, role := range roles {
 			nc := connect(t, c.as("executor-"+role, c.secret("executor-" + role)["NATS_PASSWORD"]))
 			for _, subject := range guarded {
-				check(t, nc.Publish(subject, nil))
+				expect.NoError(t, nc.Publish(subject, nil))
 				wantRefused(t, nc, subject)
 			}
 		}
@@ -260,13 +261,13 @@ func TestExecutorCredentials(t *testing.T) {
 		for i, subject := range guarded {
 			// The server refuses some reply subjects. Of the rest, the answer is awaited
 			// in the executors' account, so that it can't still be on its way.
-			answers := must(watcher.SubscribeSync(subject))
-			check(t, watcher.Flush())
-			must(queue.Publish(ctx, fmt.Sprint("rostrum.default.work.echo.run.", i), []byte("{}")))
+			answers := expect.Must(watcher.SubscribeSync(subject))
+			expect.NoError(t, watcher.Flush())
+			expect.Must(queue.Publish(ctx, fmt.Sprint("rostrum.default.work.echo.run.", i), []byte("{}")))
 			for _, request := range []string{echoInfo, echoPull} {
 				nc := connect(t, echo)
 				c.Until("an answer to "+request+" on "+subject, func() bool {
-					check(t, errors.Join(nc.PublishRequest(request, subject, nil), nc.Flush()))
+					expect.NoError(t, errors.Join(nc.PublishRequest(request, subject, nil), nc.Flush()))
 					if err := nc.LastError(); err != nil {
 						return strings.Contains(err.Error(), `Reply of "`+subject+`"`)
 					}
@@ -280,9 +281,9 @@ func TestExecutorCredentials(t *testing.T) {
 	})
 
 	t.Run("can't take another role's work", func(t *testing.T) {
-		must(queue.Publish(ctx, "rostrum.default.work.shell.run.0", []byte("{}")))
+		expect.Must(queue.Publish(ctx, "rostrum.default.work.shell.run.0", []byte("{}")))
 		nc := connect(t, echo)
-		must(nc.SubscribeSync(echoInbox))
+		expect.Must(nc.SubscribeSync(echoInbox))
 		for _, subject := range []string{
 			"$JS.API.CONSUMER.MSG.NEXT." + work + ".shell",
 			"$JS.API.CONSUMER.CREATE." + work + ".echo",
@@ -295,14 +296,14 @@ func TestExecutorCredentials(t *testing.T) {
 			"rostrum.default.call.agent.name.notes",
 			"rostrum.default.work.shell.run.1",
 		} {
-			check(t, nc.PublishRequest(subject, echoInbox, nil))
+			expect.NoError(t, nc.PublishRequest(subject, echoInbox, nil))
 			wantRefused(t, nc, subject)
 		}
 		for _, subject := range []string{"rostrum.default.work.shell.>", "rostrum.default.inbox.shell.>", "rostrum.default.call.>", ">"} {
-			must(nc.SubscribeSync(subject))
+			expect.Must(nc.SubscribeSync(subject))
 			wantRefused(t, nc, subject)
 		}
-		if info := must(queue.Consumer(ctx, work, "shell")).CachedInfo(); info.NumPending != 1 || info.Delivered.Consumer != 0 {
+		if info := expect.Must(queue.Consumer(ctx, work, "shell")).CachedInfo(); info.NumPending != 1 || info.Delivered.Consumer != 0 {
 			t.Errorf("shell's queue has been drawn from: %+v", info)
 		}
 	})

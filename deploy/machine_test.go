@@ -23,6 +23,7 @@ import (
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/internal/testing/optional"
 )
@@ -93,11 +94,11 @@ func (c *container) rewrite(text string) string {
 }
 
 func (c *container) mount(dir string, files map[string]string) {
-	check(c.t, os.MkdirAll(c.root+dir, 0o700))
+	expect.NoError(c.t, os.MkdirAll(c.root+dir, 0o700))
 	for name, content := range files {
 		path := filepath.Join(c.root, dir, name)
 		// As both runtimes present them.
-		check(c.t, os.WriteFile(path, []byte(c.rewrite(content)), 0o644))
+		expect.NoError(c.t, os.WriteFile(path, []byte(c.rewrite(content)), 0o644))
 	}
 }
 
@@ -119,7 +120,7 @@ func (c *container) start(args []string, env map[string]string) *rig.Process {
 	p.Cmd.Dir = c.root + cmp.Or(c.dir, home)
 	if args[0] == "executor" && confinable() == nil {
 		p.Cmd.Args = slices.Concat(withoutNamespaces, []string{p.Cmd.Path}, p.Cmd.Args[1:])
-		p.Cmd.Path = must(exec.LookPath(p.Cmd.Args[0]))
+		p.Cmd.Path = expect.Must(exec.LookPath(p.Cmd.Args[0]))
 	}
 	// Not the rig's environment, which names a data folder.
 	p.Cmd.Env = []string{"PATH=" + c.Env["PATH"], "GORACE=" + c.Env["GORACE"], "HOME=" + c.root + home, "TMPDIR=" + c.t.TempDir()}
@@ -175,7 +176,7 @@ output: ${{ steps.join.output }}
 
 func parseCertificate(text string) *x509.Certificate {
 	block, _ := pem.Decode([]byte(text))
-	return must(x509.ParseCertificate(block.Bytes))
+	return expect.Must(x509.ParseCertificate(block.Bytes))
 }
 
 // wantNames checks the host of each URL in text against a certificate, which
@@ -186,7 +187,7 @@ func wantNames(t *testing.T, certificate, text string) {
 	for _, parts := range hostPort.FindAllStringSubmatch(text, -1) {
 		if parts[1] != "" {
 			found = true
-			check(t, parseCertificate(certificate).VerifyHostname(parts[1]))
+			expect.NoError(t, parseCertificate(certificate).VerifyHostname(parts[1]))
 		}
 	}
 	if !found {
@@ -198,7 +199,7 @@ func wantNames(t *testing.T, certificate, text string) {
 func wantGrace(t *testing.T, args []string, grace time.Duration) {
 	t.Helper()
 	const toStopAndReport = 10 * time.Second
-	if drain := must(time.ParseDuration(flagValue(args, "drain"))); grace <= drain+toStopAndReport {
+	if drain := expect.Must(time.ParseDuration(flagValue(args, "drain"))); grace <= drain+toStopAndReport {
 		t.Errorf("%q is killed after %s", args, grace)
 	}
 }

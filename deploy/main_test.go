@@ -11,40 +11,26 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 var roles = []string{"agent", "echo", "shell"}
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// must is for errors in a test's own set-up.
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func read(path ...string) string { return string(must(os.ReadFile(filepath.Join(path...)))) }
+func read(path ...string) string { return string(expect.Must(os.ReadFile(filepath.Join(path...)))) }
 
 // documents decodes every YAML document in the files that match pattern.
 func documents[T any](t *testing.T, pattern string) (all []T) {
 	t.Helper()
-	for _, file := range must(filepath.Glob(pattern)) {
+	for _, file := range expect.Must(filepath.Glob(pattern)) {
 		for decoder := yaml.NewDecoder(strings.NewReader(read(file))); ; {
 			var document T
 			err := decoder.Decode(&document)
 			if errors.Is(err, io.EOF) {
 				break
 			}
-			check(t, err)
+			expect.NoError(t, err)
 			all = append(all, document)
 		}
 	}

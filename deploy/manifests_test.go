@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 type named struct{ Name string }
@@ -110,7 +111,7 @@ func TestGracePeriodsCoverDrain(t *testing.T) {
 		w := workloads(t)["executor-"+role]
 		wantGrace(t, w.container().Args, time.Duration(w.Spec.Template.Spec.Grace)*time.Second)
 		s := compose(t).Services["executor-"+role]
-		wantGrace(t, s.Command, must(time.ParseDuration(s.Grace)))
+		wantGrace(t, s.Command, expect.Must(time.ParseDuration(s.Grace)))
 	}
 }
 
@@ -127,7 +128,7 @@ func TestNATSConfiguration(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	opts, err := server.ProcessConfigFile(pod.rewrite(flagValue(c.workloads["nats"].container().Args, "config")))
-	check(t, err)
+	expect.NoError(t, err)
 	if !opts.SyncAlways {
 		t.Error("writes are acknowledged before they are synced")
 	}
@@ -199,7 +200,7 @@ func TestSecretsAreNeverOverwritten(t *testing.T) {
 	if read(dir, "kubernetes/credentials.yaml") != before {
 		t.Error("the credentials changed")
 	}
-	if mode := must(os.Stat(dir)).Mode().Perm(); mode != 0o700 {
+	if mode := expect.Must(os.Stat(dir)).Mode().Perm(); mode != 0o700 {
 		t.Errorf("the folder's mode is %o", mode)
 	}
 	if read(makeSecrets(rig.New(t)), "admin-token") == read(dir, "admin-token") {
@@ -215,7 +216,7 @@ func TestSecretsForAnotherNamespaceAndHost(t *testing.T) {
 		}
 	}
 	for _, host := range []string{"orchestrator.team.svc", "rostrum.example.com", "192.0.2.1"} {
-		check(t, parseCertificate(kubernetesSecrets(t, dir)["orchestrator-tls"]["tls.crt"]).VerifyHostname(host))
+		expect.NoError(t, parseCertificate(kubernetesSecrets(t, dir)["orchestrator-tls"]["tls.crt"]).VerifyHostname(host))
 	}
 }
 
@@ -224,7 +225,7 @@ func TestSecretsRefuseBadUsage(t *testing.T) {
 	for _, args := range [][]string{{}, {"a", "b"}, {"-namespace", "A b", "a"}, {"-host", "https://example.com", "a"}} {
 		r.Command("mksecrets", args...).Start().Exits(2).Says("Usage")
 	}
-	if made := must(filepath.Glob(r.Dir + "/*")); len(made) > 0 {
+	if made := expect.Must(filepath.Glob(r.Dir + "/*")); len(made) > 0 {
 		t.Errorf("made %q", made)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/handlers"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/plan"
@@ -23,9 +24,7 @@ import (
 func read(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return string(data)
 }
 
@@ -61,9 +60,7 @@ func run(t *testing.T, path string, served map[string]roles.Role) *runs.Run {
 	t.Chdir("..")
 	fleet := executortest.Start(t, func(ex *executor.Executor) {
 		for name, role := range served {
-			if err := handlers.Register(ex, name, role, nil); err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, handlers.Register(ex, name, role, nil))
 		}
 	})
 	run := fleet.Run(read(t, "examples/"+path), nil)
@@ -104,9 +101,7 @@ func TestPythonHandler(t *testing.T) {
 	_, err := exec.LookPath("python3")
 	optional.Need(t, "Python", err)
 	file, err := roles.Parse("roles.yaml", []byte(read(t, "python-handler/roles.yaml")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	if r := run(t, "python-handler/plan.yaml", file.Roles); string(r.Output) != `{"a":4,"plan":2}` {
 		t.Errorf("got %s", r.Output)
 	}

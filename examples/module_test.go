@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // The page's commands run as they are written, but for the URL and the commits.
@@ -46,9 +48,7 @@ func TestAUsersModuleGetsThisOneAsTheManualSays(t *testing.T) {
 	commit() // which a plain clone would get
 
 	page, err := readPage(os.DirFS(".."), "docs/go.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	blocks := slices.DeleteFunc(page.blocks, func(b block) bool { return b.language != "sh" })
 	if len(blocks) != 3 {
 		t.Fatalf("want the commands to get, pin and upgrade the module, and found %+v", blocks)
@@ -63,9 +63,7 @@ func TestAUsersModuleGetsThisOneAsTheManualSays(t *testing.T) {
 			t.Errorf("the user's repository records %s, want %s", recorded, commit)
 		}
 	}
-	if err := os.WriteFile(app+"/main.go", []byte(read(t, "go-handler/main.go")), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(app+"/main.go", []byte(read(t, "go-handler/main.go")), 0o600))
 	sh(app, "git init && go mod init example.org/app")
 	follow(blocks[0], pinned)
 	follow(blocks[1], pinned)

@@ -11,7 +11,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -43,9 +43,7 @@ func TestTurnsCarryOnThroughALimitAnApprovalAndADelegation(t *testing.T) {
 	})
 	ctx, c := t.Context(), fleet.Client
 	run, err := c.Submit(ctx, client.Submission{Plan: []byte(`{limits: {tokens: 10}, steps: [{id: a, role: lead}], output: "${{ steps.a.output }}"}`)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	for e, err := range c.Events(ctx, run.ID, 0) {
 		switch {
 		case err != nil:
@@ -56,13 +54,10 @@ func TestTurnsCarryOnThroughALimitAnApprovalAndADelegation(t *testing.T) {
 		case e.Type == ledger.QuestionAsked:
 			err = c.Reject(ctx, e.Data.Question, "no")
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 	}
-	if run, err = c.Wait(ctx, run.ID); err != nil {
-		t.Fatal(err)
-	}
+	run, err = c.Wait(ctx, run.ID)
+	expect.NoError(t, err)
 	if want := `[4,2097154,"no",true,4194306,["hurry"]]`; string(run.Output) != want || run.Usage.InputTokens != 15 {
 		t.Errorf("output = %s after %d tokens, want %s after 15; error: %s", run.Output, run.Usage.InputTokens, want, run.Error)
 	}
@@ -111,17 +106,15 @@ func TestPauseEndsAWaitForTheRateLimit(t *testing.T) {
 	})
 	ctx, c := t.Context(), fleet.Client
 	run, err := c.Submit(ctx, client.Submission{Plan: []byte(oneStep("on_lost: fail"))})
-	if err != nil {
-		t.Fatal(err)
-	}
-	bustest.Until(t, "the attempt waits for its turn", func() bool {
+	expect.NoError(t, err)
+	expect.Until(t, "the attempt waits for its turn", func() bool {
 		now, err := c.Run(ctx, run.ID)
 		return err == nil && strings.Contains(string(jsonv.Must(now)), "waiting for the rate limit")
 	})
 	if _, err := c.Pause(ctx, run.ID); err != nil {
 		t.Fatal(err)
 	}
-	bustest.Until(t, "the attempt steps aside", func() bool {
+	expect.Until(t, "the attempt steps aside", func() bool {
 		now, err := c.Run(ctx, run.ID)
 		return err == nil && now.Steps[0].Status == runs.Waiting
 	})

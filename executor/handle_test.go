@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/taskstate"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/reviews"
 	"example.com/rostrum/runs"
@@ -89,20 +90,15 @@ func TestAskStartsTheHandlerAgainWithTheAnswer(t *testing.T) {
 	})
 	c := fleet.Client
 	run, err := c.Submit(t.Context(), client.Submission{Plan: []byte(oneStep("retries: 0"))})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	for e, err := range c.Events(t.Context(), run.ID, 0) {
 		if err == nil && e.Type == ledger.QuestionAsked {
 			err = c.Answer(t.Context(), e.Data.Question, "north")
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 	}
-	if run, err = c.Run(t.Context(), run.ID); err != nil {
-		t.Fatal(err)
-	}
+	run, err = c.Run(t.Context(), run.ID)
+	expect.NoError(t, err)
 	wantOutput(t, run, `[{"question":"Which region?","answer":"north"}]`)
 }
 
@@ -115,9 +111,7 @@ func TestBadSetupIsRefusedBeforeConnecting(t *testing.T) {
 	}
 	for want, names := range map[string][]string{"no roles": nil, "lower-case": {"Writer"}, "two handlers": {"w", "w"}} {
 		ex, err := executor.New(executor.Config{DataDir: t.TempDir()})
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		for _, name := range names {
 			executor.Handle(ex, name, func(context.Context, *executor.Task[any]) (any, error) { return nil, nil })
 		}

@@ -11,7 +11,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
-	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 )
 
@@ -39,7 +39,7 @@ func TestAChainPassesThroughOneSlotByRelays(t *testing.T) {
 	fleet := oneSlot(t, func(context.Context, *task) (any, error) { return nil, nil })
 	runs := 0
 	// A stalled machine may use up every turn of a chain. A second chain shows that the first gave its slot back.
-	bustest.Until(t, "a report starts the next step", func() bool {
+	expect.Until(t, "a report starts the next step", func() bool {
 		run := fleet.Run(chain("a", steps), nil)
 		wantOutput(t, run, "null")
 		var reported time.Time
@@ -87,7 +87,7 @@ func TestQuickStepsTakeTurnsAtOneSlot(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			bustest.Until(t, "the slot has changed hands again and again", func() bool {
+			expect.Until(t, "the slot has changed hands again and again", func() bool {
 				mu.Lock()
 				defer mu.Unlock()
 				return handovers > 6

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/plan"
 )
 
@@ -36,7 +37,7 @@ func BenchmarkLoad(b *testing.B) {
 		b.Run(bench.name, func(b *testing.B) {
 			stored := parse(b, generated(bench.steps, bench.step)).Stored()
 			for b.Loop() {
-				must(plan.Load(stored))
+				expect.Must(plan.Load(stored))
 			}
 		})
 	}

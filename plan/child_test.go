@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/plan"
 )
 
@@ -47,12 +48,10 @@ steps:
       output: ${{ inputs.n + inputs.end }}
 `))
 	step := parent.Steps[0]
-	input := must(step.Input.JSON(scopeOf([]byte(`{"n":1}`))))
+	input := expect.Must(step.Input.JSON(scopeOf([]byte(`{"n":1}`))))
 	var given map[string]json.RawMessage
-	if err := json.Unmarshal(input, &given); err != nil {
-		t.Fatal(err)
-	}
-	bound := must(step.Plan.Bind(given))
+	expect.NoError(t, json.Unmarshal(input, &given))
+	bound := expect.Must(step.Plan.Bind(given))
 	if got, err := step.Plan.Output.Text(scopeOf(bound)); got != "n is 2!" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/plan"
 )
 
@@ -39,7 +40,7 @@ func ExampleParse_faults() {
 }
 
 func documentedPlans() []string {
-	page := must(os.ReadFile("../docs/plans.md"))
+	page := expect.Must(os.ReadFile("../docs/plans.md"))
 	var plans []string
 	for _, match := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1) {
 		plans = append(plans, string(match[1]))

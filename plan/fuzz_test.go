@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/plan"
 )
 
@@ -22,7 +23,7 @@ func FuzzTemplate(f *testing.F) {
 		}
 		prompt := jsonv.Must("<" + strings.ReplaceAll(text, "${{", "$${{") + "|${{ inputs.a }}|${{ inputs.a + '' }}>")
 		p := reload(t, parse(t, `{"inputs": {"a": {"type": "string"}}, "steps": [{"id": "a", "prompt": `+string(prompt)+`}]}`))
-		inputs := must(p.Bind(map[string]json.RawMessage{"a": jsonv.Must(text)}))
+		inputs := expect.Must(p.Bind(map[string]json.RawMessage{"a": jsonv.Must(text)}))
 		got, err := p.Steps[0].Prompt.Text(scopeOf(inputs))
 		if want := "<" + text + "|" + text + "|" + text + ">"; got != want || err != nil {
 			t.Fatalf("got %q, %v; want %q", got, err, want)

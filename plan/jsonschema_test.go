@@ -13,6 +13,7 @@ import (
 
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/schema"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestJSONSchemaHasTheParsersKeys(t *testing.T) {
@@ -21,9 +22,7 @@ func TestJSONSchemaHasTheParsersKeys(t *testing.T) {
 		Definitions map[string]object
 	}
 	var root object
-	if err := json.Unmarshal(JSONSchema(), &root); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, json.Unmarshal(JSONSchema(), &root))
 	root.Definitions["plan"] = root
 	parsers := map[string]*document.Keys{
 		"plan": planKeys, "fields": stepKeys, "review": reviewKeys, "limits": limitKeys,
@@ -42,7 +41,7 @@ func TestJSONSchemaHasTheParsersKeys(t *testing.T) {
 	}
 }
 
-var compiledJSONSchema = must(schema.Compile(JSONSchema()))
+var compiledJSONSchema = expect.Must(schema.Compile(JSONSchema()))
 
 // misfit checks a plan's text against the JSON Schema.
 func misfit(source string) error {
@@ -78,9 +77,7 @@ func TestPublishedPlansFitTheJSONSchema(t *testing.T) {
 			}
 			return err
 		})
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 	}
 	if checked < 10 {
 		t.Errorf("found only %d plans", checked)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/plan"
 )
 
@@ -51,7 +52,7 @@ steps:
 `)
 	var results []string
 	for _, p := range []*plan.Plan{parsed, reload(t, parsed)} {
-		inputs := must(p.Bind(nil))
+		inputs := expect.Must(p.Bind(nil))
 		value, err := p.Steps[0].Input.JSON(plan.Scope{
 			Inputs: plan.NewValue(inputs), Item: plan.NewValue([]byte("5")), Index: 3,
 			Output: func(id string) (*plan.Value, error) {
@@ -161,7 +162,7 @@ output: HALF
 			a.ForEach, a.If, a.Env["V"], a.Input, b.Prompt, b.Reviews[0].Env["V"], b.Reviews[1].Prompt, b.Reviews[2].Ask,
 			p.Steps[2].Ask, p.Steps[3].Generated, p.Output, p.Steps[4].Plan.Output,
 		} {
-			got = append(got, must(template.Text(scopeOf([]byte(`{"n":5}`)))))
+			got = append(got, expect.Must(template.Text(scopeOf([]byte(`{"n":5}`)))))
 		}
 		if got, want := strings.Join(got, " "), "[2] true 2 2 2 2 2 2 2 2 2 2.5"; got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -7,16 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/plan"
 )
-
-// must is for calls that the test takes for granted.
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func scopeOf(inputs []byte) plan.Scope { return plan.Scope{Inputs: plan.NewValue(inputs)} }
 
@@ -76,9 +69,7 @@ func storedStep(t *testing.T, src string) string {
 	p := parse(t, src)
 	reload(t, p)
 	var stored struct{ Steps []json.RawMessage }
-	if err := json.Unmarshal(p.Stored(), &stored); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, json.Unmarshal(p.Stored(), &stored))
 	usual := strings.NewReplacer(`,"timeout":"1h","on_lost":"retry"`, "", `,"questions":{"max":3}`, "", `,"backoff":{"initial":"1s","max":"1m"}`, "")
 	return usual.Replace(string(stored.Steps[len(stored.Steps)-1]))
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/roles"
 )
 
@@ -126,9 +127,7 @@ func TestAnAgentsFaults(t *testing.T) {
 
 func TestThePrintedRolesAreThoseThatAreExtended(t *testing.T) {
 	text, err := roles.ReadyMadeFile(append(roles.ReadyMadeNames(), "coder"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	file := parse(t, text)
 	if len(file.Roles) != 3 {
 		t.Fatalf("got %+v", file)

@@ -7,15 +7,14 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/roles"
 )
 
 func parse(t *testing.T, src string) *roles.File {
 	t.Helper()
 	file, err := roles.Parse("roles.yaml", []byte(src))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return file
 }
 

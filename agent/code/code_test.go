@@ -18,7 +18,6 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/expect"
 )
 
@@ -115,7 +114,7 @@ func (f *fixture) called(want ...string) {
 
 func (f *fixture) question(run, text string) (id string) {
 	f.t.Helper()
-	bustest.Until(f.t, "a question with "+text, func() bool {
+	expect.Until(f.t, "a question with "+text, func() bool {
 		open, err := f.Client.Questions(f.t.Context(), run)
 		expect.NoError(f.t, err)
 		if len(open) == 1 && strings.Contains(open[0].Text, text) {

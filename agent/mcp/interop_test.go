@@ -18,7 +18,6 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/attempt/process"
-	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 )
@@ -77,7 +76,7 @@ func everythingOverHTTP(t *testing.T, program string) Config {
 	expect.NoError(t, err)
 	t.Cleanup(func() { server.Stop() })
 	dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }
-	bustest.Until(t, "the server listens", func() bool {
+	expect.Until(t, "the server listens", func() bool {
 		conn, err := dial(t.Context(), "", "")
 		return err == nil && conn.Close() == nil
 	})

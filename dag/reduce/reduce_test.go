@@ -6,14 +6,13 @@ import (
 
 	"example.com/rostrum/dag"
 	"example.com/rostrum/dag/reduce"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func implied(t *testing.T, needs [][]int) [][]int {
 	t.Helper()
 	g, err := dag.New(needs)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return reduce.Implied(g)
 }
 

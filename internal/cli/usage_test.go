@@ -7,13 +7,13 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestUsageErrorsNameTheirFix(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := os.WriteFile("-plan.yaml", nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile("-plan.yaml", nil, 0o600))
 	for line, want := range map[string]string{
 		"p --Roles x":    `did you mean "--roles"?`,
 		"p -roles=x":     `did you mean "--roles"?`,
@@ -43,9 +43,7 @@ func TestUsageErrorsNameTheirFix(t *testing.T) {
 
 func TestAMissingFileNamesItsNeighbour(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := os.WriteFile("plan.yaml", nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile("plan.yaml", nil, 0o600))
 	const meant = `did you mean "plan.yaml"?`
 	for path, want := range map[string]string{"plan": meant, "./Plan.yml": meant, "“plan.yaml”": `(" or ')`, "roles.json": "no such file or directory"} {
 		if _, err := ReadFile(path, 1); err == nil || !strings.HasSuffix(err.Error(), want) {

@@ -15,18 +15,12 @@ import (
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func connect(t *testing.T, cfg natsbus.Config) (*natsbus.Dispatcher, *natsbus.Worker) {
-	d, w := must(natsbus.DialDispatcher(cfg)), must(natsbus.DialWorker(cfg, wire.Sender{Role: "r", Executor: "e"}))
+	d, w := expect.Must(natsbus.DialDispatcher(cfg)), expect.Must(natsbus.DialWorker(cfg, wire.Sender{Role: "r", Executor: "e"}))
 	t.Cleanup(d.Close)
 	t.Cleanup(w.Close)
 	return d, w
@@ -44,29 +38,25 @@ func testBlobs(t *testing.T, cfg natsbus.Config) {
 	blobs, data := bustest.Storage(t, cfg).Blobs, bytes.Repeat([]byte("12345"), 300_000)
 	v := ledger.NewValue(data)
 	for range 2 {
-		if err := blobs.Put(t.Context(), "run", v.SHA256, data); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, blobs.Put(t.Context(), "run", v.SHA256, data))
 	}
-	if chunks := must(blobs.Stream.Last(t.Context())); chunks != 3 {
+	if chunks := expect.Must(blobs.Stream.Last(t.Context())); chunks != 3 {
 		t.Errorf("stored %d chunks, want 3", chunks)
 	}
-	if got := must(blobs.Get(t.Context(), "run", v.SHA256)); !bytes.Equal(got, data) {
+	if got := expect.Must(blobs.Get(t.Context(), "run", v.SHA256)); !bytes.Equal(got, data) {
 		t.Errorf("got %d other bytes back", len(got))
 	}
-	if err := blobs.Stream.Purge(t.Context(), 1); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, blobs.Stream.Purge(t.Context(), 1))
 	if _, err := blobs.Get(t.Context(), "run", v.SHA256); !errors.Is(err, ledger.ErrDamaged) {
 		t.Errorf("with a chunk gone: got %v, want ErrDamaged", err)
 	}
 }
 
 func TestAServerWithSmallMessagesIsRefused(t *testing.T) {
-	s := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, MaxPayload: 512 << 10}))
+	s := expect.Must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, MaxPayload: 512 << 10}))
 	s.Start()
 	defer s.Shutdown()
-	bustest.Until(t, "the server listens", func() bool { return s.Addr() != nil })
+	expect.Until(t, "the server listens", func() bool { return s.Addr() != nil })
 	_, err := natsbus.DialDispatcher(natsbus.Config{URL: s.ClientURL()})
 	if err == nil || errors.Is(err, natsbus.ErrUnreachable) || !strings.Contains(err.Error(), "max_payload") {
 		t.Errorf("got %v, want a refusal that names max_payload", err)
@@ -87,8 +77,8 @@ func testQueue(t *testing.T, cfg natsbus.Config) {
 		})
 	}
 	d.Publish([]wire.Offer{offer("r", 1), offer("r", 1), offer("other", 9), offer("r", 2)})
-	bustest.Until(t, "two assignments arrive", func() bool { pull(2 - len(steps)); return len(steps) == 2 })
-	bustest.Until(t, "one that has left the queue gets in again", func() bool {
+	expect.Until(t, "two assignments arrive", func() bool { pull(2 - len(steps)); return len(steps) == 2 })
+	expect.Until(t, "one that has left the queue gets in again", func() bool {
 		d.Publish([]wire.Offer{offer("r", 1)})
 		pull(1)
 		return len(steps) == 3
@@ -117,7 +107,7 @@ func mirror() natsbus.Calls {
 
 // answered repeats a call that the hello of Serve cuts short, as it may however late it comes.
 func answered[In, Out any](t *testing.T, call func(context.Context, In) (Out, error), in In) (out Out, err error) {
-	err = bustest.Retry(func() (err error) {
+	err = bustest.Retry(t, func() (err error) {
 		out, err = call(t.Context(), in)
 		return err
 	}, func(err error) bool { return errors.Is(err, natsbus.ErrAbandoned) })
@@ -126,20 +116,18 @@ func answered[In, Out any](t *testing.T, call func(context.Context, In) (Out, er
 
 func testLargeCalls(t *testing.T, cfg natsbus.Config) {
 	d, w := connect(t, cfg)
-	if err := d.Serve(t.Context(), mirror()); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, d.Serve(t.Context(), mirror()))
 	// In a cluster, calls and replies are lost until the subscriptions have reached every server.
 	beat := func() error { _, err := w.Heartbeat(t.Context(), wire.Heartbeat{}); return err }
-	if err := bustest.Retry(beat, func(err error) bool { return err.Error() != "no pulse" }); err == nil || err.Error() != "no pulse" {
+	if err := bustest.Retry(t, beat, func(err error) bool { return err.Error() != "no pulse" }); err == nil || err.Error() != "no pulse" {
 		t.Errorf("a call that fails: got %v, want its handler's error", err)
 	}
 	if _, err := answered(t, w.Update, wire.Update{}); err == nil || !strings.Contains(err.Error(), "unknown operation") {
 		t.Errorf("a call with no function: got %v, want a refusal", err)
 	}
 	output := []byte(strings.Repeat("0123456", 500_000))
-	must(answered(t, w.Report, wire.ReportBatch{Reports: []wire.Report{{Output: output}}}))
-	task := must(answered(t, w.Claim, wire.ClaimBatch{Claims: make([]wire.Claim, 1)})).Grants[0].Task
+	expect.Must(answered(t, w.Report, wire.ReportBatch{Reports: []wire.Report{{Output: output}}}))
+	task := expect.Must(answered(t, w.Claim, wire.ClaimBatch{Claims: make([]wire.Claim, 1)})).Grants[0].Task
 	if !bytes.Equal(task.Input, output) || task.Role != "r" || task.Step != "e" {
 		t.Errorf("got %d bytes, for %s and %s", len(task.Input), task.Role, task.Step)
 	}
@@ -147,7 +135,7 @@ func testLargeCalls(t *testing.T, cfg natsbus.Config) {
 
 func TestATakeoverEndsTheCallsUnderWay(t *testing.T) {
 	cfg := bustest.Start(t, 1).Config()
-	frozen, successor := must(natsbus.DialDispatcher(cfg)), must(natsbus.DialDispatcher(cfg))
+	frozen, successor := expect.Must(natsbus.DialDispatcher(cfg)), expect.Must(natsbus.DialDispatcher(cfg))
 	defer frozen.Close()
 	defer successor.Close()
 	err := frozen.Serve(t.Context(), natsbus.Calls{Update: func(ctx context.Context, _ wire.Sender, _ wire.Update) (wire.UpdateReply, error) {
@@ -157,12 +145,10 @@ func TestATakeoverEndsTheCallsUnderWay(t *testing.T) {
 		<-ctx.Done()
 		return wire.UpdateReply{}, nil
 	}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	// Once this is answered, the first hello has gone by, with nobody to hear it.
-	bustest.Until(t, "the server has the subscription", func() bool { return frozen.Probe(t.Context()) })
-	w := must(natsbus.DialWorker(cfg, wire.Sender{Role: "r", Executor: "e"}))
+	expect.Until(t, "the server has the subscription", func() bool { return frozen.Probe(t.Context()) })
+	w := expect.Must(natsbus.DialWorker(cfg, wire.Sender{Role: "r", Executor: "e"}))
 	defer w.Close()
 	if _, err := w.Update(t.Context(), wire.Update{}); !errors.Is(err, natsbus.ErrAbandoned) {
 		t.Errorf("got %v, want the takeover named", err)

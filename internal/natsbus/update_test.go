@@ -10,6 +10,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -43,8 +44,6 @@ func TestEachCallKeepsItsFieldsOnTheBus(t *testing.T) {
 
 func fields(t *testing.T, data []byte) string {
 	var message map[string]any
-	if err := pack.Unmarshal(data, &message); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, pack.Unmarshal(data, &message))
 	return strings.Join(slices.Sorted(maps.Keys(message)), " ")
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	sdk "go.opentelemetry.io/otel/sdk/trace"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func variables(list string) func(string) string {
@@ -71,9 +73,7 @@ func TestJSONHasIDsInHexAndIsSentAgainToABusyCollector(t *testing.T) {
 	}))
 	defer server.Close()
 	e, err := exporterFrom(variables("EXPORTER_OTLP_PROTOCOL=http/json EXPORTER_OTLP_ENDPOINT=" + server.URL))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	_, sent := sdk.NewTracerProvider(sdk.WithSyncer(e)).Tracer("test").Start(t.Context(), "bad \xff byte")
 	sent.End()
 	want := span{sent.SpanContext().TraceID().String(), sent.SpanContext().SpanID().String(), "bad \uFFFD byte", 1}

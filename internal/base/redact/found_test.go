@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestNamesOfEnvFiles(t *testing.T) {
@@ -30,9 +31,7 @@ func TestNamesOfEnvFiles(t *testing.T) {
 
 func TestEnvFilesAsPeopleSaveThem(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(dir+"/server-1.key", nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(dir+"/server-1.key", nil, 0o600))
 	// What is to be masked stands between « and ».
 	for _, file := range []string{
 		"PORT=8080\nHOST=db-1.example.com\nA_KEY=«value-0001»",
@@ -85,9 +84,7 @@ func TestEnvFilesThatWereNotSearched(t *testing.T) {
 // keyPair returns both halves in PEM, and the lines of the private one's base64.
 func keyPair(t *testing.T) (private, public string, lines []string) {
 	key, err := rsa.GenerateKey(rand.Reader, 1024)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	private = string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
 	public = string(pem.EncodeToMemory(&pem.Block{Type: "RSA PUBLIC KEY", Bytes: x509.MarshalPKCS1PublicKey(&key.PublicKey)}))
 	lines = strings.Split(private, "\n")

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/base/schema"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestCheck(t *testing.T) {
@@ -27,9 +28,7 @@ func TestCheck(t *testing.T) {
 		{`false`, `1`, "no value is allowed here"},
 	} {
 		s, err := schema.Compile([]byte(tc.schema))
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		got := ""
 		if err := s.Check([]byte(tc.value)); err != nil {
 			got = err.Error()
@@ -51,9 +50,7 @@ func TestMessagesAreBounded(t *testing.T) {
 
 func TestReferencesStayInside(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "other.json")
-	if err := os.WriteFile(file, []byte(`{}`), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(file, []byte(`{}`), 0o600))
 	for _, target := range []string{"file://" + filepath.ToSlash(file), "other.json"} {
 		if _, err := schema.Compile([]byte(`{"$ref":"` + target + `"}`)); err == nil || !strings.Contains(err.Error(), "must stay within") {
 			t.Errorf("%s: got %v", target, err)

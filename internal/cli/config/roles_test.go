@@ -14,18 +14,15 @@ import (
 
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func loadRoles(t *testing.T, source string) *Roles {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "roles.yaml")
-	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(path, []byte(source), 0o600))
 	r, err := LoadRoles(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return r
 }
 
@@ -85,9 +82,7 @@ func TestHiddenPaths(t *testing.T) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.Add(flags)
 	new(BusFlags).Add(flags)
-	if err := flags.Parse([]string{"--creds", "/keys/creds", "--tlskey", "/keys/tls"}); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, flags.Parse([]string{"--creds", "/keys/creds", "--tlskey", "/keys/tls"}))
 	got := hiddenPaths("/data", f.credentials())
 	for _, want := range []string{"/data", "/keys/creds", "/keys/seed", "/keys/tls", "/state/rostrum"} {
 		if !slices.Contains(got, want) {

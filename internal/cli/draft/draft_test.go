@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/handlers"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/roles"
 )
@@ -14,9 +15,7 @@ func write(t *testing.T, replies ...modeltest.Reply) (string, []modeltest.Reques
 	t.Helper()
 	model := modeltest.Start(t, modeltest.Replies(replies...))
 	writer, err := handlers.Toolless("m", map[string]roles.Model{"m": {API: "openai", BaseURL: model.URL, Model: "m"}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	available := Roles(roles.Builtin())
 	available["remote"] = roles.Role{}
 	source, err := Write(t.Context(), *writer, Request{Goal: "Count the ${{ tides }}", Roles: available})

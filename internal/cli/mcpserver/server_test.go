@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -30,21 +31,15 @@ func connect(t *testing.T, r *rig.Rig) *assistant {
 	t.Helper()
 	p := r.Command("orchestrator", "mcp")
 	stdin, requests, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	replies, stdout, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	defer stdin.Close()
 	defer stdout.Close()
 	p.Cmd.Stdin, p.Cmd.Stdout = stdin, stdout
 	p.Start()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.IOTransport{Reader: replies, Writer: requests}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = session.Close() })
 	return &assistant{session, t, p}
 }
@@ -78,9 +73,7 @@ type reply struct {
 
 func (a *assistant) call(tool string, arguments any, parts ...string) (r reply) {
 	a.t.Helper()
-	if err := json.Unmarshal([]byte(a.text(false, tool, arguments, parts...)), &r); err != nil {
-		a.t.Fatal(err)
-	}
+	expect.NoError(a.t, json.Unmarshal([]byte(a.text(false, tool, arguments, parts...)), &r))
 	return r
 }
 
@@ -230,9 +223,7 @@ func TestPlansAreTaughtAndChecked(t *testing.T) {
 	t.Parallel()
 	a := connect(t, rig.New(t))
 	list, err := a.ListTools(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	var changing []string
 	for _, tool := range list.Tools {
 		if !tool.Annotations.ReadOnlyHint {

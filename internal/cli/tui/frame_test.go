@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -23,9 +24,7 @@ func words(lines []string) string {
 
 func TestFrameFoldsItemsInDependencyOrder(t *testing.T) {
 	p, err := plan.Parse("plan.yaml", []byte(`steps: [{id: sum, needs: each, run: x}, {id: each, for_each: [1], run: x}]`))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	run := &runs.Run{
 		ID: "r", Status: runs.Running, Limits: runs.Limits{USD: 2}, Usage: ledger.Usage{USD: 0.5, InputTokens: 1000, OutputTokens: 500},
 		Steps: []runs.Step{

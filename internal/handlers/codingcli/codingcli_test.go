@@ -17,7 +17,6 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/ctime"
-	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/roles"
@@ -54,18 +53,11 @@ func (s fakeCLI) file(name string) string {
 }
 
 func (s fakeCLI) log(run string) string {
-	return fmt.Sprint(must(s.Client.Logs(s.t.Context(), run, "a")))
+	return fmt.Sprint(expect.Must(s.Client.Logs(s.t.Context(), run, "a")))
 }
 
 func (s fakeCLI) submit(plan string) string {
-	return must(s.Client.Submit(s.t.Context(), client.Submission{Plan: []byte(plan)})).ID
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
+	return expect.Must(s.Client.Submit(s.t.Context(), client.Submission{Plan: []byte(plan)})).ID
 }
 
 func say(lines ...string) string { return "cat <<'END'\n" + strings.Join(lines, "\n") + "\nEND\n" }
@@ -180,10 +172,10 @@ func TestWithNoWorkspaceTheWorkDoesNotInstructItsReviewer(t *testing.T) {
 		"mkdir -p .claude/agents node_modules/a; touch .claude/settings.local.json docs/new node_modules/a/AGENTS.md": "",
 	} {
 		t.Chdir(t.TempDir())
-		must(exec.Command("sh", "-ec", before).Output())
+		expect.Must(exec.Command("sh", "-ec", before).Output())
 		made := time.Now()
 		s := start(t, roles.CLISpec{Preset: "codex"}, "if [ $N = 1 ]; then "+work+"; fi\n"+codexSays(`{"approved":true}`))
-		bustest.Until(t, "the files are older than the run", func() bool { return time.Since(made) > 2*ctime.Tick })
+		expect.Until(t, "the files are older than the run", func() bool { return time.Since(made) > 2*ctime.Tick })
 		run := s.Run(oneStep("retries: 1, reviews: [{id: r, role: coder, checklist: [Right]}]"), nil)
 		if reviewed := s.file("args2") != ""; reviewed != (named == "") || reviewed != (run.Status == runs.Succeeded) {
 			t.Errorf("after %s, the run %s: %s", work, run.Status, run.Steps[0].Error)
@@ -210,12 +202,12 @@ func TestTheBudgetPausesTheRun(t *testing.T) {
 		s := start(t, roles.CLISpec{Preset: "claude"}, "if [ $N = 1 ]; then\n"+
 			say(`{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":`+spent+`}`)+"exit 1; fi\n"+claudeSays(`"result":"fixed","total_cost_usd":0`))
 		id := s.submit(`{limits: {usd: 1}, steps: [{id: a, role: coder, prompt: Fix it}]}`)
-		bustest.Until(t, "a pause with the step at rest", func() bool {
-			run := must(s.Client.Run(t.Context(), id))
+		expect.Until(t, "a pause with the step at rest", func() bool {
+			run := expect.Must(s.Client.Run(t.Context(), id))
 			return run.Status == runs.Paused && run.Steps[0].Status != runs.Running
 		})
-		must(s.Client.Resume(t.Context(), id, runs.Limits{USD: 3}))
-		if run := must(s.Client.Wait(t.Context(), id)); run.Status != runs.Succeeded {
+		expect.Must(s.Client.Resume(t.Context(), id, runs.Limits{USD: 3}))
+		if run := expect.Must(s.Client.Wait(t.Context(), id)); run.Status != runs.Succeeded {
 			t.Errorf("the run %s: %s", run.Status, run.Error)
 		}
 		expect.Has(t, s.file("args1")+".", "acceptEdits --max-budget-usd 1.")
@@ -246,9 +238,9 @@ func TestCancellingStopsTheProgram(t *testing.T) {
 	t.Parallel()
 	s := start(t, roles.CLISpec{Preset: "claude"}, `echo $$ >"$D/pid"; `+hang)
 	id := s.submit(oneStep(""))
-	bustest.Until(t, "a start", func() bool { return s.file("pid") != "" })
-	must(s.Client.Cancel(t.Context(), id))
-	bustest.Until(t, "a stop", func() bool { return syscall.Kill(must(strconv.Atoi(s.file("pid"))), 0) != nil })
+	expect.Until(t, "a start", func() bool { return s.file("pid") != "" })
+	expect.Must(s.Client.Cancel(t.Context(), id))
+	expect.Until(t, "a stop", func() bool { return syscall.Kill(expect.Must(strconv.Atoi(s.file("pid"))), 0) != nil })
 }
 
 func TestAProgramKeepsOnlyItsOwnKey(t *testing.T) {
@@ -268,7 +260,7 @@ func TestAProgramKeepsOnlyItsOwnKey(t *testing.T) {
 func TestAMissingProgramIsNoticedAtOnce(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	for name := range presets() {
-		file := must(roles.Parse("roles.yaml", []byte("roles: {a: {cli: {preset: "+name+"}}}")))
+		file := expect.Must(roles.Parse("roles.yaml", []byte("roles: {a: {cli: {preset: "+name+"}}}")))
 		_, err := New(*file.Roles["a"].CLI, nil)
 		expect.Error(t, err, name, "not found")
 	}
@@ -279,7 +271,7 @@ func TestAStreamMayBeCutAnywhere(t *testing.T) {
 	for size := 1; size <= len(printed); size++ {
 		var got []string
 		s := stream{
-			event: func(raw []byte) { got = append(got, string(must(json.Marshal(json.RawMessage(raw))))) },
+			event: func(raw []byte) { got = append(got, string(expect.Must(json.Marshal(json.RawMessage(raw))))) },
 			text:  func(line string) { got = append(got, "#"+line) },
 		}
 		for chunk := range slices.Chunk([]byte(printed), size) {

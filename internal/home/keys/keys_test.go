@@ -3,14 +3,14 @@ package keys
 import (
 	"fmt"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestPublicKeyIsReadInEveryForm(t *testing.T) {
 	private := Generate()
 	key, err := ParsePrivate(private)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	utf16 := []byte{0xff, 0xfe}
 	for _, c := range EncodePublic(key) {
 		utf16 = append(utf16, c, 0)

@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/api"
 	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -44,16 +45,9 @@ func startOn(t *testing.T, external *node.External) *server {
 	t.Helper()
 	dir := t.TempDir()
 	n, err := node.Own(t.Context(), home.Folder(dir), node.Config{Token: token, Log: quiet, External: external})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(n.Close)
 	return &server{n, t, dir, api.NewFront(t.Context(), n.Replica, nil, token, "")}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // call serves a route such as "GET /v1/runs", with the token unless an edit changes that.
@@ -196,10 +190,10 @@ func TestWaitEndsWithTheTimeOrTheRun(t *testing.T) {
 func (s *server) stream(run, secret string) (rest func() string) {
 	s.t.Helper()
 	r, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, s.Owner.API+run+"/events", nil)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	as(secret)(r)
 	resp, err := (&http.Client{Timeout: time.Minute}).Do(r)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = resp.Body.Close() })
 	return func() string {
 		body, err := io.ReadAll(resp.Body)

@@ -9,24 +9,26 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // raw sends the start of a request over a real connection.
 func (s *server) raw(head string) net.Conn {
 	s.t.Helper()
 	conn, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", strings.TrimPrefix(s.Owner.API, "http://"))
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(time.Minute))
 	_, err = io.WriteString(conn, head)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	return conn
 }
 
 func (s *server) wantResponse(conn net.Conn, status int, text string) {
 	s.t.Helper()
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	defer resp.Body.Close()
 	if body, _ := io.ReadAll(resp.Body); resp.StatusCode != status || !strings.Contains(string(body), text) {
 		s.t.Errorf("got %d %s, want %d with %q", resp.StatusCode, body, status, text)

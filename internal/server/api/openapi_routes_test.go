@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -18,9 +19,7 @@ func described[T any](t *testing.T) (v T) {
 	if err == nil {
 		err = json.Unmarshal(raw, &v)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return v
 }
 
@@ -37,9 +36,7 @@ func TestOpenAPIHasEveryRouteWithItsScope(t *testing.T) {
 		delete(item, "parameters")
 		for method, raw := range item {
 			var op struct{ Security []struct{ Token []string } }
-			if err := json.Unmarshal(raw, &op); err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, json.Unmarshal(raw, &op))
 			route, scope := strings.ToUpper(method)+" "+path, public
 			if len(op.Security) > 0 {
 				scope = append(op.Security[0].Token, anyToken)[0]

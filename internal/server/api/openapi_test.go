@@ -14,6 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -32,7 +33,7 @@ func document(s *server) *documented {
 	d.doc = decode[any](s.t, s.call(200, "GET /openapi.json", "", header("Authorization", "")))
 	closeObjects(d.doc)
 	d.compiler.AssertFormat()
-	check(s.t, d.compiler.AddResource("urn:api", d.doc))
+	expect.NoError(s.t, d.compiler.AddResource("urn:api", d.doc))
 	for path := range d.at("paths").(map[string]any) {
 		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
 			if d.at("paths", path, strings.ToLower(method)) != nil {
@@ -134,7 +135,7 @@ func (d *documented) call(status int, route, body string, edits ...func(*http.Re
 func startWorking(t *testing.T) *server {
 	s := start(t)
 	ex, err := executor.New(executor.Config{DataDir: s.dir, Drain: -1, Logger: quiet})
-	check(t, err)
+	expect.NoError(t, err)
 	executor.Handle(ex, "work", func(_ context.Context, task *executor.Task[json.RawMessage]) (string, error) {
 		task.Logf("working")
 		task.AddUsage(ledger.Usage{InputTokens: 3, Unpriced: true})
@@ -157,7 +158,7 @@ func TestRealExchangesFitOpenAPI(t *testing.T) {
 	d.call(401, "GET /v1/runs", "", header("Authorization", ""))
 	verdicts := []string{"reject", "approve"}
 	for e, err := range d.Client.Events(t.Context(), id, 0) {
-		check(t, err)
+		expect.NoError(t, err)
 		if e.Type == ledger.QuestionAsked {
 			d.call(200, "GET /v1/questions", "")
 			d.call(200, "GET /v1/overview", "")

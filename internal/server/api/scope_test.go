@@ -11,6 +11,7 @@ import (
 
 	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -128,7 +129,7 @@ func TestRevocationEndsStreamsAndWaits(t *testing.T) {
 	secret := s.newToken(`{"name": "viewer", "scopes": ["read"]}`)
 	waiting := s.raw("GET " + run + "?wait=1m HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + secret + "\r\n\r\n")
 	rest := s.stream(run, secret)
-	check(t, s.Client.RevokeToken(t.Context(), "viewer"))
+	expect.NoError(t, s.Client.RevokeToken(t.Context(), "viewer"))
 	s.call(401, "GET "+run, "", as(secret))
 	s.call(200, "POST "+run+"/cancel", "")
 	if seen := rest(); strings.Contains(seen, string(ledger.RunCancelled)) {
@@ -145,7 +146,7 @@ func startStandby(t *testing.T) *server {
 	for range 2 {
 		n := startOn(t, &node.External{Storage: shared, Work: shared})
 		route, err := n.Replica.Route(t.Context())
-		check(t, err)
+		expect.NoError(t, err)
 		if route.Service == nil {
 			url = n.Owner.API
 		}

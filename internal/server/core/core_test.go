@@ -8,6 +8,7 @@ import (
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 )
@@ -53,9 +54,7 @@ func TestOnlyReadsThatMayBeOutOfDateWaitForAnAppend(t *testing.T) {
 func TestWaitingForTheLockExtendsALeaseByThatMuch(t *testing.T) {
 	c, from := newOwner(false), wire.Sender{Role: "r", Executor: "x"}
 	p, err := plan.Parse("plan.yaml", []byte("steps: [{id: a, role: r}]"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	c.Register(start, from, wire.Heartbeat{RoleSlots: 1})
 	if _, err := c.Engine.Submit(start, engine.Submission{ID: "run", Parsed: p, Stored: p.Stored(), Bound: []byte("{}")}); err != nil {
 		t.Fatal(err)

@@ -18,6 +18,7 @@ import (
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/embedded"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger/store"
 )
 
@@ -199,7 +200,7 @@ func TestReplySubjectsDoNotLeadToTheStreams(t *testing.T) {
 func TestReplySubjectsLeadToStreamsInTheSameAccount(t *testing.T) {
 	s := newSite(t, true)
 	s.misdirect(s.connect(home.ExecutorUser), false)
-	bustest.Until(t, "every stream is written to", func() bool { return len(s.changed()) == len(s.streams) })
+	expect.Until(t, "every stream is written to", func() bool { return len(s.changed()) == len(s.streams) })
 }
 
 func TestCredentialsForOneRoleReachNoOther(t *testing.T) {
@@ -226,6 +227,6 @@ func TestDisconnectEndsOneUsersConnections(t *testing.T) {
 	s := newSite(t, false)
 	first, second, bystander := s.connect("box"), s.connect("box"), s.connect(home.ExecutorUser)
 	s.server.Disconnect("box")
-	bustest.Until(t, "both are closed", func() bool { return first.IsClosed() && second.IsClosed() })
+	expect.Until(t, "both are closed", func() bool { return first.IsClosed() && second.IsClosed() })
 	s.must(bystander.Flush())
 }

@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -216,9 +217,7 @@ func (s *script) query(c command) error {
 
 func (s *script) duration(text string) time.Duration {
 	d, err := time.ParseDuration(text)
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	expect.NoError(s.t, err)
 	return d
 }
 
@@ -274,9 +273,7 @@ func (s *script) report(c command) {
 	}
 	r.Usage, r.Approval = c.usage(), c.options["approval"] != ""
 	if r.Outcome == wire.Delegated {
-		if err := json.Unmarshal([]byte(c.text), &r.Subtasks); err != nil {
-			s.t.Fatal(err)
-		}
+		expect.NoError(s.t, json.Unmarshal([]byte(c.text), &r.Subtasks))
 	}
 	r.Next = c.options["next"]
 	held := s.engine.Holds(a.from, a.claim)

@@ -14,6 +14,7 @@ import (
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/scheduler"
 	"example.com/rostrum/internal/testing/audit"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 )
@@ -106,9 +107,7 @@ func (h *host) submit(source string) string {
 		h.t.Fatalf("%v\n%s", err, source)
 	}
 	inputs, err := p.Bind(nil)
-	if err != nil {
-		h.t.Fatal(err)
-	}
+	expect.NoError(h.t, err)
 	h.roots++
 	id := fmt.Sprint("r", h.roots)
 	h.runs, h.audits[id] = append(h.runs, id), audit.New(p)
@@ -179,9 +178,7 @@ func (h *host) decode(batch engine.Batch) (events []ledger.Event) {
 func (h *host) decodeLines(lines [][]byte) []ledger.Event {
 	events := make([]ledger.Event, len(lines))
 	for i, line := range lines {
-		if err := json.Unmarshal(line, &events[i]); err != nil {
-			h.t.Fatal(err)
-		}
+		expect.NoError(h.t, json.Unmarshal(line, &events[i]))
 	}
 	return events
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 var rewrite = flag.Bool("rewrite", false, "update the transcripts in testdata")
@@ -22,15 +24,11 @@ func TestScripts(t *testing.T) {
 	for _, file := range files {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txt"), func(t *testing.T) {
 			data, err := os.ReadFile(file)
-			if err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, err)
 			want := strings.Split(string(data), "\n")
 			got := play(t, want)
 			if *rewrite {
-				if err := os.WriteFile(file, []byte(strings.Join(got, "\n")), 0o644); err != nil {
-					t.Fatal(err)
-				}
+				expect.NoError(t, os.WriteFile(file, []byte(strings.Join(got, "\n")), 0o644))
 				return
 			}
 			for i := range max(len(got), len(want)) {

@@ -12,15 +12,9 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // Two connections with no lock between them are an owner and one that it has deposed.
 func TestWritersAtOnceLoseAndRepeatNothing(t *testing.T) {
@@ -40,7 +34,7 @@ func TestWritersAtOnceLoseAndRepeatNothing(t *testing.T) {
 		}
 		writers.Wait()
 		book, err := Read(t.Context(), stores[0].Notebooks, "team")
-		must(t, err)
+		expect.NoError(t, err)
 		if len(book.Notes) != 1 || !slices.Equal(slices.Sorted(strings.SplitSeq(book.Notes[0].Content, "\n")), want) {
 			t.Errorf("got %+v", book.Notes)
 		}
@@ -52,7 +46,7 @@ func TestALateCopyOfAChangeUndoesNothing(t *testing.T) {
 	var replaced []string
 	for _, content := range []string{"old", "new", "old"} {
 		gone, err := Write(t.Context(), shelf, "team", "run", bus.NoteChange{ID: content, Name: "port", Content: content})
-		must(t, err)
+		expect.NoError(t, err)
 		for _, note := range gone {
 			replaced = append(replaced, note.Content)
 		}
@@ -72,7 +66,7 @@ func TestLimits(t *testing.T) {
 			Name: fmt.Sprintf("%04d", i), Content: strings.Repeat("x", maxBytes/maxNotes-4), Run: strings.Repeat("r", 64), Time: time.Now(),
 		})
 	}
-	must(t, errors.Join(full.Check(), Restore(ctx, shelf, "full", full)))
+	expect.NoError(t, errors.Join(full.Check(), Restore(ctx, shelf, "full", full)))
 
 	for want, change := range map[string]bus.NoteChange{
 		"holds 1000 notes":  {Name: "new", Content: "x"},
@@ -91,10 +85,10 @@ func TestLimits(t *testing.T) {
 	}
 	for _, change := range []bus.NoteChange{{ID: "1", Name: "0000"}, {ID: "2", Name: "new", Content: "fits"}} {
 		_, err := Write(ctx, shelf, "full", "run", change)
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	book, err := Read(ctx, shelf, "full")
-	must(t, err)
+	expect.NoError(t, err)
 	if notes := book.Notes; len(notes) != maxNotes || notes[0].Content != full.Notes[1].Content || notes[maxNotes-1].Content != "fits" || len(book.Changes) != rememberedChanges {
 		t.Errorf("got %d notes from %s, and %d changes", len(notes), notes[0].Name, len(book.Changes))
 	}
@@ -103,7 +97,7 @@ func TestLimits(t *testing.T) {
 func TestADamagedNotebookIsNotTakenForAnEmptyOne(t *testing.T) {
 	shelf := bustest.Storage(t, bustest.Start(t, 1).Config()).Notebooks
 	_, err := shelf.Swap(t.Context(), "team", 0, []byte("junk"))
-	must(t, err)
+	expect.NoError(t, err)
 	if _, err := Write(t.Context(), shelf, "team", "run", bus.NoteChange{ID: "1", Name: "a", Content: "b"}); !errors.Is(err, ledger.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
@@ -35,21 +36,15 @@ func (s stuck) Remove(context.Context, string, uint64) error {
 func ownJournal(t *testing.T, cfg natsbus.Config, storage *streams.Storage) *service.Service {
 	t.Helper()
 	dispatcher, err := natsbus.DialDispatcher(cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(dispatcher.Close)
 	replica, err := service.StartReplica(t.Context(), service.Config{
 		Storage: storage, Dispatcher: dispatcher, Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), Log: slog.New(slog.DiscardHandler),
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(replica.Close)
 	route, err := replica.Route(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return route.Service
 }
 
@@ -62,9 +57,7 @@ func TestNextOwnerFinishesAPruneThatWasCutShort(t *testing.T) {
 	first := ownJournal(t, cfg, failing)
 
 	p, err := plan.Parse("plan.yaml", []byte("steps: []\ndescription: "+strings.Repeat("x", ledger.MaxInline)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	run, _, err := first.Submit(ctx, engine.Submission{Submission: runs.Submission{Key: "k"}, Parsed: p}, false)
 	if blob, _, _ := storage.Blobs.Stream.Next(ctx, "", 1); err != nil || blob == 0 {
 		t.Fatalf("no run with a blob: %v", err)
@@ -73,7 +66,7 @@ func TestNextOwnerFinishesAPruneThatWasCutShort(t *testing.T) {
 	<-halfway
 
 	second := ownJournal(t, cfg, storage)
-	bustest.Until(t, "the run's lines, key and blobs are gone", func() bool {
+	expect.Until(t, "the run's lines, key and blobs are gone", func() bool {
 		line, _, lineErr := storage.History.Next(ctx, "", 1)
 		blob, _, blobErr := storage.Blobs.Stream.Next(ctx, "", 1)
 		return line == 0 && blob == 0 && lineErr == nil && blobErr == nil

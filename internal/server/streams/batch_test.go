@@ -11,15 +11,9 @@ import (
 
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger/store"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func TestBatches(t *testing.T) {
 	bustest.Each(t, func(t *testing.T, b *bustest.Bus) { testBatches(t, b.Config()) })
@@ -36,12 +30,10 @@ func testBatches(t *testing.T, cfg natsbus.Config) {
 	const n = 12
 	fresh, clashing, early := records("a", "new", n), records("b", "new", n), store.Record{Key: "b5", Data: []byte("old")}
 	for _, batch := range [][]store.Record{fresh, {early}, clashing, clashing} {
-		if err := history.AppendOnce(t.Context(), batch...); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, history.AppendOnce(t.Context(), batch...))
 	}
 	want := slices.Concat(fresh, []store.Record{early}, clashing[:5], clashing[6:])
-	if last := must(history.Last(t.Context())); last != uint64(len(want)) {
+	if last := expect.Must(history.Last(t.Context())); last != uint64(len(want)) {
 		t.Errorf("stored %d records, want %d", last, len(want))
 	}
 	for i, r := range want {
@@ -50,10 +42,10 @@ func testBatches(t *testing.T, cfg natsbus.Config) {
 		}
 	}
 	// A batch that the server can't take would fail unseen, as its records go singly.
-	nc := must(nats.Connect(cfg.URL))
+	nc := expect.Must(nats.Connect(cfg.URL))
 	defer nc.Close()
-	stream := must(must(jetstream.New(nc)).Stream(t.Context(), "ROSTRUM_"+cfg.Namespace.String()+"_HISTORY"))
-	if header := must(stream.GetMsg(t.Context(), n)).Header; header.Get("Nats-Batch-Commit") == "" {
+	stream := expect.Must(expect.Must(jetstream.New(nc)).Stream(t.Context(), "ROSTRUM_"+cfg.Namespace.String()+"_HISTORY"))
+	if header := expect.Must(stream.GetMsg(t.Context(), n)).Header; header.Get("Nats-Batch-Commit") == "" {
 		t.Errorf("records with no clash were not stored as a batch: the last has the headers %v", header)
 	}
 }

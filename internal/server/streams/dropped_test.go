@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger/store"
 )
 
@@ -46,7 +47,7 @@ func TestADroppedConnectionIsNotCalledACancellation(t *testing.T) {
 		"Purge":  func() error { return history.Purge(ctx, 1) },
 		"Remove": func() error { return history.Remove(ctx, "a", 0) },
 	} {
-		bustest.Until(t, name+" works", func() bool { return call() == nil })
+		expect.Until(t, name+" works", func() bool { return call() == nil })
 		wire.armed.Store(true)
 		if err := call(); !errors.Is(err, natsbus.ErrAbandoned) || errors.Is(err, context.Canceled) {
 			t.Errorf("%s: got %v, want the dropped connection named", name, err)

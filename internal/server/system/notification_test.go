@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 )
 
@@ -24,9 +25,7 @@ func TestNotificationsAreBoundedAndFoldFromAnySnapshot(t *testing.T) {
 	}
 
 	var follower System
-	if err := follower.Restore(batch.Snapshot); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, follower.Restore(batch.Snapshot))
 	rest := batch.Lines[follower.Seq():]
 	if err := follower.Follow(rest); err != nil || len(rest) >= snapshotEvery || !slices.Equal(follower.Notifications(), waiting) {
 		t.Errorf("after the snapshot and %d lines, %d wait: %v", len(rest), len(follower.Notifications()), err)

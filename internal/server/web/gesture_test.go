@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -235,9 +236,7 @@ func TestALostAnswerStartsNoSecondRun(t *testing.T) {
 	r := rig.New(t)
 	server := r.Serve("--role", "echo")
 	target, err := url.Parse(server.API())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	var losing atomic.Bool
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

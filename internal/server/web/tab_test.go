@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // tab is a browser of its own, with one page. An uncaught exception in the page,
@@ -79,9 +80,7 @@ func signedIn(t *testing.T, flags ...string) (*rig.Rig, *rig.Process, *tab) {
 
 func (b *tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	if err := chromedp.Do(b.ctx, actions...); err != nil {
-		b.t.Fatal(err)
-	}
+	expect.NoError(b.t, chromedp.Do(b.ctx, actions...))
 }
 
 // until waits for a JavaScript expression to be true. Each %s in it is one of values, as a literal.
@@ -151,9 +150,7 @@ func (b *tab) click(selector, text string) {
 func evaluate[T any](b *tab, expression string) T {
 	b.t.Helper()
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression))
-	if err != nil {
-		b.t.Fatal(err)
-	}
+	expect.NoError(b.t, err)
 	return value
 }
 
@@ -240,9 +237,7 @@ func (b *tab) press(p press) {
 			})
 		}
 	}
-	if err := errors.Join(errs[:]...); err != nil {
-		b.t.Fatal(err)
-	}
+	expect.NoError(b.t, errors.Join(errs[:]...))
 	b.until("clicked")
 }
 

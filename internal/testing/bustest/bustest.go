@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -16,6 +15,7 @@ import (
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // Bus is one server or a cluster, with one account and no credentials.
@@ -46,12 +46,10 @@ func Start(t testing.TB, n int) *Bus {
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true,
 		JetStream: true, StoreDir: t.TempDir(), SyncAlways: true,
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	Until(t, "the bus is ready", func() bool { return s.Addr() != nil })
+	expect.Until(t, "the bus is ready", func() bool { return s.Addr() != nil })
 	return &Bus{[]string{s.ClientURL()}}
 }
 
@@ -68,9 +66,7 @@ func Storage(t testing.TB, cfg natsbus.Config) *streams.Storage {
 		s, err = streams.Open(t.Context(), cfg)
 		return err
 	}
-	if err := Retry(open, func(err error) bool { return errors.Is(err, natsbus.ErrUnreachable) }); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, Retry(t, open, func(err error) bool { return errors.Is(err, natsbus.ErrUnreachable) }))
 	t.Cleanup(s.Close)
 	return s
 }
@@ -78,35 +74,15 @@ func Storage(t testing.TB, cfg natsbus.Config) *streams.Storage {
 // Queue opens a role's queue. Like an orchestrator, it asks again while a cluster elects.
 func Queue(t testing.TB, d *natsbus.Dispatcher, role string) {
 	t.Helper()
-	if err := Retry(func() error { return d.OpenQueue(t.Context(), role) }, natsbus.Transient); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, Retry(t, func() error { return d.OpenQueue(t.Context(), role) }, natsbus.Transient))
 }
 
-// Retry repeats a call while its error is a passing one, for at most a minute, and returns the last.
-func Retry(call func() error, passing func(error) bool) (err error) {
-	soon(func() bool {
+// Retry repeats a call while its error is transient, and returns the last.
+func Retry(t testing.TB, call func() error, transient func(error) bool) (err error) {
+	t.Helper()
+	expect.Until(t, "a call that keeps failing", func() bool {
 		err = call()
-		return err == nil || !passing(err)
+		return err == nil || !transient(err)
 	})
 	return err
-}
-
-// Until waits for a condition, and stops the test if it doesn't come.
-func Until(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	if !soon(holds) {
-		t.Fatalf("not within a minute: %s", what)
-	}
-}
-
-func soon(holds func() bool) bool {
-	tick := time.NewTicker(5 * time.Millisecond)
-	defer tick.Stop()
-	for deadline := time.Now().Add(time.Minute); !holds(); <-tick.C {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
-	return true
 }

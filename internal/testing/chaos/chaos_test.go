@@ -14,6 +14,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 var (
@@ -74,9 +75,7 @@ func TestTakeoverTime(t *testing.T) {
 			// Only now, or the write could be one that a stopping owner still took.
 			r.Until("the standby to take over", standby.Owns)
 			_, err := api.Submit(t.Context(), client.Submission{Plan: []byte("steps: [{id: a, role: echo}]"), Key: fmt.Sprint(signal.action, i)})
-			if err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, err)
 			took = append(took, time.Since(began).Round(time.Millisecond))
 			switch signal.action {
 			case terminate:

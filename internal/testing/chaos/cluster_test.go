@@ -20,6 +20,8 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
+	"example.com/rostrum/internal/testing/proctest"
 	"example.com/rostrum/runs"
 )
 
@@ -109,9 +111,7 @@ func (c *cluster) join(to program, i int) (*member, string) {
 
 func (c *cluster) must(err error) {
 	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	expect.NoError(c.t, err)
 }
 
 func (c *cluster) checkNoDirectRoute() {
@@ -176,7 +176,7 @@ func (c *cluster) liveScripts() (pids []int) {
 	}
 	for word := range strings.FieldsSeq(c.Read(pidsFile)) {
 		pid, _ := strconv.Atoi(word)
-		if cwd, _ := os.Readlink("/proc/" + word + "/cwd"); (cwd == dir || noProc != nil) && !ours[pid] && rig.Alive(word) {
+		if cwd, _ := os.Readlink("/proc/" + word + "/cwd"); (cwd == dir || noProc != nil) && !ours[pid] && proctest.Running(pid) {
 			pids = append(pids, pid)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // files holds contents by slash-separated path.
@@ -36,25 +38,25 @@ func (f files) writeFolder(dir string) {
 }
 
 func unzip(archive []byte) files {
-	found, from := files{}, tar.NewReader(must(gzip.NewReader(bytes.NewReader(archive))))
+	found, from := files{}, tar.NewReader(expect.Must(gzip.NewReader(bytes.NewReader(archive))))
 	for {
 		h, err := from.Next()
 		if errors.Is(err, io.EOF) {
 			return found
 		}
 		check(err)
-		found[h.Name] = must(io.ReadAll(from))
+		found[h.Name] = expect.Must(io.ReadAll(from))
 	}
 }
 
 // zip keeps no owners or times.
 func (f files) zip() []byte {
 	var archive bytes.Buffer
-	zipped := must(gzip.NewWriterLevel(&archive, gzip.BestCompression))
+	zipped := expect.Must(gzip.NewWriterLevel(&archive, gzip.BestCompression))
 	to := tar.NewWriter(zipped)
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		check(to.WriteHeader(&tar.Header{Name: name, Size: int64(len(f[name])), Mode: 0o600}))
-		must(to.Write(f[name]))
+		expect.Must(to.Write(f[name]))
 	}
 	check(errors.Join(to.Close(), zipped.Close()))
 	return archive.Bytes()

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
@@ -113,7 +114,7 @@ func TestWriteSample(t *testing.T) {
 	if len(archive) > 512<<10 {
 		t.Fatalf("the sample has grown to %d bytes", len(archive))
 	}
-	files{"sample.tar.gz": archive, "manifest.json": append(must(json.MarshalIndent(m, "", "  ")), '\n')}.writeFolder(currentSample)
+	files{"sample.tar.gz": archive, "manifest.json": append(expect.Must(json.MarshalIndent(m, "", "  ")), '\n')}.writeFolder(currentSample)
 }
 
 // fillFolder leaves the data folder as a crash would, and the export and the backup in r.Dir.
@@ -143,7 +144,7 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 		for range 500 {
 			_, _ = c.Cancel(t.Context(), "aaaaaaaaaaaaaaaa")
 		}
-		return bytes.Contains(must(os.ReadFile(journal)), []byte("\xa4mark"))
+		return bytes.Contains(expect.Must(os.ReadFile(journal)), []byte("\xa4mark"))
 	})
 
 	ids["failed"], ids["half-done"] = r.Submit(failedPlan), r.Submit(halfDonePlan)
@@ -155,8 +156,8 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 	r.Write("export.jsonl", r.Do(0, "ledger", ids["finished"], "--json", "--blobs", "blobs").Stdout())
 	r.Do(0, "backup", "backup.tar.gz")
 	for name, id := range ids {
-		lines := must(c.Ledger(t.Context(), id))
-		m.Runs[name] = storedRun{id, must(c.Run(t.Context(), id)).Status, len(lines), ledger.Digest(lines[len(lines)-1])}
+		lines := expect.Must(c.Ledger(t.Context(), id))
+		m.Runs[name] = storedRun{id, expect.Must(c.Run(t.Context(), id)).Status, len(lines), ledger.Digest(lines[len(lines)-1])}
 	}
 	server.Kill()
 	worker.Kill()
@@ -164,9 +165,9 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 }
 
 func wantAnonymous(t *testing.T, made files) {
-	me := must(user.Current())
+	me := expect.Must(user.Current())
 	for name, data := range made {
-		for _, trace := range []string{must(os.Hostname()), me.Username + "@", me.HomeDir + "/", must(os.Getwd()), t.Name(), "rostrum-rig-"} {
+		for _, trace := range []string{expect.Must(os.Hostname()), me.Username + "@", me.HomeDir + "/", expect.Must(os.Getwd()), t.Name(), "rostrum-rig-"} {
 			// Any binary file has most short strings.
 			if at := bytes.Index(data, []byte(trace)); at >= 0 && len(trace) > 3 {
 				t.Fatalf("%s tells of this machine: %q", name, data[max(0, at-80):at+len(trace)])

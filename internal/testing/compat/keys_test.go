@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/roles"
 )
@@ -40,9 +41,9 @@ type prober struct {
 var quotedWord = regexp.MustCompile(`"([a-z][a-z0-9_]*)"`)
 
 func wordsIn(dir string) (words []string) {
-	for _, entry := range must(os.ReadDir(dir)) {
+	for _, entry := range expect.Must(os.ReadDir(dir)) {
 		if name := entry.Name(); strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") {
-			for _, match := range quotedWord.FindAllStringSubmatch(string(must(os.ReadFile(filepath.Join(dir, name)))), -1) {
+			for _, match := range quotedWord.FindAllStringSubmatch(string(expect.Must(os.ReadFile(filepath.Join(dir, name)))), -1) {
 				words = append(words, match[1])
 			}
 		}

@@ -8,11 +8,6 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
-
 func check(err error) {
 	if err != nil {
 		panic(err)

@@ -20,6 +20,7 @@ import (
 	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
@@ -33,9 +34,9 @@ var (
 
 // inStore opens the sample's streams, which nothing else may have open.
 func (s *sample) inStore(use func(*streams.Storage)) {
-	server := must(embedded.Start(embedded.Config{Dir: home.Folder(s.Data).Streams(), Log: slog.New(slog.DiscardHandler)}))
+	server := expect.Must(embedded.Start(embedded.Config{Dir: home.Folder(s.Data).Streams(), Log: slog.New(slog.DiscardHandler)}))
 	defer server.Stop()
-	storage := must(streams.Open(s.t.Context(), server.Storage()))
+	storage := expect.Must(streams.Open(s.t.Context(), server.Storage()))
 	defer storage.Close()
 	use(storage)
 }
@@ -52,13 +53,13 @@ func (s *sample) inLedgers(use func(*store.Store)) {
 func (s *sample) commit(e ledger.Event) (lines [][]byte) {
 	s.inLedgers(func(ledgers *store.Store) {
 		var chain ledger.Chain
-		for _, line := range must(ledgers.Lines(s.t.Context(), e.Run, 0)) {
-			must(chain.Accept(line))
+		for _, line := range expect.Must(ledgers.Lines(s.t.Context(), e.Run, 0)) {
+			expect.Must(chain.Accept(line))
 		}
 		e.Time = time.Now().UTC()
 		line := chain.Append(&e)
 		check(ledgers.Commit(s.t.Context(), []store.Entry{{Run: e.Run, First: e.Seq, Lines: [][]byte{line}}}))
-		lines = must(ledgers.Lines(s.t.Context(), e.Run, 0))
+		lines = expect.Must(ledgers.Lines(s.t.Context(), e.Run, 0))
 	})
 	return lines
 }
@@ -66,7 +67,7 @@ func (s *sample) commit(e ledger.Event) (lines [][]byte) {
 // wantLast checks that the newest record of a stream is still the one of the next format.
 func (s *sample) wantLast(stream store.Stream) {
 	s.t.Helper()
-	_, data, err := stream.Next(s.t.Context(), "", must(stream.Last(s.t.Context())))
+	_, data, err := stream.Next(s.t.Context(), "", expect.Must(stream.Last(s.t.Context())))
 	if err != nil || !bytes.Equal(data, newer) {
 		s.t.Errorf("the stream now ends with %.80q (%v)", data, err)
 	}
@@ -164,7 +165,7 @@ func TestRunOfANewerReleaseIsSetAside(t *testing.T) {
 			before := s.commit(e)
 			s.Serve().Await(name)
 			c := s.Client()
-			run := must(c.Run(t.Context(), e.Run))
+			run := expect.Must(c.Run(t.Context(), e.Run))
 			if why := run.Error + run.Reason; run.Status != runs.Paused || run.Cause != runs.CauseSetAside ||
 				!strings.Contains(why, name) || !strings.Contains(why, "upgrade it") {
 				t.Errorf("the run is %s (%s): %s", run.Status, run.Cause, why)
@@ -172,10 +173,10 @@ func TestRunOfANewerReleaseIsSetAside(t *testing.T) {
 			if _, err := c.Cancel(t.Context(), e.Run); !strings.Contains(fmt.Sprint(err), name) {
 				t.Errorf("an order got %v", err)
 			}
-			if !slices.EqualFunc(must(c.Ledger(t.Context(), e.Run)), before, bytes.Equal) {
+			if !slices.EqualFunc(expect.Must(c.Ledger(t.Context(), e.Run)), before, bytes.Equal) {
 				t.Error("its ledger was changed")
 			}
-			must(c.Cancel(t.Context(), s.id("approval"))) // the others go on
+			expect.Must(c.Cancel(t.Context(), s.id("approval"))) // the others go on
 		})
 	}
 }
@@ -185,7 +186,7 @@ func TestNewerSystemEventStopsTheStart(t *testing.T) {
 	before := s.commit(ledger.Event{Run: ledger.System, Type: "token.expired"})
 	s.refusesToOpen("token.expired", "upgrade it")
 	s.inLedgers(func(ledgers *store.Store) {
-		if !slices.EqualFunc(must(ledgers.Lines(t.Context(), ledger.System, 0)), before, bytes.Equal) {
+		if !slices.EqualFunc(expect.Must(ledgers.Lines(t.Context(), ledger.System, 0)), before, bytes.Equal) {
 			t.Error("the ledger was changed")
 		}
 	})
@@ -217,7 +218,7 @@ func TestNewerNotebookIsNotOverwritten(t *testing.T) {
 	s.inStore(func(in *streams.Storage) {
 		revision, _, err := in.Notebooks.Get(t.Context(), "team")
 		check(err)
-		must(in.Notebooks.Swap(t.Context(), "team", revision, newer))
+		expect.Must(in.Notebooks.Swap(t.Context(), "team", revision, newer))
 	})
 	server := s.Serve("--roles", "roles.yaml")
 	s.Do(0, "submit", s.Write("recall.yaml", recallPlan), "--wait").Shows("notebook team", byName)
@@ -247,6 +248,6 @@ func TestNewerSealIsNotTakenForAForgery(t *testing.T) {
 	var seal map[string]any
 	check(json.Unmarshal([]byte(lines[len(lines)-1]), &seal))
 	seal["data"] = map[string]any{"version": 2, "signature": "of another kind"}
-	lines[len(lines)-1] = string(must(json.Marshal(seal)))
+	lines[len(lines)-1] = string(expect.Must(json.Marshal(seal)))
 	s.Do(1, "verify", s.Write("newer.jsonl", strings.Join(lines, "\n"))).Says("the seal can't be checked", "format version 2")
 }

@@ -18,6 +18,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 const (
@@ -53,8 +55,8 @@ func TestEveryGoBlockOfTheManualIsInAProgram(t *testing.T) {
 		compiled += oneLine(source)
 	}
 	goBlock, found := regexp.MustCompile("(?s)```go\n(.*?)```"), 0
-	for _, page := range append(must(filepath.Glob(moduleRoot+"/docs/*.md")), moduleRoot+"/README.md") {
-		for _, block := range goBlock.FindAllSubmatch(must(os.ReadFile(page)), -1) {
+	for _, page := range append(expect.Must(filepath.Glob(moduleRoot+"/docs/*.md")), moduleRoot+"/README.md") {
+		for _, block := range goBlock.FindAllSubmatch(expect.Must(os.ReadFile(page)), -1) {
 			found++
 			if !strings.Contains(compiled, oneLine(block[1])) {
 				t.Errorf("nothing compiles this block of %s: put it in a file under testdata/programs/unreleased\n%s", filepath.Base(page), block[1])
@@ -69,7 +71,7 @@ func TestEveryGoBlockOfTheManualIsInAProgram(t *testing.T) {
 func TestEventTypes(t *testing.T) {
 	t.Parallel()
 	var events []string
-	scope := must(newImporter().Import(module + "/ledger")).Scope()
+	scope := expect.Must(newImporter().Import(module + "/ledger")).Scope()
 	for _, name := range scope.Names() {
 		if c, ok := scope.Lookup(name).(*types.Const); ok && c.Type().String() == module+"/ledger.Type" {
 			events = append(events, constant.StringVal(c.Val()))
@@ -106,16 +108,16 @@ var exportFiles = sync.OnceValue(func() map[string]string {
 	list := exec.Command("go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}")
 	list.Stderr = os.Stderr
 	for name, source := range programs() {
-		for _, imported := range must(parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)).Imports {
+		for _, imported := range expect.Must(parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)).Imports {
 			list.Args = append(list.Args, strings.Trim(imported.Path.Value, `"`))
 		}
 	}
 	exports := map[string]string{}
-	for _, line := range splitLines(string(must(list.Output()))) {
+	for _, line := range splitLines(string(expect.Must(list.Output()))) {
 		path, file, _ := strings.Cut(line, " ")
 		exports[path] = file
 		if folder, ok := strings.CutPrefix(path, module); ok {
-			must(os.ReadDir(moduleRoot + folder)) // go test reuses a result unless something that the test itself read has changed
+			expect.Must(os.ReadDir(moduleRoot + folder)) // go test reuses a result unless something that the test itself read has changed
 		}
 	}
 	return exports

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 var rewrite = flag.Bool("rewrite", false, "add what is new to the records; nothing is dropped from them")
@@ -74,7 +76,7 @@ func TestRewritingOnlyAdds(t *testing.T) {
 		{"a c", true, "breaks the promise", "a b c"},
 	} {
 		err := compare(file, strings.Fields(step.now), step.add)
-		holds := strings.Join(splitLines(string(must(os.ReadFile(file)))), " ")
+		holds := strings.Join(splitLines(string(expect.Must(os.ReadFile(file)))), " ")
 		if (err == nil) != (step.says == "") || !strings.Contains(fmt.Sprint(err), step.says) || holds != step.holds {
 			t.Errorf("%+v: it holds %q, with the error %v", step, holds, err)
 		}

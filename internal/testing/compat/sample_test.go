@@ -14,6 +14,7 @@ import (
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
@@ -48,8 +49,8 @@ type sample struct {
 func openSample(t *testing.T, dir string) *sample {
 	t.Parallel()
 	s := &sample{Rig: rig.New(t), t: t, model: modeltest.Start(t, laterModel)}
-	check(json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "manifest.json"))), &s.manifest))
-	unzip(must(os.ReadFile(filepath.Join(dir, "sample.tar.gz")))).writeFolder(s.Dir)
+	check(json.Unmarshal(expect.Must(os.ReadFile(filepath.Join(dir, "manifest.json"))), &s.manifest))
+	unzip(expect.Must(os.ReadFile(filepath.Join(dir, "sample.tar.gz")))).writeFolder(s.Dir)
 	check(os.Rename(filepath.Join(s.Dir, "data"), s.Data))
 	maps.Copy(s.Env, s.model.Env())
 	s.Env["OPENED"] = "yes"
@@ -165,26 +166,26 @@ func (s *sample) carryOn() {
 func (s *sample) wantWhole() {
 	c, ctx := s.Client(), s.t.Context()
 	for name, run := range s.Runs {
-		lines := must(c.Ledger(ctx, run.ID))
+		lines := expect.Must(c.Ledger(ctx, run.ID))
 		if len(lines) < run.Events || ledger.Digest(lines[run.Events-1]) != run.Last {
 			s.t.Fatalf("the ledger of run %s has lost or changed lines", name)
 		}
-		proof := must(ledger.Verify(lines))
+		proof := expect.Must(ledger.Verify(lines))
 		for _, blob := range proof.Blobs {
-			if ledger.Digest(must(c.Blob(ctx, run.ID, blob.SHA256))) != blob.SHA256 {
+			if ledger.Digest(expect.Must(c.Blob(ctx, run.ID, blob.SHA256))) != blob.SHA256 {
 				s.t.Errorf("run %s has a changed blob", name)
 			}
 		}
-		if now := must(c.Run(ctx, run.ID)); run.Status.Ended() && (now.Status != run.Status || proof.Signer == nil) {
+		if now := expect.Must(c.Run(ctx, run.ID)); run.Status.Ended() && (now.Status != run.Status || proof.Signer == nil) {
 			s.t.Errorf("run %s was %s and sealed, and is %s with the signer %x", name, run.Status, now.Status, proof.Signer)
 		}
 	}
-	must(ledger.Verify(must(c.Ledger(ctx, ledger.System))))
+	expect.Must(ledger.Verify(expect.Must(c.Ledger(ctx, ledger.System))))
 }
 
 func (s *sample) wantOutput(id, want string) {
 	s.t.Helper()
-	if got := must(json.Marshal(rig.JSON[runs.Run](s.Do(0, "watch", id, "--json")).Output)); string(got) != want {
+	if got := expect.Must(json.Marshal(rig.JSON[runs.Run](s.Do(0, "watch", id, "--json")).Output)); string(got) != want {
 		s.t.Errorf("run %s gave %s, want %s", id, got, want)
 	}
 }

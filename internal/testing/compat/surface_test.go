@@ -16,6 +16,7 @@ import (
 	"example.com/rostrum/internal/cli/orchestrator"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestCommandsAndFlags(t *testing.T) {
@@ -51,7 +52,7 @@ func TestRoutes(t *testing.T) {
 	r.Serve()
 	owner, creds, err := home.Find(r.Data)
 	check(err)
-	req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, owner.API+"/openapi.json", nil))
+	req := expect.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, owner.API+"/openapi.json", nil))
 	req.Header.Set("Authorization", "Bearer "+creds.Token)
 	resp, err := owner.HTTPClient().Do(req)
 	check(err)

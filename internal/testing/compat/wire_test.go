@@ -16,6 +16,7 @@ import (
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/embedded"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // envelope is what calls and their replies travel in.
@@ -28,16 +29,16 @@ func TestNewerExecutorIsRefusedAndLogged(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	server := r.Serve()
-	cfg := must(natsbus.Find(r.Data, natsbus.Config{}))
-	nc := must(nats.Connect(cfg.URL, append(cfg.Options, nats.CustomInboxPrefix("rostrum.default.inbox.echo"))...))
+	cfg := expect.Must(natsbus.Find(r.Data, natsbus.Config{}))
+	nc := expect.Must(nats.Connect(cfg.URL, append(cfg.Options, nats.CustomInboxPrefix("rostrum.default.inbox.echo"))...))
 	defer nc.Close()
 	var reply envelope
-	check(pack.Unmarshal(must(nc.Request("rostrum.default.call.echo.later.heartbeat", newer, rig.Timeout)).Data, &reply))
+	check(pack.Unmarshal(expect.Must(nc.Request("rostrum.default.call.echo.later.heartbeat", newer, rig.Timeout)).Data, &reply))
 	if !strings.Contains(reply.Error, "the orchestrator can't read") || !strings.Contains(reply.Error, byName) {
 		t.Errorf("the executor is told %q", reply.Error)
 	}
 	server.Says("until this orchestrator is upgraded", "executor=later", byName)
-	if fleet := must(r.Client().Executors(t.Context())); len(fleet) > 0 {
+	if fleet := expect.Must(r.Client().Executors(t.Context())); len(fleet) > 0 {
 		t.Errorf("the fleet has %+v", fleet)
 	}
 }
@@ -46,31 +47,31 @@ func TestNewerExecutorIsRefusedAndLogged(t *testing.T) {
 func TestNewerOrchestratorIsLoggedAndKeepsItsAssignments(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	server := must(embedded.Start(embedded.Config{
+	server := expect.Must(embedded.Start(embedded.Config{
 		Dir: t.TempDir(), Listen: "127.0.0.1:0", ExecutorPasswords: []string{"throwaway"}, Log: slog.New(slog.DiscardHandler),
 	}))
 	defer server.Stop()
-	dispatcher := must(natsbus.DialDispatcher(server.Dispatcher()))
+	dispatcher := expect.Must(natsbus.DialDispatcher(server.Dispatcher()))
 	defer dispatcher.Close()
 	check(dispatcher.OpenQueue(t.Context(), "echo"))
-	nc := must(nats.Connect("", server.Dispatcher().Options...))
+	nc := expect.Must(nats.Connect("", server.Dispatcher().Options...))
 	defer nc.Close()
 	var reply atomic.Value
 	reply.Store(pack.Marshal(envelope{Data: pack.Marshal(wire.Pulse{Interval: 50 * time.Millisecond})}))
-	must(nc.Subscribe("rostrum.default.call.>", func(m *nats.Msg) { _ = m.Respond(reply.Load().([]byte)) }))
+	expect.Must(nc.Subscribe("rostrum.default.call.>", func(m *nats.Msg) { _ = m.Respond(reply.Load().([]byte)) }))
 	check(nc.Flush())
 	r.Env["NATS_USER"], r.Env["NATS_PASSWORD"] = home.ExecutorUser, "throwaway"
 	executor := r.Executor("earlier", "--nats", "nats://"+server.Addr(), "--role", "echo")
 
-	js := must(jetstream.New(nc))
-	must(js.Publish(t.Context(), "rostrum.default.work.echo.run.task", newer))
+	js := expect.Must(jetstream.New(nc))
+	expect.Must(js.Publish(t.Context(), "rostrum.default.work.echo.run.task", newer))
 	executor.Await("an assignment was left for another executor").Says(byName)
 
 	reply.Store(pack.Marshal(envelope{Error: "stopping"}))
 	executor.Await("no answer to a heartbeat")
 	reply.Store(newer)
 	executor.Await("until this executor is upgraded").Kill()
-	if queued := must(js.Stream(t.Context(), "ROSTRUM_default_WORK")).CachedInfo().State.Msgs; queued != 1 {
+	if queued := expect.Must(js.Stream(t.Context(), "ROSTRUM_default_WORK")).CachedInfo().State.Msgs; queued != 1 {
 		t.Errorf("%d assignments are queued, want the one", queued)
 	}
 }

@@ -6,14 +6,17 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/internal/testing/optional"
+	"example.com/rostrum/internal/testing/proctest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -254,7 +257,7 @@ func TestAScriptsProcessEndsWithItsAttempt(t *testing.T) {
 			t.Errorf("the script's environment: %q, %v", env, err)
 		}
 		end(run)
-		r.Until("the script's process to end", func() bool { return !rig.Alive(pid) })
+		proctest.AwaitEnd(t, expect.Must(strconv.Atoi(pid)))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/internal/home/keys"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestVerifyNamesTheFirstLineThatIsWrong(t *testing.T) {
@@ -68,7 +69,7 @@ func TestLargeValuesAreExportedAndVerifiedAsBlobs(t *testing.T) {
 	r.Do(0, "verify", export, "--blobs", "blobs").Shows("and 1 blob")
 	r.Write(blob, `"forged"`)
 	r.Do(1, "verify", export, "--blobs", "blobs").Says("was changed")
-	check(t, os.Remove(filepath.Join(r.Dir, blob)))
+	expect.NoError(t, os.Remove(filepath.Join(r.Dir, blob)))
 	r.Do(1, "verify", export, "--blobs", "blobs").Says("a blob is missing")
 }
 

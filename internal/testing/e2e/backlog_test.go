@@ -14,6 +14,7 @@ import (
 
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
@@ -190,8 +191,8 @@ func checkBacklogLedger(t *testing.T, events []ledger.Event, victim string) {
 func TestBacklogGuidesCommandsWork(t *testing.T) {
 	r := parallelRig(t)
 	page, err := os.ReadFile("../../../docs/backlog.md")
-	check(t, err)
-	check(t, os.CopyFS(filepath.Join(r.Dir, "examples", "backlog"), os.DirFS("../../../examples/backlog")))
+	expect.NoError(t, err)
+	expect.NoError(t, os.CopyFS(filepath.Join(r.Dir, "examples", "backlog"), os.DirFS("../../../examples/backlog")))
 	example, _, _ := strings.Cut(string(page), "\n## With a model")
 	script := "exec 2>&1\n"
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(example, -1) {

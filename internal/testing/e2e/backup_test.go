@@ -14,6 +14,7 @@ import (
 
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -89,7 +90,7 @@ func TestBackupOfAWorkingServerCarriesOnElsewhere(t *testing.T) {
 func repacked(t *testing.T, backup, part string, edit func([]byte) []byte) string {
 	t.Helper()
 	unzipped, err := gzip.NewReader(strings.NewReader(backup))
-	check(t, err)
+	expect.NoError(t, err)
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)
 	from, to := tar.NewReader(unzipped), tar.NewWriter(zipped)

@@ -18,6 +18,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -41,15 +42,15 @@ func callThrough(r *rig.Rig, to *rig.Process) {
 func fetch(t *testing.T, url string, headers ...string) (status int, body string) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	check(t, err)
+	expect.NoError(t, err)
 	for pair := range slices.Chunk(headers, 2) {
 		req.Header.Set(pair[0], pair[1])
 	}
 	resp, err := (&http.Client{Timeout: rig.Timeout}).Do(req)
-	check(t, err)
+	expect.NoError(t, err)
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
-	check(t, err)
+	expect.NoError(t, err)
 	return resp.StatusCode, string(data)
 }
 
@@ -65,7 +66,7 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 		fmt.Fprintf(&large, "%d,", i)
 	}
 	run, err := api.Submit(ctx, client.Submission{Plan: fmt.Appendf(nil, `{"steps": [{"id": "only", "role": "echo", "input": %q}]}`, &large)})
-	check(t, err)
+	expect.NoError(t, err)
 
 	for _, p := range []*rig.Process{owner, standby} {
 		if _, metrics := fetch(t, p.API()+"/metrics"); !strings.Contains(metrics, "gauge\n"+`rostrum_tasks_ready{role="echo"} 1`+"\n") {
@@ -76,7 +77,7 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 		t.Helper()
 		var got runs.Run
 		_, body := fetch(t, standby.API()+"/v1/runs/"+run.ID+"?wait="+wait, "Authorization", "Bearer "+rig.AdminToken)
-		check(t, json.Unmarshal([]byte(body), &got))
+		expect.NoError(t, json.Unmarshal([]byte(body), &got))
 		if got.Status != want {
 			t.Errorf("after ?wait=%s: %s", wait, body)
 		}
@@ -86,7 +87,7 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 	// The run can't end before an event has come, so a standby that held them back would hang.
 	var last ledger.Type
 	for e, err := range api.Events(ctx, run.ID, 0) {
-		check(t, err)
+		expect.NoError(t, err)
 		last = e.Type
 		if last == ledger.RunSubmitted {
 			r.Command("executor", "--nats", url, "--role", "echo").Start()
@@ -97,7 +98,7 @@ func TestStandbyAnswersTheWholeAPI(t *testing.T) {
 		t.Errorf("the events ended with %s", last)
 	}
 	output, err := api.Output(ctx, run.ID, "only")
-	check(t, err)
+	expect.NoError(t, err)
 	if string(output) != `"`+large.String()+`"` {
 		t.Errorf("the output has %d bytes, and is not the input", len(output))
 	}
@@ -112,7 +113,7 @@ func TestStandbyGrantsNoMoreThanTheOwner(t *testing.T) {
 	owner, standby := ownerAndStandby(r, r.NATS(rig.SyncAlways).URL())
 	admin, ctx := standby.Client(rig.AdminToken), t.Context()
 	token, err := admin.CreateToken(ctx, runs.Token{Name: "ci", Scopes: []string{runs.ScopeRead, runs.ScopeSubmit}})
-	check(t, err)
+	expect.NoError(t, err)
 
 	want := func(status int, path, secret string) {
 		t.Helper()
@@ -131,11 +132,11 @@ func TestStandbyGrantsNoMoreThanTheOwner(t *testing.T) {
 	want(http.StatusOK, "/v1/tokens", rig.AdminToken)
 
 	run, err := standby.Client(token.Secret).Submit(ctx, client.Submission{Plan: []byte(echoPlan)})
-	check(t, err)
+	expect.NoError(t, err)
 	if actor := r.Events(run.ID, ledger.RunSubmitted)[0].Actor; actor != "ci" {
 		t.Errorf("the actor is %q", actor)
 	}
-	check(t, admin.RevokeToken(ctx, "ci"))
+	expect.NoError(t, admin.RevokeToken(ctx, "ci"))
 	want(http.StatusUnauthorized, "/v1/runs", token.Secret)
 }
 
@@ -177,7 +178,7 @@ func TestFrozenOwnerThawsIntoAStandby(t *testing.T) {
 	// At once, while it may still take itself for the owner.
 	callThrough(r, first.Signal(syscall.SIGCONT))
 	_, err := first.Client(rig.AdminToken).Run(t.Context(), missed)
-	check(t, err)
+	expect.NoError(t, err)
 	later := r.Submit(echoPlan)
 	if first.AwaitReady().Owns() || !second.Owns() {
 		t.Fatal("the ownership moved back")
@@ -203,7 +204,7 @@ func TestNamespacesDontSeeEachOther(t *testing.T) {
 
 	for p, want := range map[*rig.Process]string{red: done, blue: waiting} {
 		runs, err := p.Client(rig.AdminToken).List(t.Context(), client.ListOptions{})
-		check(t, err)
+		expect.NoError(t, err)
 		if len(runs) != 1 || runs[0].ID != want || !p.Owns() {
 			t.Errorf("%s has the runs %+v, and should own only %s", p, runs, want)
 		}
@@ -223,16 +224,16 @@ func TestDeletedWorkQueueIsRebuilt(t *testing.T) {
 	queued := r.Submit("steps: [{id: behind, run: 'true'}]")
 
 	nc, err := nats.Connect(url)
-	check(t, err)
+	expect.NoError(t, err)
 	defer nc.Close()
 	js, err := jetstream.New(nc)
-	check(t, err)
+	expect.NoError(t, err)
 	r.Until("an assignment in the queue", func() bool {
 		work, err := js.Stream(t.Context(), queue)
-		check(t, err)
+		expect.NoError(t, err)
 		return work.CachedInfo().State.LastSeq >= 2 && work.CachedInfo().State.Msgs > 0
 	})
-	check(t, js.DeleteStream(t.Context(), queue))
+	expect.NoError(t, js.DeleteStream(t.Context(), queue))
 
 	r.Write("gate", "")
 	r.Do(0, "watch", running)
@@ -247,7 +248,7 @@ func TestStoppingOwnerTellsAWaitingCallToTryAgain(t *testing.T) {
 	owner := r.Replica("nats://" + link.Addr()).AwaitReady()
 	api := owner.Client(rig.AdminToken)
 	run, err := api.Submit(t.Context(), client.Submission{Plan: []byte(echoPlan)})
-	check(t, err)
+	expect.NoError(t, err)
 
 	// A change that can't be committed holds up every read behind it.
 	link.Break(rig.Held)

@@ -9,6 +9,7 @@ import (
 
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/internal/testing/optional"
 )
@@ -41,7 +42,7 @@ func TestAnAgentsShellUsesGitInItsCloneAndIsToldOfRefusedHosts(t *testing.T) {
 	_, err := exec.LookPath("curl")
 	optional.Need(t, "curl", err)
 	r, model := withAgent(t, modeltest.Call("shell", map[string]string{"command": "git show HEAD:note; curl -s https://unlisted.invalid"}))
-	check(t, os.WriteFile(filepath.Join(r.Env["HOME"], ".gitconfig"), []byte("[core]\npager = cat\n"), 0o600))
+	expect.NoError(t, os.WriteFile(filepath.Join(r.Env["HOME"], ".gitconfig"), []byte("[core]\npager = cat\n"), 0o600))
 	r.Write("note", "from the store")
 	roles := r.Write("roles.yaml", "roles: {coder: {agent: {tools: [shell], network: [listed.invalid]}}}")
 	r.Do(0, "run", "--roles", roles, r.Write("plan.yaml", "{workspace: {path: .}, steps: [{id: a, role: coder, prompt: Work.}]}"))

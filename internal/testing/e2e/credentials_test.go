@@ -18,6 +18,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // configuredNATS starts a server from the text of a configuration, and returns its URL.
@@ -25,10 +26,10 @@ func configuredNATS(t *testing.T, r *rig.Rig, config string) string {
 	t.Helper()
 	config = fmt.Sprintf("listen: \"127.0.0.1:-1\"\njetstream {store_dir: %q, sync_interval: always}\n%s", t.TempDir(), config)
 	opts, err := server.ProcessConfigFile(filepath.Join(r.Dir, r.Write("nats.conf", config)))
-	check(t, err)
+	expect.NoError(t, err)
 	opts.NoLog, opts.NoSigs = true, true
 	s, err := server.NewServer(opts)
-	check(t, err)
+	expect.NoError(t, err)
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
 	if !s.ReadyForConnections(rig.Timeout) {
@@ -101,7 +102,7 @@ func certificate(t *testing.T, r *rig.Rig, name string) (cert, key string) {
 		template.DNSNames, template.IPAddresses = nil, []net.IP{ip}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	check(t, err)
+	expect.NoError(t, err)
 	keyDER, _ := x509.MarshalPKCS8PrivateKey(private)
 	write := func(file, kind string, der []byte) string {
 		return filepath.Join(r.Dir, r.Write(file, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))))

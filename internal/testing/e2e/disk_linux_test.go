@@ -12,6 +12,7 @@ import (
 
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/runs"
 )
@@ -38,10 +39,10 @@ func onSmallDisk(t *testing.T) (*rig.Rig, smallDisk) {
 func (d smallDisk) fill(spare int64) {
 	d.t.Helper()
 	file, err := os.OpenFile(filepath.Join(d.dir, "filler"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	check(d.t, err)
+	expect.NoError(d.t, err)
 	defer file.Close()
 	var stat syscall.Statfs_t
-	check(d.t, syscall.Statfs(d.dir, &stat))
+	expect.NoError(d.t, syscall.Statfs(d.dir, &stat))
 	size := int64(stat.Bavail)*stat.Bsize - spare
 	if spare == 0 {
 		size += 1 << 20 // in case a file shrinks meanwhile
@@ -53,7 +54,7 @@ func (d smallDisk) fill(spare int64) {
 
 func (d smallDisk) free() {
 	d.t.Helper()
-	check(d.t, os.Remove(filepath.Join(d.dir, "filler")))
+	expect.NoError(d.t, os.Remove(filepath.Join(d.dir, "filler")))
 }
 
 // wordyGated reports more than the last page of any file has room for.

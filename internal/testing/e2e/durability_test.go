@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // monitorsOf gives each server's monitor an address that outlasts its restarts.
@@ -28,10 +29,10 @@ func monitorsOf(r *rig.Rig, servers ...*rig.NATS) string {
 func awaitCopies(t *testing.T, r *rig.Rig, n *rig.NATS, namespace string, streams, copies int) {
 	t.Helper()
 	nc, err := nats.Connect(n.URL())
-	check(t, err)
+	expect.NoError(t, err)
 	defer nc.Close()
 	js, err := jetstream.New(nc)
-	check(t, err)
+	expect.NoError(t, err)
 	found := map[string]int{}
 	defer func() { t.Logf("copies in %s: %v", namespace, found) }()
 	r.Until("every stream to have its copies", func() bool {

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
+	"example.com/rostrum/internal/testing/proctest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -40,9 +43,9 @@ func runToGate(r *rig.Rig, plan string) *rig.Process {
 	return local
 }
 
-func awaitScriptsEnd(r *rig.Rig) {
+func awaitScriptsEnd(t *testing.T, r *rig.Rig) {
 	for _, pid := range r.AwaitLines("starts", 1) {
-		r.Until("script "+pid+" to end", func() bool { return !rig.Alive(pid) })
+		proctest.AwaitEnd(t, expect.Must(strconv.Atoi(pid)))
 	}
 }
 
@@ -74,7 +77,7 @@ func TestKilledExecutorLosesItsAttemptAndTakesItsScript(t *testing.T) {
 	first := r.Executor("first", "--role", "shell")
 	id := submitToGate(r, gated)
 	first.Kill()
-	awaitScriptsEnd(r)
+	awaitScriptsEnd(t, r)
 	r.LoseAttempt(server, id)
 
 	r.Write("gate", "")
@@ -130,7 +133,7 @@ func TestDrainHandsTheRestBack(t *testing.T) {
 	ex := r.Executor("first", "--role", "shell", "--drain", "50ms")
 	id := submitToGate(r, gated)
 	ex.Signal(syscall.SIGTERM).Exits(0)
-	awaitScriptsEnd(r)
+	awaitScriptsEnd(t, r)
 
 	r.Write("gate", "")
 	r.Executor("second", "--role", "shell")
@@ -175,7 +178,7 @@ func TestServerIsReachedFromElsewhereWithCredentials(t *testing.T) {
 	here.Env["ROSTRUM_TOKEN"] = "chosen"
 	here.Serve()
 	owner, creds, err := home.Find(here.Data)
-	check(t, err)
+	expect.NoError(t, err)
 
 	elsewhere.Do(2, "list", "--server", owner.API).Says("ROSTRUM_TOKEN")
 	elsewhere.Command("executor", "--role", "echo", "--nats", owner.Bus).Start().Exits(3)

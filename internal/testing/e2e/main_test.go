@@ -22,10 +22,3 @@ func useModel(t *testing.T, r *rig.Rig, script func(modeltest.Request) modeltest
 	maps.Copy(r.Env, model.Env())
 	return model
 }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 )
 
@@ -69,7 +70,7 @@ func TestTwoExecutorsWriteOneNotebookThroughATakeover(t *testing.T) {
 	api := owner.Client(rig.AdminToken)
 	r.Until("a write", func() bool {
 		lines, err := api.Ledger(t.Context(), runs[1])
-		check(t, err)
+		expect.NoError(t, err)
 		return strings.Contains(fmt.Sprintf("%s", lines), `"name":"memory_write"`)
 	})
 	owner.Kill()
@@ -131,7 +132,7 @@ func TestANotebookNeedsTwoPermissionsAndAClaim(t *testing.T) {
 	r.Do(0, "watch", id)
 
 	w, err := natsbus.DialWorker(natsbus.Config{URL: url, Options: []nats.Option{nats.UserInfo("ann", "b")}}, wire.Sender{Role: "ann", Executor: "ann"})
-	check(t, err)
+	expect.NoError(t, err)
 	defer w.Close()
 	unheld := wire.Claim{Assignment: wire.Assignment{Task: wire.TaskID{Run: id}, Attempt: 1}, Nonce: "none"}
 	for _, change := range []*bus.NoteChange{nil, {ID: "1", Name: "port", Content: "spoilt"}} {

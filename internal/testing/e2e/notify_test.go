@@ -17,6 +17,7 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 )
 
@@ -73,11 +74,11 @@ func (rc *receiver) await(r *rig.Rig, kind string, taken bool) (hook webhook) {
 func (rc *receiver) verify(t *testing.T, secret string) {
 	t.Helper()
 	verifier, err := webhooks.NewWebhook(strings.TrimSpace(secret))
-	check(t, err)
+	expect.NoError(t, err)
 	rc.mu.Lock()
 	defer rc.mu.Unlock()
 	for _, hook := range rc.got {
-		check(t, verifier.Verify(hook.body, hook.header))
+		expect.NoError(t, verifier.Verify(hook.body, hook.header))
 	}
 }
 
@@ -98,7 +99,7 @@ func TestWebhooksTellOfQuestionsAndOfRootRuns(t *testing.T) {
 	}
 	awaitMetrics(t, r, server.API(), "rostrum_webhooks_pending 0", `rostrum_webhooks_total{outcome="delivered"} 3`)
 	secret, err := os.ReadFile(filepath.Join(r.Data, "notify-secret"))
-	check(t, err)
+	expect.NoError(t, err)
 	rc.verify(t, string(secret))
 	if queued := r.Events(ledger.System, ledger.NotificationQueued); len(queued) != 3 {
 		t.Errorf("the child's pause and end are no news, but these were queued: %+v", queued)

@@ -11,6 +11,7 @@ import (
 
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -22,7 +23,7 @@ func newToken(r *rig.Rig, args ...string) (secret string) {
 func addressesOf(t *testing.T, r *rig.Rig) *home.Owner {
 	t.Helper()
 	owner, _, err := home.Find(r.Data)
-	check(t, err)
+	expect.NoError(t, err)
 	return owner
 }
 

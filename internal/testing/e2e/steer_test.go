@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -17,7 +18,7 @@ func TestCancelOfARunStopsItsScripts(t *testing.T) {
 	local := runToGate(r, gatedThenNext)
 	r.Do(0, "cancel", "@latest").Shows("was cancelled")
 	local.Exits(1).Prints("")
-	awaitScriptsEnd(r)
+	awaitScriptsEnd(t, r)
 	r.Do(0, "status", "@latest").Shows("work shell cancelled 1", "next shell cancelled 0")
 }
 
@@ -27,7 +28,7 @@ func TestCancelOfAStepFailsOnlyItsBranch(t *testing.T) {
 	id := submitToGate(r, gatedThenNext+"  - {id: cleanup, needs: work, always: true, run: date}\n")
 	r.Do(2, "cancel", id, "absent")
 	r.Do(0, "cancel", id, "work")
-	awaitScriptsEnd(r)
+	awaitScriptsEnd(t, r)
 	r.Do(1, "watch", id)
 	r.Do(0, "status", id).Shows(id+" failed", "work shell cancelled", "next shell blocked", "cleanup shell succeeded")
 }
@@ -69,7 +70,7 @@ func TestStoppedLocalRunIsResumed(t *testing.T) {
 			r := parallelRig(t)
 			local := runToGate(r, gated+"    needs: done\n  - {id: done, run: date}\n")
 			local.Signal(tc.signal).Exits(tc.status)
-			awaitScriptsEnd(r)
+			awaitScriptsEnd(t, r)
 
 			r.Write("gate", "")
 			server := r.Serve("--role", "shell")
@@ -150,10 +151,8 @@ func TestTheAPITakesAChoiceAsTyped(t *testing.T) {
 	for typed, want := range map[string]string{`eu`: `"eu"`, `"eu"`: `"eu"`, `1`: `"1"`, `2`: `2`} {
 		run := r.Submit(`steps: [{id: a, ask: "Where?", output: {enum: [eu, "1", 2, "2"]}}]`)
 		id := r.AwaitQuestion(run).ID
-		if err := c.AnswerText(t.Context(), id, "mars"); err == nil || !strings.Contains(err.Error(), "one of") {
-			t.Errorf("a wrong choice got %v, which should list the right ones", err)
-		}
-		check(t, c.AnswerText(t.Context(), id, typed))
+		expect.Error(t, c.AnswerText(t.Context(), id, "mars"), "one of")
+		expect.NoError(t, c.AnswerText(t.Context(), id, typed))
 		if got, err := c.Output(t.Context(), run, "a"); strings.TrimSpace(string(got)) != want {
 			t.Errorf("%s became %s (%v), want %s", typed, got, err, want)
 		}

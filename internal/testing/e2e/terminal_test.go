@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // screen is the person's side of a command that runs on an emulated terminal of 80 by 24.
@@ -42,8 +43,8 @@ func onScreen(t *testing.T, r *rig.Rig, keys bool, args ...string) *screen {
 func onTerminal(t *testing.T, r *rig.Rig, keys bool, args ...string) *screen {
 	t.Helper()
 	ours, theirs, err := pty.Open()
-	check(t, err)
-	check(t, pty.Setsize(ours, &pty.Winsize{Cols: 80, Rows: 24}))
+	expect.NoError(t, err)
+	expect.NoError(t, pty.Setsize(ours, &pty.Winsize{Cols: 80, Rows: 24}))
 	s := &screen{Process: r.Command("orchestrator", args...), t: t, rig: r, keyboard: ours, emulator: vt.NewEmulator(80, 24)}
 	t.Cleanup(func() {
 		_, _ = ours.Close(), theirs.Close()
@@ -103,7 +104,7 @@ func (s *screen) shows(parts ...string) *screen {
 func (s *screen) press(keys string) {
 	s.t.Helper()
 	_, err := s.keyboard.WriteString(keys)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 }
 
 // leaves waits for the exit, and insists on one table and on a terminal as it was found.

@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -20,7 +21,7 @@ import (
 // joinFleet serves a role with a Go handler and one slot, until the test ends.
 func joinFleet(t *testing.T, r *rig.Rig, name, role string, handler func(context.Context, *executor.Task[any]) (any, error)) {
 	ex, err := executor.New(executor.Config{Name: name, DataDir: r.Data, Slots: 1, Drain: -1, Logger: slog.New(slog.DiscardHandler)})
-	check(t, err)
+	expect.NoError(t, err)
 	executor.Handle(ex, role, handler)
 	var running sync.WaitGroup
 	running.Go(func() {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -40,7 +41,7 @@ output: ${{ [inputs.flag, inputs.file, inputs.fallback, steps.items.output, step
 	r.Do(0, "watch", retry)
 	for _, id := range []string{id, retry} {
 		run, err := r.Client().Run(t.Context(), id)
-		check(t, err)
+		expect.NoError(t, err)
 		for from, got := range map[string]json.RawMessage{
 			"output":     []byte(r.Do(0, "output", id).Stdout()),
 			"status":     rig.JSON[runs.Run](r.Do(0, "status", id, "--json")).Output,

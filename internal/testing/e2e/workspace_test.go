@@ -11,6 +11,7 @@ import (
 
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/ledger"
@@ -26,7 +27,7 @@ type project struct {
 func newProject(t *testing.T) project {
 	p := project{parallelRig(t), t}
 	p.Env["T"] = p.Dir
-	check(t, os.Mkdir(filepath.Join(p.Dir, "repo"), 0o700))
+	expect.NoError(t, os.Mkdir(filepath.Join(p.Dir, "repo"), 0o700))
 	p.sh("echo base >base; git init -qb main; git config user.name u; git config user.email u@example.com; git add .; git commit -qm Base")
 	return p
 }

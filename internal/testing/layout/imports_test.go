@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 const (
@@ -60,15 +62,11 @@ func load(t *testing.T) graph {
 		"-json=ImportPath,Imports,TestImports,XTestImports", "./...")
 	list.Dir, list.Stderr = moduleRoot, os.Stderr
 	out, err := list.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	g := graph{}
 	for decoder := json.NewDecoder(bytes.NewReader(bytes.ReplaceAll(out, []byte(module), []byte(".")))); decoder.More(); {
 		var p pkg
-		if err := decoder.Decode(&p); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, decoder.Decode(&p))
 		g[p.ImportPath] = p
 	}
 	return g

@@ -8,13 +8,13 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // AwaitID waits for a script to write a process id to a file, on a line.
 func AwaitID(t testing.TB, file string) (pid int) {
 	t.Helper()
-	bustest.Until(t, "a process id in "+file, func() bool {
+	expect.Until(t, "a process id in "+file, func() bool {
 		text, _ := os.ReadFile(file)
 		_, err := fmt.Sscanf(string(text), "%d\n", &pid)
 		return err == nil
@@ -31,5 +31,5 @@ func Running(pid int) bool {
 // AwaitEnd waits for a process to end.
 func AwaitEnd(t testing.TB, pid int) {
 	t.Helper()
-	bustest.Until(t, fmt.Sprint("the end of process ", pid), func() bool { return !Running(pid) })
+	expect.Until(t, fmt.Sprint("the end of process ", pid), func() bool { return !Running(pid) })
 }

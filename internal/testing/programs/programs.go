@@ -15,6 +15,8 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 var (
@@ -35,9 +37,7 @@ func Path(t testing.TB, name string) string {
 		t.Fatalf("there is no program %q", name)
 	}
 	dir, err := builds[name]()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return filepath.Join(dir, name)
 }
 

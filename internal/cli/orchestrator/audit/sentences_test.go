@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 )
 
@@ -17,9 +18,7 @@ func TestEveryTypeOfEventHasASentence(t *testing.T) {
 	files, _ := filepath.Glob("../../../../ledger/*.go")
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		source = append(source, text...)
 	}
 	declared := regexp.MustCompile(` Type = "(.+?)"`).FindAllSubmatch(source, -1)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -42,7 +43,7 @@ func (r *Rig) Submit(plan string, args ...string) string {
 func (r *Rig) Client() *client.Client {
 	r.t.Helper()
 	c, err := client.New(client.Config{DataDir: r.Data})
-	r.check(err)
+	expect.NoError(r.t, err)
 	return c
 }
 
@@ -52,7 +53,7 @@ func (r *Rig) AwaitStep(run, step string, status runs.Status) (found runs.Step) 
 	c := r.Client()
 	r.Until(fmt.Sprintf("step %s to be %s", step, status), func() bool {
 		now, err := c.Run(r.t.Context(), run)
-		r.check(err)
+		expect.NoError(r.t, err)
 		i := slices.IndexFunc(now.Steps, func(s runs.Step) bool { return s.ID == step && s.Status == status })
 		if i >= 0 {
 			found = now.Steps[i]
@@ -101,7 +102,7 @@ func (r *Rig) AwaitQuestion(run string) runs.Question {
 	r.Until("a question", func() bool {
 		var err error
 		open, err = c.Questions(r.t.Context(), run)
-		r.check(err)
+		expect.NoError(r.t, err)
 		return len(open) > 0
 	})
 	return open[0]
@@ -112,7 +113,7 @@ func (r *Rig) Events(run string, types ...ledger.Type) (events []ledger.Event) {
 	r.t.Helper()
 	for line := range strings.Lines(r.Do(0, "ledger", run, "--json").Stdout()) {
 		var e ledger.Event
-		r.check(json.Unmarshal([]byte(line), &e))
+		expect.NoError(r.t, json.Unmarshal([]byte(line), &e))
 		if len(types) == 0 || slices.Contains(types, e.Type) {
 			events = append(events, e)
 		}
@@ -195,6 +196,6 @@ func (p *Process) Owns() bool {
 func (p *Process) Client(token string) *client.Client {
 	p.rig.t.Helper()
 	c, err := client.New(client.Config{Server: p.API(), Token: token})
-	p.rig.check(err)
+	expect.NoError(p.rig.t, err)
 	return c
 }

@@ -5,11 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/programs"
 )
 
@@ -34,7 +34,7 @@ func (r *Rig) Command(program string, args ...string) *Process {
 	p := &Process{Cmd: exec.Command(programs.Path(r.t, program), args...), rig: r, exited: make(chan struct{})}
 	for _, output := range []**os.File{&p.stdout, &p.stderr} {
 		file, err := os.CreateTemp(r.outputs, program)
-		r.check(err)
+		expect.NoError(r.t, err)
 		r.t.Cleanup(func() { _ = file.Close() })
 		*output = file
 	}
@@ -64,7 +64,7 @@ func (r *Rig) Do(status int, args ...string) *Process {
 func (p *Process) Start() *Process {
 	t := p.rig.t
 	t.Helper()
-	p.rig.check(p.Cmd.Start())
+	expect.NoError(p.rig.t, p.Cmd.Start())
 	go func() {
 		_ = p.Cmd.Wait() // ProcessState has the outcome
 		close(p.exited)
@@ -89,7 +89,7 @@ func (p *Process) String() string {
 // Signal signals the process, and none of its children.
 func (p *Process) Signal(signal syscall.Signal) *Process {
 	p.rig.t.Helper()
-	p.rig.check(p.Cmd.Process.Signal(signal))
+	expect.NoError(p.rig.t, p.Cmd.Process.Signal(signal))
 	return p
 }
 
@@ -146,7 +146,7 @@ func (p *Process) Stderr() string { return p.read(p.stderr) }
 
 func (p *Process) read(file *os.File) string {
 	data, err := os.ReadFile(file.Name())
-	p.rig.check(err)
+	expect.NoError(p.rig.t, err)
 	return string(data)
 }
 
@@ -203,14 +203,4 @@ func JSON[T any](p *Process) (v T) {
 		p.rig.t.Fatalf("the output of %s: %v", p, err)
 	}
 	return v
-}
-
-// Alive reports whether the process whose id a script wrote down still runs.
-// A zombie doesn't: in a container, there may be nothing to reap an orphan.
-func Alive(pid string) bool {
-	if stat, err := os.ReadFile("/proc/" + pid + "/stat"); err == nil {
-		return !strings.Contains(string(stat), ") Z ")
-	}
-	n, err := strconv.Atoi(pid)
-	return err == nil && n > 0 && syscall.Kill(n, 0) == nil
 }

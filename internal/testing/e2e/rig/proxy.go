@@ -3,6 +3,8 @@ package rig
 import (
 	"net"
 	"sync"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // Flow is what a broken Proxy does with traffic.
@@ -34,7 +36,7 @@ type Proxy struct {
 func (r *Rig) Proxy(target func() string) *Proxy {
 	r.t.Helper()
 	listener, err := net.Listen("tcp", anyPort)
-	r.check(err)
+	expect.NoError(r.t, err)
 	p := &Proxy{listener: listener, target: target, faults: map[Flow]int{}, conns: map[net.Conn]bool{}}
 	p.changed = sync.NewCond(&p.mu)
 	p.running.Go(func() {

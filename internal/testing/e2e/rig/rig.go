@@ -14,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"example.com/rostrum/internal/testing/expect"
 )
 
 // Timeout bounds every wait. Only a failing test spends it.
@@ -53,7 +55,7 @@ func New(t testing.TB) *Rig {
 // Write puts a file in Dir, and returns its name.
 func (r *Rig) Write(name, content string) string {
 	r.t.Helper()
-	r.check(os.WriteFile(filepath.Join(r.Dir, name), []byte(content), 0o600))
+	expect.NoError(r.t, os.WriteFile(filepath.Join(r.Dir, name), []byte(content), 0o600))
 	return name
 }
 
@@ -62,7 +64,7 @@ func (r *Rig) Read(name string) string {
 	r.t.Helper()
 	data, err := os.ReadFile(filepath.Join(r.Dir, name))
 	if !errors.Is(err, fs.ErrNotExist) {
-		r.check(err)
+		expect.NoError(r.t, err)
 	}
 	return string(data)
 }
@@ -70,11 +72,7 @@ func (r *Rig) Read(name string) string {
 // Until waits for a condition, and stops the test if it doesn't come.
 func (r *Rig) Until(what string, holds func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(Timeout); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("gave up waiting for %s", what)
-		}
-	}
+	expect.Until(r.t, what, holds)
 }
 
 // AwaitLines waits until a file in Dir has at least n whole lines, and returns its lines.
@@ -82,11 +80,4 @@ func (r *Rig) AwaitLines(name string, n int) []string {
 	r.t.Helper()
 	r.Until("lines in "+name, func() bool { return strings.Count(r.Read(name), "\n") >= n })
 	return strings.Split(strings.TrimSuffix(r.Read(name), "\n"), "\n")
-}
-
-func (r *Rig) check(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
 }

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"example.com/rostrum/internal/testing/expect"
 )
@@ -196,4 +198,23 @@ func TestAMaskIsNotWrittenOverASecret(t *testing.T) {
 	f.fails("write_file", args{"path": ".env", "content": "TOKEN=[secret]"}, "would destroy")
 	f.gives("read_file", args{"path": ".env"}, "TOKEN=[secret]\n")
 	f.gives("write_file", args{"path": "notes", "content": "[secret]!"}, "Wrote 9 bytes to notes.")
+}
+
+// FuzzGlob holds compileGlob to path.Match, in the syntax that they share.
+func FuzzGlob(f *testing.F) {
+	f.Add(`src/*.g?`, "src/é.go")
+	f.Add(`a\*(b)+`, "a*(b)+")
+	f.Add(`**/{a,[!b]}.go`, "x/y/c.go")
+	f.Fuzz(func(t *testing.T, glob, name string) {
+		re, err := compileGlob(glob)
+		// path.Match lets a * end inside a character, for a ? to take the rest.
+		differs := strings.Contains(glob, "**") || strings.Contains(glob, "*?") || strings.ContainsAny(glob, "[{")
+		want, unfit := path.Match(glob, name)
+		if differs || unfit != nil || strings.HasSuffix(glob, `\`) || !utf8.ValidString(glob) || !utf8.ValidString(name) {
+			return
+		}
+		if err != nil || re.MatchString(name) != want {
+			t.Fatalf("got %v, %v; want a match to be %v", re, err, want)
+		}
+	})
 }

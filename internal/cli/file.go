@@ -26,10 +26,12 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	file, err := os.Stdin, error(nil)
 	if path != "-" {
 		file, err = os.Open(path)
-		defer file.Close()
 	}
 	var data []byte
 	if err == nil {
+		if file != os.Stdin {
+			defer file.Close()
+		}
 		data, err = io.ReadAll(io.LimitReader(file, limit+1))
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"encoding/json"
 	"errors"
 	"testing"
 	"time"
@@ -82,4 +83,22 @@ func TestAMalformedResultFileFails(t *testing.T) {
 	saying(t, `{`, "echo crashed >&2; exit 9").fails(t, false, "$ROSTRUM_RESULT", "exit status 9: crashed")
 	script(t, `mkfifo "$ROSTRUM_RESULT"`).fails(t, false, "not a regular file")
 	script(t, `dd if=/dev/null of="$ROSTRUM_RESULT" bs=1048576 seek=65`).fails(t, true, "64 MiB")
+}
+
+// FuzzParseResult checks that a result file says one thing at most, and that
+// its usage can be recorded even if the rest is at fault.
+func FuzzParseResult(f *testing.F) {
+	f.Add(`{"output": {"a": [1]}, "usage": {"input_tokens": 1, "output_tokens": 2, "usd": 0.5}}`)
+	f.Add(`{"error": "busy", "retry_after": "30s", "usage": {"usd": -1}}`)
+	f.Add(`{"ask": "Which?", "output": null}`)
+	f.Add(`{"error": "", "permanent": true}`)
+	f.Fuzz(func(t *testing.T, raw string) {
+		r, err := parseResult([]byte(raw))
+		if bad := r.usage.Check(); bad != nil {
+			t.Fatalf("the usage is %+v: %v", r.usage, bad)
+		}
+		if err == nil && (!json.Valid([]byte(raw)) || r.output != nil && (r.err != nil || !json.Valid(r.output))) {
+			t.Fatalf("got %+v", r)
+		}
+	})
 }

@@ -1,10 +1,8 @@
 package engine_test
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -15,6 +13,7 @@ import (
 	"example.com/rostrum/internal/server/scheduler"
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/internal/testing/expect"
+	"example.com/rostrum/internal/testing/sim"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 )
@@ -26,17 +25,6 @@ var (
 	sealKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 )
 
-type blobs map[string][]byte
-
-func (b blobs) Hold(run string, v *ledger.Value, data []byte) { b[run+v.SHA256] = bytes.Clone(data) }
-
-func (b blobs) Get(run string, v *ledger.Value) ([]byte, error) {
-	if data, ok := b[run+v.SHA256]; ok {
-		return data, nil
-	}
-	return nil, errors.New("the blob is gone")
-}
-
 // host stands in for the service around an engine: it owns the clock and the
 // storage, and audits every line that it commits.
 type host struct {
@@ -47,7 +35,7 @@ type host struct {
 	roles   map[string]bool
 	local   string
 	dormant string // a run that the engine doesn't drive
-	blobs   blobs
+	blobs   sim.Blobs
 	runs    []string
 	lines   map[string][][]byte
 	audits  audit.Forest
@@ -55,7 +43,7 @@ type host struct {
 }
 
 func newHost(t *testing.T) *host {
-	h := &host{t: t, now: epoch, slots: 16, roles: map[string]bool{}, blobs: blobs{}, lines: map[string][][]byte{}, audits: map[string]*audit.Run{}}
+	h := &host{t: t, now: epoch, slots: 16, roles: map[string]bool{}, blobs: sim.Blobs{}, lines: map[string][][]byte{}, audits: map[string]*audit.Run{}}
 	h.engine = h.replay()
 	return h
 }

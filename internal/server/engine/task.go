@@ -87,7 +87,6 @@ func (t *task) reviewID() string {
 	return t.reviewDef().ID
 }
 
-
 // work says what the task is, and who does it.
 func (t *task) work() plan.Work {
 	switch {
@@ -101,7 +100,6 @@ func (t *task) work() plan.Work {
 
 func (t *task) kind() plan.Kind { return t.work().Kind }
 func (t *task) role() string    { return t.work().Role }
-
 
 // holder is the executor of the latest attempt.
 func (t *task) holder() wire.Sender { return wire.Sender{Role: t.role(), Executor: t.executor} }

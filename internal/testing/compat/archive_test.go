@@ -11,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"testing"
 
+	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/expect"
 )
 
@@ -60,4 +62,12 @@ func (f files) zip() []byte {
 	}
 	check(errors.Join(to.Close(), zipped.Close()))
 	return archive.Bytes()
+}
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
 }

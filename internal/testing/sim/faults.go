@@ -8,8 +8,11 @@ type Kind string
 // Tally counts what happened.
 type Tally map[Kind]int
 
-// Faults lists all that is injected, and Effects all that the faults should lead to.
-var Faults, Effects []Kind
+// Faults lists all that is injected.
+var Faults []Kind
+
+// Effects lists all that the faults should lead to.
+var Effects []Kind
 
 func newKind(list *[]Kind, kind Kind) Kind {
 	*list = append(*list, kind)

@@ -186,12 +186,14 @@ func (r remote) Remove(ctx context.Context, key string, through uint64) error {
 	return r.trip(true, func() { _ = r.stream.Remove(ctx, key, through) })
 }
 
-// blobs never fails, because the service hides such failures from the engine.
-type blobs map[string][]byte
+// Blobs never fails, because the service hides such failures from the engine.
+type Blobs map[string][]byte
 
-func (b blobs) Hold(run string, v *ledger.Value, data []byte) { b[run+v.SHA256] = bytes.Clone(data) }
+// Hold is engine.Blobs.Hold.
+func (b Blobs) Hold(run string, v *ledger.Value, data []byte) { b[run+v.SHA256] = bytes.Clone(data) }
 
-func (b blobs) Get(run string, v *ledger.Value) ([]byte, error) {
+// Get is engine.Blobs.Get.
+func (b Blobs) Get(run string, v *ledger.Value) ([]byte, error) {
 	if data, ok := b[run+v.SHA256]; ok {
 		return data, nil
 	}

@@ -59,7 +59,7 @@ type world struct {
 	bulky bool
 
 	journal, history, summaries *stream
-	blobs                       blobs
+	blobs                       Blobs
 	queue                       *queue
 	orchestrators               []*orchestrator
 	executors                   []*executor
@@ -71,7 +71,7 @@ type world struct {
 // Run simulates one seed, and returns the first breach of an invariant. If trace
 // is not nil, it gets a line for each fault, frame and event.
 func Run(seed uint64, trace io.Writer) (result Result, err error) {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, blobs: blobs{}, Result: Result{Tally: Tally{}}}
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, blobs: Blobs{}, Result: Result{Tally: Tally{}}}
 	defer func() {
 		if p := recover(); p != nil {
 			w.require(false, "panic: %v\n%s", p, debug.Stack())

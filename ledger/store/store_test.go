@@ -13,6 +13,7 @@ import (
 
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 )
@@ -54,21 +55,14 @@ func (s *site) open() (*store.Store, *faulty) {
 			return nil
 		},
 	})
-	s.must(ledgers.CatchUp(s.Context()))
+	expect.NoError(s, ledgers.CatchUp(s.Context()))
 	return ledgers, journal
 }
 
 func (s *site) own() (*store.Store, *faulty) {
 	ledgers, journal := s.open()
-	s.must(ledgers.Commit(s.Context(), nil))
+	expect.NoError(s, ledgers.Commit(s.Context(), nil))
 	return ledgers, journal
-}
-
-func (s *site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
 }
 
 // write commits n lines of about the given size to a run, and seals it if n is 0.
@@ -132,7 +126,7 @@ func TestStore(t *testing.T) {
 
 func testFence(s *site) {
 	old, _ := s.own()
-	s.must(s.write(old, "a", 2, 10))
+	expect.NoError(s, s.write(old, "a", 2, 10))
 	late, _ := s.open()
 	owner, _ := s.own()
 	for _, ledgers := range []*store.Store{old, late} {
@@ -140,16 +134,16 @@ func testFence(s *site) {
 			s.Fatalf("got %v, want ErrFenced", err)
 		}
 	}
-	s.must(s.write(owner, "a", 1, 20))
-	s.must(old.CatchUp(s.Context()))
+	expect.NoError(s, s.write(owner, "a", 1, 20))
+	expect.NoError(s, old.CatchUp(s.Context()))
 	s.check(old, owner)
 }
 
 func testFenceAfterTrim(s *site) {
 	old, _ := s.own()
 	owner, _ := s.own()
-	s.must(s.write(owner, "a", 1, 10))
-	s.must(owner.Trim(s.Context(), nil))
+	expect.NoError(s, s.write(owner, "a", 1, 10))
+	expect.NoError(s, owner.Trim(s.Context(), nil))
 	if err := old.Commit(s.Context(), nil); !errors.Is(err, store.ErrFenced) {
 		s.Fatalf("got %v, want ErrFenced", err)
 	}
@@ -170,8 +164,8 @@ func testLostAcknowledgement(s *site) {
 		}
 		return send()
 	}
-	s.must(s.write(ledgers, "a", 1, 10))
-	s.must(s.write(ledgers, "a", 1, 10))
+	expect.NoError(s, s.write(ledgers, "a", 1, 10))
+	expect.NoError(s, s.write(ledgers, "a", 1, 10))
 	if last, _ := s.storage.Journal.Last(s.Context()); last != 3 {
 		s.Errorf("the journal has %d records, want the takeover and two commits", last)
 	}
@@ -180,7 +174,7 @@ func testLostAcknowledgement(s *site) {
 
 func testSplitGroup(s *site) {
 	ledgers, journal := s.own()
-	s.must(s.write(ledgers, "a", 30, 60_000))
+	expect.NoError(s, s.write(ledgers, "a", 30, 60_000))
 	follower, _ := s.open()
 	parts := 0
 	journal.appendAfter = func(send func() (bool, error)) (bool, error) {
@@ -193,9 +187,9 @@ func testSplitGroup(s *site) {
 	if err := s.write(ledgers, "a", 30, 60_000); !errors.Is(err, errCrash) {
 		s.Fatalf("got %v, want the crash", err)
 	}
-	s.must(follower.CatchUp(s.Context()))
+	expect.NoError(s, follower.CatchUp(s.Context()))
 	s.check(follower)
-	s.must(s.write(follower, "a", 1, 10))
+	expect.NoError(s, s.write(follower, "a", 1, 10))
 	s.check(follower)
 }
 
@@ -203,15 +197,15 @@ func testTrim(s *site) {
 	owner, _ := s.own()
 	near, _ := s.open()
 	far, _ := s.open()
-	s.must(s.write(owner, "idle", 1, 10))
+	expect.NoError(s, s.write(owner, "idle", 1, 10))
 	for round := range 3 {
-		s.must(s.write(owner, "busy", 12, 60_000))
-		s.must(s.write(owner, fmt.Sprint("new", round), 1, 10))
-		s.must(near.CatchUp(s.Context()))
+		expect.NoError(s, s.write(owner, "busy", 12, 60_000))
+		expect.NoError(s, s.write(owner, fmt.Sprint("new", round), 1, 10))
+		expect.NoError(s, near.CatchUp(s.Context()))
 		if !owner.Grown(2, 1<<30) {
 			s.Fatal("the journal doesn't count as grown")
 		}
-		s.must(owner.Trim(s.Context(), nil))
+		expect.NoError(s, owner.Trim(s.Context(), nil))
 		if owner.Grown(1, 1) {
 			s.Fatal("the journal counts as grown straight after a trim")
 		}
@@ -220,15 +214,15 @@ func testTrim(s *site) {
 	if last, _ := s.storage.Journal.Last(s.Context()); err != nil || first != last {
 		s.Fatalf("the journal holds records %d to %d, want only the mark (%v)", first, last, err)
 	}
-	s.must(s.write(owner, "busy", 1, 10))
-	s.must(errors.Join(near.CatchUp(s.Context()), far.CatchUp(s.Context())))
+	expect.NoError(s, s.write(owner, "busy", 1, 10))
+	expect.NoError(s, errors.Join(near.CatchUp(s.Context()), far.CatchUp(s.Context())))
 	s.check(owner, near, far)
 }
 
 func testCrashedTrim(s *site) {
 	for _, markLands := range []bool{false, true, false} {
 		owner, journal := s.own()
-		s.must(s.write(owner, "a", 3, 10))
+		expect.NoError(s, s.write(owner, "a", 3, 10))
 		journal.appendAfter = func(send func() (bool, error)) (bool, error) {
 			if markLands {
 				_, _ = send()
@@ -241,7 +235,7 @@ func testCrashedTrim(s *site) {
 		s.check()
 	}
 	owner, _ := s.own()
-	s.must(owner.Trim(s.Context(), nil))
+	expect.NoError(s, owner.Trim(s.Context(), nil))
 	s.check(owner)
 }
 
@@ -249,22 +243,22 @@ func testArchive(s *site) {
 	ctx := s.Context()
 	owner, _ := s.own()
 	for _, run := range []string{"a", "b"} {
-		s.must(s.write(owner, run, 2, 10))
-		s.must(owner.Trim(ctx, nil))
-		s.must(s.write(owner, run, 0, 0))
+		expect.NoError(s, s.write(owner, run, 2, 10))
+		expect.NoError(s, owner.Trim(ctx, nil))
+		expect.NoError(s, s.write(owner, run, 0, 0))
 		summary := &store.Summary{Run: run, Key: "key" + run, Created: time.Unix(1, 0)}
-		s.must(owner.Archive(ctx, summary))
+		expect.NoError(s, owner.Archive(ctx, summary))
 		// A crash before the next commit has it archived again.
 		owner, _ = s.own()
-		s.must(owner.Archive(ctx, summary))
-		s.must(owner.Commit(ctx, nil))
+		expect.NoError(s, owner.Archive(ctx, summary))
+		expect.NoError(s, owner.Commit(ctx, nil))
 	}
 	if live := owner.Live(); len(live) != 0 {
 		s.Errorf("still live: %v", live)
 	}
 	s.check(owner)
 	var listed string
-	s.must(owner.Recent(ctx, func(sum *store.Summary) bool { listed += sum.Run; return true }))
+	expect.NoError(s, owner.Recent(ctx, func(sum *store.Summary) bool { listed += sum.Run; return true }))
 	byKey, err := owner.SummaryByKey(ctx, "keya")
 	if listed != "ba" || err != nil || byKey.Run != "a" {
 		s.Errorf("listed %q, and found %+v by its key (%v)", listed, byKey, err)
@@ -276,10 +270,10 @@ func testArchive(s *site) {
 
 func testDamage(s *site) {
 	owner, _ := s.own()
-	s.must(s.write(owner, "a", 1, 10))
-	s.must(s.write(owner, "a", 1, 10))
+	expect.NoError(s, s.write(owner, "a", 1, 10))
+	expect.NoError(s, s.write(owner, "a", 1, 10))
 	for _, through := range []uint64{2, 3} {
-		s.must(s.storage.Journal.Purge(s.Context(), through))
+		expect.NoError(s, s.storage.Journal.Purge(s.Context(), through))
 		ledgers := store.New(store.Config{Journal: s.storage.Journal})
 		if err := ledgers.CatchUp(s.Context()); err == nil || !strings.Contains(err.Error(), "missing from the journal") {
 			s.Errorf("without records 1 to %d: got %v", through, err)

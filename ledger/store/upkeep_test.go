@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/testing/bustest"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 )
@@ -25,22 +26,22 @@ func TestRemoveSnapshotAndRestore(t *testing.T) {
 // finish writes, seals and archives a run.
 func (s *site) finish(ledgers *store.Store, run, key string) {
 	s.Helper()
-	s.must(s.write(ledgers, run, 2, 10))
-	s.must(s.write(ledgers, run, 0, 0))
-	s.must(ledgers.Archive(s.Context(), &store.Summary{Run: run, Key: key}))
-	s.must(ledgers.Commit(s.Context(), nil))
+	expect.NoError(s, s.write(ledgers, run, 2, 10))
+	expect.NoError(s, s.write(ledgers, run, 0, 0))
+	expect.NoError(s, ledgers.Archive(s.Context(), &store.Summary{Run: run, Key: key}))
+	expect.NoError(s, ledgers.Commit(s.Context(), nil))
 }
 
 func (s *site) wantArchived(ledgers *store.Store, keyHolder string, want ...string) {
 	s.Helper()
 	var oldest, recent []string
-	s.must(ledgers.Oldest(s.Context(), func(sum *store.Summary) bool { oldest = append(oldest, sum.Run); return true }))
-	s.must(ledgers.Recent(s.Context(), func(sum *store.Summary) bool { recent = slices.Insert(recent, 0, sum.Run); return true }))
+	expect.NoError(s, ledgers.Oldest(s.Context(), func(sum *store.Summary) bool { oldest = append(oldest, sum.Run); return true }))
+	expect.NoError(s, ledgers.Recent(s.Context(), func(sum *store.Summary) bool { recent = slices.Insert(recent, 0, sum.Run); return true }))
 	if !slices.Equal(oldest, want) || !slices.Equal(recent, want) {
 		s.Errorf("archived: %v forwards and %v backwards, want %v", oldest, recent, want)
 	}
 	sum, err := ledgers.SummaryByKey(s.Context(), "k")
-	s.must(err)
+	expect.NoError(s, err)
 	if (sum == nil) != (keyHolder == "") || sum != nil && sum.Run != keyHolder {
 		s.Errorf("the key belongs to %+v, want %q", sum, keyHolder)
 	}
@@ -51,10 +52,10 @@ func testRemove(s *site) {
 	s.finish(ledgers, "first", "")
 	s.finish(ledgers, "a", "k")
 	s.finish(ledgers, "ab", "")
-	s.must(s.write(ledgers, "live", 2, 10))
+	expect.NoError(s, s.write(ledgers, "live", 2, 10))
 
 	gone := ledger.Pruned{Run: "a", Key: "k"}
-	s.must(ledgers.Remove(s.Context(), gone))
+	expect.NoError(s, ledgers.Remove(s.Context(), gone))
 	delete(s.want, "a")
 	s.wantArchived(ledgers, "", "first", "ab")
 	if lines, err := ledgers.Lines(s.Context(), "a", 0); len(lines) > 0 || err != nil {
@@ -63,7 +64,7 @@ func testRemove(s *site) {
 
 	// A deposed owner may repeat the removal after the key has gone to another run.
 	s.finish(ledgers, "heir", "k")
-	s.must(ledgers.Remove(s.Context(), gone))
+	expect.NoError(s, ledgers.Remove(s.Context(), gone))
 	s.wantArchived(ledgers, "heir", "first", "ab", "heir")
 	s.check(ledgers)
 }
@@ -72,13 +73,13 @@ func testRestore(from, to *site) {
 	ctx := from.Context()
 	source, _ := from.own()
 	from.finish(source, "done", "k")
-	from.must(from.write(source, "live", 3, 300<<10))
-	from.must(source.Trim(ctx, nil))
-	from.must(from.write(source, "live", 1, 10))
-	from.must(from.write(source, "sealed", 1, 10))
-	from.must(from.write(source, "sealed", 0, 0)) // and not yet archived
+	expect.NoError(from, from.write(source, "live", 3, 300<<10))
+	expect.NoError(from, source.Trim(ctx, nil))
+	expect.NoError(from, from.write(source, "live", 1, 10))
+	expect.NoError(from, from.write(source, "sealed", 1, 10))
+	expect.NoError(from, from.write(source, "sealed", 0, 0)) // and not yet archived
 	snapshot, err := source.Backup(ctx)
-	from.must(err)
+	expect.NoError(from, err)
 	for run, lines := range from.want {
 		to.want[run], to.chains[run] = slices.Clone(lines), from.chains[run]
 	}
@@ -93,9 +94,9 @@ func testRestore(from, to *site) {
 	}
 	fill := func() *store.Restoration {
 		restoration, err := unread().Restore(ctx, "one")
-		to.must(err)
+		expect.NoError(to, err)
 		got := map[string][][]byte{}
-		to.must(snapshot.Each(ctx, func(run string, lines [][]byte, sum *store.Summary) error {
+		expect.NoError(to, snapshot.Each(ctx, func(run string, lines [][]byte, sum *store.Summary) error {
 			got[run] = lines
 			return restoration.Add(ctx, run, lines, sum)
 		}))
@@ -111,7 +112,7 @@ func testRestore(from, to *site) {
 	if _, err := unread().Restore(ctx, "another"); !errors.Is(err, store.ErrInUse) {
 		to.Errorf("another backup on top: got %v, want ErrInUse", err)
 	}
-	to.must(fill().Finish(ctx, &ledger.Event{Run: ledger.System, Type: ledger.SystemRestored}, func(run string) *ledger.Event {
+	expect.NoError(to, fill().Finish(ctx, &ledger.Event{Run: ledger.System, Type: ledger.SystemRestored}, func(run string) *ledger.Event {
 		return &ledger.Event{Run: run, Type: ledger.RunRestored}
 	}))
 	to.want["live"] = append(to.want["live"], to.chains["live"].Append(&ledger.Event{Run: "live", Type: ledger.RunRestored}))
@@ -119,7 +120,7 @@ func testRestore(from, to *site) {
 		to.Errorf("a second restore: got %v, want ErrInUse", err)
 	}
 	owner, _ := to.own()
-	to.must(to.write(owner, "live", 1, 10))
+	expect.NoError(to, to.write(owner, "live", 1, 10))
 	to.wantArchived(owner, "done", "done")
 	to.check(owner)
 }

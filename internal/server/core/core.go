@@ -18,31 +18,19 @@ package core
 
 import (
 	"cmp"
-	"context"
 	"crypto/ed25519"
 	"encoding/hex"
 	"time"
 
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/system"
-	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
-
-// Store is the part of a store.Store that a Core reads. Only Core.CatchUp calls
-// the methods that take a context; the others answer from memory.
-type Store interface {
-	CatchUp(ctx context.Context) error
-	Lines(ctx context.Context, run string, after uint64) ([][]byte, error)
-	Position() uint64
-	State() []byte
-	Live() []ledger.Tip
-	Grown(commits, bytes int) bool
-	NewlyArchived() bool
-}
 
 // Config describes a Core.
 type Config struct {
-	Store Store
+	// Store is only read, and only CatchUp reads it with I/O.
+	Store *store.Store
 	Blobs engine.Blobs
 	// Key seals ledgers.
 	Key   ed25519.PrivateKey

@@ -53,7 +53,7 @@ func newSite(t *testing.T, shared bool) *site {
 			return nil
 		},
 	})
-	s.must(err)
+	expect.NoError(s, err)
 	t.Cleanup(s.server.Stop)
 	account := s.server.Storage()
 	if shared {
@@ -64,20 +64,13 @@ func newSite(t *testing.T, shared bool) *site {
 		"journal": storage.Journal, "history": storage.History, "summaries": storage.Summaries, "blobs": storage.Blobs.Stream,
 	}
 	for _, stream := range s.streams {
-		s.must(stream.Append(t.Context(), store.Record{Key: "x", Data: []byte("kept")}))
+		expect.NoError(s, stream.Append(t.Context(), store.Record{Key: "x", Data: []byte("kept")}))
 	}
 	s.dispatcher, err = natsbus.DialDispatcher(s.server.Dispatcher())
-	s.must(err)
+	expect.NoError(s, err)
 	t.Cleanup(s.dispatcher.Close)
-	s.must(errors.Join(s.dispatcher.Serve(t.Context(), natsbus.Calls{Heartbeat: s.Heartbeat}), s.dispatcher.OpenQueue(t.Context(), "mine"), s.dispatcher.OpenQueue(t.Context(), "other")))
+	expect.NoError(s, errors.Join(s.dispatcher.Serve(t.Context(), natsbus.Calls{Heartbeat: s.Heartbeat}), s.dispatcher.OpenQueue(t.Context(), "mine"), s.dispatcher.OpenQueue(t.Context(), "other")))
 	return s
-}
-
-func (s *site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
 }
 
 func (s *site) Heartbeat(_ context.Context, from wire.Sender, _ wire.Heartbeat) (wire.Pulse, error) {
@@ -93,7 +86,7 @@ func (s *site) connect(user string) *nats.Conn {
 	s.Helper()
 	nc, err := nats.Connect(s.server.Addr(), nats.UserInfo(user, "secret"), nats.NoReconnect(),
 		nats.CustomInboxPrefix(prefix+"inbox.mine"), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	s.must(err)
+	expect.NoError(s, err)
 	s.Cleanup(nc.Close)
 	return nc
 }
@@ -101,7 +94,7 @@ func (s *site) connect(user string) *nats.Conn {
 // wantDenied relies on the server's refusal coming before its answer to a ping.
 func (s *site) wantDenied(nc *nats.Conn, subject string, err error) {
 	s.Helper()
-	s.must(errors.Join(err, nc.Flush()))
+	expect.NoError(s, errors.Join(err, nc.Flush()))
 	if err := nc.LastError(); !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), `"`+subject+`"`) {
 		s.Errorf("%s was allowed; the last refusal is %v", subject, err)
 	}
@@ -175,10 +168,10 @@ func (s *site) misdirect(nc *nats.Conn, purge bool) {
 			"$JS.ACK." + work + ".mine.1.999.999.0.0":     []byte("+WPI"),
 			prefix + "call.mine.box.heartbeat":            heartbeat,
 		} {
-			s.must(nc.PublishRequest(subject, reply, body))
+			expect.NoError(s, nc.PublishRequest(subject, reply, body))
 			// Not nc.Request, because a pulled message arrives under its own subject.
 			answers, err := nc.SubscribeSync(nc.NewInbox())
-			s.must(errors.Join(err, nc.PublishRequest(subject, answers.Subject, body)))
+			expect.NoError(s, errors.Join(err, nc.PublishRequest(subject, answers.Subject, body)))
 			if _, err := answers.NextMsg(10 * time.Second); err != nil {
 				s.Fatalf("%s: %v", subject, err)
 			}
@@ -213,9 +206,9 @@ func TestCredentialsForOneRoleReachNoOther(t *testing.T) {
 	}, []string{prefix + "inbox.other.>", prefix + "inbox.*.>", prefix + "work.other.>", prefix + "call.other.>", prefix + "nudge.other.*"})
 
 	// The orchestrator must not be made to speak to another role's executors.
-	s.must(nc.PublishRequest(prefix+"call.mine.stray.heartbeat", prefix+"inbox.other.x", heartbeat))
+	expect.NoError(s, nc.PublishRequest(prefix+"call.mine.stray.heartbeat", prefix+"inbox.other.x", heartbeat))
 	_, err := nc.Request(prefix+"call.mine.box.heartbeat", heartbeat, 30*time.Second)
-	s.must(err)
+	expect.NoError(s, err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if want := []wire.Sender{{Role: "mine", Executor: "box"}}; !slices.Equal(s.callers, want) {
@@ -228,5 +221,5 @@ func TestDisconnectEndsOneUsersConnections(t *testing.T) {
 	first, second, bystander := s.connect("box"), s.connect("box"), s.connect(home.ExecutorUser)
 	s.server.Disconnect("box")
 	expect.Until(t, "both are closed", func() bool { return first.IsClosed() && second.IsClosed() })
-	s.must(bystander.Flush())
+	expect.NoError(s, bystander.Flush())
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"example.com/rostrum/internal/server/event"
@@ -138,8 +137,7 @@ func (t *task) closeQuestion(e *ledger.Event) {
 
 // OpenQuestion returns the kind and text of a question, or nothing once it is closed.
 func (r *Run) OpenQuestion(id string) (kind, text string) {
-	number, _ := strconv.Atoi(strings.TrimPrefix(id, r.id+"-"))
-	if q := r.questions[number]; q != nil {
+	if q, _ := r.findQuestion(id, time.Time{}); q != nil {
 		_ = r.guard(func() error { kind, text = string(q.kind), r.loadText(q.text); return nil })
 	}
 	return kind, text

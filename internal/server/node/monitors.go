@@ -71,7 +71,7 @@ func takeSurvey(ctx context.Context, monitors []string, trust *tls.Config) (s su
 	for i, err := range errs {
 		if err != nil {
 			s.unanswered = append(s.unanswered, err)
-		} else if _, twice := s.find(servers[i].jetStream.ID); !twice {
+		} else if !s.shows(servers[i].jetStream.ID) {
 			s.servers = append(s.servers, servers[i])
 		}
 	}
@@ -107,13 +107,8 @@ func readMonitor(ctx context.Context, web *http.Client, url string) (natsServer,
 
 func (m natsServer) unsynced() bool { return !m.jetStream.Disabled && !m.jetStream.Config.SyncAlways }
 
-func (s survey) find(id string) (natsServer, bool) {
-	for _, m := range s.servers {
-		if m.jetStream.ID == id {
-			return m, true
-		}
-	}
-	return natsServer{}, false
+func (s survey) shows(id string) bool {
+	return slices.ContainsFunc(s.servers, func(m natsServer) bool { return m.jetStream.ID == id })
 }
 
 // clusterOf returns the server with that id and those routed to it, as far as they were seen.
@@ -143,7 +138,7 @@ func (s survey) incomplete(id string) error {
 		}
 		return err
 	}
-	if _, ok := s.find(id); !ok {
+	if !s.shows(id) {
 		return unknown("no monitor shows the server that --nats leads to")
 	}
 	cluster := s.clusterOf(id)
@@ -163,7 +158,7 @@ func (s survey) incomplete(id string) error {
 	}
 	for _, m := range cluster {
 		for _, r := range m.routes.Routes {
-			if _, ok := s.find(r.RemoteID); !ok && !down[r.RemoteName] {
+			if !s.shows(r.RemoteID) && !down[r.RemoteName] {
 				return unknown("no monitor shows server %s", r.RemoteName)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/audit"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -85,7 +86,7 @@ func (a *auditor) reportStalls() {
 func (a *auditor) readEffects() (n int) {
 	for line := range strings.Lines(a.Read(effectsFile)) {
 		e, err := parseEffect(line)
-		a.must(err)
+		expect.NoError(a.t, err)
 		if a.runs[e.run] == nil {
 			a.t.Errorf("an effect of a run that nobody submitted: %s", line)
 		}
@@ -103,12 +104,12 @@ func (a *auditor) readEffects() (n int) {
 
 func (a *auditor) checkSystem() {
 	lines, err := a.api.Ledger(a.t.Context(), ledger.System)
-	a.must(err)
+	expect.NoError(a.t, err)
 	_, err = ledger.Verify(lines)
-	a.must(err)
+	expect.NoError(a.t, err)
 	for _, line := range lines {
 		var e ledger.Event
-		a.must(json.Unmarshal(line, &e))
+		expect.NoError(a.t, json.Unmarshal(line, &e))
 		a.counts[e.Type]++
 		if e.Type == ledger.SystemTakeover {
 			a.signer = e.Data.PublicKey
@@ -121,7 +122,7 @@ func (a *auditor) checkListing() {
 	var listed []string
 	for opts := (client.ListOptions{Limit: 200}); ; opts.Before = listed[len(listed)-1] {
 		page, err := a.api.List(a.t.Context(), opts)
-		a.must(err)
+		expect.NoError(a.t, err)
 		if len(page) == 0 {
 			break
 		}
@@ -151,7 +152,7 @@ func (a *auditor) checkRun(id string, s *submission) error {
 		return err
 	}
 	p, err := plan.Parse(s.plan, planOf(s.plan, plans[s.plan]))
-	a.must(err)
+	expect.NoError(a.t, err)
 	// This has the rules that a ledger can be held to alone, such as one result a step.
 	rules := audit.New(p)
 	events := make([]*ledger.Event, len(lines))

@@ -77,7 +77,7 @@ func startCluster(t *testing.T) *cluster {
 		m.ready = func() bool { return m.process.Load().APIAddr() != "" }
 		front := c.Proxy(func() string { return m.process.Load().APIAddr() })
 		api, err := client.New(client.Config{Server: "http://" + front.Addr(), Token: rig.AdminToken})
-		c.must(err)
+		expect.NoError(c.t, err)
 		c.apis = append(c.apis, api)
 		m.restart()
 	}
@@ -109,15 +109,10 @@ func (c *cluster) join(to program, i int) (*member, string) {
 	return m, strings.Join(urls, ",")
 }
 
-func (c *cluster) must(err error) {
-	c.t.Helper()
-	expect.NoError(c.t, err)
-}
-
 func (c *cluster) checkNoDirectRoute() {
 	for _, n := range c.servers {
 		nc, err := nats.Connect(n.URL())
-		c.must(err)
+		expect.NoError(c.t, err)
 		found := nc.DiscoveredServers()
 		nc.Close()
 		if len(found) > 0 {
@@ -150,10 +145,10 @@ func (c *cluster) awaitIdle() {
 	c.Until("every script and its children to end", func() bool { return len(c.liveScripts()) == 0 })
 
 	nc, err := nats.Connect(c.servers[0].URL())
-	c.must(err)
+	expect.NoError(c.t, err)
 	defer nc.Close()
 	js, err := jetstream.New(nc)
-	c.must(err)
+	expect.NoError(c.t, err)
 	c.Until("the work queue to drain", func() bool {
 		ctx, cancel := context.WithTimeout(c.t.Context(), 2*time.Second)
 		defer cancel()
@@ -166,7 +161,7 @@ func (c *cluster) awaitIdle() {
 // because a busy machine reuses a process id within minutes.
 func (c *cluster) liveScripts() (pids []int) {
 	dir, err := filepath.EvalSymlinks(c.Dir)
-	c.must(err)
+	expect.NoError(c.t, err)
 	_, noProc := os.Stat("/proc/self/cwd")
 	ours := map[int]bool{}
 	for _, members := range c.members {

@@ -21,7 +21,7 @@ linters:
   settings:
     exhaustive:
       # A switch on a closed set, such as plan.Kind, names every member, even if it has a default,
-      # so that adding a member shows every place that must handle it.
+      # so that adding a member shows each switch that must handle it.
       default-signifies-exhaustive: false
       # Left out are the open sets, the libraries' sets, and those that are internal.
       ignore-enum-types: '/ledger\.Type$|/runs\.Status$|^cel\.dev/|^go\.opentelemetry\.io/|/internal/'

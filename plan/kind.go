@@ -1,7 +1,9 @@
 package plan
 
-// Kind says what does the work of a step or a review. Switch on it with no
-// default, so that the linter finds every place that a new kind must reach.
+import "slices"
+
+// Kind says what does the work of a step or a review. Switch on it, rather than
+// compare it, wherever a new kind would need thought: the linter names each switch that lacks one.
 type Kind uint8
 
 // The kinds of work. A review is never a child run.
@@ -11,6 +13,12 @@ const (
 	KindAsk                   // a person
 	KindPlan                  // a child run of a plan that is written out
 	KindGenerated             // a child run of a plan that an expression gives
+)
+
+// A step has at most one of workKeys. Those in rolelessKeys give work that is no role's task.
+var (
+	rolelessKeys = []string{"ask", "plan"}
+	workKeys     = slices.Concat([]string{"run", "prompt"}, rolelessKeys)
 )
 
 // HasChild reports whether the work is a child run.

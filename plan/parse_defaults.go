@@ -80,14 +80,12 @@ func (p *parser) withDefaults(step *document.Node, id string) *document.Node {
 // defaultApplies reports whether a default makes sense for a step.
 func defaultApplies(f defaultField, step *document.Node, id string) bool {
 	has := func(key string) bool { return !step.Get(key).Unset() }
+	if slices.Contains(workKeys, f.key.Text) {
+		return !slices.ContainsFunc(workKeys, has) && (!has("role") || canDo(step.Get("role").Text, f.key.Text))
+	}
 	switch f.key.Text {
-	case "run", "prompt", "ask", "plan":
-		if has("run") || has("prompt") || has("ask") || has("plan") {
-			return false
-		}
-		return !has("role") || canDo(step.Get("role").Text, f.key.Text)
 	case "role":
-		return !has("ask") && !has("plan") && (!has("run") || canDo(f.value.Text, "run")) && (!has("prompt") || canDo(f.value.Text, "prompt"))
+		return !slices.ContainsFunc(rolelessKeys, has) && (!has("run") || canDo(f.value.Text, "run")) && (!has("prompt") || canDo(f.value.Text, "prompt"))
 	case "env":
 		return has("run")
 	case "approval":
@@ -100,7 +98,7 @@ func defaultApplies(f defaultField, step *document.Node, id string) bool {
 		return !slices.ContainsFunc(document.OneOrMore(f.value), func(need document.Node) bool { return need.Text == id })
 	case "input", "timeout", "idle_timeout", "on_lost":
 		// These are meant for one task, and a child is a whole run with inputs of its own.
-		return !has("ask") && !has("plan")
+		return !slices.ContainsFunc(rolelessKeys, has)
 	case "output", "retries", "backoff", "acceptance", "reviews":
 		return !has("ask")
 	}

@@ -113,7 +113,7 @@ func (p *parser) readRole(n *document.Node, name string) string {
 func (p *parser) checkWork(n *document.Node, noun string) {
 	choices := []string{"run", "prompt", "ask"}
 	if noun == "step" {
-		choices = append(choices, "plan")
+		choices = workKeys
 	}
 	chosen := ""
 	for key := range n.Pairs() {

@@ -12,7 +12,7 @@ import (
 )
 
 // Kind is the way a role does its tasks. Its value is its key in a roles file.
-// Switch on it, so that the linter finds every place that a new kind must reach.
+// Switch on it, rather than compare it: the linter names each switch that lacks a kind.
 type Kind string
 
 // The kinds of role.

@@ -17,7 +17,7 @@ func write(t *testing.T, replies ...modeltest.Reply) (string, []modeltest.Reques
 	writer, err := handlers.Toolless("m", map[string]roles.Model{"m": {API: "openai", BaseURL: model.URL, Model: "m"}})
 	expect.NoError(t, err)
 	available := Roles(roles.Builtin())
-	available["remote"] = roles.Role{}
+	available["remote"], available["coder"] = roles.Role{}, roles.Role{Kind: roles.CLI}
 	source, err := Write(t.Context(), *writer, Request{Goal: "Count the ${{ tides }}", Roles: available})
 	return source, model.Requests(), err
 }
@@ -33,7 +33,7 @@ func TestFaultsGoBackToTheModel(t *testing.T) {
 		t.Fatalf("after %d calls: %v\n%s", len(requests), err, source)
 	}
 	for i, parts := range [][]string{
-		{"Count the ${{ tides }}", "- shell: runs `run` scripts", "- remote: ", "for_each"},
+		{"Count the ${{ tides }}", "- shell: runs `run` scripts", "- remote: only its name", "- coder: a coding agent", "for_each"},
 		{"plan:2:11: ", `did you mean "run"`},
 		{"role agent runs none", "review r of step b uses role critic"},
 		{"no steps"},

@@ -27,19 +27,25 @@ func (rs Roles) describe() string {
 }
 
 func describeRole(role roles.Role) string {
-	switch {
-	case role.Kind == roles.Shell:
+	switch role.Kind {
+	case roles.Shell:
 		return "runs `run` scripts"
-	case role.Kind == roles.Echo:
+	case roles.Echo:
 		return "returns its `input` unchanged"
-	case role.Kind == roles.Command:
+	case roles.Command:
 		return "a program that is given the step's `input` and `prompt`"
-	case role.Agent == nil:
-		return "only its name is known; give it a `prompt` or an `input`"
+	case roles.CLI:
+		return "a coding agent for `prompt` work"
+	case roles.Agent:
+		return describeAgent(role.Agent)
 	}
-	tools := slices.Concat(role.Agent.Tools, slices.Sorted(maps.Keys(role.Agent.MCP)))
+	return "only its name is known; give it a `prompt` or an `input`"
+}
+
+func describeAgent(spec *roles.AgentSpec) string {
+	tools := slices.Concat(spec.Tools, slices.Sorted(maps.Keys(spec.MCP)))
 	text := "an agent for `prompt` work. Its tools: " + cmp.Or(strings.Join(tools, ", "), "none") + "."
-	if instructions := strings.Join(strings.Fields(role.Agent.Instructions), " "); instructions != "" {
+	if instructions := strings.Join(strings.Fields(spec.Instructions), " "); instructions != "" {
 		text += " Its instructions: " + document.Shorten(instructions, 600)
 	}
 	return text

@@ -129,6 +129,7 @@ func (f *Follower) track(e *ledger.Event) {
 	case ledger.StepFailed, ledger.StepCancelled:
 		delete(f.running, e.Step)
 	case ledger.ReportStale, ledger.ModelCalled, ledger.ToolCalled, ledger.CheckpointSaved, ledger.StepTold:
+		// These come while an attempt goes on. Any other event about its task means that it is over.
 	default:
 		delete(f.running[e.Step], e.Review)
 		if len(f.running[e.Step]) == 0 {

@@ -112,7 +112,7 @@ func (r *Run) applyToTask(t *task, e *ledger.Event) {
 	switch {
 	case e.Type == ledger.ReportStale:
 		s := t.findSuperseded(e.Attempt)
-		s.beating, s.reported = true, s.reported || e.Data.Kind == staleReport
+		s.noted, s.reported = true, s.reported || e.Data.Kind == staleReport
 		return
 	case e.Type == ledger.MilestoneReached:
 		return
@@ -221,7 +221,7 @@ func (w *row) end(status runs.Status, e *ledger.Event) {
 	if w.parent != nil {
 		w.parent.redone = w.parent.redone || w.redone
 	}
-	hadTurn := w.stage != unready
+	wasOpen := w.stage != unready
 	w.stage, w.status, w.ended, w.output, w.err = ended, status, e.Time, e.Data.Output, e.Data.Error
 	if w.unsuccessful() && w.err == "" {
 		w.err = e.Data.Reason
@@ -239,7 +239,7 @@ func (w *row) end(status runs.Status, e *ledger.Event) {
 	}
 	f := w.parent.fan
 	f.settled++
-	if hadTurn {
+	if wasOpen {
 		f.open--
 	}
 	if w.unsuccessful() {

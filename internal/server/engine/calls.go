@@ -92,7 +92,7 @@ func (e *Engine) Beat(now time.Time, from wire.Sender, b wire.Beat) (valid, know
 		return true, true, t.row.run.status == runs.Paused
 	}
 	// Only a lost attempt's heartbeat is worth recording: a cancelled one is expected to beat until it is told.
-	if s := t.staleClaim(from, b.Claim); s != nil && s.lost && !s.beating && !b.Pending {
+	if s := t.staleClaim(from, b.Claim); s != nil && s.lost && !s.noted && !b.Pending {
 		e.act(t.row.run, now, func(d *decision) { d.recordStale(t, s, staleHeartbeat, ledger.Usage{}) })
 	}
 	return false, true, false

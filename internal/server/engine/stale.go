@@ -11,9 +11,11 @@ import (
 // superseded is an attempt that ended without its executor's report, and so may
 // yet be heard from. Each way of hearing from it is recorded once.
 type superseded struct {
-	attempt                 int
-	claim, executor         string
-	lost, beating, reported bool
+	attempt         int
+	claim, executor string
+	lost            bool
+	// noted says that the ledger shows it to have outlived its claim, and reported that it has its result.
+	noted, reported bool
 }
 
 func (t *task) findSuperseded(attempt int) *superseded {

@@ -35,7 +35,7 @@ type task struct {
 	attempts        int
 	claim, executor string    // of the latest attempt
 	began           time.Time // likewise
-	due             time.Time
+	due             time.Time // when its lease, backoff, question or child runs out, by its state
 	question        *question
 	retries, losses ledger.Budget
 	answers         []answer

@@ -81,7 +81,7 @@ func (e *Engine) awaitedItems(f *fan) string {
 // roundWait names the wait of each review. Its kind is that of the review which
 // most needs a person's attention.
 func (e *Engine) roundWait(w *row) wait {
-	rising := []runs.WaitKind{runs.WaitUnserved, runs.WaitPerson}
+	byUrgency := []runs.WaitKind{runs.WaitUnserved, runs.WaitPerson}
 	round := wait{status: runs.Reviewing}
 	var texts []string
 	for _, t := range w.tasks() {
@@ -89,7 +89,7 @@ func (e *Engine) roundWait(w *row) wait {
 			continue
 		}
 		one := e.taskWait(t)
-		if len(texts) == 0 || slices.Index(rising, one.Kind) > slices.Index(rising, round.Kind) {
+		if len(texts) == 0 || slices.Index(byUrgency, one.Kind) > slices.Index(byUrgency, round.Kind) {
 			round.Wait = one.Wait
 		}
 		if t.review > 0 {

@@ -56,8 +56,8 @@ func (f *Fleet) Register(r Registration) {
 	f.registered[r.key()] = r
 }
 
-// load is what r adds to that of its name. Running tasks are counted by name, so a process that
-// drains takes its own out again: they fill no slot of a successor that has the same name.
+// load is what r adds to the load of its name, under which occupy counts running tasks. A process
+// that drains subtracts its own, so that they fill no slot of a new process with the same name.
 func (r Registration) load() load {
 	if r.RoleSlots == 0 {
 		return load{running: -r.Busy}

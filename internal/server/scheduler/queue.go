@@ -27,8 +27,8 @@ type queue struct {
 	served  *lane     // the last that pick chose from the line
 	offered list.List // of *task: those in the work queue, oldest first
 	repeat  bool      // the work queue may have lost them
-	// probe asks for one offer though no slot seems free. The count of free slots can be too
-	// low, because the tasks of a process that has died count against one that takes its name.
+	// probe asks for one offer though no slot seems free. Running tasks are counted by executor's name,
+	// so one that is restarted under the same name seems full until its dead process's leases run out.
 	probe bool
 }
 

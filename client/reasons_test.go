@@ -53,8 +53,8 @@ func TestWaitsAndCauses(t *testing.T) {
 		{"steps: [{id: a, plan: {steps: [{id: b, role: busy}]}}]", "a", runs.WaitChild, "", ""},
 		{"steps: [{id: a, plan: {steps: [{id: b, role: gpu}]}}]", "a", runs.WaitUnserved, "gpu", ""},
 		{"steps: [{id: a, ask: Well}]", "a", runs.WaitPerson, "", runs.CausePerson},
-		{"steps: [{id: a, role: pauses, prompt: raise limits.usd}]", "a", runs.WaitResume, "", runs.CauseHandler},
-		{"steps: [{id: a, role: pauses, prompt: 'as a coding CLI does: `resume --usd X`'}]", "a", runs.WaitResume, "", runs.CauseUSD},
+		{"steps: [{id: a, role: pauses, prompt: 'limits.usd: `vendor buy --usd X`'}]", "a", runs.WaitResume, "", runs.CauseHandler},
+		{"steps: [{id: a, role: pauses, prompt: 'as a coding CLI does: `orchestrator resume 1 --usd X`'}]", "a", runs.WaitResume, "", runs.CauseUSD},
 		{"{limits: {tokens: 10}, steps: [{id: a, role: spends}]}", "a", runs.WaitResume, "", runs.CauseTokens},
 		{"{limits: {usd: 1}, steps: [{id: a, role: spends}]}", "a", runs.WaitResume, "", runs.CauseUSD},
 	} {

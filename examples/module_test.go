@@ -3,6 +3,8 @@
 package examples
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,9 +33,12 @@ func TestAUsersModuleGetsThisOneAsTheManualSays(t *testing.T) {
 	}
 	git := func(arguments string) string { return sh("..", `git --git-dir "$REPOSITORY" --work-tree . `+arguments) }
 
-	// A new module reads the go.mod of every dependency, some of which a build of this one leaves out of the cache.
-	sh("..", "go mod graph")
-	env = append(env, "GOPROXY=off", "GOSUMDB=off", "GIT_ALLOW_PROTOCOL=file")
+	// Tidying reads dependencies that a build leaves out of the cache. Once they are there, the commands
+	// must need nothing from a proxy: some refuse a module that they don't know with more than a 404.
+	sh("..", "go mod tidy -diff")
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) }))
+	defer proxy.Close()
+	env = append(env, "GOPROXY="+proxy.URL, "GOSUMDB=off", "GIT_ALLOW_PROTOCOL=file")
 
 	sh(".", `git init --bare "$REPOSITORY"`)
 	git("add --all")

@@ -42,9 +42,11 @@ const (
 // Limit reports whether the run can go on only with a higher limit on spending.
 func (c Cause) Limit() bool { return c == CauseTokens || c == CauseUSD }
 
-// The reason for a pause at a limit on spending ends with one of these, after "`orchestrator resume RUN".
-// A stored pause has only its reason, so this is how the orchestrator knows its Cause.
-const (
-	RaiseTokens = " --tokens N`"
-	RaiseUSD    = " --usd X`"
-)
+// Remedy is the command that lets a run go on from a pause at a limit. It ends the reason
+// for that pause, and since only the reason is stored, it is how the orchestrator knows the Cause.
+func (c Cause) Remedy(run string) string {
+	if c == CauseTokens {
+		return "`orchestrator resume " + run + " --tokens N`"
+	}
+	return "`orchestrator resume " + run + " --usd X`"
+}

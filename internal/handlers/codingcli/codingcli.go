@@ -149,7 +149,7 @@ func (r *Runner) runOnce(ctx context.Context, t *process.Task, prompt string, sc
 		if _, err := t.Permit(ctx, gate); err != nil {
 			return nil, err
 		}
-		return nil, executor.Pause(fmt.Sprintf("%s used up the $%.4f that limits.usd left it; raise that with `orchestrator resume %s", r.name, left.USD, t.Run) + runs.RaiseUSD)
+		return nil, executor.Pause(fmt.Sprintf("%s used up the $%.4f that limits.usd left it; raise that with %s", r.name, left.USD, runs.CauseUSD.Remedy(t.Run)))
 	}
 	err = s.failure(state)
 	if err != nil && schema != nil && s.transcript.used().OutputTokens == 0 && strings.Contains(strings.ToLower(err.Error()), "schema") {

@@ -18,10 +18,9 @@ func (r *Run) limitReached(limit runs.Limits) string {
 	const slack = 1e-9 // sums of prices round a little below the true figure
 	switch used := r.totals().usage; {
 	case limit.Tokens > 0 && tokens(used) >= limit.Tokens:
-		return fmt.Sprintf("%d tokens are used, and limits.tokens is %d; raise it with `orchestrator resume %s",
-			tokens(used), limit.Tokens, r.id) + runs.RaiseTokens
+		return fmt.Sprintf("%d tokens are used, and limits.tokens is %d; raise it with %s", tokens(used), limit.Tokens, runs.CauseTokens.Remedy(r.id))
 	case limit.USD > 0 && used.USD >= limit.USD-slack:
-		return fmt.Sprintf("$%.4f is spent, and limits.usd is %g; raise it with `orchestrator resume %s", used.USD, limit.USD, r.id) + runs.RaiseUSD
+		return fmt.Sprintf("$%.4f is spent, and limits.usd is %g; raise it with %s", used.USD, limit.USD, runs.CauseUSD.Remedy(r.id))
 	}
 	return ""
 }

@@ -176,14 +176,17 @@ func (e *Engine) holdup(child *Run) wait {
 // causeOf reads why a run was paused. The stored line has only a sentence, which this
 // package wrote unless there is an actor, so no client has to match words.
 func causeOf(paused *ledger.Event) runs.Cause {
-	switch reason := paused.Data.Reason; {
+	reason := paused.Data.Reason
+	_, command, _ := strings.Cut(reason, "`orchestrator resume ")
+	run, _, _ := strings.Cut(command, " ") // the one whose limit it is, which may be an ancestor
+	switch {
 	case reason == Interrupted:
 		return runs.CauseInterrupted
 	case paused.Actor != "":
 		return runs.CausePerson
-	case strings.HasSuffix(reason, runs.RaiseTokens):
+	case strings.HasSuffix(reason, runs.CauseTokens.Remedy(run)):
 		return runs.CauseTokens
-	case strings.HasSuffix(reason, runs.RaiseUSD): // a coding CLI that used up its share ends its pause the same way
+	case strings.HasSuffix(reason, runs.CauseUSD.Remedy(run)): // a coding CLI that used up its share ends its pause the same way
 		return runs.CauseUSD
 	case strings.HasPrefix(reason, "step "):
 		return runs.CauseHandler

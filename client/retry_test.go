@@ -117,9 +117,8 @@ func TestRetryRedoesWhatNeedsAStepThatRanAgain(t *testing.T) {
 	w.retry(old, change{plan: fmt.Appendf(nil, plan, "one", 5)}, "")
 	w.retry(old, change{plan: fmt.Appendf(nil, plan, "two", 0)}, "a b")
 	w.retry(old, change{from: "b"}, "b c")
-	if _, err := w.Client.Retry(t.Context(), old.ID, "z", client.Submission{}); err == nil || !strings.Contains(err.Error(), `no step "z"`) {
-		t.Errorf("got %v", err)
-	}
+	_, err := w.Client.Retry(t.Context(), old.ID, "z", client.Submission{})
+	expect.Error(t, err, `no step "z"`)
 }
 
 func TestARetryOutlivesTheRunItReuses(t *testing.T) {
@@ -127,9 +126,8 @@ func TestARetryOutlivesTheRunItReuses(t *testing.T) {
 	ctx, large := t.Context(), strings.Repeat("x", 2*ledger.MaxInline)
 	old := w.Run(`steps: [{id: a, role: w, input: "${{ inputs.v }}"}]`+"\ninputs: {v: {type: string}}", map[string]any{"v": large})
 	run := w.retry(old, change{}, "")
-	if _, err := w.Client.Prune(ctx, client.PruneOptions{Runs: []string{old.ID}}); err != nil {
-		t.Fatal(err)
-	}
+	_, err := w.Client.Prune(ctx, client.PruneOptions{Runs: []string{old.ID}})
+	expect.NoError(t, err)
 	if got, err := w.Client.Blob(ctx, run.ID, ledger.Digest([]byte(`"`+large+`"`))); err != nil || len(got) != len(large)+2 {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}

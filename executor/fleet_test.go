@@ -111,16 +111,14 @@ func TestPauseEndsAWaitForTheRateLimit(t *testing.T) {
 		now, err := c.Run(ctx, run.ID)
 		return err == nil && strings.Contains(string(jsonv.Must(now)), "waiting for the rate limit")
 	})
-	if _, err := c.Pause(ctx, run.ID); err != nil {
-		t.Fatal(err)
-	}
+	_, err = c.Pause(ctx, run.ID)
+	expect.NoError(t, err)
 	expect.Until(t, "the attempt steps aside", func() bool {
 		now, err := c.Run(ctx, run.ID)
 		return err == nil && now.Steps[0].Status == runs.Waiting
 	})
-	if _, err := c.Resume(ctx, run.ID, runs.Limits{}); err != nil {
-		t.Fatal(err)
-	}
+	_, err = c.Resume(ctx, run.ID, runs.Limits{})
+	expect.NoError(t, err)
 	run, err = c.Wait(ctx, run.ID)
 	if err != nil || string(run.Output) != "2" {
 		t.Errorf("got %+v, %v; want the output of a second attempt", run, err)

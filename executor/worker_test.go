@@ -83,9 +83,8 @@ func TestQuickStepsTakeTurnsAtOneSlot(t *testing.T) {
 			for _, role := range roles {
 				plan := fmt.Sprintf(`{inputs: {items: {type: array}}, limits: {parallel: 4}, steps: [{id: s, role: %s, for_each: "${{ inputs.items }}"}]}`, role)
 				submission := client.Submission{Plan: []byte(plan), Inputs: map[string]any{"items": make([]int, 20_000)}}
-				if _, err := fleet.Client.Submit(t.Context(), submission); err != nil {
-					t.Fatal(err)
-				}
+				_, err := fleet.Client.Submit(t.Context(), submission)
+				expect.NoError(t, err)
 			}
 			expect.Until(t, "the slot has changed hands again and again", func() bool {
 				mu.Lock()

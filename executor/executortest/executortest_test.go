@@ -8,6 +8,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func TestHandlersStopWithTheTest(t *testing.T) {
@@ -22,9 +23,8 @@ func TestHandlersStopWithTheTest(t *testing.T) {
 				return nil, ctx.Err()
 			})
 		})
-		if _, err := fleet.Client.Submit(t.Context(), client.Submission{Plan: []byte("steps: [{id: a, role: w}]")}); err != nil {
-			t.Fatal(err)
-		}
+		_, err := fleet.Client.Submit(t.Context(), client.Submission{Plan: []byte("steps: [{id: a, role: w}]")})
+		expect.NoError(t, err)
 		<-started
 	})
 	if !returned.Load() {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/rostrum/internal/base/document"
+	"example.com/rostrum/internal/testing/expect"
 )
 
 func read(file, src string) (string, error) {
@@ -123,9 +124,8 @@ func TestTooManyValuesAreRefusedBeforeATreeIsBuilt(t *testing.T) {
 }
 
 func TestBareWordsInAJSONFile(t *testing.T) {
-	if _, err := read("f.json", `{"n": NaN}`); err == nil || !strings.Contains(err.Error(), "f.json:1:7: not valid JSON: NaN") {
-		t.Errorf("got %v", err)
-	}
+	_, err := read("f.json", `{"n": NaN}`)
+	expect.Error(t, err, "f.json:1:7: not valid JSON: NaN")
 }
 
 func TestSuggest(t *testing.T) {

@@ -67,9 +67,8 @@ roles:
   middle: {agent: {model: m, delegate: [lead, far]}}
 `)
 	cfg := executor.Config{DataDir: t.TempDir()}
-	if _, err := r.LocalExecutor(cfg, []string{"lead"}); err == nil || !strings.Contains(err.Error(), "role middle may delegate to role far") {
-		t.Errorf("got %v", err)
-	}
+	_, err := r.LocalExecutor(cfg, []string{"lead"})
+	expect.Error(t, err, "role middle may delegate to role far")
 	if _, err := r.newExecutor(cfg, []string{"lead"}, nil); err != nil {
 		t.Error(err)
 	}

@@ -56,9 +56,8 @@ func TestWaitingForTheLockExtendsALeaseByThatMuch(t *testing.T) {
 	p, err := plan.Parse("plan.yaml", []byte("steps: [{id: a, role: r}]"))
 	expect.NoError(t, err)
 	c.Register(start, from, wire.Heartbeat{RoleSlots: 1})
-	if _, err := c.Engine.Submit(start, engine.Submission{ID: "run", Parsed: p, Stored: p.Stored(), Bound: []byte("{}")}); err != nil {
-		t.Fatal(err)
-	}
+	_, err = c.Engine.Submit(start, engine.Submission{ID: "run", Parsed: p, Stored: p.Stored(), Bound: []byte("{}")})
+	expect.NoError(t, err)
 	claim := wire.Claim{Assignment: c.Ready().Offers[0].Assignment, Nonce: "n"}
 	c.Claim(start, from, []wire.Claim{claim})
 

@@ -2,7 +2,6 @@ package compat
 
 import (
 	"errors"
-	"fmt"
 	"go/ast"
 	"go/constant"
 	"go/importer"
@@ -42,9 +41,7 @@ func TestDocumentedProgramsStillCompile(t *testing.T) {
 func TestAProgramThatUsesAMissingNameFails(t *testing.T) {
 	t.Parallel()
 	err := typeCheck(files{"a/a.go.txt": []byte(`package a; import "` + module + `/client"; var _ = client.Config{Gone: 1}`)})
-	if !strings.Contains(fmt.Sprint(err), "unknown field Gone") {
-		t.Errorf("got %v", err)
-	}
+	expect.Error(t, err, "unknown field Gone")
 }
 
 func TestEveryGoBlockOfTheManualIsInAProgram(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
 
@@ -23,9 +24,8 @@ func TestJournalIsTrimmedAndAKillLosesNothing(t *testing.T) {
 	c, journal := r.Client(), filepath.Join(r.Data, "store/jetstream/STORE/streams/ROSTRUM_default_JOURNAL")
 	// JetStream doesn't trouble to shrink a file of under 2 MiB.
 	for bulky := []byte("steps: []\ndescription: " + strings.Repeat("x", 50_000)); bytesUnder(journal) < 2<<20; {
-		if _, err := c.Submit(t.Context(), client.Submission{Plan: bulky}); err != nil {
-			t.Fatal(err)
-		}
+		_, err := c.Submit(t.Context(), client.Submission{Plan: bulky})
+		expect.NoError(t, err)
 	}
 	peak := bytesUnder(journal)
 	// Each call is a commit of its own, and a trim is due after 4,096.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/sim"
 )
 
@@ -23,9 +24,8 @@ const enoughSeeds = 300
 
 func TestSeeds(t *testing.T) {
 	if *seed >= 0 {
-		if _, err := sim.Run(uint64(*seed), os.Stdout); err != nil {
-			t.Fatal(err)
-		}
+		_, err := sim.Run(uint64(*seed), os.Stdout)
+		expect.NoError(t, err)
 		return
 	}
 	total := simulate(t, *seeds)

@@ -6,8 +6,8 @@ GOLANGCI_LINT ?= golangci-lint
 build:
 	go build -ldflags='-s -w' -o bin/ ./cmd/...
 
-# The packages that take longest start first. Many tests wait, so more packages run at once than there are cores.
-PACKAGES ?= ./internal/testing/e2e ./deploy ./...
+# The package that takes longest starts first. Many tests wait, so more packages run at once than there are cores.
+PACKAGES ?= ./internal/testing/e2e ./...
 AT_ONCE := $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
 
 # It ends with the names of any tests that this machine lacks something for. ARGS takes flags for go test.

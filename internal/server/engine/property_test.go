@@ -16,13 +16,14 @@ import (
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/testing/audit"
+	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/internal/testing/sim/randplan"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
 )
 
-var seeds = flag.Uint64("seeds", 400, "how many random histories to try")
+var seeds = flag.Uint64("seeds", optional.Seeds, "how many random histories to try")
 
 // TestRandomHistories injects faults, heals them, and demands that every run
 // ends. To repeat one history, use -run 'TestRandomHistories/^SEED$'.

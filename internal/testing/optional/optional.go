@@ -1,4 +1,4 @@
-// Package optional is for tests that need more than Go, make, git and a shell.
+// Package optional is for tests that need more than Go, make, git and a shell, or more time than `make test` has.
 package optional
 
 import (

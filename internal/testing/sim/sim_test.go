@@ -11,11 +11,12 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/testing/expect"
+	"example.com/rostrum/internal/testing/optional"
 	"example.com/rostrum/internal/testing/sim"
 )
 
 var (
-	seeds = flag.Int64("seeds", defaultSeeds, "how many seeds to simulate, from 0")
+	seeds = flag.Int64("seeds", optional.Seeds, "how many seeds to simulate, from 0")
 	seed  = flag.Int64("seed", -1, "simulate only this seed, and print its trace")
 )
 
@@ -73,7 +74,7 @@ func TestSeedRepeatsExactly(t *testing.T) {
 	if *seed >= 0 {
 		t.Skip("one seed was asked for")
 	}
-	for n := range uint64(defaultSeeds / 20) {
+	for n := range uint64(optional.Seeds / 20) {
 		var first, second bytes.Buffer
 		traced, _ := sim.Run(n, &first)
 		_, _ = sim.Run(n, &second)

@@ -1,9 +1,12 @@
 package rig
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 // NATS is a nats-server with JetStream, through any number of restarts. It takes
@@ -64,15 +67,29 @@ func (r *Rig) Servers(size int) []*NATS {
 	return servers
 }
 
-// Form starts a quorum of a cluster's servers, or more, and waits until they have a leader.
+// Form starts a quorum of a cluster's servers, or more, and waits until they have a leader and all their
+// routes. A leader needs only the system's route, and messages are lost until an account's is there too.
 func (r *Rig) Form(servers ...*NATS) {
 	r.t.Helper()
 	for _, n := range servers {
 		n.Start()
 	}
 	for _, n := range servers {
-		r.Until("the cluster to form", n.Healthy)
+		r.Until("the cluster to form", func() bool { return n.Healthy() && n.connectedRoutes() >= routesToAPeer*(len(servers)-1) })
 	}
+}
+
+const routesToAPeer = 4 // the system's, and a pool of three that the accounts share
+
+func (n *NATS) connectedRoutes() int {
+	resp, err := (&http.Client{Timeout: time.Second}).Get(n.Monitor() + "/routez")
+	if err != nil {
+		return 0
+	}
+	defer resp.Body.Close()
+	var routez struct{ Routes []any }
+	_ = json.NewDecoder(resp.Body).Decode(&routez) // no answer counts as no routes
+	return len(routez.Routes)
 }
 
 // StopSyncing makes the server acknowledge before it syncs, from its next start.

@@ -50,3 +50,16 @@ func TestADrainingProcessFillsNoSlotOfItsNamesake(t *testing.T) {
 		t.Errorf("offered %v, and then %v; want one offer, for the new process's slot", first, later)
 	}
 }
+
+func TestTheUnservedRoleIsTheSameInAnyOrder(t *testing.T) {
+	for _, roles := range [][]string{{"a", "b", "c"}, {"c", "b", "a"}} {
+		s := scheduler.New()
+		s.Register(scheduler.Registration{Role: "a", Name: "x", RoleSlots: 1})
+		for step, role := range roles {
+			s.Queue(role, wire.Assignment{Task: wire.TaskID{Run: "run", Step: step}}, false)
+		}
+		if got := s.Unserved("run"); got != "b" {
+			t.Errorf("queued as %v: got %q, want b", roles, got)
+		}
+	}
+}

@@ -196,15 +196,16 @@ func (s *Scheduler) Backlog() map[string]int {
 }
 
 // Unserved returns a role that a run's queued tasks need and no executor serves, or "".
-func (s *Scheduler) Unserved(id string) string {
+// Of several it is the first by name, since a takeover may queue them in another order.
+func (s *Scheduler) Unserved(id string) (first string) {
 	if r := s.runs[id]; r != nil {
 		for _, l := range r.lanes {
-			if s.Slots(l.queue.role) == 0 {
-				return l.queue.role
+			if role := l.queue.role; s.Slots(role) == 0 && (first == "" || role < first) {
+				first = role
 			}
 		}
 	}
-	return ""
+	return first
 }
 
 // lane returns a run's lane for a role, and makes one if need be.

@@ -33,12 +33,17 @@ func TestAUsersModuleGetsThisOneAsTheManualSays(t *testing.T) {
 	}
 	git := func(arguments string) string { return sh("..", `git --git-dir "$REPOSITORY" --work-tree . `+arguments) }
 
-	// Tidying reads dependencies that a build leaves out of the cache. Once they are there, the commands
-	// must need nothing from a proxy: some refuse a module that they don't know with more than a 404.
-	sh("..", "go mod tidy -diff")
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) }))
+	// The commands must not ask a proxy for this module: some refuse one that they don't know with more
+	// than a 404, which ends the search. Its dependencies come from the machine's own proxies.
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		status := http.StatusNotFound
+		if strings.HasPrefix(r.URL.Path, "/example.com/") {
+			status = http.StatusBadRequest
+		}
+		w.WriteHeader(status)
+	}))
 	defer proxy.Close()
-	env = append(env, "GOPROXY="+proxy.URL, "GOSUMDB=off", "GIT_ALLOW_PROTOCOL=file")
+	env = append(env, "GOPROXY="+proxy.URL+","+sh(".", "go env GOPROXY"), "GOSUMDB=off")
 
 	sh(".", `git init --bare "$REPOSITORY"`)
 	git("add --all")

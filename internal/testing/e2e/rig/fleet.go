@@ -168,15 +168,16 @@ func (p *Process) APIAddr() string { return p.Address("msg=ready api=http://") }
 func (p *Process) API() string { return "http://" + p.APIAddr() }
 
 // Ready reports whether a server passes its readiness probe.
-func (p *Process) Ready() bool { return p.APIAddr() != "" && answersOK(p.API()+"/readyz") }
+func (p *Process) Ready() bool { return p.APIAddr() != "" && answersOK(p.API()+"/readyz", nil) }
 
-func answersOK(url string) bool {
+// answersOK reports whether url answers 200, and decodes its JSON unless into is nil.
+func answersOK(url string, into any) bool {
 	resp, err := (&http.Client{Timeout: time.Second}).Get(url)
 	if err != nil {
 		return false
 	}
 	defer resp.Body.Close()
-	return resp.StatusCode == http.StatusOK
+	return resp.StatusCode == http.StatusOK && (into == nil || json.NewDecoder(resp.Body).Decode(into) == nil)
 }
 
 // AwaitReady waits until a server passes its readiness probe.

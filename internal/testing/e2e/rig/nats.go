@@ -1,12 +1,9 @@
 package rig
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 	"sync/atomic"
-	"time"
 )
 
 // NATS is a nats-server with JetStream, through any number of restarts. It takes
@@ -75,21 +72,14 @@ func (r *Rig) Form(servers ...*NATS) {
 		n.Start()
 	}
 	for _, n := range servers {
-		r.Until("the cluster to form", func() bool { return n.Healthy() && n.connectedRoutes() >= routesToAPeer*(len(servers)-1) })
+		r.Until("the cluster to form", func() bool { return n.Healthy() && n.hasRoutesTo(len(servers)-1) })
 	}
 }
 
-const routesToAPeer = 4 // the system's, and a pool of three that the accounts share
-
-func (n *NATS) connectedRoutes() int {
-	resp, err := (&http.Client{Timeout: time.Second}).Get(n.Monitor() + "/routez")
-	if err != nil {
-		return 0
-	}
-	defer resp.Body.Close()
+func (n *NATS) hasRoutesTo(peers int) bool {
+	const each = 4 // the system's, and a pool of three that the accounts share
 	var routez struct{ Routes []any }
-	_ = json.NewDecoder(resp.Body).Decode(&routez) // no answer counts as no routes
-	return len(routez.Routes)
+	return answersOK(n.Monitor()+"/routez", &routez) && len(routez.Routes) >= each*peers
 }
 
 // StopSyncing makes the server acknowledge before it syncs, from its next start.
@@ -134,4 +124,4 @@ func (n *NATS) URL() string { return "nats://" + n.Addr() }
 func (n *NATS) Monitor() string { return "http://" + n.listening("Starting http monitor on ") }
 
 // Healthy reports whether the server takes clients, and has caught up with every stream.
-func (n *NATS) Healthy() bool { return n.Addr() != "" && answersOK(n.Monitor()+"/healthz") }
+func (n *NATS) Healthy() bool { return n.Addr() != "" && answersOK(n.Monitor()+"/healthz", nil) }

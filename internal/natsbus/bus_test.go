@@ -76,21 +76,16 @@ func testQueue(t *testing.T, cfg natsbus.Config) {
 			d.Done()
 		})
 	}
-	conn := expect.Must(natsbus.DialOwner(cfg, "test"))
-	defer conn.NC.Close()
-	// A cluster loses what is published before its routes know of the stream, so this repeats, as a sweep does.
-	expect.Until(t, "the queue holds each offer once", func() bool {
-		d.Publish([]wire.Offer{offer("r", 1), offer("r", 1), offer("other", 9), offer("r", 2)})
-		work, err := conn.JS.Stream(t.Context(), cfg.Namespace.Stream("WORK"))
-		return err == nil && work.CachedInfo().State.Msgs == 3
-	})
+	d.Publish([]wire.Offer{offer("r", 1), offer("r", 1), offer("other", 9), offer("r", 2)})
 	expect.Until(t, "two assignments arrive", func() bool { pull(2 - len(steps)); return len(steps) == 2 })
-	expect.Equal(t, slices.Sorted(slices.Values(steps)), []int{1, 2})
 	expect.Until(t, "one that has left the queue gets in again", func() bool {
 		d.Publish([]wire.Offer{offer("r", 1)})
 		pull(1)
-		return slices.Contains(steps[2:], 1)
+		return len(steps) == 3
 	})
+	if !slices.Equal(steps, []int{1, 2, 1}) {
+		t.Errorf("got steps %v, want 1, 2, 1", steps)
+	}
 }
 
 // mirror grants each claim the output of the last report.

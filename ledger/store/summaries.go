@@ -1,0 +1,180 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/ledger"
+)
+
+// Summary is what can be said of a finished run without reading its ledger.
+type Summary struct {
+	Run     string    `json:"run"`
+	Name    string    `json:"name,omitempty"`
+	Status  string    `json:"status"`
+	Error   string    `json:"error,omitempty"`
+	Created time.Time `json:"created"`
+	Ended   time.Time `json:"ended"`
+	// Archived is when the run got in line for the archive. Every run before it in the
+	// stream was created earlier, which lets a listing stop reading.
+	Archived time.Time       `json:"archived"`
+	Output   *ledger.Value   `json:"output,omitempty"`
+	Usage    ledger.Usage    `json:"usage"`
+	Parent   *ledger.Lineage `json:"parent,omitempty"`
+	RetryOf  string          `json:"retry_of,omitempty"`
+	// Children counts the runs that it started itself.
+	Children int `json:"children,omitempty"`
+	// Key is the digest of the run's submit key, and Request of its plan and inputs.
+	Key     string `json:"key,omitempty"`
+	Request string `json:"request,omitempty"`
+}
+
+// Archive moves sealed runs to HISTORY: their lines, then their keys, and last their
+// summaries, so that whatever is listed is whole. It may be repeated. The next
+// commit notes it, and from then on start-up passes over the runs.
+func (s *Store) Archive(ctx context.Context, summaries ...*Summary) error {
+	var live []*Summary
+	tails := make(map[string]tail, len(summaries))
+	for _, sum := range summaries {
+		if t, ok := s.tail(sum.Run); ok {
+			live = append(live, sum)
+			tails[sum.Run] = t
+		}
+	}
+	if err := s.archive(ctx, live, tails); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, sum := range live {
+		s.archived = append(s.archived, sum.Run)
+	}
+	return nil
+}
+
+func (s *Store) archive(ctx context.Context, summaries []*Summary, tails map[string]tail) error {
+	var runs []string
+	var keys, records []Record
+	for _, sum := range summaries {
+		runs = append(runs, sum.Run)
+		records = append(records, Record{sum.Run, pack.Marshal(sum)})
+		if sum.Key != "" {
+			keys = append(keys, Record{submitKey(sum.Key), pack.Marshal(sum.Run)})
+		}
+	}
+	if err := s.writeSegments(ctx, runs, tails); err != nil {
+		return err
+	}
+	if err := s.history.AppendOnce(ctx, keys...); err != nil {
+		return err
+	}
+	return s.summaries.AppendOnce(ctx, records...)
+}
+
+// NewlyArchived reports whether a run has been archived that no commit has recorded as such.
+func (s *Store) NewlyArchived() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.archived) > 0
+}
+
+// Summary returns an archived run's summary, or nil if there is none.
+func (s *Store) Summary(ctx context.Context, run string) (*Summary, error) {
+	seq, data, err := s.summaries.Next(ctx, run, 1)
+	if err != nil || seq == 0 {
+		return nil, err
+	}
+	return readSummary(seq, data)
+}
+
+func readSummary(seq uint64, data []byte) (*Summary, error) {
+	sum := new(Summary)
+	if err := pack.Unmarshal(data, sum); err != nil {
+		return nil, fmt.Errorf("run summary %d can't be read: %w", seq, err)
+	}
+	return sum, nil
+}
+
+// SummaryByKey returns the summary of the archived run whose submit key has
+// the given digest, or nil if there is none.
+func (s *Store) SummaryByKey(ctx context.Context, digest string) (*Summary, error) {
+	seq, run, err := s.keyRecord(ctx, digest)
+	if err != nil || seq == 0 {
+		return nil, err
+	}
+	return s.Summary(ctx, run)
+}
+
+func (s *Store) keyRecord(ctx context.Context, digest string) (seq uint64, run string, err error) {
+	seq, data, err := s.history.Next(ctx, submitKey(digest), 1)
+	if err == nil && seq != 0 {
+		err = pack.Unmarshal(data, &run)
+	}
+	return seq, run, err
+}
+
+// Recent calls visit with each summary, last archived first, until it returns false.
+func (s *Store) Recent(ctx context.Context, visit func(*Summary) bool) error {
+	first, _, err := s.summaries.Next(ctx, "", 1)
+	if err != nil || first == 0 {
+		return err
+	}
+	last, err := s.summaries.Last(ctx)
+	if err != nil {
+		return err
+	}
+	for at := last; at >= first; at-- {
+		seq, data, err := s.summaries.Next(ctx, "", at)
+		if err != nil {
+			return err
+		}
+		if seq != at {
+			continue // that summary was removed
+		}
+		if sum, err := readSummary(seq, data); err != nil || !visit(sum) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Oldest calls visit with each summary, first archived first, until it returns false.
+func (s *Store) Oldest(ctx context.Context, visit func(*Summary) bool) error {
+	return s.summariesThrough(ctx, math.MaxUint64, visit)
+}
+
+func (s *Store) summariesThrough(ctx context.Context, last uint64, visit func(*Summary) bool) error {
+	for from := uint64(1); ; {
+		seq, data, err := s.summaries.Next(ctx, "", from)
+		if err != nil || seq == 0 || seq > last {
+			return err
+		}
+		if sum, err := readSummary(seq, data); err != nil || !visit(sum) {
+			return err
+		}
+		from = seq + 1
+	}
+}
+
+// Remove deletes an archived run: its summary first, so that nothing is listed
+// which is not whole. It may be repeated, even by an owner that was deposed
+// meanwhile. The run's archiving must have been noted by a commit.
+func (s *Store) Remove(ctx context.Context, p ledger.Pruned) error {
+	if err := s.summaries.Remove(ctx, p.Run, 0); err != nil {
+		return err
+	}
+	if p.Key != "" {
+		// By its sequence, because the key may since have gone to a new run.
+		seq, run, err := s.keyRecord(ctx, p.Key)
+		if err == nil && run == p.Run {
+			err = s.history.Remove(ctx, submitKey(p.Key), seq)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.history.Remove(ctx, segmentKey(p.Run), 0)
+}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -63,9 +62,14 @@ func connections(ctx context.Context, r *report) error {
 	})
 }
 
-func runExecutor(ctx context.Context, s *site.Site, i int, work func()) error {
+// newExecutor makes one of a single slot, in this process.
+func newExecutor(s *site.Site, name string) (*executor.Executor, error) {
 	warnings := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	ex, err := executor.New(executor.Config{Name: fmt.Sprint("e", i), Slots: 1, Drain: -1, DataDir: s.Data, Logger: warnings})
+	return executor.New(executor.Config{Name: name, Slots: 1, Drain: -1, DataDir: s.Data, Logger: warnings})
+}
+
+func runExecutor(ctx context.Context, s *site.Site, i int, work func()) error {
+	ex, err := newExecutor(s, fmt.Sprint("e", i))
 	if err != nil {
 		return err
 	}
@@ -101,33 +105,6 @@ func executors(ctx context.Context, r *report) error {
 			r.check(figure, fmt.Sprintf("%.0f steps/s, %.1f%% of linear", got, 100*share), "at least 90%", share >= 0.9)
 		}
 		return nil
-	})
-}
-
-// fairness times small runs through the whole life of a large fan of the same role,
-// because its submission and its sealing can hold them up as well as its steps.
-func fairness(ctx context.Context, r *report) error {
-	large, small := fanPlan(*size), chainPlan(3)
-	return withFleet(ctx, func(s *site.Site) error {
-		done := make(chan error, 1)
-		go func() { done <- s.Run(ctx, large) }()
-		var times []time.Duration
-		for {
-			took, err := load.Time(func() error { return s.Run(ctx, small) })
-			if err != nil {
-				return err
-			}
-			times = append(times, took)
-			select {
-			case <-time.After(50 * time.Millisecond):
-			case err := <-done:
-				if err == nil {
-					r.note(fmt.Sprintf("three steps during a fan of %d", *size), "median %s of %d runs", duration(load.Median(times)), len(times))
-					r.checkTime("the slowest of them", slices.Max(times), time.Second)
-				}
-				return err
-			}
-		}
 	})
 }
 

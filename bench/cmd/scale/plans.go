@@ -26,12 +26,17 @@ func layersPlan(n int) site.Plan {
 }
 
 func forEachPlan(n int) site.Plan {
-	items := make([]int, n)
-	for i := range items {
-		items[i] = i
-	}
-	each := site.Step{ID: "each", Role: "echo", ForEach: items, Input: map[string]string{"item": "${{ item }}", "text": load.Payload}}
+	each := site.Step{ID: "each", Role: "echo", ForEach: numbers(0, n), Input: map[string]string{"item": "${{ item }}", "text": load.Payload}}
 	return site.NewPlan([]site.Step{each}, fmt.Sprintf("steps.each.output[%d].item", n-1), n-1)
+}
+
+// numbers returns n of them, counting up from first.
+func numbers(first, n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = first + i
+	}
+	return all
 }
 
 // largePlan compares a plan with one a tenth of its size, each from submission to outcome on a new store.

@@ -84,6 +84,12 @@ func (p *Process) Stop(signal syscall.Signal) {
 	<-p.exited
 }
 
+// Exited is closed once the process has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// PID is the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Await repeats ready until it returns nil, or the process exits. The pause grows with the time
 // spent, so that a short wait is timed closely and a long one puts no load on its subject.
 func (p *Process) Await(ctx context.Context, ready func() error) error {

@@ -2,6 +2,7 @@
 package site
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/rand"
@@ -16,9 +17,7 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/rostrum/bench/internal/load"
 	"example.com/rostrum/bench/internal/proc"
-	"example.com/rostrum/internal/base/jsonv"
 )
 
 // Site is one data folder and the processes that use it.
@@ -69,23 +68,32 @@ func (s *Site) Serve(ctx context.Context, flags ...string) error {
 	if err != nil {
 		return err
 	}
-	return s.Orchestrator.Await(ctx, func() error {
-		_, err := s.call(ctx, http.MethodGet, "/readyz", nil)
-		return err
-	})
+	return s.Orchestrator.Await(ctx, func() error { return s.Ready(ctx) })
+}
+
+// Ready asks /readyz.
+func (s *Site) Ready(ctx context.Context) error {
+	_, err := s.call(ctx, http.MethodGet, "/readyz", nil)
+	return err
 }
 
 // StartExecutors starts n more executors of a built-in role, and returns once all have registered.
 func (s *Site) StartExecutors(ctx context.Context, n int, role string, slots int, flags ...string) error {
 	for range n {
-		args := append([]string{"--role", role, "--slots", strconv.Itoa(slots)}, flags...)
-		p, err := s.group.Start(s.command(ctx, "executor", args...))
+		p, err := s.StartExecutor(ctx, nil, append([]string{"--role", role, "--slots", strconv.Itoa(slots)}, flags...)...)
 		if err != nil {
 			return err
 		}
 		s.Executors = append(s.Executors, p)
 	}
 	return s.AwaitMetric(ctx, "rostrum_executors", len(s.Executors))
+}
+
+// StartExecutor starts one with more variables in its environment, and neither waits for it nor lists it.
+func (s *Site) StartExecutor(ctx context.Context, env []string, flags ...string) (*proc.Process, error) {
+	cmd := s.command(ctx, "executor", flags...)
+	cmd.Env = append(cmd.Env, env...)
+	return s.group.Start(cmd)
 }
 
 // Command runs one of the orchestrator's commands, and returns its standard output.
@@ -107,7 +115,8 @@ type run struct {
 	Output            json.RawMessage
 }
 
-func (s *Site) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+// open returns the body of a call that succeeded, which the caller must close.
+func (s *Site) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, method, s.url+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -118,12 +127,38 @@ func (s *Site) call(ctx context.Context, method, path string, body []byte) ([]by
 	if err != nil {
 		return nil, err
 	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(resp.Body)
 	if resp.StatusCode >= http.StatusMultipleChoices {
+		defer resp.Body.Close()
+		answer, _ := io.ReadAll(resp.Body)
 		return nil, fmt.Errorf("%s %s: %s: %.400s", method, path, resp.Status, answer)
 	}
-	return answer, err
+	return resp.Body, nil
+}
+
+func (s *Site) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	answer, err := s.open(ctx, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	return io.ReadAll(answer)
+}
+
+// Watch follows a run's events from its first to its seal, and counts them.
+func (s *Site) Watch(ctx context.Context, id string) (events int, err error) {
+	stream, err := s.open(ctx, http.MethodGet, "/v1/runs/"+id+"/events", nil)
+	if err != nil {
+		return 0, err
+	}
+	defer stream.Close()
+	lines := bufio.NewScanner(stream)
+	lines.Buffer(nil, 1<<20)
+	for lines.Scan() {
+		if bytes.HasPrefix(lines.Bytes(), []byte("data:")) {
+			events++
+		}
+	}
+	return events, lines.Err()
 }
 
 func (s *Site) callForRun(ctx context.Context, method, path string, body []byte) (r run, err error) {
@@ -140,7 +175,13 @@ func (s *Site) Submit(ctx context.Context, p Plan) (string, error) {
 	return r.ID, err
 }
 
-// Wait returns once a run of p has ended, with an error unless it succeeded with the right output.
+// Retry returns the id of a new run, made from one that has ended.
+func (s *Site) Retry(ctx context.Context, id string) (string, error) {
+	r, err := s.callForRun(ctx, http.MethodPost, "/v1/runs/"+id+"/retry?steps=false", []byte("{}"))
+	return r.ID, err
+}
+
+// Wait returns once a run of p has ended, with an error unless it ended as p must.
 func (s *Site) Wait(ctx context.Context, id string, p Plan) error {
 	for {
 		r, err := s.callForRun(ctx, http.MethodGet, "/v1/runs/"+id+"?wait=30s&steps=false", nil)
@@ -148,6 +189,10 @@ func (s *Site) Wait(ctx context.Context, id string, p Plan) error {
 		case err != nil:
 			return err
 		case r.Status == "running":
+		case p.failure != "" && r.Status == "failed" && strings.Contains(r.Error, p.failure):
+			return nil
+		case p.failure != "":
+			return fmt.Errorf("run %s is %s, and should have failed with %q: %s", id, r.Status, p.failure, r.Error)
 		case r.Status != "succeeded" || !bytes.Equal(r.Output, p.output):
 			return fmt.Errorf("run %s is %s with output %.200s, want %.200s: %s", id, r.Status, r.Output, p.output, r.Error)
 		default:
@@ -188,39 +233,4 @@ func (s *Site) AwaitMetric(ctx context.Context, name string, want int) error {
 		}
 		return nil
 	})
-}
-
-// Step is a step of a plan.
-type Step struct {
-	ID      string   `json:"id"`
-	Role    string   `json:"role,omitempty"`
-	Run     string   `json:"run,omitempty"`
-	Ask     string   `json:"ask,omitempty"`
-	Input   any      `json:"input,omitempty"`
-	Needs   []string `json:"needs,omitempty"`
-	ForEach any      `json:"for_each,omitempty"`
-}
-
-// Plan is a submission, encoded ahead so that encoding isn't timed, and the output that it must give.
-type Plan struct{ request, output []byte }
-
-// NewPlan makes a plan whose output is an expression, which must come to want.
-func NewPlan(steps []Step, expression string, want any) Plan {
-	plan := map[string]any{"steps": steps, "output": "${{ " + expression + " }}"}
-	return Plan{request: jsonv.Must(map[string]any{"plan": plan}), output: jsonv.Must(want)}
-}
-
-// Echo makes a plan of the given shape, in which role echo returns input from every step.
-func Echo(shape load.Shape, input any) Plan {
-	var steps []Step
-	var before []string
-	for _, width := range shape {
-		layer := make([]string, width)
-		for i := range layer {
-			layer[i] = fmt.Sprint("s", len(steps))
-			steps = append(steps, Step{ID: layer[i], Role: "echo", Input: input, Needs: before})
-		}
-		before = layer
-	}
-	return NewPlan(steps, "steps."+before[0]+".output", input)
 }

@@ -112,6 +112,16 @@ type Lineage struct {
 	Parallel   int      `json:"parallel,omitempty"`
 	// Workspace says that the root has one.
 	Workspace bool `json:"workspace,omitempty"`
+	// Blobs is the run above with which it shares its blobs. Without one it has its own.
+	Blobs string `json:"blobs,omitempty"`
+}
+
+// BlobOwner returns the id under which the blobs of a run with this lineage are stored. l is nil for a root.
+func (l *Lineage) BlobOwner(run string) string {
+	if l == nil || l.Blobs == "" {
+		return run
+	}
+	return l.Blobs
 }
 
 // Event is one line of a ledger.
@@ -210,14 +220,12 @@ type Data struct {
 	Signature string `json:"signature,omitempty"`
 }
 
-// Blobs returns the event's values that are stored outside its line.
+// Blobs returns the event's values, and parts of values, that are stored outside its line.
 func (e *Event) Blobs() []*Value {
 	var blobs []*Value
 	d := &e.Data
 	for _, v := range [...]*Value{d.Plan, d.Inputs, d.Items, d.Text, d.Answer, d.Output, d.Findings, d.Results, d.Checkpoint, d.Bundle, d.Heads, d.Log} {
-		if v.IsBlob() {
-			blobs = append(blobs, v)
-		}
+		blobs = v.appendBlobs(blobs)
 	}
 	return blobs
 }

@@ -24,6 +24,9 @@ func (e *Engine) Runs() []*Run { return slices.Collect(maps.Values(e.runs)) }
 // ID is the run's id.
 func (r *Run) ID() string { return r.id }
 
+// BlobOwner is the id under which the run's blobs are stored.
+func (r *Run) BlobOwner() string { return r.lineage.BlobOwner(r.id) }
+
 // Plan is the run's plan. It is nil if the run was set aside before that was read.
 func (r *Run) Plan() *plan.Plan { return r.plan }
 

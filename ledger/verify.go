@@ -26,43 +26,83 @@ type Proof struct {
 // Verify checks the chain and the seal of a ledger's lines, given without
 // their newlines. The error names the first line that is wrong.
 func Verify(lines [][]byte) (*Proof, error) {
-	if len(lines) == 0 {
-		return nil, errors.New("line 1: missing: the ledger is empty")
-	}
-	var chain Chain
-	proof := &Proof{Events: len(lines)}
-	seen := map[string]bool{}
-	for i, line := range lines {
-		before := chain
-		e, err := chain.Accept(line)
-		if errors.Is(err, errUnlinked) {
-			return nil, blame(lines, i)
-		}
-		if err == nil && e.Type == RunSealed {
-			proof.Signer, err = checkSeal(&before, e, line)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", i+1, err)
-		}
-		proof.Run = e.Run
-		for _, blob := range e.Blobs() {
-			if !seen[blob.SHA256] {
-				seen[blob.SHA256] = true
-				proof.Blobs = append(proof.Blobs, blob)
-			}
+	var v Verifier
+	for _, line := range lines {
+		if _, err := v.Add(line); err != nil {
+			return nil, err
 		}
 	}
-	return proof, nil
+	return v.Proof()
 }
 
-// blame says which side of the broken link before lines[i] was changed: the
-// line before, if what follows still vouches for this one.
-func blame(lines [][]byte, i int) error {
+// Verifier is Verify for lines that come one at a time. The zero value is ready.
+type Verifier struct {
+	chain Chain
+	proof Proof
+	seen  map[string]bool
+	// unlinked is a line that doesn't follow from the one before. The next says which of the two was changed.
+	unlinked []byte
+	fault    error
+}
+
+// Add takes the next line and returns its event, or nil if the ledger is wrong.
+// The error may come only with the line after, or from Proof.
+func (v *Verifier) Add(line []byte) (*Event, error) {
+	if v.fault == nil && v.unlinked != nil {
+		v.fault = blame(v.proof.Events, v.unlinked, line)
+	}
+	if v.fault != nil {
+		return nil, v.fault
+	}
+	before := v.chain
+	e, err := v.chain.Accept(line)
+	if errors.Is(err, errUnlinked) {
+		v.unlinked = bytes.Clone(line)
+		return nil, nil
+	}
+	if err == nil && e.Type == RunSealed {
+		v.proof.Signer, err = checkSeal(&before, e, line)
+	}
+	if err != nil {
+		v.fault = fmt.Errorf("line %d: %w", v.proof.Events+1, err)
+		return nil, v.fault
+	}
+	v.proof.Run = e.Run
+	v.proof.Events++
+	for _, blob := range e.Blobs() {
+		if v.seen == nil {
+			v.seen = map[string]bool{}
+		}
+		if !v.seen[blob.SHA256] {
+			v.seen[blob.SHA256] = true
+			v.proof.Blobs = append(v.proof.Blobs, blob)
+		}
+	}
+	return e, nil
+}
+
+// Proof says what the lines that were added prove.
+func (v *Verifier) Proof() (*Proof, error) {
+	switch {
+	case v.fault != nil:
+		return nil, v.fault
+	case v.unlinked != nil:
+		return nil, blame(v.proof.Events, v.unlinked, nil)
+	case v.proof.Events == 0:
+		return nil, errors.New("line 1: missing: the ledger is empty")
+	}
+	proof := v.proof
+	return &proof, nil
+}
+
+// blame says which side of the broken link between line i and the unlinked one was
+// changed: line i, if what follows still vouches for the other.
+func blame(i int, unlinked, following []byte) error {
 	var this, next Event
-	_ = json.Unmarshal(lines[i], &this) // Accept has just decoded it
+	_ = json.Unmarshal(unlinked, &this) // Accept has decoded it
 	_, _, vouched := signature(&this)
-	if i+1 < len(lines) && json.Unmarshal(lines[i+1], &next) == nil {
-		vouched = next.Prev == Digest(lines[i])
+	if json.Unmarshal(following, &next) == nil {
+		vouched = next.Prev == Digest(unlinked)
 	}
 	if vouched && i > 0 {
 		return fmt.Errorf("line %d: changed: its digest is not the prev of line %d", i, i+1)

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
-	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/ledger"
 )
 
@@ -25,25 +23,21 @@ func (s *Store) Backup(ctx context.Context) (*Backup, error) {
 }
 
 // Each visits the archived runs, oldest first, and then the live ones, which
-// have no summary. A run's lines are nil if they are damaged.
-func (b *Backup) Each(ctx context.Context, visit func(run string, lines [][]byte, sum *Summary) error) error {
-	read := func(run string, count uint64, sum *Summary) error {
-		lines, err := b.store.Lines(ctx, run, 0)
-		if err != nil && (!errors.Is(err, ledger.ErrDamaged) || errors.Is(err, pack.ErrNewer)) {
-			return err
-		}
-		return visit(run, lines[:min(count, uint64(len(lines)))], sum)
+// have no summary. A run's lines may be ranged over more than once.
+func (b *Backup) Each(ctx context.Context, visit func(run string, lines ledger.Batches, sum *Summary) error) error {
+	live := make(map[string]bool, len(b.live))
+	for _, tip := range b.live {
+		live[tip.Run] = true
 	}
-	archived := map[string]bool{}
 	var failed error
 	err := b.store.summariesThrough(ctx, b.summaries, func(sum *Summary) bool {
-		archived[sum.Run] = true
-		failed = read(sum.Run, math.MaxUint64, sum)
+		delete(live, sum.Run)
+		failed = visit(sum.Run, b.store.Read(ctx, sum.Run, 0), sum)
 		return failed == nil
 	})
 	for _, tip := range b.live {
-		if err == nil && failed == nil && !archived[tip.Run] {
-			failed = read(tip.Run, tip.Seq, nil)
+		if err == nil && failed == nil && live[tip.Run] {
+			failed = visit(tip.Run, b.store.readBetween(ctx, tip.Run, 0, tip.Seq), nil)
 		}
 	}
 	return errors.Join(err, failed)
@@ -83,16 +77,31 @@ func (s *Store) Restore(ctx context.Context, backup string) (*Restoration, error
 	return &Restoration{store: s}, err
 }
 
-// Add stores a run's lines. It is live if it has no summary.
-func (r *Restoration) Add(ctx context.Context, run string, lines [][]byte, sum *Summary) error {
-	t := tail{lines: lines}
-	if sum != nil {
+// Add stores a run's lines as they come, and then its summary. It is live if it has none.
+// Lines that end with an error leave no run.
+func (r *Restoration) Add(ctx context.Context, run string, batches ledger.Batches, sum *Summary) error {
+	var t tail
+	held := 0
+	err := ledger.EachLine(batches, func(line []byte) (err error) {
+		if held >= batchBytes {
+			err = r.store.writeSegments(ctx, []string{run}, map[string]tail{run: t})
+			t, held = tail{base: t.seq()}, 0
+		}
+		t.lines, held = append(t.lines, line), held+len(line)
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(t.lines) == 0:
+		return fmt.Errorf("%w: run %s has no events", ledger.ErrDamaged, run)
+	case sum != nil:
 		return r.store.archive(ctx, []*Summary{sum}, map[string]tail{run: t})
 	}
 	r.tips = append(r.tips, t.tip(run))
 	if run == ledger.System {
 		r.system = ledger.ChainAt(t.tip(run))
-	} else if !isSeal(lines[len(lines)-1]) {
+	} else if !isSeal(t.lines[len(t.lines)-1]) {
 		r.unfinished = append(r.unfinished, t.tip(run))
 	}
 	return r.store.writeSegments(ctx, []string{run}, map[string]tail{run: t})

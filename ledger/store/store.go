@@ -180,18 +180,3 @@ func (s *Store) tail(run string) (tail, bool) {
 	}
 	return tail{t.base, t.baseHash, slices.Clip(t.lines)}, true
 }
-
-// Lines returns a run's committed lines that follow sequence after; an unknown
-// run has none. The caller must not change them.
-func (s *Store) Lines(ctx context.Context, run string, after uint64) ([][]byte, error) {
-	t, live := s.tail(run)
-	if live && after >= t.base {
-		return t.lines[min(after, t.seq())-t.base:], nil
-	}
-	lines, err := s.readSegments(ctx, run, t.base)
-	if err != nil {
-		return nil, err
-	}
-	lines = append(lines, t.lines...)
-	return lines[min(after, uint64(len(lines))):], nil
-}

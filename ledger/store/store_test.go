@@ -92,7 +92,7 @@ func (s *site) check(stores ...*store.Store) {
 	for i, ledgers := range append(stores, fresh) {
 		for run, want := range s.want {
 			for _, after := range []int{0, len(want) - 1} {
-				got, err := ledgers.Lines(s.Context(), run, uint64(after))
+				got, err := ledger.Collect(ledgers.Read(s.Context(), run, uint64(after)))
 				if err != nil || !reflect.DeepEqual(got, want[after:]) {
 					s.Fatalf("store %d, run %s after %d: got %d lines, want %d (%v)", i, run, after, len(got), len(want)-after, err)
 				}

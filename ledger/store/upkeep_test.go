@@ -58,7 +58,7 @@ func testRemove(s *site) {
 	expect.NoError(s, ledgers.Remove(s.Context(), gone))
 	delete(s.want, "a")
 	s.wantArchived(ledgers, "", "first", "ab")
-	if lines, err := ledgers.Lines(s.Context(), "a", 0); len(lines) > 0 || err != nil {
+	if lines, err := ledger.Collect(ledgers.Read(s.Context(), "a", 0)); len(lines) > 0 || err != nil {
 		s.Errorf("%d lines are left (%v)", len(lines), err)
 	}
 
@@ -96,8 +96,8 @@ func testRestore(from, to *site) {
 		restoration, err := unread().Restore(ctx, "one")
 		expect.NoError(to, err)
 		got := map[string][][]byte{}
-		expect.NoError(to, snapshot.Each(ctx, func(run string, lines [][]byte, sum *store.Summary) error {
-			got[run] = lines
+		expect.NoError(to, snapshot.Each(ctx, func(run string, lines ledger.Batches, sum *store.Summary) error {
+			got[run] = expect.Must(ledger.Collect(lines))
 			return restoration.Add(ctx, run, lines, sum)
 		}))
 		if !reflect.DeepEqual(got, to.want) {

@@ -13,13 +13,12 @@ package backup
 
 import (
 	"archive/tar"
-	"bytes"
 	"compress/gzip"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"time"
 
@@ -70,7 +69,7 @@ func Write(ctx context.Context, out io.Writer, snapshot *store.Backup, from *str
 	if err := w.file(headerFile, jsonv.Must(header{format, rand.Text(), w.created})); err != nil {
 		return err
 	}
-	err := snapshot.Each(ctx, func(run string, lines [][]byte, sum *store.Summary) error {
+	err := snapshot.Each(ctx, func(run string, lines ledger.Batches, sum *store.Summary) error {
 		err := w.run(ctx, run, lines, sum)
 		if damaged(err) { // one bad run must not cost the others their backup
 			w.contents.Damaged = append(w.contents.Damaged, run)
@@ -94,16 +93,20 @@ func damaged(err error) bool {
 	return errors.Is(err, ledger.ErrDamaged) && !errors.Is(err, pack.ErrNewer)
 }
 
-func (w *writer) run(ctx context.Context, run string, lines [][]byte, sum *store.Summary) error {
-	proof, err := verify(run, lines, sum)
+// run reads what is large twice, to keep none of it: a tar states a file's size
+// before its bytes, and can't take back a file that turns out to be damaged.
+func (w *writer) run(ctx context.Context, run string, lines ledger.Batches, sum *store.Summary) error {
+	check := checker{run: run, sum: sum}
+	text, err := measure(func(to io.Writer) error { return writeLines(to, check.passing(lines)) })
 	if err != nil {
-		return fmt.Errorf("%w: %w", ledger.ErrDamaged, err)
+		return err
 	}
 	folder := "runs/" + run + "/"
-	for _, v := range proof.Blobs {
-		data, err := w.blobs.Get(ctx, run, v.SHA256)
+	for _, v := range check.proof.Blobs {
+		write := func(to io.Writer) error { return w.blobs.Copy(ctx, to, run, v.SHA256) }
+		blob, err := measure(write)
 		if err == nil {
-			err = w.file(folder+blobFolder+v.SHA256, data)
+			err = w.measuredFile(folder+blobFolder+v.SHA256, blob, write)
 		}
 		if err != nil {
 			return err
@@ -117,32 +120,73 @@ func (w *writer) run(ctx context.Context, run string, lines [][]byte, sum *store
 	if run != ledger.System {
 		w.contents.Runs++
 	}
-	return w.file(folder+ledgerFile, append(bytes.Join(lines, []byte("\n")), '\n'))
+	return w.measuredFile(folder+ledgerFile, text, func(to io.Writer) error { return writeLines(to, lines) })
 }
 
-func verify(run string, lines [][]byte, sum *store.Summary) (*ledger.Proof, error) {
-	proof, err := ledger.Verify(lines)
-	switch {
-	case err != nil:
-		return nil, err
-	case proof.Run != run || sum != nil && sum.Run != run:
-		return nil, errors.New("it holds another run's records")
-	case sum != nil && proof.Signer == nil:
-		return nil, errors.New("it has ended, but has no seal")
-	case sum != nil && !endsAs(lines, sum.Status):
-		return nil, errors.New("its summary has another outcome than its ledger")
+func writeLines(to io.Writer, lines ledger.Batches) error {
+	newline := []byte("\n")
+	return ledger.EachLine(lines, func(line []byte) error {
+		_, err := to.Write(line)
+		if err == nil {
+			_, err = to.Write(newline)
+		}
+		return err
+	})
+}
+
+// maxKept is the size up to which a file is kept from its first reading, as most are.
+const maxKept = 1 << 20
+
+// measured is what the first reading of a file found.
+type measured struct {
+	size     int64
+	checksum uint32
+	kept     []byte // all of it, up to maxKept
+}
+
+func measure(write func(io.Writer) error) (*measured, error) {
+	m := new(measured)
+	return m, write(m)
+}
+
+func (m *measured) Write(p []byte) (int, error) {
+	m.size, m.checksum = m.size+int64(len(p)), crc32.Update(m.checksum, crc32.IEEETable, p)
+	if m.size <= maxKept {
+		m.kept = append(m.kept, p...)
+	} else {
+		m.kept = nil
 	}
-	return proof, nil
+	return len(p), nil
 }
 
-// endsAs checks a summary's status, which no signature covers, against the event before the seal.
-func endsAs(lines [][]byte, status string) bool {
-	var outcome ledger.Event
-	return len(lines) > 1 && json.Unmarshal(lines[len(lines)-2], &outcome) == nil && string(outcome.Type) == "run."+status
+func (w *writer) measuredFile(name string, first *measured, write func(io.Writer) error) error {
+	if first.size <= maxKept {
+		return w.file(name, first.kept)
+	}
+	if err := w.header(name, first.size); err != nil {
+		return err
+	}
+	second, err := measure(func(to io.Writer) error { return write(io.MultiWriter(w.tar, to)) })
+	if err == nil && (second.size != first.size || second.checksum != first.checksum) {
+		err = errors.New("it changed between two readings")
+	}
+	if err == nil {
+		return nil
+	}
+	// The file is filled up, so that the reason can follow it. That is never passed on as damage, which would only leave the run out.
+	for zeros := make([]byte, 32<<10); ; {
+		if _, full := w.tar.Write(zeros); full != nil {
+			return fmt.Errorf("%s: %s", name, err.Error())
+		}
+	}
+}
+
+func (w *writer) header(name string, size int64) error {
+	return w.tar.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: w.created})
 }
 
 func (w *writer) file(name string, data []byte) error {
-	err := w.tar.WriteHeader(&tar.Header{Name: name, Size: int64(len(data)), Mode: 0o600, ModTime: w.created})
+	err := w.header(name, int64(len(data)))
 	if err == nil {
 		_, err = w.tar.Write(data)
 	}

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"crypto/ed25519"
 	"errors"
+	"io"
 	"strings"
 	"testing"
 
@@ -61,11 +62,16 @@ func FuzzRead(f *testing.F) {
 		blobs, runs := map[string]bool{}, 0
 		contents, err := read(bytes.NewReader(packed), sink{
 			begin: func(header) error { return nil },
-			blob: func(run, _ string, data []byte) error {
+			blob: func(run, _ string, from io.Reader) error {
+				data, err := io.ReadAll(from)
 				blobs[run+ledger.Digest(data)] = true
-				return nil
+				return err
 			},
-			run: func(run string, lines [][]byte, sum *store.Summary) error {
+			run: func(run string, batches ledger.Batches, sum *store.Summary) error {
+				lines, err := ledger.Collect(batches)
+				if err != nil {
+					return err
+				}
 				proof, err := ledger.Verify(lines)
 				if err != nil || proof.Run != run || sum != nil && proof.Signer == nil {
 					t.Fatalf("run %s is passed on with %+v, %v", run, proof, err)

@@ -2,10 +2,12 @@ package backup
 
 import (
 	"archive/tar"
-	"bytes"
+	"bufio"
 	"compress/gzip"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/internal/server/notebook"
@@ -31,8 +34,9 @@ var ErrGivenUp = errors.New("the orchestrator gave it up")
 // sink takes a backup's parts as they are read and checked.
 type sink struct {
 	begin func(header) error
-	blob  func(run, digest string, data []byte) error
-	run   func(run string, lines [][]byte, sum *store.Summary) error
+	blob  func(run, digest string, data io.Reader) error
+	// run must range over the lines, which checks them, and pass on their error.
+	run   func(run string, lines ledger.Batches, sum *store.Summary) error
 	notes func(name string, book notebook.Book) error
 }
 
@@ -40,8 +44,10 @@ type sink struct {
 func Check(in io.Reader) (Contents, error) {
 	return read(in, sink{
 		begin: func(header) error { return nil },
-		blob:  func(string, string, []byte) error { return nil },
-		run:   func(string, [][]byte, *store.Summary) error { return nil },
+		blob:  func(string, string, io.Reader) error { return nil },
+		run: func(_ string, lines ledger.Batches, _ *store.Summary) error {
+			return ledger.EachLine(lines, func([]byte) error { return nil })
+		},
 		notes: func(string, notebook.Book) error { return nil },
 	})
 }
@@ -61,8 +67,8 @@ func Restore(ctx context.Context, in io.Reader, to *streams.Storage, actor strin
 			restoration, err = ledgers.Restore(ctx, h.ID)
 			return err
 		},
-		blob: func(run, digest string, data []byte) error { return to.Blobs.Put(ctx, run, digest, data) },
-		run: func(run string, lines [][]byte, sum *store.Summary) error {
+		blob: func(run, digest string, data io.Reader) error { return to.Blobs.PutFrom(ctx, run, digest, data) },
+		run: func(run string, lines ledger.Batches, sum *store.Summary) error {
 			return restoration.Add(ctx, run, lines, sum)
 		},
 		notes: func(name string, book notebook.Book) error { return notebook.Restore(ctx, to.Notebooks, name, book) },
@@ -83,40 +89,37 @@ var notebookFile = regexp.MustCompile(`^notebooks/([A-Za-z0-9_-]{1,64})\.json$`)
 
 var runFile = regexp.MustCompile(`^runs/([a-z0-9]{1,64}|@system)/(.+)$`)
 
-func read(in io.Reader, to sink) (contents Contents, err error) {
+func read(in io.Reader, to sink) (Contents, error) {
 	zipped, err := gzip.NewReader(in)
 	if err != nil {
-		return contents, bad("it is not a file that `orchestrator backup` wrote (%w)", err)
+		return Contents{}, bad("it is not a file that `orchestrator backup` wrote (%w)", err)
 	}
 	r := &reader{files: tar.NewReader(zipped), to: to, blobs: map[string]bool{}}
 	var h header
-	if name, data, err := r.next(); err != nil || name != headerFile || json.Unmarshal(data, &h) != nil || h.Format < 1 {
-		return contents, bad("it is not a file that `orchestrator backup` wrote")
+	if name, err := r.next(); err != nil || name != headerFile || r.decode(&h) != nil || h.Format < 1 {
+		return Contents{}, bad("it is not a file that `orchestrator backup` wrote")
 	}
 	if h.Format > format {
-		return contents, bad("%w", pack.Newer(h.Format, format))
+		return Contents{}, bad("%w", pack.Newer(h.Format, format))
 	}
 	for err = to.begin(h); err == nil; {
 		var name string
-		var data []byte
-		if name, data, err = r.next(); err != nil {
-			return contents, bad("it is cut short or damaged (%w)", err)
+		switch name, err = r.next(); {
+		case err != nil:
+		case name == failedFile:
+			err = r.givenUp()
+		case name == endFile:
+			return r.end(zipped)
+		default:
+			// A writer that fails within a file fills it up, and says why in the next.
+			if err = r.take(name); errors.Is(err, ErrBad) {
+				if name, _ := r.next(); name == failedFile {
+					err = r.givenUp()
+				}
+			}
 		}
-		if name == failedFile {
-			return contents, bad("%w: %.1000s", ErrGivenUp, data)
-		}
-		if name != endFile {
-			err = r.take(name, data)
-			continue
-		}
-		// Reading to the end is what checks gzip's checksum.
-		if _, err := io.Copy(io.Discard, zipped); err != nil || json.Unmarshal(data, &contents) != nil ||
-			contents.Runs != r.runs || contents.Notebooks != r.notebooks {
-			return contents, bad("its end is damaged, or notebooks or runs are missing from it")
-		}
-		return contents, nil
 	}
-	return contents, err
+	return Contents{}, err
 }
 
 type reader struct {
@@ -130,18 +133,55 @@ type reader struct {
 	summary *store.Summary
 }
 
-func (r *reader) next() (name string, data []byte, err error) {
+func cutShort(err error) error { return bad("it is cut short or damaged (%w)", err) }
+
+// next moves to the next file, and returns its name.
+func (r *reader) next() (string, error) {
 	h, err := r.files.Next()
 	if err != nil {
-		return "", nil, err
+		return "", cutShort(err)
 	}
-	data, err = io.ReadAll(r.files)
-	return h.Name, data, err
+	return h.Name, nil
 }
 
-func (r *reader) take(name string, data []byte) error {
+// Read reads the present file.
+func (r *reader) Read(p []byte) (int, error) {
+	n, err := r.files.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = cutShort(err)
+	}
+	return n, err
+}
+
+// maxWhole bounds what is read into memory whole: a line, a summary or a notebook.
+const maxWhole = 2 * jsonv.MaxBytes
+
+func (r *reader) decode(v any) error {
+	data, err := io.ReadAll(io.LimitReader(r, maxWhole))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, v)
+}
+
+func (r *reader) givenUp() error {
+	reason, _ := io.ReadAll(io.LimitReader(r, 1000)) // any part of it will do
+	return bad("%w: %s", ErrGivenUp, reason)
+}
+
+func (r *reader) end(zipped io.Reader) (contents Contents, err error) {
+	if err = r.decode(&contents); err == nil {
+		_, err = io.Copy(io.Discard, zipped) // reading to the end is what checks gzip's checksum
+	}
+	if err != nil || contents.Runs != r.runs || contents.Notebooks != r.notebooks {
+		return contents, bad("its end is damaged, or notebooks or runs are missing from it")
+	}
+	return contents, nil
+}
+
+func (r *reader) take(name string) error {
 	if match := notebookFile.FindStringSubmatch(name); match != nil {
-		return r.notebook(match[1], data)
+		return r.notebook(match[1])
 	}
 	match := runFile.FindStringSubmatch(name)
 	if match == nil {
@@ -149,35 +189,53 @@ func (r *reader) take(name string, data []byte) error {
 	}
 	run, file := match[1], match[2]
 	switch digest, isBlob := strings.CutPrefix(file, blobFolder); {
-	case isBlob && ledger.Digest(data) == digest:
-		r.blobs[run+digest] = true
-		return r.to.blob(run, digest, data)
-	case file == summaryFile && json.Unmarshal(data, &r.summary) == nil:
-		return nil
-	case file != ledgerFile:
-		return bad("%.200q is damaged", name)
-	}
-	lines, summary := bytes.Split(bytes.TrimSuffix(data, []byte("\n")), []byte("\n")), r.summary
-	proof, err := verify(run, lines, summary)
-	if err != nil {
-		return bad("run %s: %w", run, err)
-	}
-	for _, v := range proof.Blobs {
-		if !r.blobs[run+v.SHA256] {
-			return bad("run %s lacks blob %.64s", run, v.SHA256)
+	case isBlob && hexDigest.MatchString(digest):
+		return r.blob(name, run, digest)
+	case file == ledgerFile:
+		return r.ledger(run)
+	case file == summaryFile:
+		if err := r.decode(&r.summary); err == nil || errors.Is(err, ErrBad) {
+			return err
 		}
+	}
+	return bad("%.200q is damaged", name)
+}
+
+var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func (r *reader) blob(name, run, digest string) error {
+	hash := sha256.New()
+	err := r.to.blob(run, digest, io.TeeReader(r, hash))
+	if err == nil {
+		_, err = io.Copy(hash, r)
+	}
+	if err == nil && hex.EncodeToString(hash.Sum(nil)) != digest {
+		err = bad("%.200q is damaged", name)
+	}
+	r.blobs[run+digest] = true
+	return err
+}
+
+func (r *reader) ledger(run string) error {
+	check := checker{run: run, sum: r.summary, hasBlob: func(digest string) bool { return r.blobs[run+digest] }}
+	err := r.to.run(run, check.passing(ledger.ReadLines(r, maxWhole)), r.summary)
+	if check.fault != nil {
+		return bad("run %s: %w", run, check.fault)
+	}
+	if errors.Is(err, bufio.ErrTooLong) {
+		return bad("run %s: a line of its ledger is too long", run)
 	}
 	r.summary = nil
 	clear(r.blobs)
 	if run != ledger.System {
 		r.runs++
 	}
-	return r.to.run(run, lines, summary)
+	return err
 }
 
-func (r *reader) notebook(name string, data []byte) error {
+func (r *reader) notebook(name string) error {
 	var book notebook.Book
-	if err := errors.Join(json.Unmarshal(data, &book), book.Check()); err != nil {
+	if err := errors.Join(r.decode(&book), book.Check()); err != nil {
 		return bad("notebook %s: %w", name, err)
 	}
 	r.notebooks++

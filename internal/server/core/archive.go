@@ -99,7 +99,7 @@ func (c *Core) Remember(r *engine.Run) {
 }
 
 // ReplayArchived folds the lines of an archived run. It needs no Core, and so no lock.
-func ReplayArchived(id string, lines [][]byte, blobs engine.Blobs) (*engine.Run, error) {
+func ReplayArchived(id string, lines ledger.Batches, blobs engine.Blobs) (*engine.Run, error) {
 	r, err := engine.Replay(id, lines, blobs)
 	if err == nil && !r.Outline().Status.Ended() {
 		err = errors.Join(ledger.ErrDamaged, errors.New("run "+id+" has lost the end of its ledger"))

@@ -45,11 +45,7 @@ func (c *Core) followSystem(ctx context.Context, tip ledger.Tip) error {
 	if c.System.Seq() == tip.Seq {
 		return nil
 	}
-	lines, err := c.linesUpTo(ctx, tip, c.System.Seq())
-	if err != nil {
-		return err
-	}
-	return c.System.Follow(lines)
+	return c.readUpTo(ctx, tip, c.System.Seq(), c.System.Follow)
 }
 
 // followRun sets a damaged run aside, so that the others can go on.
@@ -58,23 +54,29 @@ func (c *Core) followRun(ctx context.Context, tip ledger.Tip) error {
 	if have == tip.Seq || !sound {
 		return nil
 	}
-	lines, err := c.linesUpTo(ctx, tip, have)
-	switch {
-	case errors.Is(err, ledger.ErrDamaged):
-		c.Engine.SetAside(tip.Run, err)
-	case err != nil:
-		return err
-	default:
+	err := c.readUpTo(ctx, tip, have, func(lines [][]byte) error {
 		c.Engine.Follow(tip.Run, lines)
+		return nil
+	})
+	if errors.Is(err, ledger.ErrDamaged) {
+		c.Engine.SetAside(tip.Run, err)
+		return nil
 	}
-	return nil
+	return err
 }
 
-// linesUpTo checks the last line against the tip, because no later line vouches for it.
-func (c *Core) linesUpTo(ctx context.Context, tip ledger.Tip, after uint64) ([][]byte, error) {
-	lines, err := c.cfg.Store.Lines(ctx, tip.Run, after)
-	if err == nil && ledger.Digest(lines[len(lines)-1]) != tip.Hash {
-		err = fmt.Errorf("%w: the last line of %s was changed", ledger.ErrDamaged, tip.Run)
+// readUpTo checks the last line against the tip, because no later line vouches for it.
+func (c *Core) readUpTo(ctx context.Context, tip ledger.Tip, after uint64, fold func(lines [][]byte) error) error {
+	for lines, err := range c.cfg.Store.Read(ctx, tip.Run, after) {
+		if err != nil {
+			return err
+		}
+		if after += uint64(len(lines)); after == tip.Seq && ledger.Digest(lines[len(lines)-1]) != tip.Hash {
+			return fmt.Errorf("%w: the last line of %s was changed", ledger.ErrDamaged, tip.Run)
+		}
+		if err := fold(lines); err != nil {
+			return err
+		}
 	}
-	return lines, err
+	return nil
 }

@@ -14,9 +14,17 @@ const Interrupted = "its local run was interrupted"
 
 // Replay folds a whole ledger, checking its chain. The run is only for reading,
 // and for being refused orders if it has ended.
-func Replay(id string, lines [][]byte, blobs Blobs) (*Run, error) {
+func Replay(id string, batches ledger.Batches, blobs Blobs) (*Run, error) {
 	r := &Run{id: id, blobs: blobs}
-	return r, r.replay(lines)
+	for lines, err := range batches {
+		if err == nil {
+			err = r.replay(lines)
+		}
+		if err != nil {
+			return r, err
+		}
+	}
+	return r, nil
 }
 
 func (r *Run) replay(lines [][]byte) error {

@@ -27,7 +27,7 @@ func (s *Service) Lines(ctx context.Context, id string, after uint64) (lines [][
 		_, err = s.summary(ctx, id)
 	}
 	if err == nil {
-		lines, err = s.store.Lines(ctx, id, after)
+		lines, err = ledger.Collect(s.store.Read(ctx, id, after))
 	}
 	return lines, more, err
 }

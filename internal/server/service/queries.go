@@ -202,11 +202,7 @@ func (s *Service) withRun(ctx context.Context, id string, f func(now time.Time, 
 	if _, err := s.summary(ctx, id); err != nil {
 		return err
 	}
-	lines, err := s.store.Lines(ctx, id, 0)
-	if err != nil {
-		return err
-	}
-	r, err := core.ReplayArchived(id, lines, s.blobs)
+	r, err := core.ReplayArchived(id, s.store.Read(ctx, id, 0), s.blobs)
 	if err != nil {
 		return err
 	}

@@ -53,13 +53,13 @@ func (s *sample) inLedgers(use func(*store.Store)) {
 func (s *sample) commit(e ledger.Event) (lines [][]byte) {
 	s.inLedgers(func(ledgers *store.Store) {
 		var chain ledger.Chain
-		for _, line := range expect.Must(ledgers.Lines(s.t.Context(), e.Run, 0)) {
+		for _, line := range expect.Must(ledger.Collect(ledgers.Read(s.t.Context(), e.Run, 0))) {
 			expect.Must(chain.Accept(line))
 		}
 		e.Time = time.Now().UTC()
 		line := chain.Append(&e)
 		check(ledgers.Commit(s.t.Context(), []store.Entry{{Run: e.Run, First: e.Seq, Lines: [][]byte{line}}}))
-		lines = expect.Must(ledgers.Lines(s.t.Context(), e.Run, 0))
+		lines = expect.Must(ledger.Collect(ledgers.Read(s.t.Context(), e.Run, 0)))
 	})
 	return lines
 }
@@ -186,7 +186,7 @@ func TestNewerSystemEventStopsTheStart(t *testing.T) {
 	before := s.commit(ledger.Event{Run: ledger.System, Type: "token.expired"})
 	s.refusesToOpen("token.expired", "upgrade it")
 	s.inLedgers(func(ledgers *store.Store) {
-		if !slices.EqualFunc(expect.Must(ledgers.Lines(t.Context(), ledger.System, 0)), before, bytes.Equal) {
+		if !slices.EqualFunc(expect.Must(ledger.Collect(ledgers.Read(t.Context(), ledger.System, 0))), before, bytes.Equal) {
 			t.Error("the ledger was changed")
 		}
 	})

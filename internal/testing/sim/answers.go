@@ -6,6 +6,7 @@ import (
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 )
 
@@ -180,10 +181,10 @@ func (o *orchestrator) withRun(id string, input func(*engine.Run) error, reply f
 			return
 		}
 		var lines [][]byte
-		if !o.keepTrying(func() (err error) { lines, err = o.store.Lines(ctx, id, 0); return err }) {
+		if !o.keepTrying(func() (err error) { lines, err = ledger.Collect(o.store.Read(ctx, id, 0)); return err }) {
 			return
 		}
-		r, err := core.ReplayArchived(id, lines, o.w.blobs)
+		r, err := core.ReplayArchived(id, func(yield func([][]byte, error) bool) { yield(lines, nil) }, o.w.blobs)
 		if o.w.require(err == nil, "%s can't read archived run %s back: %v", o.name, id, err) {
 			o.core.Remember(r)
 			answer(input(r))

@@ -76,7 +76,7 @@ func (w *world) checkArchive() {
 	w.require(len(w.witness.keys) == len(w.witness.plans), "%d runs came of %d keys", len(w.witness.keys), len(w.witness.plans))
 	w.require(len(w.summaries.records) == len(w.witness.order), "%d runs have %d summaries", len(w.witness.order), len(w.summaries.records))
 	for _, run := range w.witness.order {
-		lines, err := store.Lines(ctx, run.id, 0)
+		lines, err := ledger.Collect(store.Read(ctx, run.id, 0))
 		w.require(err == nil && slices.EqualFunc(lines, run.lines, bytes.Equal), "HISTORY doesn't hold what was committed to run %s: %v", run.id, err)
 		summary, err := store.Summary(ctx, run.id)
 		used := w.witness.forest.Usage(run.id)

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"time"
 
+	"example.com/rostrum/internal/base/awake"
 	"example.com/rostrum/ledger"
 )
 
@@ -60,7 +61,7 @@ type timeoutReader struct {
 }
 
 func (r timeoutReader) Read(p []byte) (int, error) {
-	defer time.AfterFunc(longestSilence, func() { r.cancel(errSilent) }).Stop()
+	defer awake.AfterFunc(longestSilence, func() { r.cancel(errSilent) })()
 	return r.Reader.Read(p)
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/base/awake"
 	"example.com/rostrum/internal/base/sleep"
 )
 
@@ -38,7 +39,7 @@ func (a *attempt) revoke() error {
 func (a *attempt) callWithTimeouts(r *role, g wire.Grant) (json.RawMessage, wire.Files, error) {
 	defer a.stop(nil)
 	if g.Timeout > 0 {
-		defer time.AfterFunc(g.Timeout, func() { a.stop(fmt.Errorf("timed out after %s", g.Timeout)) }).Stop()
+		defer awake.AfterFunc(g.Timeout, func() { a.stop(fmt.Errorf("timed out after %s", g.Timeout)) })()
 	}
 	if g.IdleTimeout > 0 {
 		_, _ = a.state.Write(nil)
@@ -47,10 +48,13 @@ func (a *attempt) callWithTimeouts(r *role, g wire.Grant) (json.RawMessage, wire
 	return a.call(r, g.Task)
 }
 
+// watchIdle looks at short intervals, so that it can leave out the time for which this process was suspended.
 func (a *attempt) watchIdle(limit time.Duration) {
-	for wait := limit; sleep.For(a.ctx, wait); {
-		wait = limit - a.state.Idle()
-		if wait <= 0 {
+	step := min(max(limit/10, time.Millisecond), time.Second)
+	var idle time.Duration
+	for looked := time.Now(); sleep.For(a.ctx, min(step, limit-idle)); looked = time.Now() {
+		idle = min(a.state.Idle(), idle+min(time.Since(looked), 2*step))
+		if idle >= limit {
 			a.stop(fmt.Errorf("timed out: no output or progress for %s (idle_timeout)", limit))
 		}
 	}
@@ -91,10 +95,12 @@ func (w *worker) drain() {
 }
 
 func closedWithin(done <-chan struct{}, limit time.Duration) bool {
+	ctx, cancel := awake.WithTimeout(context.Background(), limit)
+	defer cancel()
 	select {
 	case <-done:
 		return true
-	case <-time.After(limit):
+	case <-ctx.Done():
 		return false
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"example.com/rostrum/internal/base/awake"
 )
 
 // processName, as a process's first argument, makes it a script's.
@@ -72,7 +74,7 @@ func start(ctx context.Context, limits Config) (*process, error) {
 // exchange sends message, unless it is nil, and waits for the next event. Only
 // this wait counts against the timeout.
 func (p *process) exchange(message any) (e event, err error) {
-	began, timer := time.Now(), time.AfterFunc(p.left, func() { _ = p.cmd.Process.Kill() })
+	stop := awake.AfterFunc(p.left, func() { _ = p.cmd.Process.Kill() })
 	if message != nil {
 		_ = json.NewEncoder(p.in).Encode(message) // if the process has died, the read says why
 	}
@@ -82,9 +84,8 @@ func (p *process) exchange(message any) (e event, err error) {
 		line, ours := strings.CutPrefix(p.out.Text(), processName)
 		received = ours && json.Unmarshal([]byte(line), &e) == nil
 	}
-	p.left -= time.Since(began)
-	switch inTime := timer.Stop(); {
-	case !inTime || p.left <= 0:
+	switch p.left = stop(); {
+	case p.left == 0:
 		return e, fmt.Errorf("the script was stopped at the time limit of %s (the role's code.timeout)", p.limits.Timeout)
 	case !received:
 		return e, p.exitError()

@@ -11,6 +11,7 @@ import (
 
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/internal/private"
+	"example.com/rostrum/internal/base/awake"
 )
 
 // callTimeout limits one call that reads or searches.
@@ -101,7 +102,7 @@ func handler[Args any](d directory, run func(*tree, context.Context, Args) (stri
 			return "", err
 		}
 		defer func() { _ = t.root.Close() }()
-		ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, errTimedOut)
+		ctx, cancel := awake.WithTimeoutCause(ctx, callTimeout, errTimedOut)
 		defer cancel()
 		return run(t, ctx, args)
 	}

@@ -15,6 +15,7 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/internal/private"
 	"example.com/rostrum/agent/internal/toolargs"
+	"example.com/rostrum/internal/base/awake"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/taskstate"
 )
@@ -206,7 +207,7 @@ func (set *skillSet) run(ctx context.Context, args skillArgs) (string, error) {
 		return "", err
 	}
 	defer func() { _ = t.root.Close() }()
-	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, errTimedOut)
+	ctx, cancel := awake.WithTimeoutCause(ctx, callTimeout, errTimedOut)
 	defer cancel()
 	if args.File == "" {
 		return chosen.body + t.otherFiles(ctx), nil

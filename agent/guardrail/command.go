@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"example.com/rostrum/internal/attempt/process"
+	"example.com/rostrum/internal/base/awake"
 	"example.com/rostrum/internal/base/jsonv"
 )
 
@@ -43,7 +44,7 @@ func (c Config) ask(ctx context.Context, e *event) (d decision, log string, err 
 	if err != nil {
 		return d, "", err
 	}
-	ctx, stop := context.WithTimeout(ctx, c.Timeout)
+	ctx, stop := awake.WithTimeout(ctx, c.Timeout)
 	defer stop()
 	var stdout, stderr []byte
 	state, stopped, err := process.Program{Argv: c.Command, Env: process.Minimal(c.Env)}.Exchange(ctx, line, func(p []byte) {

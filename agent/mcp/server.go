@@ -15,6 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/rostrum/internal/attempt/process"
+	"example.com/rostrum/internal/base/awake"
 	"example.com/rostrum/internal/base/version"
 )
 
@@ -92,7 +93,7 @@ func (s *server) connect(ctx context.Context) error {
 // withTimeout runs f under the timeout. It then ends the connection, because a context
 // doesn't end a write to a server that has stopped reading.
 func (s *server) withTimeout(ctx context.Context, f func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.Timeout, fmt.Errorf("timed out after %s", s.Timeout))
+	ctx, cancel := awake.WithTimeoutCause(ctx, s.Timeout, fmt.Errorf("timed out after %s", s.Timeout))
 	defer cancel()
 	conn := s.connection
 	defer context.AfterFunc(ctx, func() {

@@ -18,6 +18,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/attempt/sandbox"
+	"example.com/rostrum/internal/base/awake"
 	"example.com/rostrum/internal/base/tempdir"
 )
 
@@ -159,7 +160,7 @@ func (t *tool) run(ctx context.Context, args struct{ Command string }) (string, 
 		return "", fmt.Errorf("nothing was run: %w", err)
 	}
 
-	running, stop := context.WithTimeout(ctx, t.Timeout)
+	running, stop := awake.WithTimeout(ctx, t.Timeout)
 	defer stop()
 	var printed output
 	program := t.program

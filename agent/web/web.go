@@ -17,6 +17,7 @@ import (
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/internal/toolargs"
 	"example.com/rostrum/internal/attempt/egress"
+	"example.com/rostrum/internal/base/awake"
 )
 
 const (
@@ -73,7 +74,7 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 }
 
 func (f *fetcher) run(ctx context.Context, args struct{ URL string }) (string, error) {
-	limited, cancel := context.WithTimeout(ctx, f.timeout)
+	limited, cancel := awake.WithTimeout(ctx, f.timeout)
 	defer cancel()
 	text, err := f.fetch(limited, strings.TrimSpace(args.URL))
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {

@@ -24,6 +24,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/base/awake"
 	"example.com/rostrum/internal/base/tlsconfig"
 )
 
@@ -213,16 +214,24 @@ func (c *Conn) TrackFailures(failed bool) {
 	}
 }
 
-// Within bounds one request: by ctx, by timeout, and by the link.
+// Within bounds one request: by ctx, by the link, and by timeout, less any suspension of this process.
 func (c *Conn) Within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	c.mu.Lock()
 	link := c.link
 	c.mu.Unlock()
 	ctx, cut := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(link, func() { cut(ErrAbandoned) })
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	return ctx, func() { stop(); cancel(); cut(nil) }
+	ctx, cancel := awake.WithTimeout(ctx, timeout)
+	return bounded{ctx, time.Now().Add(timeout)}, func() { stop(); cancel(); cut(nil) }
 }
+
+// bounded shows a deadline, because package jetstream sets one of its own on a context that has none.
+type bounded struct {
+	context.Context
+	deadline time.Time
+}
+
+func (b bounded) Deadline() (time.Time, bool) { return b.deadline, true }
 
 // Cause is the error of a request made under Within, with ErrAbandoned in place of a
 // cancellation that the caller didn't ask for.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/rostrum/internal/base/awake"
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/service"
@@ -25,7 +26,7 @@ var errUnsent = errors.New("the owner can't be reached")
 func (f *Front) route(w http.ResponseWriter, r *http.Request, who login) error {
 	var deadline time.Time
 	for {
-		wait, cancel := context.WithTimeout(r.Context(), ownerWait)
+		wait, cancel := awake.WithTimeout(r.Context(), ownerWait)
 		route, err := f.replica.Route(wait)
 		cancel()
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/base/sleep"
+	"example.com/rostrum/internal/natsbus"
 )
 
 // downAfter outlasts the election of a new NATS leader, which callers should just wait for.
@@ -16,10 +17,11 @@ const downAfter = 15 * time.Second
 // health follows whether commits are going through. The journal is failing from
 // the first error, and down once errors have lasted, when callers are told so.
 type health struct {
-	mu           sync.Mutex
-	failingSince time.Time     // or zero
-	cause        error         // of being down, or nil
-	goesDown     chan struct{} // closed when cause is set
+	mu         sync.Mutex
+	failedAt   time.Time // last, or zero
+	failingFor time.Duration
+	cause      error         // of being down, or nil
+	goesDown   chan struct{} // closed when cause is set
 }
 
 func (h *health) reset() {
@@ -28,18 +30,20 @@ func (h *health) reset() {
 	if h.cause != nil || h.goesDown == nil {
 		h.goesDown = make(chan struct{})
 	}
-	h.failingSince, h.cause = time.Time{}, nil
+	h.failedAt, h.failingFor, h.cause = time.Time{}, 0, nil
 }
 
 // fail reports whether this is the first failure since the last reset.
 func (h *health) fail(err error, lasting bool) (first bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	first = h.failingSince.IsZero()
-	if first {
-		h.failingSince = time.Now()
+	first = h.failedAt.IsZero()
+	if !first {
+		// No try takes longer than this, unless the process was suspended in the middle of it.
+		h.failingFor += min(time.Since(h.failedAt), natsbus.RequestTimeout)
 	}
-	if h.cause == nil && (lasting || time.Since(h.failingSince) > downAfter) {
+	h.failedAt = time.Now()
+	if h.cause == nil && (lasting || h.failingFor > downAfter) {
 		h.cause = err
 		close(h.goesDown)
 	}
@@ -49,7 +53,7 @@ func (h *health) fail(err error, lasting bool) (first bool) {
 func (h *health) failing() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return !h.failingSince.IsZero()
+	return !h.failedAt.IsZero()
 }
 
 // down returns why the journal is down, or else a channel that is closed when it goes down.

@@ -98,11 +98,6 @@ func (c *Client) List(ctx context.Context, opts ListOptions) ([]Run, error) {
 	return call[[]Run](ctx, c, http.MethodGet, "/v1/runs", query, nil)
 }
 
-// Output returns the output of a step or item, or of the run if step is empty.
-func (c *Client) Output(ctx context.Context, run, step string) (json.RawMessage, error) {
-	return call[json.RawMessage](ctx, c, http.MethodGet, runPath(run, "/output"), url.Values{"step": {step}}, nil)
-}
-
 // Candidate returns the latest output that a step put up for review, whatever became of it.
 func (c *Client) Candidate(ctx context.Context, run, step string) (json.RawMessage, error) {
 	return call[json.RawMessage](ctx, c, http.MethodGet, runPath(run, "/candidate"), url.Values{"step": {step}}, nil)

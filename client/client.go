@@ -90,6 +90,14 @@ func segment(text string) string {
 
 // open makes a request, and returns the body of a successful response.
 func (c *Client) open(ctx context.Context, method, path string, query url.Values, in any) (io.ReadCloser, error) {
+	resp, err := c.request(ctx, method, path, query, in)
+	if err != nil {
+		return nil, err
+	}
+	return resp.Body, nil
+}
+
+func (c *Client) request(ctx context.Context, method, path string, query url.Values, in any) (*http.Response, error) {
 	var body []byte
 	if in != nil {
 		var err error
@@ -112,7 +120,7 @@ func (c *Client) open(ctx context.Context, method, path string, query url.Values
 		return nil, err
 	}
 	if resp.StatusCode < http.StatusMultipleChoices {
-		return resp.Body, nil
+		return resp, nil
 	}
 	defer resp.Body.Close()
 	problem := new(Error)

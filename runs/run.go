@@ -39,6 +39,9 @@ func (s Status) Ended() bool {
 	return s == Succeeded || s == Failed || s == Cancelled || s == Skipped || s == Blocked
 }
 
+// OutputBytesHeader gives the length of an output's whole JSON, in the answer that streams it.
+const OutputBytesHeader = "Rostrum-Output-Bytes"
+
 // Run is one execution of a plan.
 type Run struct {
 	ID     string `json:"id"`
@@ -52,6 +55,8 @@ type Run struct {
 	Ended   time.Time `json:"ended,omitzero"`
 	// Output is null until the run has succeeded, and in a listing.
 	Output json.RawMessage `json:"output"`
+	// OutputBytes is the size of an output that is left out, as one past 64 MiB always is. The output route streams it.
+	OutputBytes int `json:"-"`
 	// Usage includes retries, reviews and child runs.
 	Usage  ledger.Usage `json:"usage"`
 	Limits Limits       `json:"limits,omitzero"`

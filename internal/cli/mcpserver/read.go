@@ -1,10 +1,15 @@
 package mcpserver
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
+	"unicode/utf8"
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
@@ -45,12 +50,40 @@ type pageArguments struct {
 }
 
 func getOutput(ctx context.Context, c Connection, a pageArguments) (any, error) {
-	output, err := c.Output(ctx, a.Run, a.Step)
 	offset := *cmp.Or(a.Offset, new(int))
+	stream, err := c.OpenOutput(ctx, a.Run, a.Step, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	in := bufio.NewReader(stream)
+	// Offsets into a string count its text and not its JSON, so that is read whole.
+	if first, _ := in.Peek(1); stream.Size > pageBytes && string(first) != `"` {
+		return pageOfJSON(ctx, c, a, offset)
+	}
+	output, err := io.ReadAll(in)
+	output = bytes.TrimSpace(output)
 	if err != nil || len(output) <= pageBytes && offset == 0 {
-		return map[string]any{"output": output}, err
+		return map[string]any{"output": json.RawMessage(output)}, err
 	}
 	return pageOf(jsonv.Text(output), offset)
+}
+
+// pageOfJSON reads only a page of an output, which may be a list of any size.
+func pageOfJSON(ctx context.Context, c Connection, a pageArguments, offset int) (page, error) {
+	stream, err := c.OpenOutput(ctx, a.Run, a.Step, offset)
+	if err != nil {
+		return page{}, err
+	}
+	defer stream.Close()
+	text := make([]byte, min(stream.Size-offset, pageBytes+utf8.UTFMax))
+	if _, err := io.ReadFull(stream, text); err != nil {
+		return page{}, err
+	}
+	p, err := pageOf(string(text), 0)
+	p.Offset, p.TotalBytes = p.Offset+offset, stream.Size
+	p.NextOffset = nextOffset(p.Offset, len(p.Text), p.TotalBytes)
+	return p, err
 }
 
 func getLogs(ctx context.Context, c Connection, a pageArguments) (any, error) {

@@ -59,8 +59,8 @@ var urgency = []runs.Status{
 func viewOf(run *runs.Run) *runView {
 	v := &runView{Run: *run, StepCounts: map[runs.Status]int{}}
 	v.Error, v.Reason = shortLine(v.Error), shortLine(v.Reason)
-	if len(v.Output) > pageBytes {
-		v.Notes = append(v.Notes, fmt.Sprintf("The output is left out, as it has %d bytes: read it with get_output.", len(v.Output)))
+	if size := max(len(v.Output), v.OutputBytes); size > pageBytes {
+		v.Notes = append(v.Notes, fmt.Sprintf("The output is left out, as it has %d bytes: read it with get_output.", size))
 		v.Output = nil
 	}
 	if run.Status == runs.Paused {

@@ -26,7 +26,7 @@ type Orchestrator interface {
 	Run(ctx context.Context, run string) (*runs.Run, error)
 	Outline(ctx context.Context, run string) (*runs.Run, error)
 	List(context.Context, client.ListOptions) ([]runs.Run, error)
-	Output(ctx context.Context, run, step string) (json.RawMessage, error)
+	OpenOutput(ctx context.Context, run, step string, offset int) (*client.OutputReader, error)
 	Logs(ctx context.Context, run, step string) ([]runs.Log, error)
 	Questions(ctx context.Context, run string) ([]runs.Question, error)
 	Executors(context.Context) ([]runs.Executor, error)

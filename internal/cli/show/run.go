@@ -199,6 +199,8 @@ func preview(v *ledger.Value) string {
 		return ""
 	case v.IsBlob():
 		return fmt.Sprintf("(%d bytes, blob %.12s)", v.Size, v.SHA256)
+	case v.InParts():
+		return fmt.Sprintf("(%d bytes, in parts)", v.Size)
 	}
 	return jsonv.Text(v.JSON)
 }

@@ -49,7 +49,7 @@ func newAPI(closing context.Context) *api {
 		"POST /v1/runs":                       {runs.ScopeSubmit, a.submit},
 		"GET /v1/runs":                        {runs.ScopeRead, a.list},
 		"GET /v1/runs/{run}":                  {runs.ScopeRead, a.onRun(a.run)},
-		"GET /v1/runs/{run}/output":           {runs.ScopeRead, a.onRun(onStep((*engine.Run).Output))},
+		"GET /v1/runs/{run}/output":           {runs.ScopeRead, a.onRun(a.output)},
 		"GET /v1/runs/{run}/candidate":        {runs.ScopeRead, a.onRun(onStep((*engine.Run).Candidate))},
 		"GET /v1/runs/{run}/logs":             {runs.ScopeRead, a.onRun(a.logs)},
 		"GET /v1/runs/{run}/ledger":           {runs.ScopeRead, a.onRun(a.ledger)},

@@ -47,7 +47,10 @@ paths:
       operationId: getOutput
       summary: Get the output of a run or a step
       security: *read
-      parameters: [&anyStep {name: step, in: query, description: "A step or an item; without it, the whole run", schema: *string}]
+      description: It is streamed, and that of a for_each step may be of any size. The header Rostrum-Output-Bytes has the length of the whole JSON.
+      parameters:
+        - &anyStep {name: step, in: query, description: "A step or an item; without it, the whole run", schema: *string}
+        - {name: offset, in: query, description: How many bytes of the JSON to leave out at its start, schema: {type: integer, minimum: 0}}
       responses: &theValue {"200": {description: The value, content: {application/json: {schema: {}}}}, default: *problem}
   /v1/runs/{run}/candidate:
     parameters: *onRun

@@ -1,10 +1,12 @@
 package engine_test
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"testing"
@@ -200,7 +202,16 @@ func (s *script) query(c command) error {
 		if err != nil {
 			return err
 		}
-		s.say("%s", showRaw(output))
+		var whole bytes.Buffer
+		err = ledger.Source{Items: output.Items, Blob: func(w io.Writer, v *ledger.Value) error {
+			data, err := s.blobs.Get(output.BlobOwner, v)
+			_, _ = w.Write(data)
+			return err
+		}}.Write(&whole, output.Value)
+		if err != nil {
+			return err
+		}
+		s.say("%s", showRaw(whole.Bytes()))
 	case "logs": // STEP
 		logs, err := r.LiveLogs(c.subject)
 		for _, l := range logs {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -69,11 +68,15 @@ func ParentOf(line *ledger.Lineage) *runs.Parent {
 	return &runs.Parent{Run: line.Run, Step: line.Step, Root: line.Root}
 }
 
-// View describes a run, with its steps if they are wanted.
+// View describes a run, with its steps if they are wanted. Of an output in parts it has only the size.
 func (e *Engine) View(r *Run, steps bool) runs.Run {
 	v := r.Outline()
 	err := r.guard(func() error {
-		v.Output = r.load(r.output)
+		if r.output.InParts() {
+			v.OutputBytes = r.output.Len()
+		} else {
+			v.Output = r.load(r.output)
+		}
 		if steps {
 			v.Steps = make([]runs.Step, 0, r.rows)
 			r.each(func(w *row) { v.Steps = append(v.Steps, e.viewRow(w)) })
@@ -121,46 +124,4 @@ func (r *Run) find(step string) (*row, error) {
 		return w, nil
 	}
 	return nil, Refuse(ErrUnknown, "run %s has no step %.200q; `orchestrator status %[1]s` lists its steps", r.id, step)
-}
-
-// Output returns the output of a step or item, or of the run if step is empty.
-func (r *Run) Output(step string) (output json.RawMessage, err error) {
-	err = r.guard(func() error {
-		what, status, value, hint := "run "+r.id, r.status, r.output, ""
-		if step != "" {
-			w, err := r.find(step)
-			if err != nil {
-				return err
-			}
-			what, status, value = "step "+step, w.status, w.output
-			if w.rounds != nil {
-				hint = "; `orchestrator output --candidate` prints what its reviews were given"
-			}
-		}
-		if !status.Ended() {
-			return Refuse(ErrConflict, "%s has no output yet: it has not ended%s", what, hint)
-		}
-		if status != runs.Succeeded && status != runs.Skipped {
-			return Refuse(ErrConflict, "%s has no output: it %s%s", what, pastTense[status], hint)
-		}
-		output = r.load(value)
-		return nil
-	})
-	return output, err
-}
-
-// Candidate returns the latest output that a step put up for review, whatever became of it.
-func (r *Run) Candidate(step string) (output json.RawMessage, err error) {
-	err = r.guard(func() error {
-		w, err := r.find(step)
-		if err != nil {
-			return err
-		}
-		if w.rounds == nil {
-			return Refuse(ErrConflict, "step %s has put nothing up for review", step)
-		}
-		output = r.load(w.rounds.Candidate.Output)
-		return nil
-	})
-	return output, err
 }

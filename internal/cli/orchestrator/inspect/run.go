@@ -15,7 +15,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/cli"
@@ -242,13 +241,18 @@ func Output(g *session.Global) *cobra.Command {
 	var candidate bool
 	cmd := cli.NewCommand("output RUN [STEP]", "Print the output of a run or a step")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		get := (*client.Client).Output
+		ctx, run, step := cmd.Context(), args[0], cli.Arg(args, 1)
 		if candidate {
-			get = (*client.Client).Candidate
+			return session.Print(ctx, g, func(s *session.Session) (json.RawMessage, error) { return s.Candidate(ctx, run, step) },
+				func(w io.Writer, output json.RawMessage) { show.Verbatim(w, jsonv.Text(output)) })
 		}
-		return session.Print(cmd.Context(), g, func(s *session.Session) (json.RawMessage, error) {
-			return get(s.Client, cmd.Context(), args[0], cli.Arg(args, 1))
-		}, func(w io.Writer, output json.RawMessage) { show.Verbatim(w, jsonv.Text(output)) })
+		output, err := session.Fetch(ctx, g, func(s *session.Session) (io.ReadCloser, error) {
+			return session.OpenOutput(ctx, s.Client, run, step, s.Offline != nil)
+		})
+		if err != nil {
+			return err
+		}
+		return g.PrintOutput(output)
 	}
 	cmd.Flags().BoolVar(&candidate, "candidate", false, "print what STEP last put up for review, accepted or not")
 	return cmd

@@ -145,7 +145,7 @@ func runLocally(ctx context.Context, g *session.Global, id string, p *plan.Plan,
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
-	result, err := gatherOutcome(closing, n.Client, id)
+	result, err := gatherOutcome(closing, g, n.Client, id, true)
 	if err != nil {
 		return err
 	}

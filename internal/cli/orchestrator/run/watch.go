@@ -47,7 +47,7 @@ func watch(ctx context.Context, g *session.Global, id string) error {
 					return nil, err
 				}
 			}
-			result, err := gatherOutcome(ctx, s.Client, id)
+			result, err := gatherOutcome(ctx, g, s.Client, id, s.Offline != nil)
 			if err == nil && result.run.Status == runs.Running {
 				return nil, errNoServer
 			}
@@ -96,9 +96,11 @@ type outcome struct {
 	rolesFile string
 	// hasFiles says that the run succeeded, and has a workspace.
 	hasFiles bool
+	// largeOutput is one that run leaves out.
+	largeOutput io.ReadCloser
 }
 
-func gatherOutcome(ctx context.Context, c *client.Client, id string) (*outcome, error) {
+func gatherOutcome(ctx context.Context, g *session.Global, c *client.Client, id string, stopping bool) (*outcome, error) {
 	run, err := c.Run(ctx, id)
 	if err != nil {
 		return nil, err
@@ -109,6 +111,9 @@ func gatherOutcome(ctx context.Context, c *client.Client, id string) (*outcome, 
 		o.hasFiles = err == nil
 	}
 	o.failures, err = show.Failures(ctx, c, run)
+	if err == nil && run.OutputBytes > 0 && !g.JSON {
+		o.largeOutput, err = session.OpenOutput(context.WithoutCancel(ctx), c, run.ID, "", stopping) // however long that takes
+	}
 	return o, err
 }
 
@@ -126,6 +131,9 @@ func showOutcome(g *session.Global, o *outcome) error {
 			show.Verbatim(w, jsonv.Text(run.Output))
 		}
 	})
+	if err == nil && o.largeOutput != nil {
+		err = g.PrintOutput(o.largeOutput)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -141,7 +149,7 @@ func showOutcome(g *session.Global, o *outcome) error {
 		return cli.Exit{Status: cli.ExitFailed}
 	}
 	for _, step := range slices.Backward(run.Steps) {
-		if step.Status == runs.Succeeded && !strings.Contains(step.ID, "[") && string(run.Output) == "null" && !g.JSON {
+		if step.Status == runs.Succeeded && !strings.Contains(step.ID, "[") && string(run.Output) == "null" && o.largeOutput == nil && !g.JSON {
 			show.Note("See a step's output with: orchestrator output %s %s", run.ID, show.ShellWord(step.ID))
 			break
 		}

@@ -60,8 +60,9 @@ export function queryString(query) {
 }
 
 /** Paths are relative, so that the UI also works under a proxy's prefix.
- * @param {string} path @param {RequestInit} init @param {string | null} secret */
-export async function send(path, init = {}, secret = token()) {
+ * @param {string} path @param {RequestInit} init @param {string | null} secret
+ * @param {(response: Response) => Promise<string>} read takes the body of a success */
+export async function send(path, init = {}, secret = token(), read = (response) => response.text()) {
   let response, text;
   // A server that has frozen never refuses the connection.
   const silence = new AbortController();
@@ -69,7 +70,7 @@ export async function send(path, init = {}, secret = token()) {
   try {
     response = await fetch(path, { ...init, signal: silence.signal, headers: { Authorization: `Bearer ${secret}` } });
     clearTimeout(timer);
-    text = await response.text();
+    text = await (response.ok ? read(response) : response.text());
   } catch {
     throw new Problem(0, "The orchestrator can't be reached.");
   }
@@ -110,6 +111,27 @@ function parseExactly(text) {
 
 /** @param {string} path @param {Query} query */
 export const get = async (path, query = {}) => parseExactly(await send(path + queryString(query)));
+
+/** Gets an output, which may be of any size. Of a list past 8 MiB it reads only the start, as text, and gives the size.
+ * @param {string} path @param {Query} query @param {number} shown characters @returns {Promise<{value: any, bytes?: number}>} */
+export async function getOutput(path, query, shown) {
+  let bytes;
+  const json = await send(path + queryString(query), {}, token(), async (response) => {
+    const size = Number(response.headers.get("Rostrum-Output-Bytes"));
+    if (size <= 8 << 20 || !response.body) return response.text();
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    let start = "";
+    while (start[0] !== "[" || start.length < shown) {
+      const { done, value } = await reader.read();
+      if (done) return start;
+      start += value;
+    }
+    await reader.cancel();
+    bytes = size;
+    return start.slice(0, shown);
+  });
+  return { value: bytes ? json : parseExactly(json), bytes };
+}
 
 /** @param {string} path @param {unknown} body */
 export const post = async (path, body = {}) => parseExactly(await send(path, { method: "POST", body: JSON.stringify(body) }));

@@ -1,6 +1,6 @@
 // The panel about one step or item.
 
-import { Problem, get, post, runPath, start } from "./api.js";
+import { Problem, get, getOutput, post, runPath, start } from "./api.js";
 import { diffOf } from "./diff.js";
 import { h, listed, patch } from "./dom.js";
 import { cost, count, elapsed, plain, shellWord, text, tokens } from "./format.js";
@@ -51,7 +51,11 @@ async function transcript(run, row) {
 
 /** @param {string} run @param {"output" | "candidate"} which @param {string} step is empty for the run's own */
 export async function outputOf(run, which, step) {
-  const value = await get(runPath(run, which), { step });
+  const { value, bytes } = await getOutput(runPath(run, which), { step }, MAX_TEXT);
+  if (bytes) {
+    const line = `orchestrator output ${run} ${step && shellWord(step)}`.trim();
+    return [command(`${line}  # only the start of its ${count(bytes)} bytes is below`), verbatim(value)];
+  }
   const save = action("Download", async () => {
     const latest = await get(runPath(run, which), { step });
     download(`${step || run}.${typeof latest === "string" ? "txt" : "json"}`, text(latest));

@@ -1,0 +1,61 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"io"
+
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
+)
+
+// WriteOutput writes an output's JSON from an offset. It reads past the cache,
+// so its memory doesn't grow with the output, and reads no blob before the offset.
+func (s *Service) WriteOutput(ctx context.Context, w io.Writer, output engine.Output, offset int) error {
+	out := &skipper{w, offset}
+	return ledger.Source{Items: output.Items, Blob: func(w io.Writer, v *ledger.Value) error {
+		if v.Size > out.skip {
+			return s.cfg.Storage.Blobs.Copy(ctx, w, output.BlobOwner, v.SHA256)
+		}
+		for left := v.Size; left > 0; left -= len(unread) {
+			_, _ = w.Write(unread[:min(left, len(unread))]) // it is all skipped
+		}
+		return nil
+	}}.Write(out, output.Value)
+}
+
+// unread stands for the bytes of a blob that is skipped.
+var unread [64 << 10]byte
+
+// skipper drops the first bytes that it is given.
+type skipper struct {
+	w    io.Writer
+	skip int
+}
+
+func (s *skipper) Write(p []byte) (int, error) {
+	skipped := min(s.skip, len(p))
+	s.skip -= skipped
+	if skipped == len(p) {
+		return skipped, nil
+	}
+	n, err := s.w.Write(p[skipped:])
+	return skipped + n, err
+}
+
+// fillOutput puts together an output that a view has left out, unless it is past the limit of one value.
+func (s *Service) fillOutput(ctx context.Context, run *runs.Run) error {
+	if run.OutputBytes == 0 || run.OutputBytes > jsonv.MaxBytes {
+		return nil
+	}
+	output, err := ReadStep(ctx, s, run.ID, "", (*engine.Run).Output)
+	if err != nil {
+		return err
+	}
+	whole := bytes.NewBuffer(make([]byte, 0, run.OutputBytes))
+	err = s.WriteOutput(ctx, whole, output, 0)
+	run.Output, run.OutputBytes = whole.Bytes(), 0
+	return err
+}

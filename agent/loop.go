@@ -14,6 +14,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/briefing"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/taskstate"
 )
 
 const (
@@ -55,8 +56,12 @@ func (s *Session) open(ctx context.Context) (err error) {
 	if s.begin != nil {
 		s.insertBriefing()
 	}
-	if err := s.startCapabilities(ctx); err != nil || s.begin != nil {
+	if err := s.startCapabilities(ctx); err != nil {
 		return err
+	}
+	taskstate.Of(s.task).Begin()
+	if s.begin != nil {
+		return nil
 	}
 	// An answer that a hook is waiting for must not change what that hook sees.
 	begin := &beginning{Answers: len(s.task.Answers)}

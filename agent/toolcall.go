@@ -230,6 +230,10 @@ func (s *Session) runTool(ctx context.Context, key string, tool Tool, arguments 
 		return result{}, err
 	}
 	if failure != nil {
+		// If the executor turns out to be sick, the agent yields before its next call, and carries on elsewhere.
+		if onError := taskstate.Of(s.taskOrEmpty()).OnError; onError != nil {
+			onError(failure)
+		}
 		text = paragraphs(text, labels[bus.ToolError]+failure.Error())
 	}
 	s.fileSecrets.Look(s.Dir(), !tool.Repeatable)

@@ -22,7 +22,7 @@ import (
 type attempt struct {
 	worker   *worker
 	claim    wire.Claim
-	delivery natsbus.Delivery
+	delivery *natsbus.Delivery // nil unless it came from the work queue
 	state    taskstate.State
 	ctx      context.Context
 	stop     context.CancelCauseFunc
@@ -84,7 +84,7 @@ func (a *attempt) call(r *role, task *bus.Task) (json.RawMessage, wire.Files, er
 				_, _ = fmt.Fprintf(&a.state, "panic: %v\n%s", p, debug.Stack())
 			}
 		}()
-		output, files, err = r.serve(trace.ContextWithSpan(a.ctx, a.span), task, a)
+		output, files, err = a.serveOrHandBack(trace.ContextWithSpan(a.ctx, a.span), r, task)
 	}()
 	if cause := a.awaitHandler(returned); cause != nil {
 		return nil, wire.Files{}, cause

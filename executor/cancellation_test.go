@@ -35,7 +35,7 @@ func TestACancelledAttemptEndsWithItsCause(t *testing.T) {
 			var handler sync.WaitGroup
 			defer handler.Wait()
 			handler.Add(1)
-			ex, a, began := new(Executor), new(attempt), time.Now()
+			ex, a, began := new(Executor), &attempt{worker: &worker{ex: new(Executor)}}, time.Now()
 			Handle(ex, "w", func(ctx context.Context, task *Task[any]) (any, error) {
 				defer handler.Done()
 				c.work(ctx, task)

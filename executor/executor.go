@@ -4,7 +4,7 @@
 // enforces their timeouts, classifies their failures and works out the backoff.
 // It carries on through an outage of the orchestrator, and reports when that
 // is back. The files retry.go, clarification.go, cancellation.go and review.go have
-// its part in each of those.
+// its part in each of those, and health.go and handback.go what it does about faults of its own.
 //
 // A handler runs at least once for each step, and exactly one result is
 // accepted. Give the task's Key to any system that must not act twice.
@@ -62,6 +62,8 @@ type Executor struct {
 	slots    slots
 	roles    []*role
 	faults   []error // of Handle
+	workers  []*worker
+	health   health
 
 	registered atomic.Int64 // roles that an orchestrator has answered
 	draining   atomic.Bool
@@ -96,7 +98,6 @@ func (e *Executor) Run(ctx context.Context) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { e.draining.Store(true) })()
-	var workers []*worker
 	for _, r := range e.roles {
 		conn, err := e.connect(ctx, r.name)
 		if ctx.Err() != nil {
@@ -106,21 +107,25 @@ func (e *Executor) Run(ctx context.Context) error {
 			return err
 		}
 		defer conn.Close()
-		workers = append(workers, newWorker(e, r, conn))
+		e.workers = append(e.workers, newWorker(e, r, conn))
 	}
+	e.checkAtStart(ctx)
 	var running sync.WaitGroup
+	running.Go(func() { e.checkLoop(ctx) })
 	running.Go(func() { workspace.Sweep(context.WithoutCancel(ctx)) })
-	for _, w := range workers {
+	for _, w := range e.workers {
 		running.Go(func() { w.run(ctx) })
 	}
 	running.Wait()
 	return nil
 }
 
-// Ready reports whether an orchestrator has taken note of every role, and the executor is not draining.
+// Ready reports whether an orchestrator has taken note of every role, and the executor is neither draining nor sick.
 func (e *Executor) Ready() bool {
-	return e.registered.Load() == int64(len(e.roles)) && !e.draining.Load()
+	return e.registered.Load() == int64(len(e.roles)) && !e.takesNothing()
 }
+
+func (e *Executor) takesNothing() bool { return e.draining.Load() || e.Fault() != "" }
 
 // connect waits for a bus that isn't there yet, but not for one that refuses it.
 func (e *Executor) connect(ctx context.Context, role string) (*natsbus.Worker, error) {

@@ -24,7 +24,9 @@ type role struct {
 	secrets redact.Variables
 	handle  func(context.Context, *bus.Task, *attempt) (json.RawMessage, error)
 
-	busy int // guarded by the executor's slots
+	// Guarded by the executor's slots.
+	busy   int
+	closed bool // see wire.Pulse
 }
 
 // RoleOption adjusts how a role is served.
@@ -75,6 +77,9 @@ func Handle[In, Out any](ex *Executor, name string, fn func(context.Context, *Ta
 			if err := json.Unmarshal(task.Input, &t.Input); err != nil {
 				return nil, Permanent(fmt.Errorf("the input doesn't fit role %s: %w", name, err))
 			}
+		}
+		if r.Needs == 0 {
+			a.state.Begin()
 		}
 		out, err := fn(ctx, t)
 		if subtasks, ok := errors.AsType[delegation](err); ok {

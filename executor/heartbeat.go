@@ -44,6 +44,7 @@ func (w *worker) heartbeat() (wire.Heartbeat, time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	h := wire.Heartbeat{Instance: w.ex.instance, Slots: w.ex.cfg.Slots, RoleSlots: w.role.Slots, Draining: w.ex.draining.Load()}
+	h.Sick = w.role.secrets.Mask.Hide(w.ex.Fault())
 	room := heartbeatLogBytes
 	for _, a := range w.attempts {
 		b := wire.Beat{Claim: a.claim, Pending: !a.granted, Status: a.state.Status()}
@@ -88,6 +89,10 @@ func (w *worker) handlePulse(pulse wire.Pulse, err error) {
 	}
 	w.unanswered, w.refused, w.outdated = false, false, false
 	w.interval = max(pulse.Interval, 10*time.Millisecond)
+	w.ex.slots.setClosed(w.role, pulse.Closed)
+	if pulse.Alone != nil {
+		w.claimAlone(*pulse.Alone)
+	}
 	for _, nonce := range pulse.Revoked {
 		if a := w.attempts[nonce]; a != nil {
 			_ = a.revoke()

@@ -31,7 +31,7 @@ func (w *worker) observe(a *attempt, g wire.Grant) (reported bool) {
 	if reported {
 		outcome = string(a.report.Outcome)
 	}
-	if outcome == string(wire.Suspended) {
+	if outcome == string(wire.Suspended) || outcome == string(wire.Sick) {
 		outcome = string(wire.Released) // as the ledger has it
 	}
 	took := time.Since(began)

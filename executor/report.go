@@ -36,7 +36,7 @@ func (w *worker) reportLoop() {
 func (w *worker) reports(batch []*attempt) wire.ReportBatch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	reports, draining := make([]wire.Report, 0, len(batch)), w.ex.draining.Load()
+	reports, draining := make([]wire.Report, 0, len(batch)), w.ex.takesNothing()
 	for size := 0; len(reports) < len(batch) && size < reportBatchBytes; {
 		a := batch[len(reports)]
 		if a.next == nil && !draining {

@@ -48,6 +48,10 @@ func classify(r *wire.Report, err error) {
 		s.Describe(r)
 		return
 	}
+	if sick, ok := errors.AsType[sickError](err); ok {
+		r.Outcome, r.Error, r.Unstarted = wire.Sick, sick.fault, !sick.begun
+		return
+	}
 	if errors.Is(err, errReleased) {
 		r.Outcome = wire.Released
 		return

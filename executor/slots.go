@@ -14,6 +14,8 @@ const keepFor = 20 * time.Millisecond
 type slots struct {
 	mu      sync.Mutex
 	free    int
+	busy    int
+	sick    bool
 	kept    map[*role]int
 	changed chan struct{} // closed when a waiting role should look again, if any is waiting
 }
@@ -23,7 +25,7 @@ type slots struct {
 func (s *slots) await(ctx context.Context, r *role) int {
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		if n := min(s.free+s.kept[r], r.Slots-r.busy); n > 0 {
+		if n := min(s.free+s.kept[r], r.Slots-r.busy); n > 0 && !s.sick && !r.closed {
 			s.mu.Unlock()
 			return n
 		}
@@ -43,6 +45,38 @@ func (s *slots) await(ctx context.Context, r *role) int {
 func (s *slots) take(r *role) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return !s.sick && !r.closed && s.fill(r)
+}
+
+// takeOnly takes a slot, even for a role that is closed, if none is in use. An attempt that
+// the orchestrator has revoked, and so no longer counts, may take some seconds to stop.
+func (s *slots) takeOnly(r *role) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.busy == 0 && s.fill(r)
+}
+
+// emptied reports whether r is closed and no slot is in use.
+func (s *slots) emptied(r *role) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return r.closed && s.busy == 0
+}
+
+func (s *slots) setSick(sick bool) { s.set(&s.sick, sick) }
+
+func (s *slots) setClosed(r *role, closed bool) { s.set(&r.closed, closed) }
+
+func (s *slots) set(flag *bool, to bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if *flag != to {
+		*flag = to
+		s.wake()
+	}
+}
+
+func (s *slots) fill(r *role) bool {
 	switch {
 	case r.busy == r.Slots:
 		return false
@@ -54,6 +88,7 @@ func (s *slots) take(r *role) bool {
 		return false
 	}
 	r.busy++
+	s.busy++
 	return true
 }
 
@@ -65,6 +100,7 @@ func (s *slots) release(r *role, n int) {
 	defer s.mu.Unlock()
 	s.free += n
 	r.busy -= n
+	s.busy -= n
 	s.wake()
 }
 
@@ -73,6 +109,7 @@ func (s *slots) pass(from, to *role) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	from.busy--
+	s.busy--
 	s.kept[to]++
 	s.wake()
 	time.AfterFunc(keepFor, func() {

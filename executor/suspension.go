@@ -23,7 +23,7 @@ func (d delegation) Error() string { return fmt.Sprintf("delegation of %d subtas
 
 func (d delegation) Describe(r *wire.Report) { r.Outcome, r.Subtasks = wire.Delegated, d }
 
-// pauseError is empty if the attempt only yields: its run is paused already, or its executor is draining.
+// pauseError is empty if the attempt only yields: its run is paused already, or its executor is draining or sick.
 type pauseError string
 
 func (p pauseError) Error() string {
@@ -32,12 +32,12 @@ func (p pauseError) Error() string {
 
 func (p pauseError) Describe(r *wire.Report) { r.Outcome, r.Error = wire.Suspended, string(p) }
 
-// Yield returns an error once the run is paused or the executor is draining, and
+// Yield returns an error once the run is paused or the executor is draining or sick, and
 // otherwise nil. A handler that has recorded all it has done should return that
 // error rather than start something more. Permit calls it too. It makes no call of
 // its own: it knows of a pause from the attempt's last call, or within a heartbeat.
 func (t *Task[In]) Yield() error {
-	if a := t.attempt; a != nil && (a.worker.ex.draining.Load() || a.paused.Load()) {
+	if a := t.attempt; a != nil && (a.worker.ex.takesNothing() || a.paused.Load()) {
 		return pauseError("")
 	}
 	return nil

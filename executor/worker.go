@@ -88,14 +88,22 @@ func (w *worker) pullLoop(ctx context.Context) {
 
 func (w *worker) accept(ctx context.Context, d natsbus.Delivery) {
 	if ctx.Err() != nil || !w.ex.slots.take(w.role) {
-		d.Return() // another role has filled the slot since the pull began
+		d.Return() // since the pull began, another role has filled the slot, or the executor has stopped taking tasks
 		return
 	}
 	w.mu.Lock()
 	a := w.newAttempt(d.Assignment)
 	w.mu.Unlock()
-	a.delivery = d
+	a.delivery = &d
 	w.toClaim <- a
+}
+
+// claimAlone claims the task that the executor has been emptied for. If it can't
+// yet, the next pulse names that task again. The caller holds w.mu.
+func (w *worker) claimAlone(on wire.Assignment) {
+	if !w.ex.takesNothing() && w.ex.slots.takeOnly(w.role) {
+		w.toClaim <- w.newAttempt(on) // which has room for one for each slot
+	}
 }
 
 // newAttempt makes a claim that is yet to be granted. The caller holds w.mu.
@@ -122,14 +130,23 @@ func (w *worker) claimLoop() {
 			continue
 		}
 		answered := batch[:len(reply.Grants)]
-		for _, a := range answered {
-			a.delivery.Done() // from a grant on, the ledger holds the obligation
+		for i, a := range answered {
+			switch {
+			case a.delivery == nil:
+			case reply.Grants[i].Closed:
+				w.ex.slots.setClosed(w.role, true)
+				a.delivery.Return()
+			default:
+				a.delivery.Done() // from a grant on, the ledger holds the obligation
+			}
 		}
 		w.begin(answered, reply.Grants)
 		batch = batch[len(answered):]
 	}
 	for _, a := range batch {
-		a.delivery.Return()
+		if a.delivery != nil {
+			a.delivery.Return()
+		}
 	}
 	w.begin(batch, make([]wire.Grant, len(batch)))
 }
@@ -191,5 +208,10 @@ func (w *worker) finish(attempts ...*attempt) {
 	}
 	w.mu.Unlock()
 	w.ex.slots.release(w.role, freed)
+	if freed > 0 && w.ex.slots.emptied(w.role) {
+		for _, other := range w.ex.workers {
+			other.conn.Nudge() // for the task that is to run alone
+		}
+	}
 	w.unfinished.Add(-len(attempts))
 }

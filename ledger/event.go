@@ -175,10 +175,12 @@ type Data struct {
 	Role string `json:"role,omitempty"`
 	// Claim is the nonce with which an executor took an attempt.
 	Claim string `json:"claim,omitempty"`
-	// Digest is of a task's evaluated input, or of the output under review.
+	// Digest is of a task's evaluated input, of the output under review, or of subtasks that were refused.
 	Digest string `json:"digest,omitempty"`
 	// Count is the number of items, of a child's steps, of runs pruned or restored, or of an attempt's records so far.
 	Count int `json:"count,omitempty"`
+	// Excused is how many earlier losses stop counting, because the checkpoint shows progress.
+	Excused int `json:"excused,omitempty"`
 
 	Error     string `json:"error,omitempty"`
 	Permanent bool   `json:"permanent,omitempty"`

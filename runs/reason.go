@@ -15,8 +15,8 @@ type WaitKind string
 const (
 	WaitNeeds    WaitKind = "needs"    // other steps
 	WaitTurn     WaitKind = "turn"     // room under parallel or limits.parallel, or its assignment
-	WaitSlot     WaitKind = "slot"     // a free slot of an executor
-	WaitUnserved WaitKind = "unserved" // an executor of its role: there is none
+	WaitSlot     WaitKind = "slot"     // a free slot of an executor, or an executor to itself
+	WaitUnserved WaitKind = "unserved" // an executor of its role: there is none, or all are sick
 	WaitAttempt  WaitKind = "attempt"  // the attempt that is running
 	WaitRetry    WaitKind = "retry"    // the end of a backoff
 	WaitItems    WaitKind = "items"    // its items, whose own rows say more

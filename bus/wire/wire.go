@@ -48,6 +48,8 @@ type Grant struct {
 	Backoff
 	// PassTo, with no Task, answers a report's Next: the slot goes to this other role of the executor.
 	PassTo string `json:"pass_to,omitempty"`
+	// Closed, with no Task, is as in Pulse. The assignment is still good for another executor.
+	Closed bool `json:"closed,omitempty"`
 	// TraceParent is the span of the run, in W3C's form, if the orchestrator traces.
 	TraceParent string `json:"traceparent,omitempty"`
 }
@@ -63,6 +65,7 @@ const (
 	Delegated Outcome = "delegated"
 	Suspended Outcome = "suspended" // at a checkpoint, until its run is resumed
 	Released  Outcome = "released"  // handed back unfinished, by an executor that is leaving
+	Sick      Outcome = "sick"      // handed back, for a fault of the executor's own
 )
 
 // Report ends an attempt. It is sent until it is acknowledged.
@@ -74,9 +77,11 @@ type Report struct {
 	// Approval says that the question takes only an approval or a rejection.
 	Approval bool          `json:"approval,omitempty"`
 	Subtasks []bus.Subtask `json:"subtasks,omitempty"`
-	// Error is why it failed, or why its run must be paused.
+	// Error is why it failed, why its run must be paused, or why its executor is sick.
 	Error     string `json:"error,omitempty"`
 	Permanent bool   `json:"permanent,omitempty"`
+	// Unstarted, with Sick, says that nothing of the task ran.
+	Unstarted bool `json:"unstarted,omitempty"`
 	// Backoff is the delay before a retry. A success has one too, for when the
 	// orchestrator finds that its output doesn't fit.
 	Backoff time.Duration `json:"backoff,omitempty"`
@@ -120,6 +125,8 @@ type Heartbeat struct {
 	// Draining says that the executor takes nothing new, and Gone that it has stopped.
 	Draining bool `json:"draining,omitempty"`
 	Gone     bool `json:"gone,omitempty"`
+	// Sick is a fault of the executor's own, for which it takes nothing new.
+	Sick string `json:"sick,omitempty"`
 }
 
 // Beat renews one claim.
@@ -144,6 +151,10 @@ type Pulse struct {
 	Revoked []string `json:"revoked,omitempty"`
 	// Yield lists the nonces of attempts whose runs are paused.
 	Yield []string `json:"yield,omitempty"`
+	// Closed says that the executor is kept for a task that must run alone, and is to draw no offers.
+	Closed bool `json:"closed,omitempty"`
+	// Alone is that task, once the executor is empty and should claim it.
+	Alone *Assignment `json:"alone,omitempty"`
 }
 
 // Sender is the executor that a call came from. Both names are taken from the

@@ -7,8 +7,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/roles"
 )
@@ -22,20 +24,29 @@ type kind struct {
 	check func(context.Context, setup) (notes []string, err error)
 	// scripts says that it takes run steps.
 	scripts bool
+	// needs and program are what its executor is sick without.
+	needs   taskstate.Needs
+	program []string
 }
+
+const processNeeds = taskstate.WorkingFolder | taskstate.TempFolder | taskstate.Processes
 
 func kindOf(role roles.Role) kind {
 	switch role.Kind {
 	case roles.Agent:
-		return kind{build: newAgentHandler, check: checkAgent}
+		k := kind{build: newAgentHandler, check: checkAgent, needs: taskstate.WorkingFolder}
+		if role.Agent != nil && slices.Contains(role.Agent.Tools, "shell") {
+			k.needs = processNeeds
+		}
+		return k
 	case roles.CLI:
-		return kind{build: newCLI}
+		return kind{build: newCLI, needs: processNeeds, program: []string{cmp.Or(role.CLI.Program, role.CLI.Preset)}}
 	case roles.Command:
-		return kind{build: newCommand}
+		return kind{build: newCommand, needs: processNeeds, program: role.Command}
 	case roles.Echo:
 		return kind{build: func(setup) (handler, error) { return echo, nil }}
 	case roles.Shell:
-		return kind{build: newShell, check: checkShell, scripts: true}
+		return kind{build: newShell, check: checkShell, scripts: true, needs: processNeeds}
 	}
 	return kind{build: func(setup) (handler, error) { return nil, fmt.Errorf("unknown kind %v", role.Kind) }}
 }
@@ -63,7 +74,10 @@ func Register(ex *executor.Executor, name string, role roles.Role, file *roles.F
 		return fmt.Errorf("role %s: %w", name, err)
 	}
 	executor.Handle(ex, name, handle, func(r *taskstate.Role) {
-		*r = taskstate.Role{Slots: role.Slots, Scripts: k.scripts, Clones: role.Clone, Secrets: role.Secrets}
+		*r = taskstate.Role{Slots: role.Slots, Scripts: k.scripts, Clones: role.Clone, Secrets: role.Secrets, Needs: k.needs}
+		if k.program != nil {
+			r.Check = func() error { return process.FindProgram(k.program) }
+		}
 	})
 	return nil
 }

@@ -40,13 +40,13 @@ func DialWorker(cfg Config, as wire.Sender) (*Worker, error) {
 	w := &Worker{cfg: cfg, sender: as, nudges: make(chan struct{}, 1)}
 	ns := cfg.Namespace
 	var err error
-	if w.conn, err = dial(cfg, "rostrum executor "+as.Executor, ns.Subject(inboxToken, as.Role), w.nudge); err != nil {
+	if w.conn, err = dial(cfg, "rostrum executor "+as.Executor, ns.Subject(inboxToken, as.Role), w.Nudge); err != nil {
 		return nil, err
 	}
-	_, nudgeErr := w.conn.NC.Subscribe(ns.Subject(nudgeToken, as.Role, as.Executor), func(*nats.Msg) { w.nudge() })
+	_, nudgeErr := w.conn.NC.Subscribe(ns.Subject(nudgeToken, as.Role, as.Executor), func(*nats.Msg) { w.Nudge() })
 	_, helloErr := w.conn.NC.Subscribe(ns.Subject(helloToken), func(*nats.Msg) {
 		w.conn.AbandonRequests()
-		w.nudge()
+		w.Nudge()
 	})
 	if err := errors.Join(nudgeErr, helloErr); err != nil {
 		w.Close()
@@ -64,7 +64,8 @@ func DialWorker(cfg Config, as wire.Sender) (*Worker, error) {
 // Close ends the connection.
 func (w *Worker) Close() { w.conn.NC.Close() }
 
-func (w *Worker) nudge() {
+// Nudge makes Nudges signal.
+func (w *Worker) Nudge() {
 	select {
 	case w.nudges <- struct{}{}:
 	default:

@@ -14,7 +14,23 @@ type Role struct {
 	Scripts bool
 	// Clones and Secrets are as given to the options of those names.
 	Clones, Secrets []string
+	// Needs is what every task needs of its executor, which is sick without that. A role
+	// that has any must call State.Begin. For any other, a task begins when its handler is called.
+	Needs Needs
+	// Check, if set, finds a fault that is the role's own. It is called often.
+	Check func() error
 }
+
+// Needs is a set of things that tasks need of their executor.
+type Needs uint8
+
+// What tasks may need.
+const (
+	WorkingFolder Needs = 1 << iota
+	TempFolder
+	Processes
+	WorkspaceCache
+)
 
 // Suspension is an error that ends an attempt with neither success nor failure.
 type Suspension interface {

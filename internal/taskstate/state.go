@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/rostrum/bus"
@@ -27,8 +28,11 @@ const (
 // State gathers what an attempt produces besides its result. Its methods are safe for concurrent use.
 type State struct {
 	// Clone is set before the handler starts, if the run has a workspace.
-	Clone   *workspace.Clone
+	Clone *workspace.Clone
+	// OnError, if set, is told of an error that the attempt survives, in case its executor is at fault.
+	OnError func(error)
 	secrets []string
+	begun   atomic.Bool
 
 	mu         sync.Mutex
 	masked     redact.Stream // all that is written passes through it
@@ -55,6 +59,13 @@ func (s *State) SetSecrets(v redact.Variables) { s.secrets, s.masked.Mask = v.Va
 // Secrets returns the values that the executor masks in the attempt's log, error,
 // findings and question. Mask them in text before cutting it or sending it elsewhere.
 func (s *State) Secrets() []string { return slices.Clone(s.secrets) }
+
+// Begin must come before anything of the task's own runs. Until then, a sick
+// executor can hand the task back with no risk that it is done twice.
+func (s *State) Begin() { s.begun.Store(true) }
+
+// Begun reports whether Begin has been called.
+func (s *State) Begun() bool { return s.begun.Load() }
 
 // Write adds to the log, and restarts the idle timeout.
 func (s *State) Write(p []byte) (int, error) {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"example.com/rostrum/internal/base/diskcheck"
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/base/tempdir"
 )
@@ -38,14 +40,41 @@ func FindCache(data string) (Cache, error) {
 	for _, dir := range cachePlaces() {
 		if _, inside := within(data, dir); inside && data != "" {
 			err = fmt.Errorf("%s is inside the data folder", dir)
-		} else {
-			err = makePrivate(dir)
+		} else if err = makePrivate(dir); err == nil {
+			// One that is only full stays the cache, since room can be made there.
+			if err = diskcheck.Look(filepath.Join(dir, "scratch")); errors.Is(err, syscall.ENOSPC) {
+				err = nil
+			}
 		}
 		if err == nil {
 			return Cache(resolve(dir)), nil
 		}
 	}
 	return "", fmt.Errorf("there is nowhere to keep workspaces (%w): set XDG_CACHE_HOME", err)
+}
+
+// CheckCache fails if no workspace could be kept, even after it has removed every store that nobody is using.
+func CheckCache(ctx context.Context, data string) error {
+	c, err := FindCache(data)
+	if err != nil {
+		return err
+	}
+	try := func() error {
+		return cmp.Or(diskcheck.Try(filepath.Join(string(c), "scratch")), diskcheck.Try(filepath.Join(string(c), "stores")))
+	}
+	if err = try(); errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		stores, _ := os.ReadDir(filepath.Join(string(c), "stores"))
+		var all []string
+		for _, store := range stores {
+			all = append(all, filepath.Join(string(c), "stores", store.Name()))
+		}
+		c.evict(ctx, all)
+		err = try()
+	}
+	if err != nil {
+		return fmt.Errorf("its cache of workspaces, %s, can't be written (%w): mend that, or set XDG_CACHE_HOME", c, err)
+	}
+	return nil
 }
 
 func cachePlaces() []string {
@@ -180,12 +209,16 @@ func Sweep(ctx context.Context) {
 
 func (c Cache) sweep(ctx context.Context) {
 	_ = writeFile(string(c), "swept", "\n")
-	evictable := c.evictable()
+	c.evict(ctx, c.evictable())
+}
+
+// evict removes those of the stores that nobody is using, and whatever dead processes left.
+func (c Cache) evict(ctx context.Context, stores []string) {
 	cacheLock, err := lock(ctx, string(c), syscall.LOCK_EX)
 	if err != nil {
 		return
 	}
-	for _, dir := range evictable {
+	for _, dir := range stores {
 		if held, err := tryLock(dir, syscall.LOCK_EX); err == nil {
 			// Moved first, so that half a store is never taken for a whole one.
 			_ = os.Rename(dir, filepath.Join(string(c), "scratch", fmt.Sprint("store-", time.Now().UnixNano())))

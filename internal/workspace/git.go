@@ -50,6 +50,17 @@ func (e *gitError) Error() string {
 	return fmt.Sprintf("git %s: %.2000s", e.command, cmp.Or(e.stderr, fmt.Sprint("exit status ", e.status)))
 }
 
+// Unwrap returns the system's error that git names, if it is one that may be this machine's fault.
+func (e *gitError) Unwrap() error {
+	said := strings.ToLower(e.stderr)
+	for _, errno := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.EMFILE, syscall.EAGAIN, syscall.ENOMEM} {
+		if strings.Contains(said, errno.Error()) {
+			return errno
+		}
+	}
+	return nil
+}
+
 func exited(err error, status int) bool {
 	e, ok := errors.AsType[*gitError](err)
 	return ok && e.status == status

@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/base/redact"
+	"example.com/rostrum/internal/taskstate"
 )
 
 // Confine holds the runner's processes to p. They may also write in their
@@ -87,7 +88,7 @@ func (r *Runner) explain(t *Task, err error) error {
 
 // run runs j for t, and says so if the system turns out unable to confine it.
 func (r *Runner) run(ctx context.Context, t *Task, j job) (*os.ProcessState, error) {
-	j.grace = r.grace
+	j.grace, j.begin = r.grace, taskstate.Of(t).Begin
 	state, _, err := run(ctx, j)
 	if errors.Is(err, sandbox.ErrUnavailable) {
 		err = executor.Permanent(r.explain(t, errors.Unwrap(err)))

@@ -38,6 +38,7 @@ type job struct {
 	sandbox        *sandbox.Attempt    // nil for none
 	refused        func(reason string) // is told of each host that the sandbox refuses
 	grace          time.Duration       // between SIGTERM and SIGKILL; zero for defaultGrace
+	begin          func()              // if set, is called just before any of its code runs
 	stdin          []byte
 	stdout, stderr func([]byte)
 }
@@ -94,6 +95,9 @@ func run(ctx context.Context, j job) (state *os.ProcessState, interrupted bool, 
 	c, err := start(j)
 	if err != nil {
 		return nil, false, err
+	}
+	if j.begin != nil {
+		j.begin()
 	}
 	go sendInput(c.stdin, j.stdin)
 	state, err = c.supervise(ctx, j.stdout, j.stderr)

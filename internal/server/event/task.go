@@ -71,6 +71,17 @@ func AttemptReleased(r Report, reason string) Event {
 	return r.event(ledger.AttemptReleased, ledger.Data{Reason: reason})
 }
 
+// The kinds of attempt.released, by an executor that is sick.
+const (
+	SickUnstarted = "unstarted" // nothing of the task ran
+	SickBegun     = "begun"
+)
+
+// HandedBack is the attempt.released of an executor with a fault of its own.
+func HandedBack(r Report, kind, fault string) Event {
+	return r.event(ledger.AttemptReleased, ledger.Data{Kind: kind, Error: fault})
+}
+
 // RetryScheduled says when the next attempt may start.
 func RetryScheduled(t Task, due time.Time) Event {
 	return t.event(ledger.RetryScheduled, ledger.Data{Due: due})
@@ -97,10 +108,12 @@ type Record struct {
 	Seq        int
 	Checkpoint *ledger.Value
 	Files      wire.Files
+	Excused    int
 }
 
 func (r Record) event(kind ledger.Type, d ledger.Data) Event {
 	d.Count, d.Checkpoint, d.Commit, d.Since = r.Seq, r.Checkpoint, r.Files.Commit, r.Files.Since
+	d.Excused = r.Excused
 	return r.Task.event(kind, d)
 }
 

@@ -3,6 +3,8 @@ package plan
 import (
 	"strings"
 
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -13,20 +15,35 @@ import (
 // limit allows a few passes over a list of MaxSteps items, and bounds both the
 // time and the memory of an evaluation.
 const (
-	maxCost      = 5_000_000
-	bytesPerUnit = 32
+	maxCost      costLimit = 5_000_000
+	bytesPerUnit           = 32
+
+	// quickCost is the limit of a first try, for a caller that can't wait for maxCost.
+	quickCost costLimit = 40_000
+
+	// These two are in the units of a cost.Meter.
+	celUnit     = 2
+	compileCost = 1000
 )
 
-// costEstimator prices calls by their operands. CEL's own prices depend on overloads
+// costLimit prices calls by their operands, up to itself. CEL's own prices depend on overloads
 // that only its type checker picks, and would count joining two huge strings as 1.
-type costEstimator struct{}
+type costLimit int
 
-func (costEstimator) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
+func (limit costLimit) plan(env *cel.Env, tree *ast.AST) (cel.Program, error) {
+	return env.PlanProgram(tree, cel.CostTracking(limit), cel.CostLimit(uint64(limit)))
+}
+
+func pastCostLimit(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "cost limit exceeded")
+}
+
+func (limit costLimit) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
 	if function == asPlain || function == asInteger {
 		return new(uint64) // they are part of the call whose operand they prepare
 	}
 	function = strings.TrimPrefix(function, guardPrefix)
-	cost := callCost(function, args)
+	cost := limit.callCost(function, args)
 	if function == "lists.range" {
 		cost += shallowSize(result)
 	}
@@ -34,7 +51,7 @@ func (costEstimator) CallCost(function, _ string, args []ref.Val, result ref.Val
 	return &units
 }
 
-func callCost(function string, args []ref.Val) int {
+func (limit costLimit) callCost(function string, args []ref.Val) int {
 	if len(args) == 0 {
 		return 1
 	}
@@ -47,12 +64,19 @@ func callCost(function string, args []ref.Val) int {
 		if shallowSize(first) != shallowSize(last) {
 			return 1
 		}
-		return deepSize(first)
+		return limit.deepSize(first)
 	case operators.In:
 		if _, ok := last.(traits.Mapper); ok {
 			return shallowSize(first)
 		}
-		return comparisonCost(deepSize(first), shallowSize(last), 4)
+		// Building an index is free, so that no result depends on which search came first. But a long one is not quick.
+		if list, ok := last.(*indexedList); ok && limit == quickCost && list.index.Load() == nil && len(list.values) > int(limit) {
+			return len(list.values)
+		}
+		if candidates, ok := candidatesFor(first, last); ok {
+			return comparisonCost(shallowSize(first), len(candidates), 4)
+		}
+		return comparisonCost(limit.deepSize(first), shallowSize(last), 4)
 	case operators.Add:
 		if isAggregate(first) {
 			// A loop appends to its result in place.
@@ -67,13 +91,13 @@ func callCost(function string, args []ref.Val) int {
 			return 1
 		}
 	case "flatten", "sort":
-		return deepSize(first)
+		return limit.deepSize(first)
 	case "distinct":
-		return comparisonCost(deepSize(first), shallowSize(first), 20)
+		return comparisonCost(limit.deepSize(first), shallowSize(first), 20)
 	case "format":
-		return shallowSize(first) + deepSize(last)
+		return shallowSize(first) + limit.deepSize(last)
 	case "join":
-		return deepSize(first) + shallowSize(first)*len(textOf(last))/bytesPerUnit
+		return limit.deepSize(first) + shallowSize(first)*len(textOf(last))/bytesPerUnit
 	}
 	cost := 0
 	for _, arg := range args {
@@ -139,7 +163,7 @@ func shallowSize(v ref.Val) int {
 
 // deepSize is the size of a value with all that it holds. A list can hold another
 // many times over at no cost, so counting stops soon after the limit.
-func deepSize(v ref.Val) int {
+func (limit costLimit) deepSize(v ref.Val) int {
 	total := 0
 	var add func(ref.Val)
 	add = func(v ref.Val) {
@@ -150,7 +174,7 @@ func deepSize(v ref.Val) int {
 		}
 		total++
 		m, isMap := v.(traits.Mapper)
-		for it := aggregate.Iterator(); total <= maxCost && it.HasNext() == types.True; {
+		for it := aggregate.Iterator(); total <= int(limit) && it.HasNext() == types.True; {
 			element := it.Next()
 			add(element)
 			if isMap {
@@ -159,7 +183,7 @@ func deepSize(v ref.Val) int {
 		}
 	}
 	add(v)
-	return min(total, maxCost+1)
+	return min(total, int(limit)+1)
 }
 
 // comparisonCost is the cost of comparing a value of some size many times, where

@@ -16,6 +16,9 @@ import (
 // that they only move or write out keeps its spelling.
 
 func contains(args ...ref.Val) ref.Val {
+	if candidates, ok := candidatesFor(args[0], args[1]); ok {
+		return types.Bool(slices.ContainsFunc(candidates, equalTo(args[0])))
+	}
 	switch within := args[1].(type) {
 	case traits.Lister:
 		for it := within.Iterator(); it.HasNext() == types.True; {

@@ -48,8 +48,10 @@ var takesWrittenNumbers = map[string]bool{
 	"dyn": true, "string": true, greatest: true, least: true,
 }
 
+var quickEnv, fullEnv = sync.OnceValue(quickCost.evalEnv), sync.OnceValue(maxCost.evalEnv)
+
 // evalEnv is celEnv with the functions that the rewriter calls.
-var evalEnv = sync.OnceValue(func() *cel.Env {
+func (limit costLimit) evalEnv() *cel.Env {
 	var options []cel.EnvOption
 	for name, f := range map[string]functions.UnaryOp{inOrder: keysInOrder, asPlain: plain, asInteger: plainInteger, byValue: keyedByValue} {
 		options = append(options, cel.Function(name, cel.Overload(name, []*cel.Type{cel.DynType}, cel.DynType), cel.SingletonUnaryBinding(f)))
@@ -60,11 +62,11 @@ var evalEnv = sync.OnceValue(func() *cel.Env {
 			overloads = append(overloads, cel.Overload(guardPrefix+name+strings.Repeat("_", count),
 				slices.Repeat([]*cel.Type{cel.DynType}, count), cel.DynType))
 		}
-		overloads = append(overloads, cel.SingletonFunctionBinding(guard(name)))
+		overloads = append(overloads, cel.SingletonFunctionBinding(limit.guard(name)))
 		options = append(options, cel.Function(guardPrefix+name, overloads...))
 	}
 	return must(celEnv().Extend(options...))
-})
+}
 
 // keysInOrder is what a loop ranges over. CEL itself ranges over a map in Go's
 // random order.
@@ -77,10 +79,10 @@ func keysInOrder(v ref.Val) ref.Val {
 
 // guard refuses a call that would go past the cost limit by itself, since CEL
 // counts a call's cost only once it has returned.
-func guard(name string) functions.FunctionOp {
+func (limit costLimit) guard(name string) functions.FunctionOp {
 	f := implementation(name)
 	return func(args ...ref.Val) ref.Val {
-		if callCost(name, args) > maxCost {
+		if limit.callCost(name, args) > int(limit) {
 			return types.NewErr("cost limit exceeded")
 		}
 		result := f(args...)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -18,6 +20,8 @@ import (
 	"cel.dev/cel-go/interpreter"
 	celparser "cel.dev/cel-go/parser"
 
+	"cel.dev/cel-go/common/types/ref"
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
 )
@@ -28,9 +32,10 @@ type expression struct {
 	source   string
 	usesItem bool
 
-	// Either reference is set, or program and its variables are.
+	// Either reference is set, or the programs and their variables are. They differ only in their cost limit.
 	reference *reference
-	program   cel.Program
+	quick     cel.Program
+	full      func() (cel.Program, error)
 	variables map[string]reference
 }
 
@@ -68,7 +73,8 @@ var cachedProgram = cached(func(key string) (*expression, error) {
 		return nil, err
 	}
 	rw.rewrite(tree.Expr())
-	x.program, err = evalEnv().PlanProgram(tree, cel.CostTracking(costEstimator{}), cel.CostLimit(maxCost))
+	x.full = sync.OnceValues(func() (cel.Program, error) { return maxCost.plan(fullEnv(), tree) })
+	x.quick, err = quickCost.plan(quickEnv(), tree)
 	return x, err
 })
 
@@ -229,6 +235,7 @@ func (x *expression) json(scope *Scope) (json.RawMessage, error) {
 		return nil, inExpression(x.source, err)
 	}
 	if len(value) > jsonv.MaxBytes {
+		scope.Meter.Spend(cost.Scan(len(value)))
 		// Only Clean knows how much of the length is escapes.
 		if _, err := jsonv.Clean(value); err != nil {
 			return nil, inExpression(x.source, fmt.Errorf("the value is %w", err))
@@ -243,20 +250,40 @@ func (x *expression) evaluate(scope *Scope) (json.RawMessage, error) {
 		return v.JSON(), err
 	}
 	vars := &activation{scope: scope, variables: x.variables}
-	result, _, err := x.program.Eval(vars)
+	result, err := x.run(vars)
 	switch {
 	case vars.err != nil:
 		return nil, vars.err
-	case err != nil && strings.Contains(err.Error(), "cost limit exceeded"):
+	case pastCostLimit(err):
 		return nil, errTooCostly
 	case err != nil:
 		return nil, errors.New(document.Shorten(err.Error(), 300) + vars.nullOutput())
 	}
-	value, err := appendCEL(nil, result, 0)
+	value, err := appendCEL(scope.Meter, nil, result, 0)
 	if err != nil {
 		return nil, fmt.Errorf("the value is %w", err)
 	}
 	return value, nil
+}
+
+// run charges the scope's meter once the program is over, so it takes the quick one unless the meter could pay for any.
+func (x *expression) run(vars *activation) (result ref.Val, err error) {
+	meter, program, limit := vars.scope.Meter, x.quick, quickCost
+	// Expressions are compiled at their first use, which later items are spared.
+	meter.Spend(len(x.source) + max(0, 1-vars.scope.Index)*compileCost)
+	if meter.Left() >= int(maxCost)*celUnit {
+		limit = maxCost
+		if program, err = x.full(); err != nil {
+			return nil, err
+		}
+	}
+	result, details, err := program.Eval(vars)
+	// This also unwinds if the meter ran out during Eval, which recovers from that.
+	meter.Spend(min(int(min(*cmp.Or(details.ActualCost(), new(uint64)), uint64(limit)))*celUnit, meter.Left()))
+	if limit == quickCost && pastCostLimit(err) {
+		meter.Spend(int(maxCost) * celUnit)
+	}
+	return result, err
 }
 
 // activation hands a Scope's values to CEL as it asks for them.
@@ -283,7 +310,7 @@ func (a *activation) Parent() interpreter.Activation { return nil }
 
 func (a *activation) ResolveName(name string) (any, bool) {
 	if v, ok := a.values[name]; ok {
-		return v.cel(), true
+		return v.cel(a.scope.Meter), true
 	}
 	r, ok := a.variables[name]
 	if !ok {
@@ -301,5 +328,5 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		a.values = map[string]*Value{}
 	}
 	a.values[name] = v
-	return v.cel(), true
+	return v.cel(a.scope.Meter), true
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/schema"
@@ -60,6 +61,11 @@ func adviseQuoting(s *Schema, n *document.Node) string {
 // is one JSON object, with the same bytes however the values were spaced and
 // their keys ordered. The error has a line for each input at fault.
 func (p *Plan) Bind(given map[string]json.RawMessage) (json.RawMessage, error) {
+	return p.BindWithin(nil, given)
+}
+
+// BindWithin is Bind, charged to a meter.
+func (p *Plan) BindWithin(m *cost.Meter, given map[string]json.RawMessage) (json.RawMessage, error) {
 	const maxShown = 50
 	var faults []error
 	for _, name := range slices.Sorted(maps.Keys(given)) {
@@ -69,7 +75,7 @@ func (p *Plan) Bind(given map[string]json.RawMessage) (json.RawMessage, error) {
 	}
 	bound, size := []byte{'{'}, 0
 	for i, name := range slices.Sorted(maps.Keys(p.Inputs)) {
-		value, err := p.bindInput(name, given)
+		value, err := p.bindInput(m, name, given)
 		if err != nil {
 			faults = append(faults, err)
 		}
@@ -91,7 +97,7 @@ func (p *Plan) Bind(given map[string]json.RawMessage) (json.RawMessage, error) {
 	return append(bound, '}'), nil
 }
 
-func (p *Plan) bindInput(name string, given map[string]json.RawMessage) (json.RawMessage, error) {
+func (p *Plan) bindInput(m *cost.Meter, name string, given map[string]json.RawMessage) (json.RawMessage, error) {
 	s := p.Inputs[name]
 	value, ok := given[name]
 	if !ok {
@@ -100,11 +106,12 @@ func (p *Plan) bindInput(name string, given map[string]json.RawMessage) (json.Ra
 			return nil, fmt.Errorf("input %s is required: it has no default, so give it a value", document.Quote(name))
 		}
 	}
+	m.Spend(cost.Parse(len(value)))
 	value, err := canonical(value)
 	if err != nil {
 		return nil, fmt.Errorf("input %s is %w", document.Quote(name), err)
 	}
-	if err := s.Check(value); err != nil {
+	if err := s.CheckWithin(m, value); err != nil {
 		return nil, fmt.Errorf("input %s doesn't fit its schema: %w", document.Quote(name), err)
 	}
 	return value, nil

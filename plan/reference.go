@@ -69,7 +69,7 @@ func (r *reference) value(scope *Scope) (*Value, error) {
 		return nil, err
 	}
 	for _, name := range r.fields {
-		v, err = v.field(name)
+		v, err = v.field(scope.Meter, name)
 		if err != nil {
 			return nil, err
 		}

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/schema"
 )
@@ -17,6 +19,7 @@ type Schema struct {
 	source json.RawMessage
 
 	once     sync.Once
+	ready    atomic.Bool // once is done
 	compiled *schema.Schema
 	err      error
 
@@ -48,18 +51,27 @@ func (s *Schema) UnmarshalJSON(source []byte) error {
 }
 
 // Check says, in one line that names the path, where a value doesn't fit.
-func (s *Schema) Check(value json.RawMessage) error {
+func (s *Schema) Check(value json.RawMessage) error { return s.CheckWithin(nil, value) }
+
+// CheckWithin is Check, charged to a meter.
+func (s *Schema) CheckWithin(m *cost.Meter, value json.RawMessage) error {
 	if s == nil {
 		return nil
+	}
+	if len(s.source) > maxCachedSource && !s.ready.Load() {
+		m.Spend(cost.Long) // to compile it
 	}
 	if err := s.compile(); err != nil {
 		return err
 	}
-	return s.compiled.Check(value)
+	return s.compiled.CheckWithin(m, value)
 }
 
 func (s *Schema) compile() error {
-	s.once.Do(func() { s.compiled, s.err = compileSchema(string(s.source)) })
+	s.once.Do(func() {
+		s.compiled, s.err = compileSchema(string(s.source))
+		s.ready.Store(true)
+	})
 	return s.err
 }
 

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
 )
@@ -30,6 +32,7 @@ type Template struct {
 type dynamicTemplate struct {
 	owner   templateOwner
 	once    sync.Once
+	ready   atomic.Bool // once is done
 	strings []dynamicString
 	tail    []byte // the source after the last of strings
 	err     error
@@ -94,8 +97,20 @@ func (t *Template) stored() json.RawMessage {
 
 func (t *Template) compiled() (*dynamicTemplate, error) {
 	d := t.dynamic
-	d.once.Do(func() { d.err = d.compile(t.source) })
+	d.once.Do(func() {
+		d.err = d.compile(t.source)
+		d.ready.Store(true)
+	})
 	return d, d.err
+}
+
+// compiledWithin charges for compiling a long template, which may hold thousands of expressions.
+func (t *Template) compiledWithin(m *cost.Meter) (*dynamicTemplate, error) {
+	if d := t.dynamic; len(t.source) > maxCachedSource && !d.ready.Load() {
+		m.Spend(cost.Scan(len(t.source)))
+		m.Spend(bytes.Count(t.source, []byte(expressionStart)) * compileCost)
+	}
+	return t.compiled()
 }
 
 func (d *dynamicTemplate) compile(source []byte) error {
@@ -149,7 +164,7 @@ func (t *Template) JSON(scope Scope) (json.RawMessage, error) {
 	if t == nil || t.dynamic == nil {
 		return t.stored(), nil
 	}
-	d, err := t.compiled()
+	d, err := t.compiledWithin(scope.Meter)
 	if err != nil {
 		return nil, err
 	}
@@ -165,8 +180,10 @@ func (t *Template) JSON(scope Scope) (json.RawMessage, error) {
 		if len(buf)+len(value) > maxEncoded {
 			return nil, t.pastLimit(jsonv.ErrTooLarge)
 		}
+		scope.Meter.Spend(cost.Scan(len(str.before) + len(value)))
 		buf = append(append(buf, str.before...), value...)
 	}
+	scope.Meter.Spend(cost.Scan(len(d.tail)))
 	value, err := jsonv.Clean(append(buf, d.tail...))
 	if err != nil {
 		return nil, t.pastLimit(err)
@@ -182,13 +199,18 @@ func (t *Template) pastLimit(err error) error {
 // JSON. A nil one gives "".
 func (t *Template) Text(scope Scope) (string, error) {
 	if t == nil || t.dynamic == nil {
-		return jsonv.Text(t.stored()), nil
+		return scope.text(t.stored()), nil
 	}
-	if d, err := t.compiled(); err == nil && d.isString() {
+	if d, err := t.compiledWithin(scope.Meter); err == nil && d.isString() {
 		return d.strings[0].text(&scope)
 	}
 	value, err := t.JSON(scope)
-	return jsonv.Text(value), err
+	return scope.text(value), err
+}
+
+func (s *Scope) text(value json.RawMessage) string {
+	s.Meter.Spend(cost.Scan(len(value)))
+	return jsonv.Text(value)
 }
 
 // Bool evaluates a condition, which must give true or false. A nil one gives true.
@@ -232,6 +254,7 @@ func (str dynamicString) json(scope *Scope) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
+	scope.Meter.Spend(cost.Scan(len(text)))
 	return document.AppendString(nil, text), nil
 }
 
@@ -246,8 +269,9 @@ func (str dynamicString) text(scope *Scope) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			texts[i], last = jsonv.Text(value), p.compiled
+			texts[i], last = scope.text(value), p.compiled
 		}
+		scope.Meter.Spend(1 + cost.Copy(len(texts[i])))
 		size += len(texts[i])
 		if size > jsonv.MaxBytes && last != nil {
 			return "", inExpression(last.source, fmt.Errorf("the text around it is %w", jsonv.ErrTooLarge))

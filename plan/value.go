@@ -16,6 +16,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
 )
@@ -29,15 +30,17 @@ type Scope struct {
 	Output func(id string) (*Value, error)
 	Item   *Value
 	Index  int
+	// Meter, if set, is charged for each evaluation.
+	Meter *cost.Meter
 }
 
 // Value is a JSON value that remembers what expressions have decoded of it, so
-// that many evaluations parse it once. It is not safe for concurrent use. A nil
+// that many evaluations parse it once. It is safe for concurrent use. A nil
 // Value is null.
 type Value struct {
 	raw     json.RawMessage
-	fields  map[string]*Value
-	decoded ref.Val
+	fields  cost.Once[map[string]*Value]
+	decoded cost.Once[ref.Val]
 }
 
 // NewValue wraps compact JSON, without copying it.
@@ -52,36 +55,32 @@ func (v *Value) JSON() json.RawMessage {
 }
 
 // field returns a member of an object, with its bytes unchanged.
-func (v *Value) field(name string) (*Value, error) {
+func (v *Value) field(m *cost.Meter, name string) (*Value, error) {
 	if raw := v.JSON(); raw[0] != '{' {
 		return nil, fmt.Errorf("no field %s in %s", document.Quote(name), document.Shorten(string(raw[:min(len(raw), 200)]), 60))
 	}
-	if v.fields == nil {
+	member, ok := v.fields.Get(m, cost.Scan(len(v.raw)), func() map[string]*Value {
 		var members map[string]json.RawMessage
-		if err := json.Unmarshal(v.raw, &members); err != nil {
-			return nil, err
-		}
-		v.fields = mapValues(members, NewValue)
-	}
-	member, ok := v.fields[name]
+		_ = json.Unmarshal(v.raw, &members) // it is an object
+		return mapValues(members, NewValue)
+	})[name]
 	if !ok {
 		return nil, fmt.Errorf("no such key: %s", document.Shorten(name, 80))
 	}
 	return member, nil
 }
 
-func (v *Value) cel() ref.Val {
+func (v *Value) cel(m *cost.Meter) ref.Val {
 	if v == nil {
 		return types.NullValue
 	}
-	if v.decoded == nil {
+	return v.decoded.Get(m, cost.Parse(len(v.raw)), func() ref.Val {
 		value, err := decodeJSON(v.JSON())
 		if err != nil {
 			return types.WrapErr(fmt.Errorf("a value is %w", err))
 		}
-		v.decoded = toCEL(value)
-	}
-	return v.decoded
+		return toCEL(value)
+	})
 }
 
 func decodeJSON(raw []byte) (value any, err error) {
@@ -103,7 +102,7 @@ func toCEL(value any) ref.Val {
 	case json.Number:
 		return readNumber(string(v))
 	case []any:
-		return newList(mapSlice(v, toCEL))
+		return newIndexedList(mapSlice(v, toCEL))
 	case map[string]any:
 		members := make(map[ref.Val]ref.Val, len(v))
 		for key, member := range v {
@@ -115,7 +114,8 @@ func toCEL(value any) ref.Val {
 }
 
 // appendCEL encodes an expression's result, with its keys sorted.
-func appendCEL(buf []byte, value ref.Val, depth int) ([]byte, error) {
+func appendCEL(meter *cost.Meter, buf []byte, value ref.Val, depth int) ([]byte, error) {
+	meter.Spend(1 + cost.Scan(len(textOf(value))))
 	if len(buf) > maxEncoded {
 		return nil, jsonv.ErrTooLarge
 	}
@@ -138,6 +138,7 @@ func appendCEL(buf []byte, value ref.Val, depth int) ([]byte, error) {
 	case types.String:
 		return document.AppendString(buf, string(v)), nil
 	case types.Bytes:
+		meter.Spend(cost.Scan(len(v)))
 		return document.AppendString(buf, base64.StdEncoding.EncodeToString(v)), nil
 	case types.Timestamp:
 		return document.AppendString(buf, v.Format(time.RFC3339Nano)), nil
@@ -149,20 +150,20 @@ func appendCEL(buf []byte, value ref.Val, depth int) ([]byte, error) {
 	}
 	switch v := value.(type) {
 	case traits.Mapper:
-		return appendMap(buf, v, depth+1)
+		return appendMap(meter, buf, v, depth+1)
 	case traits.Lister:
-		return appendList(buf, v, depth+1)
+		return appendList(meter, buf, v, depth+1)
 	}
 	return nil, fmt.Errorf("a %s, which has no JSON form", value.Type().TypeName())
 }
 
-func appendList(buf []byte, list traits.Lister, depth int) (_ []byte, err error) {
+func appendList(meter *cost.Meter, buf []byte, list traits.Lister, depth int) (_ []byte, err error) {
 	buf = append(buf, '[')
 	for i := range length(list) {
 		if i > 0 {
 			buf = append(buf, ',')
 		}
-		buf, err = appendCEL(buf, list.Get(types.Int(i)), depth)
+		buf, err = appendCEL(meter, buf, list.Get(types.Int(i)), depth)
 		if err != nil {
 			return nil, err
 		}
@@ -170,8 +171,9 @@ func appendList(buf []byte, list traits.Lister, depth int) (_ []byte, err error)
 	return append(buf, ']'), nil
 }
 
-func appendMap(buf []byte, m traits.Mapper, depth int) (_ []byte, err error) {
+func appendMap(meter *cost.Meter, buf []byte, m traits.Mapper, depth int) (_ []byte, err error) {
 	buf = append(buf, '{')
+	meter.Spend(4 * length(m))
 	keys := sortedKeys(m)
 	for i, key := range keys {
 		if i > 0 {
@@ -181,7 +183,7 @@ func appendMap(buf []byte, m traits.Mapper, depth int) (_ []byte, err error) {
 			buf = append(buf, ',')
 		}
 		buf = append(document.AppendString(buf, keyText(key)), ':')
-		buf, err = appendCEL(buf, m.Get(key), depth)
+		buf, err = appendCEL(meter, buf, m.Get(key), depth)
 		if err != nil {
 			return nil, err
 		}

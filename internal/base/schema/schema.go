@@ -13,6 +13,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/jsonv"
 )
 
@@ -38,7 +39,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if len(raw) == 0 {
 		return nil, nil
 	}
-	doc, err := decode(raw)
+	doc, err := Decode(raw)
 	if err != nil {
 		return nil, err
 	}
@@ -72,26 +73,40 @@ func compileError(err error) error {
 }
 
 // Check says, in one line, where a value doesn't fit.
-func (s *Schema) Check(value json.RawMessage) error {
+func (s *Schema) Check(value json.RawMessage) error { return s.CheckWithin(nil, value) }
+
+// CheckWithin is Check, charged to a meter.
+func (s *Schema) CheckWithin(m *cost.Meter, value json.RawMessage) error {
 	if s == nil {
 		return nil
 	}
 	if len(value) == 0 {
 		value = jsonv.Null
 	}
-	doc, err := decode(value)
+	m.Spend(cost.Parse(len(value)))
+	doc, err := Decode(value)
 	if err != nil {
 		return err
 	}
-	err = s.compiled.Validate(doc)
+	return s.CheckDecoded(m, doc, len(value))
+}
+
+// CheckDecoded is CheckWithin for what Decode gave, or for maps and lists of that.
+// size is its length as JSON.
+func (s *Schema) CheckDecoded(m *cost.Meter, doc any, size int) error {
+	if s == nil {
+		return nil
+	}
+	m.Spend(size)
+	err := s.compiled.Validate(doc)
 	if mismatch, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		return errors.New(describe(mismatch))
 	}
 	return err
 }
 
-// decode refuses what the validator could not hold.
-func decode(raw []byte) (any, error) {
+// Decode reads a value for CheckDecoded, and refuses what the validator could not hold.
+func Decode(raw []byte) (any, error) {
 	if hasHugeNumber(raw) {
 		return nil, errors.New("a number is too long, or has too large an exponent, to check")
 	}

@@ -61,6 +61,8 @@ type Ready struct {
 	// The Entries of Batch include the lines of System.
 	engine.Batch
 	System system.Batch
+	// Jobs may be begun at once, and take as long as they need.
+	Jobs []*engine.Job
 }
 
 // HasReady reports whether Ready may have anything to return.
@@ -71,7 +73,7 @@ func (c *Core) HasReady() bool {
 // Ready returns the work so far. Inputs may go on while that is done, but the
 // next Ready must wait for Advance.
 func (c *Core) Ready() Ready {
-	rd := Ready{Batch: c.Engine.Flush()}
+	rd := Ready{Batch: c.Engine.Flush(), Jobs: c.Engine.Jobs()}
 	// A notification shares its event's commit, so a crash can't keep one without the other.
 	for i := 0; c.cfg.Notify && i < len(rd.Facts); i++ {
 		c.System.Announce(&rd.Facts[i])

@@ -10,6 +10,7 @@
 //   - After an input or a read, ask AnswerAfter which commit the answer must wait
 //     for. Memory runs ahead of storage, so nothing may be shown before then.
 //   - While HasReady, take a Ready, carry it out, and pass it to Advance.
+//   - Do each of a Ready's Jobs while other inputs go on, and pass it to Engine.Finish.
 //   - While HasUpkeep, take an Upkeep, carry it out, and pass it to Archived.
 //   - Call Tick at NextTick, which any input may bring forward.
 //   - Call PrepareSweep and Sweep, as often as Sweep says.
@@ -46,6 +47,8 @@ type Config struct {
 	Notify bool
 	// TrimCommits is how many commits the journal gains between trims. Zero is the default.
 	TrimCommits int
+	// Share is engine.Config's.
+	Share int
 }
 
 // Core is not safe for concurrent use.
@@ -67,7 +70,7 @@ type Core struct {
 func New(cfg Config) *Core {
 	c := &Core{cfg: cfg, gates: gates{}, archive: archive{trimCommits: cmp.Or(cfg.TrimCommits, trimCommits), trimBytes: trimBytes}}
 	c.Engine = engine.New(engine.Config{
-		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Drives: c.drives, Local: cfg.Local,
+		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Drives: c.drives, Local: cfg.Local, Share: cfg.Share,
 	})
 	return c
 }

@@ -16,7 +16,8 @@ import (
 )
 
 // claim grants an assignment to the first executor that asks, and again to the
-// same claim if it is repeated. Any other gets a grant with no task.
+// same claim if it is repeated. Any other gets a grant with no task. So does one
+// whose task must first be evaluated by a Job, after which it is offered again.
 func (d *decision) claim(from wire.Sender, c wire.Claim) wire.Grant {
 	t := d.task(c.Assignment.Task)
 	if t == nil {
@@ -27,13 +28,23 @@ func (d *decision) claim(from wire.Sender, c wire.Claim) wire.Grant {
 	if !repeated && (!open || !d.maySpend()) {
 		return wire.Grant{}
 	}
-	g, err := d.grant(t, c.Assignment.Attempt)
-	if err != nil {
-		d.failTask(t, err.Error())
+	var planned evaluated
+	var err error
+	if open || t.jobs[forGrant] != nil {
+		planned, err = compute(d, &t.jobs, forGrant, d.evaluation(t))
+	} else {
+		planned, err = d.evaluation(t)(nil) // the attempt has started, so its claim can't be refused
+	}
+	if d.failed(t, "", err) {
+		d.held = d.held || errors.Is(err, errPostponed)
+		return wire.Grant{}
+	}
+	g, err := d.grant(t, c.Assignment.Attempt, planned.task)
+	if d.failed(t, "", err) {
 		return wire.Grant{}
 	}
 	if open {
-		d.emit(event.Started(t.next(from.Executor), c.Nonce, d.inputDigest(t.row, g.Task)))
+		d.emit(event.Started(t.next(from.Executor), c.Nonce, planned.digest))
 		t.turnBegan = d.now
 	}
 	return g
@@ -44,6 +55,24 @@ type Result struct {
 	wire.Report
 	// LogJSON is the log as a JSON string, or nil if it is empty.
 	LogJSON json.RawMessage
+
+	checked bool
+	misfit  error
+}
+
+// OutputSchema returns what the output of a claim must fit, which is nil for anything.
+func (e *Engine) OutputSchema(from wire.Sender, c wire.Claim) *plan.Schema {
+	if t := e.attempt(c); t != nil && t.holds(from, c) && t.own() {
+		return t.row.def.Output
+	}
+	return nil
+}
+
+// CheckOutput checks the output against its OutputSchema, which needs no lock. Otherwise Report does that.
+func (r *Result) CheckOutput(schema *plan.Schema) {
+	if schema != nil && r.Outcome == wire.Succeeded && !r.checked {
+		r.checked, r.misfit = true, checkOutput(nil, schema, r.Output)
+	}
 }
 
 // Check does the work on a report that needs no state, and so no lock. A report
@@ -106,7 +135,14 @@ func (d *decision) report(t *task, from wire.Sender, r Result) {
 	}
 	switch r.Outcome {
 	case wire.Succeeded:
-		if err := d.accept(t, end, r.Output); err != nil {
+		if t.own() {
+			r.CheckOutput(t.row.def.Output)
+		}
+		err := r.misfit
+		if err == nil {
+			err = d.accept(t, end, r.Output)
+		}
+		if err != nil {
 			d.attemptFailed(t, end, failure{cause: err.Error(), permanent: r.Permanent, backoff: r.Backoff, output: d.value(r.Output)})
 		}
 	case wire.Asked:

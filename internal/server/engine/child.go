@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
@@ -16,41 +17,61 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// startPlan begins an attempt at a plan step.
-func (d *decision) startPlan(t *task) {
-	p, given, err := d.childPlan(t.row)
-	if err == nil {
-		err = d.spawn(t, event.Report{Task: t.next(t.executor)}, p, given)
-	}
-	if err != nil {
-		d.fail(t.row, err.Error())
-	}
+// newChild is what a child run starts from.
+type newChild struct {
+	plan           *plan.Plan
+	stored, inputs json.RawMessage
+	roles          []string
+	unfit          error // of the inputs
 }
 
-func (d *decision) childPlan(w *row) (p *plan.Plan, inputs map[string]json.RawMessage, err error) {
-	p = w.def.Plan
+// prepareChild does the work on a child that needs no state.
+func prepareChild(m *cost.Meter, p *plan.Plan, given map[string]json.RawMessage) newChild {
+	m.Spend(len(p.Steps) * eventCost)
+	c := newChild{plan: p, stored: p.Stored(), roles: p.Roles()}
+	m.Spend(cost.Scan(len(c.stored)))
+	c.inputs, c.unfit = p.BindWithin(m, given)
+	return c
+}
+
+// startPlan begins an attempt at a plan step.
+func (d *decision) startPlan(t *task) {
+	w, findings := t.row, t.row.findings()
+	child, err := compute(d, &t.jobs, forChild, func(m *cost.Meter) (newChild, error) { return w.childPlan(m, findings) })
+	if err == nil {
+		err = d.spawn(t, event.Report{Task: t.next(t.executor)}, child)
+	}
+	d.failed(t, "", err)
+}
+
+func (w *row) childPlan(m *cost.Meter, findings string) (newChild, error) {
+	p, scope := w.def.Plan, w.run.scope(m, w)
 	if w.def.Kind == plan.KindGenerated {
-		source, err := w.def.Generated.JSON(d.scope(w))
+		m.Spend(cost.Long) // what parsing costs doesn't follow from the length
+		source, err := w.def.Generated.JSON(scope)
 		if err == nil {
 			p, err = plan.Parse("plan", []byte(jsonv.Text(source)))
 		}
 		if err != nil {
-			return nil, nil, fmt.Errorf("the generated plan: %w", err)
+			return newChild{}, fmt.Errorf("the generated plan: %w", err)
 		}
 	}
-	if findings := w.findings(); findings != "" {
+	if findings != "" {
 		// A child's inputs are only those it declares, so a rework's findings go in the goal that all its tasks carry.
+		m.Spend(len(p.Steps) * eventCost)
 		p = must(plan.Load(p.Stored()))
 		p.Description = strings.TrimPrefix(p.Description+findings, "\n")
 	}
-	input, err := w.def.Input.JSON(d.scope(w))
+	input, err := w.def.Input.JSON(scope)
 	if err != nil {
-		return nil, nil, fmt.Errorf("input: %w", err)
+		return newChild{}, fmt.Errorf("input: %w", err)
 	}
+	m.Spend(cost.Scan(len(input)))
+	var inputs map[string]json.RawMessage
 	if input != nil && json.Unmarshal(input, &inputs) != nil {
-		return nil, nil, fmt.Errorf("input must be an object of the child's inputs, not %.100s", input)
+		return newChild{}, fmt.Errorf("input must be an object of the child's inputs, not %.100s", input)
 	}
-	return p, inputs, nil
+	return prepareChild(m, p, inputs), nil
 }
 
 // lineageFor binds a child of t by its own run's limits and, for a plan step, by allow_roles.
@@ -72,15 +93,15 @@ func (r *Run) lineageFor(t *task) *ledger.Lineage {
 
 // spawn gives t a child run, if the tree's limits allow one. The child's own ledger
 // begins once this decision is over, in the same batch.
-func (d *decision) spawn(t *task, at event.Report, p *plan.Plan, given map[string]json.RawMessage) error {
-	line := d.lineageFor(t)
+func (d *decision) spawn(t *task, at event.Report, c newChild) error {
+	p, line := c.plan, d.lineageFor(t)
 	if p.Workspace != nil {
 		return errors.New("a child plan can't set workspace: it shares its parent's")
 	}
 	if line.Depth > plan.MaxDepth {
 		return fmt.Errorf("a child run here would be nested past the limit of %d deep", plan.MaxDepth)
 	}
-	for _, role := range p.Roles() {
+	for _, role := range c.roles {
 		if line.AllowRoles != nil && !slices.Contains(line.AllowRoles, role) {
 			return fmt.Errorf("the child uses role %s, but allow_roles has only [%s]", role, strings.Join(line.AllowRoles, ", "))
 		}
@@ -88,10 +109,11 @@ func (d *decision) spawn(t *task, at event.Report, p *plan.Plan, given map[strin
 	if err := d.roomFor(len(p.Steps)); err != nil {
 		return fmt.Errorf("the child's %d steps %w", len(p.Steps), err)
 	}
-	inputs, err := p.Bind(given)
-	if err != nil {
-		return fmt.Errorf("the child's inputs: %w", err)
+	if c.unfit != nil {
+		return fmt.Errorf("the child's inputs: %w", c.unfit)
 	}
+	// The child's own decision comes too late to stop this one from starting more.
+	d.spend(childCost + len(p.Steps)*rowCost + cost.Scan(len(c.stored)+len(c.inputs)))
 	id := childID(d.id, d.spawned+1)
 	reason, due := byHandler, time.Time{}
 	if t.kind().HasChild() {
@@ -102,7 +124,7 @@ func (d *decision) spawn(t *task, at event.Report, p *plan.Plan, given map[strin
 		if d.broken != nil {
 			return
 		}
-		child, err := d.engine.start(d.now, Submission{ID: id, Parsed: p, Stored: p.Stored(), Bound: inputs}, line, t)
+		child, err := d.engine.start(d.now, Submission{ID: id, Parsed: p, Stored: c.stored, Bound: c.inputs}, line, t)
 		if err == nil && d.status == runs.Paused {
 			d.engine.pauseTree(d.now, child, "", d.reason)
 		}
@@ -172,7 +194,9 @@ func (d *decision) collect(t *task, child *Run) {
 	var err error
 	switch child.status {
 	case runs.Succeeded:
-		err = d.accept(t, t.noReport(), child.load(child.output))
+		if err = child.misfit; err == nil {
+			err = d.accept(t, t.noReport(), child.load(child.output))
+		}
 	case runs.Cancelled:
 		d.fail(t.row, fmt.Sprintf("child run %s was cancelled", child.id))
 	default:

@@ -21,16 +21,9 @@ func (t *task) consultRole() {
 	t.consult.schedule()
 }
 
-// consultation is the task of answering the question of t's asker.
-func (r *Run) consultation(t *task) (*bus.Task, error) {
-	asker, err := r.evaluate(t.asker)
-	if err != nil {
-		return nil, err
-	}
-	return &bus.Task{
-		Role: t.role(), Goal: asker.Goal, Input: asker.Input, Item: asker.Item,
-		Prompt: r.loadText(t.asker.question.text), Consult: &bus.Consult{Brief: asker.Prompt},
-	}, nil
+// consultation is the task of answering a question that the task asker has asked.
+func consultation(role string, asker *bus.Task, question string) *bus.Task {
+	return &bus.Task{Role: role, Goal: asker.Goal, Input: asker.Input, Item: asker.Item, Prompt: question, Consult: &bus.Consult{Brief: asker.Prompt}}
 }
 
 // consultAnswered takes the output of a role that was consulted as the answer.

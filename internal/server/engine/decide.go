@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
@@ -16,6 +17,7 @@ import (
 // emitted, because the next depends on it; they are committed together.
 type decision struct {
 	*Run
+	share  *share // its tree's
 	now    time.Time
 	events []*ledger.Event
 	facts  []Fact
@@ -54,6 +56,7 @@ func (d *decision) emit(next event.Event) {
 	e := next.In(d.id, d.now)
 	e.Data.Error, e.Data.Reason = clip(e.Data.Error), clip(e.Data.Reason)
 	d.events = append(d.events, e)
+	d.spend(eventCost)
 	d.applyObserved(e)
 }
 
@@ -68,6 +71,7 @@ func clip(text string) string {
 
 // value makes JSON fit for an event.
 func (d *decision) value(raw json.RawMessage) *ledger.Value {
+	d.spend(cost.Scan(len(raw)))
 	v := ledger.NewValue(raw)
 	if v.IsBlob() {
 		d.blobs.Hold(d.id, v, raw)

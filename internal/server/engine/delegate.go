@@ -18,7 +18,7 @@ import (
 func (d *decision) delegate(t *task, end event.Report, subtasks []bus.Subtask) {
 	p, inputs, err := delegationPlan(d.plan.Description, subtasks)
 	if err == nil {
-		err = d.spawn(t, end, p, inputs)
+		err = d.spawn(t, end, prepareChild(nil, p, inputs))
 	}
 	if err != nil {
 		results := slices.Repeat([]bus.Result{{Error: clip(err.Error())}}, len(subtasks))

@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
 
@@ -90,11 +94,30 @@ func (d *decision) finish() {
 		d.emit(d.failure())
 		return
 	}
-	output, err := d.plan.Output.JSON(d.scope(nil))
+	type checked struct {
+		output json.RawMessage
+		misfit error
+	}
+	// The parent takes the output in this same batch, so the check against its step's schema can't wait until then.
+	var schema *plan.Schema
+	if t := d.parentTask; t != nil && t.kind().HasChild() {
+		schema = t.row.def.Output
+	}
+	r := d.Run
+	result, err := compute(d, &d.jobs, forOutput, func(m *cost.Meter) (c checked, err error) {
+		if c.output, err = r.plan.Output.JSON(r.scope(m, nil)); err == nil {
+			c.misfit = checkOutput(m, schema, c.output)
+		}
+		return c, err
+	})
 	if err != nil {
-		d.emit(event.RunFailed("output: " + err.Error()))
+		if !errors.Is(err, errPostponed) {
+			d.emit(event.RunFailed("output: " + err.Error()))
+		}
 		return
 	}
+	output := result.output
+	d.misfit, d.jobs = result.misfit, nil
 	var value *ledger.Value
 	if output != nil {
 		value = d.value(output)

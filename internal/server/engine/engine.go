@@ -9,7 +9,8 @@
 //
 // Inputs arrive in submit.go, calls.go (executors), orders.go (people) and timers.go. Each
 // makes a decision, which emits events. apply.go folds an event into its run, and reconcile.go
-// then does all that has become possible. The other files each hold one subject's rules.
+// then does all that has become possible, as far as share.go and job.go let it in one batch.
+// The other files each hold one subject's rules.
 package engine
 
 import (
@@ -46,6 +47,8 @@ type Config struct {
 	// Local names the executor inside this process, if the runs that it drives
 	// are to stop when the process does.
 	Local string
+	// Share is the work that a tree of runs may do in one batch. Zero is the default, which only tests lower.
+	Share int
 }
 
 // Batch is what the inputs since the last one led to.
@@ -77,8 +80,11 @@ type Engine struct {
 	unstarted map[string]func() // by id: starts a child whose child.started has been emitted
 
 	batch   Batch
-	entries map[string]int // each run's place in batch.Entries
-	shares  map[*Run]share
+	entries map[string]int    // each run's place in batch.Entries
+	shares  map[string]*share // by root
+	line    []*share          // those with postponed work, in the order of their turns
+	jobs    []*Job            // that the driver has yet to take
+	now     time.Time         // of the latest input
 }
 
 // New returns an engine with no runs.
@@ -88,7 +94,7 @@ func New(cfg Config) *Engine {
 	}
 	return &Engine{
 		cfg: cfg, runs: map[string]*Run{}, keys: map[string]*Run{}, unstarted: map[string]func(){},
-		entries: map[string]int{}, scheduler: scheduler.New(), shares: map[*Run]share{},
+		entries: map[string]int{}, scheduler: scheduler.New(), shares: map[string]*share{},
 	}
 }
 
@@ -98,6 +104,7 @@ func (e *Engine) Scheduler() *scheduler.Scheduler { return e.scheduler }
 
 // decide gives a run an input, and adds all that follows, in any run, to the batch.
 func (e *Engine) decide(r *Run, now time.Time, in input) error {
+	e.now = now
 	e.deciding++
 	err := e.decideAlone(r, now, in)
 	for e.deciding == 1 && len(e.deferred) > 0 {
@@ -116,7 +123,7 @@ func (e *Engine) act(r *Run, now time.Time, in func(*decision)) bool {
 }
 
 func (e *Engine) decideAlone(r *Run, now time.Time, in input) error {
-	d := &decision{Run: r, now: now.UTC().Truncate(time.Microsecond)}
+	d := &decision{Run: r, share: e.shareOf(r), now: now.UTC().Truncate(time.Microsecond)}
 	err := r.guard(func() error {
 		if err := in(d); err != nil {
 			return err
@@ -177,7 +184,7 @@ func (e *Engine) track(r *Run, now time.Time) {
 		}
 	}
 	driven := e.cfg.Drives(r.Root())
-	e.scheduler.Hold(r.id, !driven || r.status != runs.Running)
+	e.scheduler.Hold(r.id, !driven || r.status != runs.Running || r.held)
 	if !driven {
 		return
 	}
@@ -202,9 +209,10 @@ func (e *Engine) track(r *Run, now time.Time) {
 // Uncommitted reports whether there are events that no batch has taken yet.
 func (e *Engine) Uncommitted() bool { return len(e.batch.Entries) > 0 }
 
-// HasWork reports whether Flush may have anything to return.
+// HasWork reports whether Flush may have anything to return or to carry on with, or Jobs has any.
 func (e *Engine) HasWork() bool {
-	return e.Uncommitted() || e.scheduler.HasOffers() || len(e.batch.Ended) > 0 || len(e.batch.SetAside) > 0
+	return e.Uncommitted() || e.scheduler.HasOffers() || len(e.batch.Ended) > 0 || len(e.batch.SetAside) > 0 ||
+		len(e.line) > 0 || len(e.jobs) > 0
 }
 
 // Flush returns the batch so far, and starts the next, which may have work at once.
@@ -216,7 +224,7 @@ func (e *Engine) Flush() Batch {
 	})
 	b.Revoked = slices.Compact(b.Revoked)
 	e.batch, e.entries = Batch{}, map[string]int{}
-	e.assignPostponed()
+	e.renewShares()
 	return b
 }
 

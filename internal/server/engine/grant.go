@@ -13,44 +13,49 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
 )
 
-// scope is what w's expressions see, or the plan's own if w is nil. It holds
-// only what can no longer change, so an expression always gives the same value.
-func (r *Run) scope(w *row) plan.Scope {
-	if r.parsedInputs == nil {
-		r.parsedInputs = plan.NewValue(r.load(r.inputs))
-	}
+// scope is what w's expressions see, or the plan's own if w is nil. It holds only what can
+// no longer change, so an expression always gives the same value, and a Job may evaluate it.
+func (r *Run) scope(m *cost.Meter, w *row) plan.Scope {
 	scope := plan.Scope{
-		Inputs: r.parsedInputs,
+		Meter:  m,
+		Inputs: r.parsed(m, &r.parsedInputs, r.inputs),
 		Status: func(id string) string { return string(r.row(id).status) },
 		Output: func(id string) (*plan.Value, error) {
 			step := r.row(id)
-			if step.parsedOutput == nil {
-				step.parsedOutput = plan.NewValue(r.load(step.output))
-			}
-			return step.parsedOutput, nil
+			return r.parsed(m, &step.parsedOutput, step.output), nil
 		},
 	}
 	if w != nil && w.parent != nil {
 		f := w.parent.fan
-		if f.values == nil {
-			must(0, json.Unmarshal(r.load(f.list), &f.values))
-		}
-		scope.Item, scope.Index = plan.NewValue(f.values[w.item-1]), w.item-1
+		values := f.values.Get(m, cost.Parse(sizeOf(f.list)), func() (values []json.RawMessage) {
+			must(0, json.Unmarshal(r.load(f.list), &values))
+			return values
+		})
+		scope.Item, scope.Index = plan.NewValue(values[w.item-1]), w.item-1
 	}
 	return scope
 }
 
-// evaluate returns the part of a task that comes from the plan and its expressions.
-func (r *Run) evaluate(t *task) (*bus.Task, error) {
-	if t.asker != nil {
-		return r.consultation(t)
+func (r *Run) parsed(m *cost.Meter, kept *cost.Once[*plan.Value], v *ledger.Value) *plan.Value {
+	return kept.Get(m, cost.Scan(sizeOf(v)), func() *plan.Value { return plan.NewValue(r.load(v)) })
+}
+
+func sizeOf(v *ledger.Value) int {
+	if v == nil {
+		return 0
 	}
-	def, scope := t.row.def, r.scope(t.row)
+	return v.Size + len(v.JSON)
+}
+
+// evaluate returns the part of a task that comes from the plan and its expressions.
+func (r *Run) evaluate(m *cost.Meter, t *task) (*bus.Task, error) {
+	def, scope := t.row.def, r.scope(m, t.row)
 	task := &bus.Task{Role: t.role(), Goal: r.plan.Description, Acceptance: def.Acceptance, Script: def.Run, Schema: def.Output.JSON()}
 	if scope.Item != nil {
 		task.Item = scope.Item.JSON()
@@ -88,35 +93,59 @@ func (r *Run) evaluate(t *task) (*bus.Task, error) {
 
 // inputDigest stands in the ledger for all that a task is given, which may be
 // large and shared by many tasks.
-func (r *Run) inputDigest(w *row, task *bus.Task) string {
+func (r *Run) inputDigest(m *cost.Meter, w *row, task *bus.Task) string {
 	h := sha256.New()
 	add := func(fields ...string) {
 		for _, f := range fields {
+			m.Spend(1 + cost.Copy(len(f)))
 			h.Write(binary.AppendUvarint(nil, uint64(len(f))))
 			_, _ = io.WriteString(h, f)
 		}
 	}
+	m.Spend(cost.Copy(len(task.Input) + len(task.Item)))
 	add(task.Role, task.Script, task.Prompt, string(task.Input), string(task.Item))
 	for _, name := range slices.Sorted(maps.Keys(task.Env)) {
 		add("env", name, task.Env[name])
 	}
 	for _, id := range w.def.Needs {
 		need := r.row(id)
-		if need.outputDigest == "" && need.output != nil {
-			need.outputDigest = need.output.Digest()
+		digest := ""
+		if v := need.output; v != nil {
+			digest = need.outputDigest.Get(m, cost.Copy(len(v.JSON)), v.Digest)
 		}
-		add("need", id, need.outputDigest)
+		add("need", id, digest)
 	}
 	return hex.EncodeToString(h.Sum(nil))
 }
 
-// grant describes the given attempt of t, in full.
-func (r *Run) grant(t *task, attempt int) (wire.Grant, error) {
-	task, err := r.evaluate(t)
-	if err != nil {
-		return wire.Grant{}, err
+// evaluated is a task as evaluate gives it, with its inputDigest.
+type evaluated struct {
+	task   bus.Task
+	digest string
+}
+
+// evaluation returns what works out t's task, for compute.
+func (r *Run) evaluation(t *task) func(*cost.Meter) (evaluated, error) {
+	subject, question := t, (*ledger.Value)(nil)
+	if t.asker != nil {
+		subject, question = t.asker, t.asker.question.text
 	}
-	w := t.row
+	return func(m *cost.Meter) (evaluated, error) {
+		task, err := r.evaluate(m, subject)
+		if err != nil {
+			return evaluated{}, err
+		}
+		if subject != t {
+			m.Spend(cost.Scan(sizeOf(question)))
+			task = consultation(t.role(), task, r.loadText(question))
+		}
+		return evaluated{*task, r.inputDigest(m, t.row, task)}, nil
+	}
+}
+
+// grant completes a task that has been evaluated, for the given attempt of t.
+func (r *Run) grant(t *task, attempt int, planned bus.Task) (_ wire.Grant, err error) {
+	task, w := &planned, t.row
 	task.Run, task.Step, task.Attempt, task.Round = r.id, w.id, attempt, w.rounds.Number()
 	task.Key, task.Workspace, task.Began = t.key(), r.workspaceFor(t), r.top().created
 	task.ForReview = t.forReview()
@@ -140,6 +169,7 @@ func (r *Run) grant(t *task, attempt int) (wire.Grant, error) {
 		Task: task, ID: t.id(), Timeout: time.Duration(w.def.Timeout), IdleTimeout: time.Duration(w.def.IdleTimeout), Backoff: t.backoff(),
 	}
 	if review := t.reviewDef(); task.Review != nil {
+		task.Review = new(*task.Review) // a job's result serves each repeat of the claim
 		task.Review.Candidate, task.Review.ByAgent = r.load(w.rounds.Candidate.Output), w.byAgent
 		g.Timeout, g.IdleTimeout = time.Duration(review.Timeout), 0
 	}
@@ -163,9 +193,7 @@ func (r *Run) needs(w *row) (map[string]json.RawMessage, error) {
 	}
 	size := 0
 	for _, id := range w.def.Needs {
-		if v := r.row(id).output; v != nil {
-			size += v.Size + len(v.JSON)
-		}
+		size += sizeOf(r.row(id).output)
 	}
 	if size > maxNeeds {
 		return nil, fmt.Errorf("the outputs of its needs come to %d MiB, past the limit of 512 MiB: pick parts of them with expressions", size>>20)

@@ -40,6 +40,9 @@ type host struct {
 	lines   map[string][][]byte
 	audits  audit.Forest
 	roots   int
+
+	share    int
+	slowJobs bool
 }
 
 func newHost(t *testing.T) *host {
@@ -52,7 +55,7 @@ func newHost(t *testing.T) *host {
 func (h *host) replay() *engine.Engine {
 	dormant := h.dormant
 	e := engine.New(engine.Config{
-		Lease: lease, Key: sealKey, Blobs: h.blobs, Local: h.local,
+		Lease: lease, Key: sealKey, Blobs: h.blobs, Local: h.local, Share: h.share,
 		Drives: func(run string) bool { return run != dormant },
 	})
 	for _, id := range h.runs {
@@ -117,9 +120,25 @@ func (h *host) advance(d time.Duration) {
 	h.now = end
 }
 
+// flush lets jobs take no time, unless the test does them itself.
+func (h *host) flush(e *engine.Engine) engine.Batch {
+	for !h.slowJobs && h.doJobs(e) {
+	}
+	h.register(e)
+	return e.Flush()
+}
+
+func (h *host) doJobs(e *engine.Engine) bool {
+	jobs := e.Jobs()
+	for _, job := range jobs {
+		job.Do()
+		e.Finish(h.now, job)
+	}
+	return len(jobs) > 0
+}
+
 func (h *host) commit() (engine.Batch, []ledger.Event) {
-	h.register(h.engine)
-	batch := h.engine.Flush()
+	batch := h.flush(h.engine)
 	events := h.decode(batch)
 	for _, entry := range batch.Entries {
 		if have := uint64(len(h.lines[entry.Run])); entry.First != have+1 {

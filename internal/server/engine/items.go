@@ -6,40 +6,58 @@ import (
 	"fmt"
 	"strconv"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
 )
 
 // fan is the items of a for_each step.
 type fan struct {
 	list                  *ledger.Value
-	values                []json.RawMessage // of list, once needed
+	values                cost.Once[[]json.RawMessage] // of list
 	rows                  []row
 	next                  int // the first item that has not had its turn
 	open, settled, failed int
 }
 
+// itemList is what a for_each gives. items is nil for a list that is too long to split.
+type itemList struct {
+	list  json.RawMessage
+	count int
+	items []json.RawMessage
+}
+
 func (d *decision) expand(w *row) {
-	list, err := w.def.ForEach.JSON(d.scope(w))
-	if err != nil {
-		d.fail(w, "for_each: "+err.Error())
+	l, err := compute(d, &w.work.jobs, forItems, w.listItems)
+	if d.failed(&w.work, "", err) {
 		return
 	}
-	if list[0] != '[' {
-		d.fail(w, fmt.Sprintf("for_each needs a list, not %.100s; if a step prints one, give it `output: {type: array}`", list))
+	if err := d.roomFor(l.count); err != nil {
+		d.fail(w, fmt.Sprintf("for_each: %d items %v", l.count, err))
 		return
 	}
+	d.spend(l.count * rowCost)
+	d.emit(event.StepExpanded(w.id, l.count, d.value(l.list)))
+	w.fan.values.Get(nil, 0, func() []json.RawMessage { return l.items })
+}
+
+func (w *row) listItems(m *cost.Meter) (l itemList, err error) {
+	if l.list, err = w.def.ForEach.JSON(w.run.scope(m, w)); err != nil {
+		return l, fmt.Errorf("for_each: %w", err)
+	}
+	if l.list[0] != '[' {
+		return l, fmt.Errorf("for_each needs a list, not %.100s; if a step prints one, give it `output: {type: array}`", l.list)
+	}
+	m.Spend(cost.Scan(len(l.list)))
 	// Counted first, since a list far past the limit would not fit in memory once split.
-	count := jsonv.Len(list)
-	if err := d.roomFor(count); err != nil {
-		d.fail(w, fmt.Sprintf("for_each: %d items %v", count, err))
-		return
+	if l.count = jsonv.Len(l.list); l.count <= plan.MaxSteps {
+		m.Spend(2 * l.count)
+		l.items = make([]json.RawMessage, 0, l.count)
+		must(0, json.Unmarshal(l.list, &l.items))
 	}
-	items := make([]json.RawMessage, 0, count)
-	must(0, json.Unmarshal(list, &items))
-	d.emit(event.StepExpanded(w.id, len(items), d.value(list)))
-	w.fan.values = items
+	return l, nil
 }
 
 func (w *row) expand(e *ledger.Event) {

@@ -153,7 +153,7 @@ func give[T any](s *simulation, input func(*engine.Engine) T) (T, []ledger.Event
 	answer, twinAnswer := input(s.engine), input(twin)
 	s.require(showJSON(answer) == showJSON(twinAnswer), "the engine answers %v, and a replay %v", answer, twinAnswer)
 	events := s.settle()
-	want, got := s.decisions(events), s.decisions(s.decode(twin.Flush()))
+	want, got := s.decisions(events), s.decisions(s.decode(s.flush(twin)))
 	if slices.Contains(want, "admits a child") || slices.Contains(got, "admits a child") {
 		return answer, events // all the rest may hang on the order of admission
 	}
@@ -163,7 +163,7 @@ func give[T any](s *simulation, input func(*engine.Engine) T) (T, []ledger.Event
 
 func (s *simulation) twin() *engine.Engine {
 	twin := s.replay()
-	s.require(len(twin.Flush().Entries) == 0, "a replay finds more to decide")
+	s.require(len(s.flush(twin).Entries) == 0, "a replay finds more to decide")
 	want, got := s.views(s.engine), s.views(twin)
 	s.require(got == want, "the engine shows\n%s\nand a replay\n%s", want, got)
 	return twin

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -61,9 +62,8 @@ func (q *question) schema() json.RawMessage {
 }
 
 func (d *decision) askAsPlanned(t *task) {
-	text, err := t.work().Ask.Text(d.scope(t.row))
-	if err != nil {
-		d.failTask(t, "ask: "+err.Error())
+	text, err := compute(d, &t.jobs, forQuestion, func(m *cost.Meter) (string, error) { return t.work().Ask.Text(t.row.run.scope(m, t.row)) })
+	if d.failed(t, "ask: ", err) {
 		return
 	}
 	if t.own() {

@@ -3,61 +3,34 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-	"time"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
 
-// reconcile does all that the state allows without a further input.
+// reconcile does all that the state allows without a further input, and postpones what the run's share has no room for.
 func (d *decision) reconcile() {
 	for !d.status.Ended() {
-		switch admitting := cmp.Or(d.continuing.Front(), d.fresh.Front()); {
+		admitting := cmp.Or(d.continuing.Front(), d.fresh.Front())
+		admitted := admitting != nil && d.admits()
+		switch {
 		case d.plan.FailFast && d.firstFailed != nil:
 			d.failFast()
+		case d.agenda.Len() == 0 && !admitted && d.unended > 0:
+			return
+		case !d.engine.hasRoom(d.share):
+			d.postpone()
+			return
 		case d.agenda.Len() > 0:
 			d.advance(d.agenda.Front().Value.(*task))
-		case admitting != nil && d.admits() && d.takeShare():
+		case admitted:
 			d.assign(admitting.Value.(*task))
-		case d.unended == 0:
-			d.finish()
 		default:
-			return
+			d.finish()
 		}
-	}
-}
-
-// batchAssignments bounds the assignments of one run in a batch, so that a huge
-// fan-out doesn't hold up the commit that every run shares.
-const batchAssignments = 2048
-
-// share is how much of the next batch a run has used.
-type share struct {
-	assigned  int
-	postponed time.Time // when it last had to leave an assignment to a later batch, or zero
-}
-
-// takeShare counts an assignment, or returns false if that must wait for a later batch.
-func (d *decision) takeShare() bool {
-	s := d.engine.shares[d.Run]
-	s.assigned++
-	if s.assigned > batchAssignments {
-		s.postponed = d.now
-	}
-	d.engine.shares[d.Run] = s
-	return s.postponed.IsZero()
-}
-
-// assignPostponed starts a batch with the assignments that the one before had no room for.
-func (e *Engine) assignPostponed() {
-	shares := e.shares
-	e.shares = map[*Run]share{}
-	maps.DeleteFunc(shares, func(_ *Run, s share) bool { return s.postponed.IsZero() })
-	for _, r := range slices.SortedFunc(maps.Keys(shares), older) {
-		e.act(r, shares[r].postponed, func(*decision) {}) // every decision ends with a reconcile
+		d.spend(moveCost)
 	}
 }
 
@@ -89,9 +62,8 @@ func (d *decision) open(w *row) {
 	}
 	// A condition on the item is each item's own; any other is the whole step's.
 	if cond := w.def.If; cond != nil && cond.UsesItem() == (w.parent != nil) {
-		holds, err := cond.Bool(d.scope(w))
-		if err != nil {
-			d.fail(w, "if: "+err.Error())
+		holds, err := compute(d, &w.work.jobs, forCondition, func(m *cost.Meter) (bool, error) { return cond.Bool(w.run.scope(m, w)) })
+		if d.failed(&w.work, "if: ", err) {
 			return
 		}
 		if !holds {

@@ -3,9 +3,11 @@ package engine
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
@@ -24,7 +26,7 @@ type earlier struct {
 type earlierRun struct {
 	retryOf       string
 	byID          map[string]*earlier
-	byFingerprint map[string][]*earlier // those with an output
+	byFingerprint map[string][]*earlier // those with an output, less some that are taken
 }
 
 func (p *earlierRun) inherit(e *ledger.Event) {
@@ -44,16 +46,19 @@ func (p *earlierRun) findEarlier(id, fingerprint string) *earlier {
 	if own := p.byID[id]; own != nil && own.Fingerprint == fingerprint && !own.taken {
 		return own
 	}
-	if i := slices.IndexFunc(p.byFingerprint[fingerprint], func(other *earlier) bool { return !other.taken }); i >= 0 {
-		return p.byFingerprint[fingerprint][i]
+	for others := p.byFingerprint[fingerprint]; len(others) > 0; others = others[1:] {
+		if !others[0].taken {
+			return others[0]
+		}
+		p.byFingerprint[fingerprint] = others[1:] // so that equal items don't each pass over all that are taken
 	}
 	return nil
 }
 
 // fingerprint covers all that decides what a row is asked to do and how that is
 // judged, and leaves out how hard it may try. It is empty if an expression fails.
-func (r *Run) fingerprint(w *row) string {
-	def, scope, failed := w.def, r.scope(w), false
+func (r *Run) fingerprint(m *cost.Meter, w *row) string {
+	def, scope, failed := w.def, r.scope(m, w), false
 	text := func(t *plan.Template) string {
 		value, err := t.Text(scope)
 		failed = failed || err != nil
@@ -61,6 +66,7 @@ func (r *Run) fingerprint(w *row) string {
 	}
 	parts := []any{def.ID, r.plan.Description, def.Acceptance, def.Output.JSON(), text(def.Ask), def.Approval, text(def.Generated), def.AllowRoles}
 	if def.Kind == plan.KindPlan {
+		m.Spend(len(def.Plan.Steps) * eventCost)
 		parts = append(parts, def.Plan.Stored())
 	}
 	if r.hasWorkspace() {
@@ -68,11 +74,11 @@ func (r *Run) fingerprint(w *row) string {
 	}
 	for review := range len(def.Reviews) + 1 {
 		t := newTask(w, review, 0)
-		task, err := r.evaluate(&t)
+		task, err := r.evaluate(m, &t)
 		if err != nil {
 			return ""
 		}
-		parts = append(parts, r.inputDigest(w, task))
+		parts = append(parts, r.inputDigest(m, w, task))
 		if review > 0 {
 			parts = append(parts, t.reviewID(), t.reviewDef().Checklist, t.reviewDef().Needs, text(t.work().Ask))
 		}
@@ -80,17 +86,23 @@ func (r *Run) fingerprint(w *row) string {
 	if failed {
 		return ""
 	}
-	return ledger.Digest(jsonv.Must(parts))
+	encoded := jsonv.Must(parts)
+	m.Spend(eventCost/2 + cost.Scan(len(encoded)))
+	return ledger.Digest(encoded)
 }
 
 // reuse ends a row of a retry with its earlier result, if nothing about it has
 // changed. A step that it needs may have had effects that no output shows, so
-// if one of those was done again, so is this.
+// if one of those was done again, so is this. It returns false if the row is yet to be begun.
 func (d *decision) reuse(w *row) bool {
 	if d.byID == nil {
 		return false
 	}
-	p := d.findEarlier(w.id, d.fingerprint(w))
+	fingerprint, err := compute(d, &w.work.jobs, forFingerprint, func(m *cost.Meter) (string, error) { return w.run.fingerprint(m, w), nil })
+	if errors.Is(err, errPostponed) {
+		return true
+	}
+	p := d.findEarlier(w.id, fingerprint)
 	if p == nil {
 		return false
 	}
@@ -179,7 +191,7 @@ func (l *Reusable) addRow(w *row, redo bool) {
 		}
 		return
 	}
-	data := event.Earlier{Step: w.id, Fingerprint: r.fingerprint(w), Origin: w.keyOrigin()}
+	data := event.Earlier{Step: w.id, Fingerprint: r.fingerprint(nil, w), Origin: w.keyOrigin()}
 	if w.status == runs.Succeeded && !redo {
 		data.Output, data.Since = w.output, w.since
 		if heads := jsonv.Must(w.heads); len(w.heads) > 0 && len(heads) <= ledger.MaxInline {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
@@ -11,8 +12,15 @@ import (
 	"example.com/rostrum/reviews"
 )
 
-// accept takes what a task produced: a row's output, a review's verdict or a consulted
-// role's answer. If that is unfit, it emits nothing and says why.
+func checkOutput(m *cost.Meter, schema *plan.Schema, output json.RawMessage) error {
+	if err := schema.CheckWithin(m, output); err != nil {
+		return fmt.Errorf("the output doesn't fit its schema: %w", err)
+	}
+	return nil
+}
+
+// accept takes what a task produced: a row's output that fits its schema, a review's verdict or
+// a consulted role's answer. If a verdict is unfit, it emits nothing and says why.
 func (d *decision) accept(t *task, end event.Report, output json.RawMessage) error {
 	w := t.row
 	if t.asker != nil {
@@ -26,9 +34,6 @@ func (d *decision) accept(t *task, end event.Report, output json.RawMessage) err
 		}
 		d.judge(t, end, verdict)
 		return nil
-	}
-	if err := w.def.Output.Check(output); err != nil {
-		return fmt.Errorf("the output doesn't fit its schema: %w", err)
 	}
 	if len(w.def.Reviews) == 0 {
 		d.succeed(w, event.StepSucceeded(end, d.value(output)))

@@ -8,6 +8,7 @@ import (
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/dag"
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
@@ -24,7 +25,7 @@ type Run struct {
 
 	plan         *plan.Plan
 	inputs       *ledger.Value
-	parsedInputs *plan.Value
+	parsedInputs cost.Once[*plan.Value]
 	key, request string // digests: of the submit key, and of the plan with its inputs
 	local        string // the executor that shares a process with this run, if any
 
@@ -55,6 +56,11 @@ type Run struct {
 	// These hold the tasks that wait for room under limits.parallel, or for a resume.
 	continuing, fresh list.List
 	active, running   int // tasks. An active one is queued or running
+
+	postponed time.Time // when it last left work to a later batch, or zero once it has had its turn
+	held      bool      // it has had to refuse a claim, so until that turn it makes no offers
+	jobs      jobs      // for its output
+	misfit    error     // of its output, against the schema of its parent's step
 
 	// What the engine has yet to act on.
 	touched  []*task
@@ -110,8 +116,8 @@ type row struct {
 	inDoubt bool
 
 	output       *ledger.Value
-	parsedOutput *plan.Value
-	outputDigest string
+	parsedOutput cost.Once[*plan.Value]
+	outputDigest cost.Once[string]
 }
 
 // tasks returns the row's own task, its reviews', and any that answer their questions.

@@ -53,6 +53,7 @@ type task struct {
 	place     *list.Element
 	timer     timer
 	live      *progress
+	jobs      jobs
 }
 
 type answer struct {
@@ -128,6 +129,9 @@ func (t *task) setState(state taskState) {
 		if t.consult != nil {
 			t.consult.withdraw(false)
 		}
+	}
+	if state != running { // an attempt's claim may be repeated
+		t.jobs = nil
 	}
 	delete(r.children, t.child)
 	t.child = ""

@@ -74,6 +74,7 @@ func (e *Engine) Due() time.Time {
 // Tick fires the timers that are due. If executors may have gone unheard
 // through no fault of theirs, call RenewLeases first.
 func (e *Engine) Tick(now time.Time) {
+	e.now = now
 	for due := e.Due(); !due.IsZero() && !due.After(now); due = e.Due() {
 		t := e.timers.heap[0]
 		e.timers.set(t, time.Time{})

@@ -124,6 +124,8 @@ func (e *Engine) taskWait(t *task) wait {
 		}
 	}
 	switch {
+	case t.state == onAgenda:
+		return waitFor(runs.WaitTurn, status, "its turn to be evaluated: the run has more to work out than fits in one commit")
 	case r.status == runs.Paused:
 		return waitFor(runs.WaitResume, status, "a resume: the run is paused")
 	case t.state != queued && r.admits():

@@ -73,6 +73,9 @@ func (s *Service) commitLoop() {
 		s.mu.Lock()
 		ready := s.core.Ready()
 		s.mu.Unlock()
+		for _, job := range ready.Jobs {
+			go s.work(job)
+		}
 		if err := s.append(&ready); err != nil {
 			s.stop(err)
 			return

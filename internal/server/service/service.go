@@ -76,6 +76,7 @@ type Service struct {
 
 	outdatedLoggedAt atomic.Int64 // the minute in which a newer executor was last logged
 
+	jobSlots       chan struct{} // has a value for each job under way
 	submitKeyLocks keyedMutex
 	notebookLocks  keyedMutex
 	queues         sync.Map // the roles whose queues have been opened, as keys
@@ -97,7 +98,7 @@ func newService(cfg Config) *Service {
 	cfg.Lease = cmp.Or(cfg.Lease, DefaultLease)
 	s := &Service{
 		cfg: cfg, committed: [2]chan struct{}{make(chan struct{}), make(chan struct{})}, changes: watchers{}, ends: watchers{},
-		wakeCommitter: newSignal(), wakeTicker: newSignal(), wakeArchiver: newSignal(),
+		wakeCommitter: newSignal(), wakeTicker: newSignal(), wakeArchiver: newSignal(), jobSlots: newJobSlots(),
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.health.reset()

@@ -54,6 +54,10 @@ func (o *orchestrator) loop(running *bool, due func() bool, work func()) {
 func (o *orchestrator) commit() {
 	w, ready := o.w, o.core.Ready()
 	w.require(len(ready.SetAside) == 0, "%s sets a run aside: %v", o.name, ready.SetAside)
+	for _, job := range ready.Jobs {
+		job.Do()
+		o.core.Engine.Finish(w.now(), job)
+	}
 	if ready.Commit != 0 {
 		o.appending = true
 		o.awaitJournal()

@@ -34,6 +34,8 @@ type group struct {
 	// Archived lists runs that are now whole in HISTORY.
 	Archived []string `json:"archived,omitempty"`
 	Mark     *mark    `json:"mark,omitempty"`
+	// Padding means nothing. See Store.EraseTrimmed.
+	Padding []byte `json:"padding,omitempty"`
 
 	end  uint64 // the sequence of its last frame
 	size int

@@ -26,9 +26,18 @@ type Stream interface {
 	Last(ctx context.Context) (uint64, error)
 	// Remove removes the records of a key, or of all keys that start with it if it
 	// ends in a dot: up to and including sequence through, or all if that is 0.
+	// Their bytes may stay in the stream's files.
 	Remove(ctx context.Context, key string, through uint64) error
+	// Erase removes all the records of each key, as Remove does, and leaves nothing of
+	// them in the stream's files. After an error or a crash, a repeat finishes that.
+	Erase(ctx context.Context, keys ...string) error
 	// Purge removes every record up to and including sequence through.
 	Purge(ctx context.Context, through uint64) error
+	// ErasePurged leaves nothing in the stream's files of the records that Purge has
+	// removed, up to and including sequence through, but for their last Padding bytes.
+	ErasePurged(ctx context.Context, through uint64) error
+	// Padding is how much ErasePurged may leave.
+	Padding() int
 }
 
 // maxRecord leaves room, within NATS's default of 1 MiB a message, for the

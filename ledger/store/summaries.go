@@ -159,14 +159,21 @@ func (s *Store) summariesThrough(ctx context.Context, last uint64, visit func(*S
 	}
 }
 
-// Remove deletes an archived run: its summary first, so that nothing is listed
-// which is not whole. It may be repeated, even by an owner that was deposed
-// meanwhile. The run's archiving must have been noted by a commit.
-func (s *Store) Remove(ctx context.Context, p ledger.Pruned) error {
-	if err := s.summaries.Remove(ctx, p.Run, 0); err != nil {
+// Remove erases archived runs from all but the journal: their summaries first, so that
+// nothing is listed which is not whole. It may be repeated, even by an owner that was
+// deposed meanwhile. The runs' archiving must have been noted by a commit.
+func (s *Store) Remove(ctx context.Context, pruned ...ledger.Pruned) error {
+	var runs, segments []string
+	for _, p := range pruned {
+		runs, segments = append(runs, p.Run), append(segments, segmentKey(p.Run))
+	}
+	if err := s.summaries.Erase(ctx, runs...); err != nil {
 		return err
 	}
-	if p.Key != "" {
+	for _, p := range pruned {
+		if p.Key == "" {
+			continue
+		}
 		// By its sequence, because the key may since have gone to a new run.
 		seq, run, err := s.keyRecord(ctx, p.Key)
 		if err == nil && run == p.Run {
@@ -176,5 +183,5 @@ func (s *Store) Remove(ctx context.Context, p ledger.Pruned) error {
 			return err
 		}
 	}
-	return s.history.Remove(ctx, segmentKey(p.Run), 0)
+	return s.history.Erase(ctx, segments...)
 }

@@ -66,6 +66,22 @@ func (s *Store) Trim(ctx context.Context, state []byte) error {
 	return s.journal.stream.Purge(ctx, m.Through)
 }
 
+// EraseTrimmed is Trim, after which the journal's files hold no line that was committed before the call.
+func (s *Store) EraseTrimmed(ctx context.Context, state []byte) error {
+	// In commits of one frame, so that those of runs can go between them.
+	const each = maxRecord - 1<<10
+	for left := s.journal.stream.Padding(); left > 0; left -= each {
+		if err := s.commit(ctx, &group{Padding: make([]byte, each)}); err != nil {
+			return err
+		}
+	}
+	through := s.Position()
+	if err := s.Trim(ctx, state); err != nil {
+		return err
+	}
+	return s.journal.stream.ErasePurged(ctx, through)
+}
+
 // dropTrimmed drops the lines that g's mark says are in HISTORY.
 func (s *Store) dropTrimmed(g *group) {
 	for _, h := range g.Mark.Tips {

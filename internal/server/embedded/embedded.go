@@ -47,13 +47,16 @@ type Server struct {
 	secret string // of the orchestrator's two users; it never leaves this process
 	ns     atomic.Pointer[server.Server]
 
+	files sync.Mutex      // held while NATS starts, and so checks its files, or this package writes to them
+	torn  map[string]bool // the streams in which an overwrite has failed
+
 	stop     context.CancelFunc
 	watching sync.WaitGroup
 }
 
 // Start returns once the server accepts connections.
 func Start(cfg Config) (*Server, error) {
-	s := &Server{cfg: cfg, secret: rand.Text()}
+	s := &Server{cfg: cfg, secret: rand.Text(), torn: map[string]bool{}}
 	if err := s.start(); err != nil {
 		return nil, fmt.Errorf("start the bus: %w", err)
 	}
@@ -67,6 +70,11 @@ func Start(cfg Config) (*Server, error) {
 }
 
 func (s *Server) start() error {
+	s.files.Lock()
+	defer s.files.Unlock()
+	if err := Mend(s.cfg.Dir); err != nil {
+		return err
+	}
 	opts, err := s.options()
 	if err != nil {
 		return err

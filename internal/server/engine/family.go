@@ -99,6 +99,9 @@ func childID(parent string, n int) string {
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10]))
 }
 
+// ChildID is the id of a run's nth child, from 1.
+func ChildID(parent string, n int) string { return childID(parent, n) }
+
 // Tree returns r and its live descendants, parents first.
 func (e *Engine) Tree(r *Run) []*Run {
 	runs := []*Run{r}

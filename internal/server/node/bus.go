@@ -27,20 +27,24 @@ type External struct {
 	AssumeSync bool
 }
 
-func (n *Node) startEmbedded(hold *home.Hold, creds home.Credentials, cfg Config, svc *service.Config) (storage, work natsbus.Config, err error) {
+func (n *Node) startEmbedded(ctx context.Context, hold *home.Hold, creds home.Credentials, cfg Config, svc *service.Config) (work natsbus.Config, err error) {
 	server, err := embedded.Start(embedded.Config{
 		Dir: hold.Streams(), Listen: cfg.BusListen, TLS: cfg.tls(), Log: cfg.Log, Room: hold.Room,
 		ExecutorPasswords: []string{creds.ExecutorPassword, cfg.ExecutorPassword}, Roles: n.rolesOf,
 	})
 	if err != nil {
-		return storage, work, err
+		return work, err
 	}
 	n.onClose(server.Stop)
 	svc.Room, svc.Revoked = hold.Room, server.Disconnect
 	if cfg.BusListen != "" {
 		n.Owner.Bus = "nats://" + reachable(server.Addr())
 	}
-	return server.Storage(), server.Dispatcher(), nil
+	if svc.Storage, err = streams.Open(ctx, server.Storage()); err != nil {
+		return work, err
+	}
+	svc.Storage.UseFiles(server)
+	return server.Dispatcher(), nil
 }
 
 // rolesOf waits for the journal to be read, so that an executor which connects

@@ -177,16 +177,16 @@ func (n *Node) startReplica(ctx context.Context, hold *home.Hold, creds home.Cre
 			return nil, err
 		}
 	}
-	var storage, work natsbus.Config
+	var work natsbus.Config
 	var inspector *inspector
 	if svc.External {
-		storage, work = cfg.External.Storage, cfg.External.Work
+		work = cfg.External.Work
 		n.Owner.Bus, n.Owner.Namespace = userInfo.ReplaceAllString(work.URL, "$1"), work.Namespace.String()
 		if inspector, err = n.inspect(ctx, cfg.External, cfg.Log); err == nil {
-			svc.Storage, err = openStorage(ctx, storage, cfg.Log)
+			svc.Storage, err = openStorage(ctx, cfg.External.Storage, cfg.Log)
 		}
-	} else if storage, work, err = n.startEmbedded(hold, creds, cfg, &svc); err == nil {
-		svc.Storage, err = streams.Open(ctx, storage)
+	} else {
+		work, err = n.startEmbedded(ctx, hold, creds, cfg, &svc)
 	}
 	if err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ func (s *Service) archive() error {
 	upkeep := s.core.Upkeep()
 	s.mu.Unlock()
 	if upkeep.Pruning {
-		if err := s.keepTrying(func() error { return s.removeLocked(nil, "") }); err != nil {
+		if err := s.keepTrying(func() error { return s.removeLocked(nil, "", true) }); err != nil {
 			return err
 		}
 	}

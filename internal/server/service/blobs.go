@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -20,6 +21,8 @@ type blobCache struct {
 	ctx        context.Context
 	blobs      streams.Blobs
 	keepTrying func(func() error) error
+
+	prunes atomic.Uint64 // so far; what was read before one may not be cached after it
 
 	mu      sync.Mutex
 	unsaved map[blobKey][]byte
@@ -41,6 +44,7 @@ func (c *blobCache) Get(run string, v *ledger.Value) ([]byte, error) {
 	if data != nil {
 		return data, nil
 	}
+	prunes := c.prunes.Load()
 	err := c.keepTrying(func() (err error) {
 		data, err = c.blobs.Get(c.ctx, run, v.SHA256)
 		return err
@@ -49,6 +53,11 @@ func (c *blobCache) Get(run string, v *ledger.Value) ([]byte, error) {
 		return nil, err
 	}
 	c.keep(key, data)
+	if c.prunes.Load() != prunes {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.dropLocked(key)
+	}
 	return data, nil
 }
 
@@ -128,6 +137,24 @@ func (c *blobCache) put(ctx context.Context, key blobKey, data []byte) error {
 		c.keep(key, data)
 	}
 	return err
+}
+
+// forget drops the blobs of runs that have been pruned.
+func (c *blobCache) forget(runs map[string]bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.prunes.Add(1)
+	for _, key := range c.saved.Keys() {
+		if runs[key.run] {
+			c.dropLocked(key)
+		}
+	}
+}
+
+func (c *blobCache) dropLocked(key blobKey) {
+	data, _ := c.saved.Peek(key)
+	c.saved.Remove(key)
+	c.bytes -= len(data)
 }
 
 // keep caches a blob that is known to be stored.

@@ -5,18 +5,20 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/server/backup"
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 )
 
-// pruneBatch keeps the event that lists the runs well within a line's size.
-const pruneBatch = 200
+// pruneBatch is how many runs are removed together, unless one tree has more.
+const pruneBatch = 1000
 
 // retainLoop removes runs as they pass their retention.
 func (s *Service) retainLoop() {
@@ -37,6 +39,7 @@ type Pruning struct {
 }
 
 // Prune removes finished runs for good, with their blobs and submit keys, and returns their ids.
+// By then nothing that they held is left in the streams' files, or in a cache.
 func (s *Service) Prune(ctx context.Context, p Pruning) ([]string, error) {
 	var ids []string
 	if err := s.unlessStuck(func() (err error) { ids, err = s.prune(ctx, p); return err }); err != nil {
@@ -48,14 +51,20 @@ func (s *Service) Prune(ctx context.Context, p Pruning) ([]string, error) {
 func (s *Service) prune(ctx context.Context, p Pruning) ([]string, error) {
 	s.removing.Lock()
 	defer s.removing.Unlock()
-	picked, err := s.pick(ctx, p)
+	trees, err := s.pick(ctx, p)
 	if err != nil {
 		return nil, err
 	}
 	ids := []string{}
-	for batch := range slices.Chunk(picked, pruneBatch) {
+	for len(trees) > 0 {
+		// A tree's removal is recorded in one commit, so that a crash can't leave a part of it.
+		var batch []ledger.Pruned
+		for ; len(trees) > 0 && len(batch) < pruneBatch; trees = trees[1:] {
+			batch = append(batch, trees[0]...)
+		}
 		if !p.DryRun {
-			if err := s.remove(batch, p.Actor); err != nil {
+			// All that were picked had ended before the first batch, so its trim serves them all.
+			if err := s.remove(batch, p.Actor, len(ids) == 0); err != nil {
 				return ids, err
 			}
 		}
@@ -66,7 +75,12 @@ func (s *Service) prune(ctx context.Context, p Pruning) ([]string, error) {
 	return ids, nil
 }
 
-func (s *Service) pick(ctx context.Context, p Pruning) (picked []ledger.Pruned, err error) {
+// pick returns the runs of each tree that is to go.
+func (s *Service) pick(ctx context.Context, p Pruning) (trees [][]ledger.Pruned, err error) {
+	// First, so that a prune which is repeated after a crash says "no such run" only once that is so on disk.
+	if err := s.remove(nil, "", true); err != nil {
+		return nil, err
+	}
 	for _, id := range p.Runs {
 		run, err := s.Run(ctx, id, false)
 		if err != nil {
@@ -86,87 +100,112 @@ func (s *Service) pick(ctx context.Context, p Pruning) (picked []ledger.Pruned, 
 	if err := s.archive(); err != nil {
 		return nil, err
 	}
-	var roots []*store.Summary
-	var cutoff time.Time // no descendant of a root ended after this
+	if len(p.Runs) == 0 {
+		return s.endedBefore(ctx, time.Now().Add(-p.OlderThan))
+	}
 	for _, id := range sortedSet(p.Runs) {
-		summary, err := s.summary(ctx, id)
+		root, err := s.summary(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		roots = append(roots, summary)
-		if summary.Children > 0 && summary.Archived.After(cutoff) {
-			cutoff = summary.Archived
+		tree, err := s.addTree(ctx, nil, root)
+		if err != nil {
+			return nil, err
+		}
+		trees = append(trees, tree)
+	}
+	return trees, nil
+}
+
+// addTree appends an archived run and its descendants, whose ids follow from its own.
+func (s *Service) addTree(ctx context.Context, tree []ledger.Pruned, run *store.Summary) ([]ledger.Pruned, error) {
+	tree = append(tree, ledger.Pruned{Run: run.Run, Key: run.Key})
+	for n := 1; n <= run.Children; n++ {
+		child, err := s.store.Summary(ctx, engine.ChildID(run.Run, n))
+		if child != nil {
+			tree, err = s.addTree(ctx, tree, child)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	if len(p.Runs) == 0 {
-		cutoff = time.Now().Add(-p.OlderThan)
-	}
-	var children []*store.Summary
-	err = s.store.Oldest(ctx, func(summary *store.Summary) bool {
+	return tree, nil
+}
+
+// endedBefore picks the trees whose roots ended by the cutoff, and such children as have lost their
+// root, to damage or to an earlier release's prune. It reads no summary of a run that ended later.
+func (s *Service) endedBefore(ctx context.Context, cutoff time.Time) (trees [][]ledger.Pruned, failed error) {
+	children := map[string][]ledger.Pruned{} // by root
+	err := s.store.Oldest(ctx, func(run *store.Summary) bool {
 		switch {
-		case summary.Ended.After(cutoff):
+		case run.Ended.After(cutoff):
 			return false
-		case summary.Parent != nil:
-			children = append(children, summary)
-		case len(p.Runs) == 0:
-			roots = append(roots, summary)
+		case run.Parent != nil:
+			children[run.Parent.Root] = append(children[run.Parent.Root], ledger.Pruned{Run: run.Run})
+		default:
+			var tree []ledger.Pruned
+			tree, failed = s.addTree(ctx, nil, run)
+			trees = append(trees, tree)
 		}
-		return true
+		return failed == nil
 	})
-	if err != nil {
+	if err := cmp.Or(err, failed); err != nil {
 		return nil, err
 	}
-	return s.wholeTrees(ctx, roots, children)
-}
-
-// wholeTrees lists the roots, and then those children whose root is among them
-// or is gone. So a prune that is cut short leaves no root without its children,
-// and the next one takes the children that it left.
-func (s *Service) wholeTrees(ctx context.Context, roots, children []*store.Summary) (picked []ledger.Pruned, err error) {
-	goes := map[string]bool{}
-	for _, root := range roots {
-		goes[root.Run] = true
-		picked = append(picked, ledger.Pruned{Run: root.Run, Key: root.Key})
+	for _, tree := range trees {
+		delete(children, tree[0].Run)
 	}
-	for _, child := range children {
-		root := child.Parent.Root
-		if _, known := goes[root]; !known {
-			_, err := s.Run(ctx, root, false)
-			goes[root] = errors.Is(err, engine.ErrUnknown)
-			if err != nil && !goes[root] {
-				return nil, err
-			}
-		}
-		if goes[root] {
-			picked = append(picked, ledger.Pruned{Run: child.Run})
+	for _, root := range slices.Sorted(maps.Keys(children)) {
+		switch _, err := s.Run(ctx, root, false); {
+		case errors.Is(err, engine.ErrUnknown):
+			// With the root's id, under which their blobs are.
+			trees = append(trees, append(children[root], ledger.Pruned{Run: root}))
+		case err != nil:
+			return nil, err
 		}
 	}
-	return picked, nil
+	return trees, nil
 }
 
-// remove deletes runs, and any whose prune was cut short. Nothing is archived meanwhile:
+// remove erases runs, and any whose prune was cut short. Nothing is archived meanwhile:
 // a new run may have taken one of their keys, whose old record must be gone first.
-func (s *Service) remove(runs []ledger.Pruned, actor string) error {
+func (s *Service) remove(runs []ledger.Pruned, actor string, trim bool) error {
 	s.archiving.Lock()
 	defer s.archiving.Unlock()
-	return s.removeLocked(runs, actor)
+	return s.removeLocked(runs, actor, trim)
 }
 
-func (s *Service) removeLocked(runs []ledger.Pruned, actor string) error {
+// removeLocked needs trim unless the journal has been erased since the runs ended.
+func (s *Service) removeLocked(runs []ledger.Pruned, actor string, trim bool) error {
 	err := s.do(s.ctx, func(now time.Time) {
-		if len(runs) > 0 {
-			s.core.System.StartPrune(now, runs, actor)
-		}
+		s.core.System.StartPrune(now, runs, actor)
 		runs = s.core.System.Pruning()
 	})
 	if err != nil || len(runs) == 0 {
 		return err
 	}
-	for _, run := range runs {
-		if err := s.keepTrying(func() error { return s.store.Remove(s.ctx, run) }); err != nil {
+	gone := make(map[string]bool, len(runs))
+	for batch := range slices.Chunk(runs, pruneBatch) {
+		var ids []string
+		for _, run := range batch {
+			ids, gone[run.Run] = append(ids, run.Run), true
+		}
+		if err := s.keepTrying(func() error { return s.store.Remove(s.ctx, batch...) }); err != nil {
 			return err
 		}
-		if err := s.keepTrying(func() error { return s.cfg.Storage.Blobs.Remove(s.ctx, run.Run) }); err != nil {
+		if err := s.keepTrying(func() error { return s.cfg.Storage.Blobs.Erase(s.ctx, ids...) }); err != nil {
+			return err
+		}
+	}
+	s.blobs.forget(gone)
+	// Last, because it needs room on the disk, and the rest makes room.
+	if trim {
+		s.mu.Lock()
+		snapshot, _ := s.core.Archived(core.Upkeep{})
+		s.mu.Unlock()
+		err := s.keepTrying(func() error { return s.store.EraseTrimmed(s.ctx, snapshot) })
+		s.health.reset()
+		if err != nil {
 			return err
 		}
 	}

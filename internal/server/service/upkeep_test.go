@@ -28,7 +28,7 @@ type stuck struct {
 	tried func()
 }
 
-func (s stuck) Remove(context.Context, string, uint64) error {
+func (s stuck) Erase(context.Context, ...string) error {
 	s.tried()
 	return errors.New("stuck")
 }

@@ -22,7 +22,8 @@ type Storage struct {
 	// Risks says how the streams' settings could lose acknowledged work.
 	Risks []string
 
-	conn *natsbus.Conn
+	conn    *natsbus.Conn
+	streams []*stream
 }
 
 // Open connects, and creates the streams that are missing. None has a
@@ -49,7 +50,8 @@ func Open(ctx context.Context, cfg natsbus.Config) (*Storage, error) {
 			return nil, err
 		}
 		s.Risks = append(s.Risks, risks(js.CachedInfo(), c.Replicas)...)
-		*into = &stream{conn: c, js: js, name: c.NS.Stream(name), prefix: prefix, batches: js.CachedInfo().Config.AllowAtomicPublish}
+		opened := &stream{conn: c, js: js, name: c.NS.Stream(name), prefix: prefix, batches: js.CachedInfo().Config.AllowAtomicPublish}
+		*into, s.streams = opened, append(s.streams, opened)
 	}
 	if err := s.openNotebooks(ctx); err != nil {
 		s.Close()

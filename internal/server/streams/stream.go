@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -22,6 +23,12 @@ type stream struct {
 	js           jetstream.Stream
 	name, prefix string
 	batches      bool // it takes atomic batches
+
+	files   Files      // nil on an external bus
+	erasing sync.Mutex // held by Erase and ErasePurged
+	// appending is shared by all that makes NATS write. When a write fails, NATS checks the
+	// block again, and would cut it off at a record that was being overwritten just then.
+	appending sync.RWMutex
 }
 
 func (s *stream) subject(key string) (string, error) {
@@ -46,7 +53,9 @@ func (s *stream) publish(ctx context.Context, key string, data []byte, opts ...j
 	}
 	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
+	s.appending.RLock()
 	_, err = s.conn.JS.Publish(ctx, subject, data, opts...)
+	s.appending.RUnlock()
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
 		api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant) {
 		return false, nil
@@ -93,7 +102,7 @@ func (s *stream) Next(ctx context.Context, key string, from uint64) (uint64, []b
 	if err != nil {
 		return 0, nil, err
 	}
-	if key == "" {
+	if key == "" || strings.HasSuffix(key, ".") {
 		subject += ">"
 	}
 	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
@@ -143,6 +152,8 @@ func (s *stream) Remove(ctx context.Context, key string, through uint64) error {
 	}
 	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
+	s.appending.RLock()
+	defer s.appending.RUnlock()
 	return natsbus.Cause(ctx, s.js.Purge(ctx, opts...))
 }
 
@@ -177,6 +188,8 @@ func (s *stream) publishBatch(ctx context.Context, records []store.Record, heade
 	}
 	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
+	s.appending.RLock()
+	defer s.appending.RUnlock()
 	_, err := jetstreamext.PublishMsgBatch(ctx, s.conn.JS, messages)
 	return natsbus.Cause(ctx, err)
 }

@@ -148,7 +148,13 @@ func (s *System) Signer() string { return s.state.Signer }
 // StartPrune records which runs are to go. It must be committed before any is
 // touched, so that the next owner can finish what a crash cuts short.
 func (s *System) StartPrune(now time.Time, runs []ledger.Pruned, actor string) {
-	s.record(now, event.SystemPruneStarted(actor, runs))
+	const each = 200 // keeps a line well within its size
+	for some := range slices.Chunk(runs, each) {
+		s.append(now, event.SystemPruneStarted(actor, some))
+	}
+	if len(runs) > 0 {
+		s.batch.Snapshot = s.Snapshot()
+	}
 }
 
 // FinishPrune records that the runs of Pruning are gone.

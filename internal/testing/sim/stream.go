@@ -82,6 +82,17 @@ func (s *stream) Remove(_ context.Context, key string, through uint64) error {
 	return nil
 }
 
+func (s *stream) Erase(ctx context.Context, keys ...string) error {
+	for _, key := range keys {
+		_ = s.Remove(ctx, key, 0)
+	}
+	return nil
+}
+
+func (s *stream) ErasePurged(context.Context, uint64) error { return nil }
+
+func (s *stream) Padding() int { return 0 }
+
 const storageTimeout = 300 * time.Millisecond
 
 var errTimeout = errors.New("the storage did not answer")
@@ -185,6 +196,14 @@ func (r remote) Purge(ctx context.Context, through uint64) error {
 func (r remote) Remove(ctx context.Context, key string, through uint64) error {
 	return r.trip(true, func() { _ = r.stream.Remove(ctx, key, through) })
 }
+
+func (r remote) Erase(ctx context.Context, keys ...string) error {
+	return r.trip(true, func() { _ = r.stream.Erase(ctx, keys...) })
+}
+
+func (r remote) ErasePurged(context.Context, uint64) error { return nil }
+
+func (r remote) Padding() int { return 0 }
 
 // Blobs never fails, because the service hides such failures from the engine.
 type Blobs map[string][]byte

@@ -1,0 +1,136 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/rostrum/internal/natsbus"
+)
+
+// Files are those of a bus in this process, in which removed records can be overwritten.
+type Files interface {
+	// Note adds to the records that Overwrite is to take, for good: those up to and including
+	// through, and those listed. It returns all that have been listed and not yet taken, in order.
+	Note(stream string, through uint64, seqs []uint64) ([]uint64, error)
+	// Overwrite takes all but the exceptions, which are in order. The rest must have been
+	// removed from the stream. It holds appends over each write.
+	Overwrite(stream string, except []uint64, appends sync.Locker) error
+}
+
+// UseFiles has records erased in the files, and not by NATS. It must come before any other use.
+func (s *Storage) UseFiles(files Files) {
+	for _, stream := range s.streams {
+		stream.files = files
+	}
+}
+
+func (s *stream) Erase(ctx context.Context, keys ...string) error {
+	s.erasing.Lock()
+	defer s.erasing.Unlock()
+	var seqs []uint64
+	var found []string
+	for _, key := range keys {
+		if key == "" {
+			return errors.New("nothing was erased: a key is needed")
+		}
+		before := len(seqs)
+		for seq, _, err := s.Next(ctx, key, 1); seq != 0 || err != nil; seq, _, err = s.Next(ctx, key, seq+1) {
+			if err != nil {
+				return err
+			}
+			seqs = append(seqs, seq)
+		}
+		if len(seqs) > before {
+			found = append(found, key)
+		}
+	}
+	if s.files == nil {
+		return s.deleteSecurely(ctx, seqs)
+	}
+	// Before the removal, after which nothing could say where the records were.
+	noted, err := s.files.Note(s.name, 0, seqs)
+	if err != nil {
+		return fmt.Errorf("erase from %s: %w", s.name, err)
+	}
+	for _, key := range found {
+		if err := s.Remove(ctx, key, 0); err != nil {
+			return err
+		}
+	}
+	return s.overwrite(ctx, noted)
+}
+
+// overwrite leaves those of the noted records that a call which was cut short has yet to remove.
+func (s *stream) overwrite(ctx context.Context, noted []uint64) error {
+	var held []uint64
+	for _, seq := range noted {
+		switch err := s.request(ctx, func(ctx context.Context) error { _, err := s.js.GetMsg(ctx, seq); return err }); {
+		case err == nil:
+			held = append(held, seq)
+		case !errors.Is(err, jetstream.ErrMsgNotFound):
+			return s.failed(ctx, "read", err)
+		}
+	}
+	if err := s.files.Overwrite(s.name, held, &s.appending); err != nil {
+		return fmt.Errorf("erase from %s: %w", s.name, err)
+	}
+	return nil
+}
+
+// deleteSecurely has each server write each record's block again, without the record.
+func (s *stream) deleteSecurely(ctx context.Context, seqs []uint64) error {
+	for _, seq := range seqs {
+		if err := s.request(ctx, func(ctx context.Context) error { return s.js.SecureDeleteMsg(ctx, seq) }); err != nil {
+			return s.failed(ctx, "erase from", err)
+		}
+	}
+	return nil
+}
+
+func (s *stream) request(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
+	defer cancel()
+	return natsbus.Cause(ctx, call(ctx))
+}
+
+func (s *stream) ErasePurged(ctx context.Context, through uint64) error {
+	if s.files == nil {
+		return nil
+	}
+	s.erasing.Lock()
+	defer s.erasing.Unlock()
+	first, _, err := s.Next(ctx, "", 1)
+	if err != nil {
+		return err
+	}
+	if first != 0 && first <= through {
+		return fmt.Errorf("erase from %s: record %d has not been purged", s.name, first)
+	}
+	noted, err := s.files.Note(s.name, through, nil)
+	if err != nil {
+		return fmt.Errorf("erase from %s: %w", s.name, err)
+	}
+	return s.overwrite(ctx, noted)
+}
+
+// Padding is one of NATS's blocks, on an external bus: a purge removes the files of all blocks
+// but the one in which it ends, and nothing reaches a record that has been purged.
+func (s *stream) Padding() int {
+	if s.files != nil {
+		return 0
+	}
+	return 8 << 20
+}
+
+// Erase takes all of the runs' blobs from the stream and its files.
+func (b Blobs) Erase(ctx context.Context, runs ...string) error {
+	keys := make([]string, len(runs))
+	for i, run := range runs {
+		keys[i] = run + "."
+	}
+	return b.Stream.Erase(ctx, keys...)
+}

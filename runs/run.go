@@ -164,6 +164,10 @@ type Executor struct {
 	Roles []string `json:"roles"`
 	Slots int      `json:"slots"`
 	Busy  int      `json:"busy"`
+	// Sick is a fault of its own, for which it takes no task. It is empty while the executor is well.
+	Sick string `json:"sick,omitempty"`
+	// Reserved says that it takes nothing new, for the sake of a task that must run alone.
+	Reserved bool `json:"reserved,omitempty"`
 }
 
 var idPattern = regexp.MustCompile(`^[a-z2-7]{16}$`)

@@ -71,7 +71,7 @@ type ExecutorMeter struct {
 func NewExecutorMeter(r prometheus.Registerer, slots int, ready func() bool) *ExecutorMeter {
 	const prefix = "rostrum_executor_"
 	Gauge(r, prefix+"slots", "Tasks that this executor can run at once, over all its roles.").WithLabelValues().Set(float64(slots))
-	Flag(r, prefix+"ready", "1 if an orchestrator knows of every role, and this executor is not draining.", ready)
+	Flag(r, prefix+"ready", "1 if an orchestrator knows of every role, and this executor is neither draining nor sick.", ready)
 	return &ExecutorMeter{
 		Spend:      NewSpend(r, prefix),
 		roleSlots:  Gauge(r, prefix+"role_slots", "Slots that a role may fill.", "role"),

@@ -134,6 +134,10 @@ func probes(ex *executor.Executor, metrics prometheus.Gatherer) http.Handler {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if ex.Fault() != "" {
+			http.Error(w, "sick: its log and `orchestrator executors` say why", http.StatusServiceUnavailable)
+			return
+		}
 		if !ex.Ready() {
 			http.Error(w, "not registered with an orchestrator, or draining", http.StatusServiceUnavailable)
 			return

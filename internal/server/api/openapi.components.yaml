@@ -110,7 +110,16 @@ components:
         live: {type: boolean, description: The attempt is still running}
         offset: {<<: *count, description: How many bytes of a live log come before text}
         consult: &consult {type: boolean, description: The attempt is a role's at one of the step's questions}
-    Executor: {type: object, required: [name, roles, slots, busy], properties: {name: *string, roles: *strings, slots: *count, busy: *count}}
+    Executor:
+      type: object
+      required: [name, roles, slots, busy]
+      properties:
+        name: *string
+        roles: *strings
+        slots: *count
+        busy: *count
+        sick: {type: string, description: "A fault of its own, for which it takes no task"}
+        reserved: {type: boolean, description: "It takes nothing new, for the sake of a task that must run alone"}
     Token:
       type: object
       required: [name]

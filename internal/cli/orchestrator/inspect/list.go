@@ -59,7 +59,7 @@ func List(g *session.Global) *cobra.Command {
 
 // Executors returns the executors command.
 func Executors(g *session.Global) *cobra.Command {
-	cmd := cli.NewCommand("executors", "List the executors, with their roles and slots")
+	cmd := cli.NewCommand("executors", "List the executors, with their roles, their slots and any fault")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		get := func(s *session.Session) ([]runs.Executor, error) { return s.Executors(cmd.Context()) }
 		return session.Print(cmd.Context(), g, get, func(w io.Writer, executors []runs.Executor) {
@@ -67,12 +67,22 @@ func Executors(g *session.Global) *cobra.Command {
 				show.Note("No executors. With `orchestrator serve` running, start one with `executor --role shell`.")
 				return
 			}
-			show.Table(w, "NAME ROLES SLOTS BUSY", executors, func(e runs.Executor) []string {
-				return []string{e.Name, strings.Join(e.Roles, ","), strconv.Itoa(e.Slots), strconv.Itoa(e.Busy)}
+			show.Table(w, "NAME ROLES SLOTS BUSY STATE", executors, func(e runs.Executor) []string {
+				return []string{e.Name, strings.Join(e.Roles, ","), strconv.Itoa(e.Slots), strconv.Itoa(e.Busy), stateOf(e)}
 			})
 		})
 	}
 	return cmd
+}
+
+func stateOf(e runs.Executor) string {
+	switch {
+	case e.Sick != "":
+		return "sick: " + e.Sick
+	case e.Reserved:
+		return "reserved for a task that must run alone"
+	}
+	return "well"
 }
 
 // Web returns the web command.

@@ -17,7 +17,7 @@
  *   executor?: string, actor?: string, data?: Record<string, any>}} LedgerEvent
  * @typedef {{events: LedgerEvent[], earlier: boolean, total: number}} History
  * @typedef {{step: string, review?: string, attempt: number, executor?: string, text: string, live?: boolean, consult?: boolean}} Log
- * @typedef {{name: string, roles: string[], slots: number, busy: number}} Executor
+ * @typedef {{name: string, roles: string[], slots: number, busy: number, sick?: string, reserved?: boolean}} Executor
  * @typedef {{actor: string, ready: Record<string, number>, executors: Executor[], questions: {id: string, run: string}[]}} Overview
  * @typedef {Record<string, string | number | undefined>} Query
  */

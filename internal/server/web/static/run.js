@@ -99,7 +99,7 @@ function alerts({ run, leaves, byID }, questions) {
   // An item's failure is no alarm once its step has succeeded in spite of it.
   const failed = failures.filter((row) => byID.get(stepOf(row.id))?.status !== "succeeded"), tolerated = failures.length - failed.length;
   const allFailures = linkWith({ view: "table", status: "failed", find: "", critical: "" });
-  const unserved = new Set(leaves.flatMap((row) => (row.wait?.kind === "unserved" ? `no executor serves role ${row.wait.role}` : [])));
+  const unserved = new Set(leaves.flatMap((row) => (row.wait?.kind === "unserved" ? unservedRole(row) : [])));
   return [
     failed.length > 0 && notice("failed",
       failed.slice(0, named).map((row) => h("p", { class: "clamp" }, h("a", { href: linkWith({ step: row.id, tab: "" }) }, row.id), " ", row.error)),
@@ -115,6 +115,12 @@ function alerts({ run, leaves, byID }, questions) {
       h("a", { href: linkWith({ view: "table", status: "queued", find: "", critical: "" }) }, "Queued steps"), " · ",
       h("a", { href: "#/executors" }, "Executors")),
   ];
+}
+
+/** @param {import("./api.js").Step} row */
+function unservedRole({ wait, waiting_for: text }) {
+  const sick = `only sick executors serve role ${wait?.role}`;
+  return text?.includes(sick) ? sick : `no executor serves role ${wait?.role}`;
 }
 
 /** @param {import("./api.js").Run} run */

@@ -4,7 +4,6 @@ package home
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,30 +21,18 @@ type Folder string
 
 // Locate returns the folder named by dir, or else by ROSTRUM_DATA, or else the
 // current directory's own. That one lies outside the directory, out of reach of
-// agents that work there.
+// agents that work there, and stays the directory's when that is renamed or moved.
 func Locate(dir string) (Folder, error) {
 	dir = cmp.Or(dir, os.Getenv("ROSTRUM_DATA"))
 	if dir != "" {
 		abs, err := filepath.Abs(dir)
 		return Folder(abs), err
 	}
-	state := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(state) {
-		user, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("there is no default data folder (%w): name one with --data or ROSTRUM_DATA", err)
-		}
-		state = filepath.Join(user, ".local", "state")
-	}
-	cwd, err := os.Getwd()
-	if err == nil {
-		cwd, err = filepath.EvalSymlinks(cwd)
-	}
+	pl, err := here()
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256([]byte(cwd))
-	return Folder(filepath.Join(state, "rostrum", fmt.Sprintf("%.40s-%x", filepath.Base(cwd), sum[:6]))), nil
+	return pl.locate(), nil
 }
 
 func (f Folder) path(name string) string { return filepath.Join(string(f), name) }
@@ -67,6 +54,7 @@ func (f Folder) create() error {
 	if err != nil {
 		return fmt.Errorf("make the data folder: %w; name another with --data", err)
 	}
+	f.recordProject()
 	return nil
 }
 

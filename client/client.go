@@ -120,6 +120,7 @@ func (c *Client) request(ctx context.Context, method, path string, query url.Val
 		return nil, err
 	}
 	if resp.StatusCode < http.StatusMultipleChoices {
+		resp.Body = check(resp.Body)
 		return resp, nil
 	}
 	defer resp.Body.Close()

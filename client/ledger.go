@@ -5,11 +5,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -22,20 +25,44 @@ import (
 // Ledger returns a run's lines so far, without their newlines: the exact bytes
 // that ledger.Verify checks. The run may also be ledger.System.
 func (c *Client) Ledger(ctx context.Context, run string) ([][]byte, error) {
-	data, err := c.read(ctx, http.MethodGet, runPath(run, "/ledger"), nil, nil)
-	if err != nil || len(data) == 0 {
-		return nil, err
+	return ledger.Collect(c.ReadLedger(ctx, run))
+}
+
+// ReadLedger is Ledger in memory that doesn't grow with the run. A ledger.Verifier can check the lines as they come.
+func (c *Client) ReadLedger(ctx context.Context, run string) ledger.Batches {
+	return func(yield func([][]byte, error) bool) {
+		body, err := c.open(ctx, http.MethodGet, runPath(run, "/ledger"), nil, nil)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer body.Close()
+		ledger.ReadLines(body, math.MaxInt)(yield)
 	}
-	return bytes.Split(bytes.TrimSuffix(data, []byte("\n")), []byte("\n")), nil
 }
 
 // Blob returns what a run's ledger names by its digest: a large value as JSON, or a git bundle.
 func (c *Client) Blob(ctx context.Context, run, digest string) ([]byte, error) {
-	data, err := c.read(ctx, http.MethodGet, runPath(run, "/blobs/"+segment(digest)), nil, nil)
-	if err == nil && ledger.Digest(data) != digest {
-		return nil, errors.New("blob " + digest + " doesn't match its digest")
+	var data bytes.Buffer
+	if err := c.CopyBlob(ctx, &data, run, digest); err != nil {
+		return nil, err
 	}
-	return data, err
+	return data.Bytes(), nil
+}
+
+// CopyBlob is Blob into a writer. After an error, what was written is of no use.
+func (c *Client) CopyBlob(ctx context.Context, w io.Writer, run, digest string) error {
+	body, err := c.open(ctx, http.MethodGet, runPath(run, "/blobs/"+segment(digest)), nil, nil)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	hash := sha256.New()
+	_, err = io.Copy(io.MultiWriter(w, hash), body)
+	if err == nil && hex.EncodeToString(hash.Sum(nil)) != digest {
+		return errors.New("blob " + digest + " doesn't match its digest")
+	}
+	return err
 }
 
 // Events yields the events that follow sequence after, as they are committed,

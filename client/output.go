@@ -3,8 +3,6 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -37,13 +35,7 @@ func (c *Client) OpenOutput(ctx context.Context, run, step string, offset int) (
 	return &OutputReader{size, resp.Body}, nil
 }
 
-func (r *OutputReader) Read(p []byte) (int, error) {
-	n, err := r.body.Read(p)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = fmt.Errorf("the output was cut short (%w): the server stopped, or a blob is damaged, which `orchestrator verify` would show", err)
-	}
-	return n, err
-}
+func (r *OutputReader) Read(p []byte) (int, error) { return r.body.Read(p) }
 
 // Close drops what has not been read.
 func (r *OutputReader) Close() error { return r.body.Close() }

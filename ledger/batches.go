@@ -27,6 +27,22 @@ func EachLine(batches Batches, visit func(line []byte) error) error {
 	return nil
 }
 
+// First yields the first n lines, and reads no further.
+func First(n uint64, batches Batches) Batches {
+	return func(yield func([][]byte, error) bool) {
+		left := n
+		if left == 0 {
+			return
+		}
+		for lines, err := range batches {
+			lines = lines[:min(left, uint64(len(lines)))]
+			if left -= uint64(len(lines)); !yield(lines, err) || left == 0 {
+				return
+			}
+		}
+	}
+}
+
 // Collect returns all the lines at once, in memory that grows with them.
 func Collect(batches Batches) (all [][]byte, err error) {
 	for lines, err := range batches {

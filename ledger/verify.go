@@ -21,6 +21,8 @@ type Proof struct {
 	Signer ed25519.PublicKey
 	// Blobs are the values that the ledger names but doesn't hold, each once.
 	Blobs []*Value
+	// BlobOwner is the id under which those are stored.
+	BlobOwner string
 }
 
 // Verify checks the chain and the seal of a ledger's lines, given without
@@ -68,7 +70,9 @@ func (v *Verifier) Add(line []byte) (*Event, error) {
 		return nil, v.fault
 	}
 	v.proof.Run = e.Run
-	v.proof.Events++
+	if v.proof.Events++; v.proof.Events == 1 {
+		v.proof.BlobOwner = e.Data.Parent.BlobOwner(e.Run)
+	}
 	for _, blob := range e.Blobs() {
 		if v.seen == nil {
 			v.seen = map[string]bool{}

@@ -30,7 +30,7 @@ const toSeal = math.MaxUint64
 // readBetween yields the lines after sequence after, up to and including end.
 func (s *Store) readBetween(ctx context.Context, run string, after, end uint64) ledger.Batches {
 	return func(yield func([][]byte, error) bool) {
-		history := cursor{stream: s.history, run: run}
+		history := cursor{Store: s, run: run}
 		// Trims and the archiver move lines meanwhile, so each batch is looked for afresh.
 		for at, sealed := after, false; at < end && !sealed; {
 			lines := s.fromTail(run, at)
@@ -55,9 +55,15 @@ func (s *Store) Length(ctx context.Context, run string) (uint64, error) {
 	if n, live := s.liveLength(run); live {
 		return n, nil
 	}
-	history := cursor{stream: s.history, run: run}
+	history := cursor{Store: s, run: run}
 	_, _, err := history.next(ctx, toSeal-1, toSeal)
 	return history.reached, err
+}
+
+// IsLive reports whether the journal has a run, which it does until that is archived.
+func (s *Store) IsLive(run string) bool {
+	_, live := s.liveLength(run)
+	return live
 }
 
 func (s *Store) liveLength(run string) (n uint64, live bool) {
@@ -92,8 +98,8 @@ func fitting(lines [][]byte) int {
 
 // cursor is a place among a run's segments.
 type cursor struct {
-	stream Stream
-	run    string
+	*Store
+	run string
 	// from is the sequence in HISTORY at which to look next, and 0 before the first look.
 	from uint64
 	// reached is the last line of the segments passed so far, which have no hole.
@@ -130,14 +136,23 @@ func (c *cursor) next(ctx context.Context, after, end uint64) (lines [][]byte, s
 		case c.reached > 0:
 			return nil, false, fmt.Errorf("%w: run %s has lost the end of its ledger, after event %d", ledger.ErrDamaged, c.run, c.reached)
 		default:
-			return nil, false, nil
+			return nil, false, c.checkUnknown(ctx)
 		}
 	}
 }
 
+// checkUnknown is for a run that has no segment. A summary is written after those, and removed before them.
+func (c *cursor) checkUnknown(ctx context.Context) error {
+	summary, err := c.Summary(ctx, c.run)
+	if summary != nil {
+		return fmt.Errorf("%w: run %s has lost its whole ledger", ledger.ErrDamaged, c.run)
+	}
+	return err
+}
+
 // search bisects HISTORY, from a segment that ends too early, for the last one that doesn't start too late.
 func (c *cursor) search(ctx context.Context, after, low uint64, found *segment) (uint64, *segment, error) {
-	high, err := c.stream.Last(ctx)
+	high, err := c.history.Last(ctx)
 	for err == nil && low < high && !found.Final && found.last() <= after {
 		middle := low + (high-low+1)/2
 		var seq uint64
@@ -153,7 +168,7 @@ func (c *cursor) search(ctx context.Context, after, low uint64, found *segment) 
 
 // segment returns the run's first segment at or after a sequence of HISTORY, or nil.
 func (c *cursor) segment(ctx context.Context, from uint64) (uint64, *segment, error) {
-	seq, data, err := c.stream.Next(ctx, segmentKey(c.run), from)
+	seq, data, err := c.history.Next(ctx, segmentKey(c.run), from)
 	if err != nil || seq == 0 {
 		return 0, nil, err
 	}

@@ -35,11 +35,15 @@ func setPrivateHeaders(w http.ResponseWriter) {
 	w.Header().Set("Cache-Control", "no-store")
 }
 
-func writeProblem(w http.ResponseWriter, err error) {
-	p, ok := errors.AsType[*runs.Problem](err)
-	if !ok {
-		p = problem(statusOf(err), "%v", err)
+func problemOf(err error) *runs.Problem {
+	if p, ok := errors.AsType[*runs.Problem](err); ok {
+		return p
 	}
+	return problem(statusOf(err), "%v", err)
+}
+
+func writeProblem(w http.ResponseWriter, err error) {
+	p := problemOf(err)
 	setPrivateHeaders(w)
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(p.Status)
@@ -87,14 +91,6 @@ func (r request) respondWith(status int, v any) error {
 	r.w.WriteHeader(status)
 	_, _ = r.w.Write(append(body, '\n'))
 	return nil
-}
-
-func (r request) respondBytes(data []byte, err error) error {
-	if err == nil {
-		r.w.Header().Set("Content-Type", "application/octet-stream")
-		_, _ = r.w.Write(data)
-	}
-	return err
 }
 
 // decode reads a JSON body into v. No body at all is an empty object.

@@ -1,12 +1,13 @@
 package api
 
 import (
-	"bufio"
+	"cmp"
 	"encoding/hex"
 	"errors"
-	"fmt"
+	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,18 +25,18 @@ func (a *api) ledger(r request, run string) error {
 	if err != nil {
 		return err
 	}
-	r.w.Header().Set("Content-Type", "application/x-ndjson")
-	out := bufio.NewWriter(r.w)
-	for _, line := range lines {
-		_, _ = out.Write(line)
-		_ = out.WriteByte('\n')
-	}
-	_ = out.Flush() // the client has gone
-	return nil
+	return r.stream("application/x-ndjson", func(b *body) error {
+		return ledger.EachLine(lines, func(line []byte) error {
+			_, _ = b.Write(line)
+			return b.WriteByte('\n')
+		})
+	})
 }
 
 func (a *api) blob(r request, run string) error {
-	return r.respondBytes(r.svc.Blob(r.Context(), run, r.PathValue("digest")))
+	return r.stream("application/octet-stream", func(b *body) error {
+		return r.svc.WriteBlob(r.Context(), b, run, r.PathValue("digest"))
+	})
 }
 
 // verification says whether a stored ledger is whole. Fault is empty if it is.
@@ -48,19 +49,29 @@ type verification struct {
 
 func (a *api) verify(r request, run string) error {
 	lines, _, err := r.svc.Lines(r.Context(), run, 0)
+	var v ledger.Verifier
+	var fault error
+	events := 0
+	if err == nil {
+		err = ledger.EachLine(lines, func(line []byte) error {
+			events++
+			_, fault = v.Add(line)
+			return nil
+		})
+	}
 	if errors.Is(err, ledger.ErrDamaged) {
-		return r.respond(verification{Fault: err.Error()}, nil)
+		return r.respond(verification{Fault: cmp.Or(fault, err).Error()}, nil)
 	} else if err != nil {
 		return err
 	}
-	proof, err := ledger.Verify(lines)
+	proof, err := v.Proof()
 	if err != nil {
-		return r.respond(verification{Fault: err.Error(), Events: len(lines)}, nil)
+		return r.respond(verification{Fault: err.Error(), Events: events}, nil)
 	}
 	found := verification{Events: proof.Events, PublicKey: hex.EncodeToString(proof.Signer)}
 	for _, blob := range proof.Blobs {
-		// Blob checks what it reads against the digest.
-		_, err := r.svc.Blob(r.Context(), run, blob.SHA256)
+		// WriteBlob checks what it reads against the digest.
+		err := r.svc.WriteBlob(r.Context(), io.Discard, run, blob.SHA256)
 		if cutShort(err) {
 			return err
 		} else if err != nil {
@@ -92,30 +103,45 @@ func (a *api) events(r request, run string) error {
 	if err != nil {
 		return err
 	}
-	r.w.Header().Set("Content-Type", "text/event-stream")
-	if r.Method == http.MethodHead {
-		return nil // its caller is done, and may be waiting to use the connection again
+	return r.stream("text/event-stream", func(b *body) error {
+		if r.Method == http.MethodHead {
+			return nil // its caller is done, and may be waiting to use the connection again
+		}
+		for ; err == nil; lines, more, err = r.svc.Lines(ctx, run, after) {
+			if after, err = r.writeEvents(b, lines, after); err != nil || b.send() != nil || more == nil {
+				break
+			}
+			select {
+			case <-more:
+			case <-r.svc.Done():
+			case <-ctx.Done():
+				return nil
+			case <-time.After(keepAlive):
+				_, _ = b.WriteString(":\n\n")
+			}
+		}
+		if b.sent && (cutShort(err) || errors.Is(err, errRevoked)) {
+			return nil // a stream that lacks the seal is one for the client to resume
+		}
+		return err
+	})
+}
+
+var errRevoked = problem(http.StatusUnauthorized, "the token has been revoked")
+
+// writeEvents returns the sequence of the last line that it wrote.
+func (r request) writeEvents(b *body, batches ledger.Batches, seq uint64) (uint64, error) {
+	if r.revoked() {
+		return seq, errRevoked
 	}
-	out := bufio.NewWriter(r.w)
-	// From here an error can only end the stream, which the client then resumes.
-	for ; err == nil && !r.revoked(); lines, more, err = r.svc.Lines(ctx, run, after) {
-		for _, line := range lines {
-			after++
-			_, _ = fmt.Fprintf(out, "id: %d\ndata: %s\n\n", after, line)
-		}
-		if out.Flush() != nil || http.NewResponseController(r.w).Flush() != nil || more == nil {
-			break
-		}
-		select {
-		case <-more:
-		case <-r.svc.Done():
-		case <-ctx.Done():
-			return nil
-		case <-time.After(keepAlive):
-			_, _ = out.WriteString(":\n\n")
-		}
-	}
-	return nil
+	err := ledger.EachLine(batches, func(line []byte) error {
+		seq++
+		_, _ = b.Write(append(strconv.AppendUint(append(b.AvailableBuffer(), "id: "...), seq, 10), "\ndata: "...))
+		_, _ = b.Write(line)
+		_, err := b.WriteString("\n\n")
+		return err
+	})
+	return seq, err
 }
 
 // historyPage is the most events in one answer.
@@ -128,14 +154,15 @@ func (a *api) history(r request, run string) error {
 	if err != nil {
 		return err
 	}
-	lines, _, err := r.svc.Lines(r.Context(), run, 0)
+	after, err := r.after()
 	if err != nil {
 		return err
 	}
-	total, q := len(lines), r.URL.Query()
-	if before > 0 {
-		lines = lines[:min(before-1, uint64(total))]
+	total, err := r.svc.Length(r.Context(), run)
+	if err != nil {
+		return err
 	}
+	q := r.URL.Query()
 	filter := ledger.Filter{Types: strings.Split(q.Get("type"), ",")}
 	if step := q.Get("step"); step != "" {
 		filter.Steps = []string{step}
@@ -143,23 +170,33 @@ func (a *api) history(r request, run string) error {
 	if actor := q.Get("actor"); actor != "" {
 		filter.Actors = []string{actor}
 	}
-	pick := filter.Picker()
-	events, earlier := []*ledger.Event{}, false
-	for _, line := range slices.Backward(lines) {
-		e, err := pick(line)
+	// A ledger is read forwards, so this goes back by stretches that double. One event more than a page shows that there are earlier ones.
+	events := []*ledger.Event{}
+	for end, stretch := min(before-1, total), uint64(historyPage+1); end > after && len(events) <= historyPage; stretch *= 2 {
+		start := end - min(stretch, end-after)
+		found, err := r.lastEvents(run, filter, start, end, historyPage+1-len(events))
 		if err != nil {
 			return err
 		}
-		if e == nil {
-			continue
-		}
-		earlier = len(events) == historyPage
-		if earlier {
-			break
-		}
-		e.Data.Plan, e.Data.Log, e.Data.Checkpoint = nil, nil, nil
-		events = append(events, e)
+		events, end = slices.Insert(events, 0, found...), start
 	}
-	slices.Reverse(events)
-	return r.respond(map[string]any{"events": events, "earlier": earlier, "total": total}, nil)
+	return r.respond(map[string]any{"events": events[max(0, len(events)-historyPage):], "earlier": len(events) > historyPage, "total": total}, nil)
+}
+
+// lastEvents returns the last few events that match, of those after start and up to end.
+func (r request) lastEvents(run string, filter ledger.Filter, start, end uint64, few int) (events []*ledger.Event, err error) {
+	batches, _, err := r.svc.Lines(r.Context(), run, start)
+	if err != nil {
+		return nil, err
+	}
+	pick := filter.Picker()
+	err = ledger.EachLine(ledger.First(end-start, batches), func(line []byte) error {
+		e, err := pick(line)
+		if e != nil {
+			e.Data.Plan, e.Data.Log, e.Data.Checkpoint = nil, nil, nil
+			events = append(events[max(0, len(events)+1-few):], e)
+		}
+		return err
+	})
+	return events, err
 }

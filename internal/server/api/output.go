@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bufio"
 	"net/http"
 	"strconv"
 
@@ -23,28 +22,6 @@ func (a *api) output(r request, run string) error {
 	if int(offset) > output.Len() {
 		return problem(http.StatusBadRequest, "offset %d is past the end: there are %d bytes", offset, output.Len())
 	}
-	r.w.Header().Set("Content-Type", "application/json")
 	r.w.Header().Set(runs.OutputBytesHeader, strconv.Itoa(output.Len()))
-	body := &begun{ResponseWriter: r.w}
-	out := bufio.NewWriterSize(body, 32<<10)
-	if err := r.svc.WriteOutput(r.Context(), out, output, int(offset)); err != nil {
-		if body.sent {
-			panic(http.ErrAbortHandler) // the only way left to say that the body is not whole
-		}
-		return err
-	}
-	_ = out.WriteByte('\n')
-	_ = out.Flush() // the client has gone
-	return nil
-}
-
-// begun notes the first byte of a response, until which that can be an error.
-type begun struct {
-	http.ResponseWriter
-	sent bool
-}
-
-func (b *begun) Write(p []byte) (int, error) {
-	b.sent = true
-	return b.ResponseWriter.Write(p)
+	return r.streamJSON(func(b *body) error { return r.svc.WriteOutput(r.Context(), b, output, int(offset)) })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"hash/fnv"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -139,7 +140,30 @@ func (a *api) logs(r request, run string) error {
 	if step == "" {
 		return problem(http.StatusBadRequest, "name the step: ?step=ID")
 	}
-	return r.respond(r.svc.Logs(r.Context(), run, step))
+	after, err := r.after()
+	if err != nil {
+		return err
+	}
+	return r.streamList(func(l *list) error {
+		return r.svc.Logs(r.Context(), run, step, after, func(log runs.Log, text func(io.Writer) error) error {
+			if text == nil {
+				return l.add(log)
+			}
+			l.next()
+			// A field of the outer struct hides the log's own.
+			err := l.open(struct {
+				runs.Log
+				Text *string `json:"text,omitempty"`
+			}{Log: log}, "text")
+			if err == nil {
+				err = text(l)
+			}
+			if err != nil {
+				return err
+			}
+			return l.WriteByte('}')
+		})
+	})
 }
 
 func (a *api) cancel(r request, run string) error {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -16,7 +17,9 @@ import (
 const maxPatch = 1 << 20
 
 func (a *api) bundle(r request, run string) error {
-	return r.respondBytes(r.svc.Bundle(r.Context(), run, r.PathValue("commit")))
+	return r.stream("application/octet-stream", func(b *body) error {
+		return r.svc.WriteBundle(r.Context(), b, run, r.PathValue("commit"))
+	})
 }
 
 // diff answers with what a run or a step changed in its workspace.
@@ -55,14 +58,15 @@ func (a *api) patch(r request, work runs.Commits) (string, error) {
 	// The URL is left out: a plan must not make the orchestrator call anywhere. Such
 	// a base is found only if an executor on this machine has cached it.
 	repo, err := cache.Open(r.Context(), workspace.Source{Base: work.Base, Fetch: func(ctx context.Context, commit string) ([]byte, error) {
-		data, err := r.svc.Bundle(ctx, work.Run, commit)
+		var data bytes.Buffer
+		err := r.svc.WriteBundle(ctx, &data, work.Run, commit)
 		switch {
 		case work.URL != "" && commit == work.Base:
 			return nil, errors.New("an orchestrator never clones a URL")
 		case errors.Is(err, engine.ErrUnknown):
 			return nil, nil
 		}
-		return data, err
+		return data.Bytes(), err
 	}})
 	if err != nil {
 		return "", err

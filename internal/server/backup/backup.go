@@ -3,7 +3,7 @@
 // move runs between the embedded bus and a cluster, and tar alone can open it.
 //
 //	backup.json                 first: the format's version, and an id
-//	runs/ID/blobs/DIGEST        then for each run: its blobs,
+//	runs/ID/blobs/DIGEST        then for each run: its blobs that are new, under the run that owns them,
 //	runs/ID/summary.json        its summary if it has ended,
 //	runs/ID/ledger.jsonl        and its lines
 //	notebooks/NAME.json         then each notebook
@@ -30,7 +30,8 @@ import (
 	"example.com/rostrum/ledger/store"
 )
 
-const format = 1
+// format 2 lets a ledger name the blobs of another run. Format 1 reads as it does.
+const format = 2
 
 const (
 	headerFile  = "backup.json"
@@ -59,13 +60,14 @@ type writer struct {
 	tar      *tar.Writer
 	created  time.Time
 	blobs    streams.Blobs
+	written  blobSet
 	contents Contents
 }
 
 // Write writes a backup of a snapshot, and of the notebooks as they are now.
 func Write(ctx context.Context, out io.Writer, snapshot *store.Backup, from *streams.Storage) error {
 	zipped, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
-	w := &writer{tar: tar.NewWriter(zipped), created: time.Now().UTC(), blobs: from.Blobs}
+	w := &writer{tar: tar.NewWriter(zipped), created: time.Now().UTC(), blobs: from.Blobs, written: blobSet{}}
 	if err := w.file(headerFile, jsonv.Must(header{format, rand.Text(), w.created})); err != nil {
 		return err
 	}
@@ -101,17 +103,22 @@ func (w *writer) run(ctx context.Context, run string, lines ledger.Batches, sum 
 	if err != nil {
 		return err
 	}
-	folder := "runs/" + run + "/"
+	folder, owner := "runs/"+run+"/", check.proof.BlobOwner
 	for _, v := range check.proof.Blobs {
-		write := func(to io.Writer) error { return w.blobs.Copy(ctx, to, run, v.SHA256) }
+		if w.written[owner][v.SHA256] {
+			continue
+		}
+		write := func(to io.Writer) error { return w.blobs.Copy(ctx, to, owner, v.SHA256) }
 		blob, err := measure(write)
 		if err == nil {
-			err = w.measuredFile(folder+blobFolder+v.SHA256, blob, write)
+			err = w.measuredFile("runs/"+owner+"/"+blobFolder+v.SHA256, blob, write)
 		}
 		if err != nil {
 			return err
 		}
+		w.written.add(owner, v.SHA256)
 	}
+	w.written.passed(run, sum)
 	if sum != nil {
 		if err := w.file(folder+summaryFile, jsonv.Must(sum)); err != nil {
 			return err

@@ -12,8 +12,8 @@ import (
 type checker struct {
 	run string
 	sum *store.Summary
-	// hasBlob, if set, must hold of every blob that the ledger names.
-	hasBlob func(digest string) bool
+	// blobs, if set, must have every blob that the ledger names.
+	blobs blobSet
 
 	// Once the lines have passed, one of these is set, unless they could not be read.
 	proof *ledger.Proof
@@ -63,9 +63,26 @@ func (c *checker) compare(outcome ledger.Type) error {
 		return errors.New("its summary has another outcome than its ledger")
 	}
 	for _, v := range c.proof.Blobs {
-		if c.hasBlob != nil && !c.hasBlob(v.SHA256) {
+		if c.blobs != nil && !c.blobs[c.proof.BlobOwner][v.SHA256] {
 			return fmt.Errorf("it lacks blob %.64s", v.SHA256)
 		}
 	}
 	return nil
+}
+
+// blobSet has the digests of the blobs so far in a backup, by their owner. Its writer and its reader keep the same one.
+type blobSet map[string]map[string]bool
+
+func (s blobSet) add(owner, digest string) {
+	if s[owner] == nil {
+		s[owner] = map[string]bool{}
+	}
+	s[owner][digest] = true
+}
+
+// passed forgets the blobs of a run that has ended, since the children that share them ended before it.
+func (s blobSet) passed(run string, sum *store.Summary) {
+	if sum != nil {
+		delete(s, run)
+	}
 }

@@ -77,7 +77,7 @@ func FuzzRead(f *testing.F) {
 					t.Fatalf("run %s is passed on with %+v, %v", run, proof, err)
 				}
 				for _, v := range proof.Blobs {
-					if !blobs[run+v.SHA256] {
+					if !blobs[proof.BlobOwner+v.SHA256] {
 						t.Fatalf("run %s is passed on without blob %s", run, v.SHA256)
 					}
 				}

@@ -94,7 +94,7 @@ func read(in io.Reader, to sink) (Contents, error) {
 	if err != nil {
 		return Contents{}, bad("it is not a file that `orchestrator backup` wrote (%w)", err)
 	}
-	r := &reader{files: tar.NewReader(zipped), to: to, blobs: map[string]bool{}}
+	r := &reader{files: tar.NewReader(zipped), to: to, blobs: blobSet{}}
 	var h header
 	if name, err := r.next(); err != nil || name != headerFile || r.decode(&h) != nil || h.Format < 1 {
 		return Contents{}, bad("it is not a file that `orchestrator backup` wrote")
@@ -128,9 +128,8 @@ type reader struct {
 
 	runs, notebooks int
 
-	// Of the run whose ledger comes next.
-	blobs   map[string]bool
-	summary *store.Summary
+	blobs   blobSet
+	summary *store.Summary // of the run whose ledger comes next
 }
 
 func cutShort(err error) error { return bad("it is cut short or damaged (%w)", err) }
@@ -212,12 +211,12 @@ func (r *reader) blob(name, run, digest string) error {
 	if err == nil && hex.EncodeToString(hash.Sum(nil)) != digest {
 		err = bad("%.200q is damaged", name)
 	}
-	r.blobs[run+digest] = true
+	r.blobs.add(run, digest)
 	return err
 }
 
 func (r *reader) ledger(run string) error {
-	check := checker{run: run, sum: r.summary, hasBlob: func(digest string) bool { return r.blobs[run+digest] }}
+	check := checker{run: run, sum: r.summary, blobs: r.blobs}
 	err := r.to.run(run, check.passing(ledger.ReadLines(r, maxWhole)), r.summary)
 	if check.fault != nil {
 		return bad("run %s: %w", run, check.fault)
@@ -225,8 +224,8 @@ func (r *reader) ledger(run string) error {
 	if errors.Is(err, bufio.ErrTooLong) {
 		return bad("run %s: a line of its ledger is too long", run)
 	}
+	r.blobs.passed(run, r.summary)
 	r.summary = nil
-	clear(r.blobs)
 	if run != ledger.System {
 		r.runs++
 	}

@@ -1,23 +1,23 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
+	"iter"
 	"regexp"
-	"slices"
 	"time"
 
-	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/runs"
 )
 
 // Lines returns the lines of a run's ledger that follow sequence after, exactly
 // as they were committed. The channel is closed when there may be more, and is
 // nil if there never will be.
-func (s *Service) Lines(ctx context.Context, id string, after uint64) (lines [][]byte, more <-chan struct{}, err error) {
+func (s *Service) Lines(ctx context.Context, id string, after uint64) (lines ledger.Batches, more <-chan struct{}, err error) {
 	if id == ledger.System {
 		err = s.do(ctx, func(time.Time) { more = s.changes.watch(id) })
 	} else {
@@ -26,68 +26,148 @@ func (s *Service) Lines(ctx context.Context, id string, after uint64) (lines [][
 	if errors.Is(err, errArchived) {
 		_, err = s.summary(ctx, id)
 	}
-	if err == nil {
-		lines, err = ledger.Collect(s.store.Read(ctx, id, after))
-	}
-	return lines, more, err
+	return s.read(ctx, id, after), more, err
 }
 
-// Blob returns a large value of a run, read from storage and checked against
-// its digest. The cache would hide damage from whoever is verifying.
-func (s *Service) Blob(ctx context.Context, id, digest string) ([]byte, error) {
-	if hexDigest.MatchString(digest) {
-		if data, err := s.cfg.Storage.Blobs.Get(ctx, id, digest); !errors.Is(err, streams.ErrNoBlob) {
-			return data, err
+// Length returns how many lines a run's ledger has.
+func (s *Service) Length(ctx context.Context, id string) (uint64, error) {
+	if _, _, err := s.Lines(ctx, id, 0); err != nil {
+		return 0, err
+	}
+	return s.store.Length(ctx, id)
+}
+
+// read is for a run that is known to have existed. If that is pruned meanwhile, it ends with an error that says so.
+func (s *Service) read(ctx context.Context, id string, after uint64) ledger.Batches {
+	return func(yield func([][]byte, error) bool) {
+		empty := true
+		for lines, err := range inTurn(ctx, reads, s.store.Read(ctx, id, after)) {
+			if errors.Is(err, ledger.ErrDamaged) {
+				err = cmp.Or(s.pruned(ctx, id), err)
+			}
+			if empty = false; !yield(lines, err) {
+				return
+			}
+		}
+		if empty && !s.store.IsLive(id) {
+			if err := s.pruned(ctx, id); err != nil {
+				yield(nil, err)
+			}
 		}
 	}
-	return nil, s.unknown(ctx, "run %s has no blob %.80q", id, digest)
+}
+
+// pruned returns an error if a run that did exist no longer does.
+func (s *Service) pruned(ctx context.Context, id string) error {
+	if id == ledger.System || s.store.IsLive(id) {
+		return nil
+	}
+	if summary, err := s.store.Summary(ctx, id); summary != nil || err != nil {
+		return nil //nolint:nilerr // the caller has the better error
+	}
+	return engine.Refuse(engine.ErrUnknown, "run %s was pruned while it was being read", id)
+}
+
+// readsAtOnce bounds the records on their way from storage to readers. Each takes a few
+// megabytes, and they share their connection to the bus with the journal.
+const readsAtOnce = 3
+
+var reads = make(chan struct{}, readsAtOnce)
+
+// inTurn holds one of the places while it waits for a record, and none while its caller has that.
+func inTurn[T any](ctx context.Context, places chan struct{}, records iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		take := func() bool {
+			select {
+			case places <- struct{}{}:
+				return true
+			case <-ctx.Done():
+				yield(*new(T), ctx.Err())
+				return false
+			}
+		}
+		if !take() {
+			return
+		}
+		for record, err := range records {
+			<-places
+			if !yield(record, err) || err != nil || !take() {
+				return
+			}
+		}
+		<-places
+	}
+}
+
+// WriteBlob writes a large value of a run, read from storage and checked against
+// its digest. The cache would hide damage from whoever is verifying.
+func (s *Service) WriteBlob(ctx context.Context, w io.Writer, id, digest string) error {
+	owner, err := s.blobOwner(ctx, id)
+	if err != nil {
+		return err
+	}
+	if hexDigest.MatchString(digest) {
+		if err := s.copyBlob(ctx, w, owner, digest); !errors.Is(err, streams.ErrNoBlob) {
+			return err
+		}
+	}
+	return s.unknown(ctx, "run %s has no blob %.80q", id, digest)
 }
 
 var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-// Bundle returns the bundle that holds one of a run's commits.
-func (s *Service) Bundle(ctx context.Context, id, commit string) ([]byte, error) {
+// blobOwner returns the id under which a run's blobs are stored.
+func (s *Service) blobOwner(ctx context.Context, id string) (owner string, err error) {
+	err = s.withLive(ctx, id, func(_ time.Time, r *engine.Run) error { owner = r.BlobOwner(); return nil })
+	if !errors.Is(err, errArchived) {
+		return owner, err
+	}
+	summary, err := s.summary(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	return summary.Parent.BlobOwner(id), nil
+}
+
+// copyBlob is how readers get at blobs. The cache is the engine's, and they leave it as it is.
+func (s *Service) copyBlob(ctx context.Context, w io.Writer, owner, digest string) error {
+	for chunk, err := range inTurn(ctx, reads, s.cfg.Storage.Blobs.Read(ctx, owner, digest)) {
+		if err == nil {
+			_, err = w.Write(chunk)
+		} else if errors.Is(err, ledger.ErrDamaged) {
+			err = cmp.Or(s.pruned(ctx, owner), err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeValue writes the JSON of a value that is not a for_each step's list.
+func (s *Service) writeValue(ctx context.Context, w io.Writer, owner string, v *ledger.Value) error {
+	return ledger.Source{Blob: func(w io.Writer, v *ledger.Value) error {
+		if data := s.blobs.cached(blobKey{owner, v.SHA256}); data != nil {
+			_, err := w.Write(data)
+			return err
+		}
+		return s.copyBlob(ctx, w, owner, v.SHA256)
+	}}.Write(w, v)
+}
+
+// WriteBundle writes the bundle that holds one of a run's commits.
+func (s *Service) WriteBundle(ctx context.Context, w io.Writer, id, commit string) error {
 	var v *ledger.Value
+	var owner string
 	err := s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error {
-		v = r.Bundle(commit)
+		v, owner = r.Bundle(commit), r.BlobOwner()
 		if v == nil {
 			return engine.Refuse(engine.ErrUnknown, "run %s has no commit %.80q", id, commit)
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return s.blobs.Get(id, v)
-}
-
-// Logs returns the log of each attempt at a step, its items and their reviews, oldest first.
-func (s *Service) Logs(ctx context.Context, id, step string) ([]runs.Log, error) {
-	live, err := ReadStep(ctx, s, id, step, (*engine.Run).LiveLogs)
-	if err != nil {
-		return nil, err
-	}
-	lines, _, err := s.Lines(ctx, id, 0)
-	if err != nil {
-		return nil, err
-	}
-	logs, pick := []runs.Log{}, ledger.Filter{Steps: []string{step}, Items: true}.Picker()
-	for _, line := range lines {
-		e, err := pick(line)
-		if err != nil {
-			return nil, err
-		}
-		if e == nil || e.Data.Log == nil {
-			continue
-		}
-		text, err := s.blobs.load(id, e.Data.Log)
-		if err != nil {
-			return nil, err
-		}
-		logs = append(logs, runs.Log{Step: e.Step, Review: e.Review, Consult: e.Consult, Attempt: e.Attempt, Executor: e.Executor, Text: jsonv.Text(text)})
-		live = slices.DeleteFunc(live, func(l runs.Log) bool {
-			return l.Step == e.Step && l.Review == e.Review && l.Consult == e.Consult && l.Attempt == e.Attempt
-		})
-	}
-	return append(logs, live...), nil
+	return s.writeValue(ctx, w, owner, v)
 }

@@ -17,7 +17,7 @@ func (s *Service) WriteOutput(ctx context.Context, w io.Writer, output engine.Ou
 	out := &skipper{w, offset}
 	return ledger.Source{Items: output.Items, Blob: func(w io.Writer, v *ledger.Value) error {
 		if v.Size > out.skip {
-			return s.cfg.Storage.Blobs.Copy(ctx, w, output.BlobOwner, v.SHA256)
+			return s.copyBlob(ctx, w, output.BlobOwner, v.SHA256)
 		}
 		for left := v.Size; left > 0; left -= len(unread) {
 			_, _ = w.Write(unread[:min(left, len(unread))]) // it is all skipped

@@ -64,7 +64,7 @@ func (s *Service) Run(ctx context.Context, id string, steps bool) (run runs.Run,
 		return run, err
 	}
 	run = outline(summary)
-	run.Output, err = s.blobs.load(id, summary.Output)
+	run.Output, err = s.blobs.load(summary.Parent.BlobOwner(id), summary.Output)
 	return run, err
 }
 
@@ -202,7 +202,7 @@ func (s *Service) withRun(ctx context.Context, id string, f func(now time.Time, 
 	if _, err := s.summary(ctx, id); err != nil {
 		return err
 	}
-	r, err := core.ReplayArchived(id, s.store.Read(ctx, id, 0), s.blobs)
+	r, err := core.ReplayArchived(id, s.read(ctx, id, 0), s.blobs)
 	if err != nil {
 		return err
 	}

@@ -237,8 +237,8 @@ func TestNewerNotebookIsNotOverwritten(t *testing.T) {
 func TestNewerBackupRestoresNothing(t *testing.T) {
 	s := openSample(t, currentSample)
 	check(os.RemoveAll(s.Data))
-	s.Write("newer.tar.gz", string(files{"backup.json": []byte(`{"format": 2, "id": "x"}`)}.zip()))
-	s.Do(2, "restore", "newer.tar.gz").Says("format version 2", "upgrade it")
+	s.Write("newer.tar.gz", string(files{"backup.json": []byte(`{"format": 3, "id": "x"}`)}.zip()))
+	s.Do(2, "restore", "newer.tar.gz").Says("format version 3", "upgrade it")
 	s.Do(0, "restore", "backup.tar.gz") // so the folder was still unused
 }
 

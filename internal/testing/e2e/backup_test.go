@@ -123,7 +123,7 @@ func TestBadBackupsAreRefusedWithNothingWritten(t *testing.T) {
 		{"steps: []", "not a file that"},
 		{good[:len(good)/2], "cut short"},
 		{good[:len(good)-4], "its end is damaged"},
-		{repacked(t, good, "backup.json", replace(`"format":1`, `"format":2`)), "format version 2"},
+		{repacked(t, good, "backup.json", replace(`"format":2`, `"format":3`)), "format version 3"},
 		{repacked(t, good, id+"/ledger", replace("step.started", "step.skipped")), "changed"},
 		{repacked(t, good, "summary.json", replace("succeeded", "failed")), "summary"},
 		{repacked(t, good, "blobs/", replace("A", "B")), "is damaged"},

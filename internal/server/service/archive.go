@@ -34,6 +34,9 @@ func (s *Service) archive() error {
 	if err := s.keepTrying(func() error { return s.store.Archive(s.ctx, upkeep.Ended...) }); err != nil {
 		return err
 	}
+	if err := s.catalog.Add(s.ctx, upkeep.Ended); err != nil {
+		return s.Err()
+	}
 	s.mu.Lock()
 	snapshot, trim := s.core.Archived(upkeep)
 	s.mu.Unlock()
@@ -41,7 +44,26 @@ func (s *Service) archive() error {
 		return nil
 	}
 	defer s.health.reset()
-	return s.keepTrying(func() error { return s.store.Trim(s.ctx, snapshot) })
+	if err := s.keepTrying(func() error { return s.store.Trim(s.ctx, snapshot) }); err != nil {
+		return err
+	}
+	// With each trim, so that a start reads no more summaries than the journal that it replays has runs.
+	s.logCatalog(s.catalog.Save(s.ctx, s.confirmOwnership))
+	return nil
+}
+
+// openCatalog spares the first list the reading of all that the catalog lacks. It waits, because a short local run needs none.
+func (s *Service) openCatalog() {
+	if sleep.For(s.ctx, time.Second) {
+		s.logCatalog(s.catalog.CatchUp(s.ctx))
+	}
+}
+
+// logCatalog is all that a failure needs: the next list or trim tries again.
+func (s *Service) logCatalog(err error) {
+	if err != nil && s.ctx.Err() == nil {
+		s.cfg.Log.Warn("the catalog of finished runs is behind", "error", err)
+	}
 }
 
 // tidy leaves the next start little to replay.

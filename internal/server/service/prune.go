@@ -190,6 +190,9 @@ func (s *Service) removeLocked(runs []ledger.Pruned, actor string, trim bool) er
 		for _, run := range batch {
 			ids, gone[run.Run] = append(ids, run.Run), true
 		}
+		if err := s.keepTrying(func() error { return s.catalog.Remove(s.ctx, batch) }); err != nil {
+			return err
+		}
 		if err := s.keepTrying(func() error { return s.store.Remove(s.ctx, batch...) }); err != nil {
 			return err
 		}

@@ -62,10 +62,11 @@ type Config struct {
 // Service is one term as the journal's owner. Once that ends, for whatever
 // reason, its memory may be ahead of the journal and it answers nothing more.
 type Service struct {
-	cfg    Config
-	store  *store.Store
-	blobs  *blobCache
-	outbox *notify.Outbox // nil without cfg.Notify
+	cfg     Config
+	store   *store.Store
+	catalog *store.Catalog
+	blobs   *blobCache
+	outbox  *notify.Outbox // nil without cfg.Notify
 
 	ctx     context.Context // the term
 	stop    context.CancelCauseFunc
@@ -107,6 +108,7 @@ func newService(cfg Config) *Service {
 		Journal: cfg.Storage.Journal, History: cfg.Storage.History, Summaries: cfg.Storage.Summaries,
 		Writer: rand.Text(), Retry: s.beforeResend,
 	})
+	s.catalog = store.NewCatalog(s.store, cfg.Storage.Catalog)
 	s.core = core.New(core.Config{
 		Store: s.store, Blobs: s.blobs, Key: cfg.Key, Lease: cfg.Lease, Dispatch: cfg.Dispatcher != nil,
 		Only: cfg.Only, Local: cfg.Local, Replicated: cfg.External, Notify: cfg.Notify != nil,
@@ -156,6 +158,7 @@ func (s *Service) takeOver() error {
 		s.workers.Go(s.probeLoop)
 	}
 	s.workers.Go(s.retainLoop)
+	s.workers.Go(s.openCatalog)
 	if s.outbox != nil {
 		s.workers.Go(func() { s.outbox.Run(s.ctx) })
 	}

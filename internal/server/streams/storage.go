@@ -16,9 +16,9 @@ import (
 
 // Storage is an orchestrator's connection to the account that executors can't enter.
 type Storage struct {
-	Journal, History, Summaries store.Stream
-	Blobs                       Blobs
-	Notebooks                   Notebooks
+	Journal, History, Summaries, Catalog store.Stream
+	Blobs                                Blobs
+	Notebooks                            Notebooks
 	// Risks says how the streams' settings could lose acknowledged work.
 	Risks []string
 
@@ -35,7 +35,7 @@ func Open(ctx context.Context, cfg natsbus.Config) (*Storage, error) {
 	}
 	s := &Storage{conn: c}
 	for name, into := range map[string]*store.Stream{
-		"JOURNAL": &s.Journal, "HISTORY": &s.History, "SUMMARIES": &s.Summaries, "BLOBS": &s.Blobs.Stream,
+		"JOURNAL": &s.Journal, "HISTORY": &s.History, "SUMMARIES": &s.Summaries, "CATALOG": &s.Catalog, "BLOBS": &s.Blobs.Stream,
 	} {
 		prefix := c.NS.Subject(strings.ToLower(name), "")
 		// Direct reads stay off, because a replica that lags would answer them.

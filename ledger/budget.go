@@ -1,7 +1,7 @@
 package ledger
 
 // Budget counts setbacks of one kind against what a step allows. Budgets are
-// the retry ledger: they are spent only by folding events, and never reset, so
+// the retry ledger: they change only by folding events, so
 // no restart or change of executor gives a step more tries.
 type Budget struct {
 	Allowed int `json:"allowed"`
@@ -10,6 +10,9 @@ type Budget struct {
 
 // Spend counts one setback.
 func (b *Budget) Spend() { b.Spent++ }
+
+// Refund takes back setbacks that have been made up for.
+func (b *Budget) Refund(n int) { b.Spent -= n }
 
 // Left is how many more setbacks the step can survive.
 func (b Budget) Left() int { return max(0, b.Allowed-b.Spent) }

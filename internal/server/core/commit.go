@@ -54,7 +54,7 @@ func (c *Core) Uncommitted() bool { return c.Engine.Uncommitted() || c.System.Un
 //
 //  1. If Commit is not zero, store the blobs that the engine has held, and then
 //     append the Entries as one group, even if there are none.
-//  2. Publish the Offers, nudge the Revoked executors and send the notifications.
+//  2. Publish the Offers, nudge the Nudged executors and send the notifications.
 //  3. Call Advance, and then give the answers that waited for Commit.
 type Ready struct {
 	Commit Commit

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"example.com/rostrum/bus"
@@ -44,7 +46,7 @@ func (c *Core) Report(now time.Time, from wire.Sender, results []engine.Result, 
 	return grants
 }
 
-// Heartbeat renews leases. Unless it revokes a claim, its answer need not wait for
+// Heartbeat renews leases. Unless it revokes a claim or names a task, its answer need not wait for
 // a commit, so executors keep their attempts however slow the journal is.
 func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pulse wire.Pulse, mustWait bool) {
 	pulse.Interval = min(c.cfg.Lease/4, time.Second)
@@ -58,7 +60,8 @@ func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pul
 			pulse.Yield = append(pulse.Yield, b.Claim.Nonce)
 		}
 	}
-	return pulse, len(pulse.Revoked) > 0
+	pulse.Closed, pulse.Alone = c.Engine.Scheduler().Closed(from.Executor), c.Engine.Scheduler().OfferAlone(from)
+	return pulse, len(pulse.Revoked) > 0 || pulse.Alone != nil
 }
 
 // Register counts the slots that a heartbeat offers. The driver must first open the queue of its role.
@@ -69,7 +72,8 @@ func (c *Core) Register(now time.Time, from wire.Sender, h wire.Heartbeat) {
 		c.Engine.Scheduler().Withdraw(r)
 		return
 	}
-	if !h.Draining {
+	r.Sick = fmt.Sprintf("%.500s", strings.ToValidUTF8(h.Sick, "\uFFFD"))
+	if !h.Draining && r.Sick == "" {
 		r.RoleSlots = min(max(0, h.RoleSlots), mostSlots)
 	}
 	for _, b := range h.Beats {

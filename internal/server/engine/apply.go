@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -159,6 +160,7 @@ func (r *Run) applyToTask(t *task, e *ledger.Event) {
 		t.losses.Spend()
 		t.schedule()
 	case ledger.AttemptReleased:
+		t.cutShort = t.cutShort || e.Data.Kind == event.SickBegun
 		t.schedule()
 	case ledger.StepProposed:
 		w.propose(e.Data.Output)
@@ -186,6 +188,9 @@ func (r *Run) applyToTask(t *task, e *ledger.Event) {
 		t.awaitChild(e)
 	case ledger.ChildEnded, ledger.ChildRefused:
 		r.childSteps += e.Data.Count
+		if e.Type == ledger.ChildRefused {
+			t.refused = append(t.refused, e.Data.Digest)
+		}
 		t.setState(idle)
 		if e.Data.Results != nil {
 			t.delegations = append(t.delegations, e.Data.Results)

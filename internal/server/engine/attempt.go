@@ -56,8 +56,9 @@ type Result struct {
 	// LogJSON is the log as a JSON string, or nil if it is empty.
 	LogJSON json.RawMessage
 
-	checked bool
-	misfit  error
+	subtasksDigest string
+	checked        bool
+	misfit         error
 }
 
 // OutputSchema returns what the output of a claim must fit, which is nil for anything.
@@ -92,7 +93,7 @@ func Check(r wire.Report) Result {
 		if len(r.Subtasks) == 0 {
 			err = errors.New("the handler delegated no subtasks")
 		}
-	case wire.Failed, wire.Released, wire.Suspended:
+	case wire.Failed, wire.Released, wire.Suspended, wire.Sick:
 	default:
 		err = fmt.Errorf("unknown outcome %.40q: upgrade the orchestrator", r.Outcome)
 	}
@@ -106,6 +107,9 @@ func Check(r wire.Report) Result {
 		r.Output = nil
 	}
 	result := Result{Report: r}
+	if r.Outcome == wire.Delegated {
+		result.subtasksDigest = ledger.Digest(fmt.Appendf(nil, "%q", r.Subtasks))
+	}
 	if r.Log != "" {
 		result.LogJSON = jsonv.Must(r.Log)
 	}
@@ -148,7 +152,7 @@ func (d *decision) report(t *task, from wire.Sender, r Result) {
 	case wire.Asked:
 		d.handlerAsks(t, end, r)
 	case wire.Delegated:
-		d.delegate(t, end, r.Subtasks)
+		d.delegate(t, end, r)
 	case wire.Suspended:
 		d.emit(event.AttemptReleased(end, cmp.Or(r.Error, "it stopped at a checkpoint, for a pause or a drain")))
 		if r.Error != "" {
@@ -157,9 +161,11 @@ func (d *decision) report(t *task, from wire.Sender, r Result) {
 	case wire.Released:
 		d.emit(event.AttemptReleased(end, ""))
 		// The attempt had begun, and may have had its effect.
-		if t.own() && t.row.def.OnLost != plan.Retry {
+		if t.onLost() != plan.Retry {
 			d.askToRepeat(t, "was stopped, because its executor was leaving")
 		}
+	case wire.Sick:
+		d.handBack(t, end, r)
 	case wire.Failed:
 		cause := cmp.Or(r.Error, "the handler failed, and gave no reason")
 		d.attemptFailed(t, end, failure{cause: cause, permanent: r.Permanent, backoff: r.Backoff})

@@ -15,6 +15,9 @@ func (e *Engine) Claim(now time.Time, from wire.Sender, c wire.Claim) (g wire.Gr
 	if r == nil || !e.cfg.Drives(r.Root()) || !wire.IsName(c.Nonce) {
 		return wire.Grant{}
 	}
+	if !e.scheduler.Admits(from.Executor, c.Assignment.Task) && !e.Holds(from, c) {
+		return wire.Grant{Closed: e.scheduler.Closed(from.Executor)}
+	}
 	if !e.act(r, now, func(d *decision) { g = d.claim(from, c) }) {
 		return wire.Grant{}
 	}
@@ -61,7 +64,8 @@ func (e *Engine) Relay(now time.Time, from wire.Sender, r wire.Report, mayStart 
 	if reported == nil || !mayStart {
 		return wire.Grant{}
 	}
-	choice := e.scheduler.Next(now, scheduler.Slot{From: from, Run: reported.row.run.id, TurnBegan: reported.turnBegan})
+	run := reported.row.run
+	choice := e.scheduler.Next(now, scheduler.Slot{From: from, Root: run.Root(), Run: run.id, TurnBegan: reported.turnBegan})
 	if choice.Assignment == nil {
 		return wire.Grant{PassTo: choice.PassTo}
 	}

@@ -102,6 +102,11 @@ func (s *script) showBatch() {
 	if len(offers) > 0 {
 		s.say("offer %s", strings.Join(offers, ", "))
 	}
+	for _, o := range s.offersAlone(batch.Nudged...) {
+		id := o.Assignment.Task
+		s.offers[id.Run+s.taskName(id)] = o
+		s.say("offer %s%s#%d to x1 alone", s.prefix(id.Run), s.taskName(id), o.Assignment.Attempt)
+	}
 	for _, sender := range batch.Revoked {
 		s.say("revoke at %s", sender.Executor)
 	}
@@ -112,7 +117,7 @@ func (s *script) showBatch() {
 
 var outcomes = map[string]wire.Outcome{
 	"succeed": wire.Succeeded, "fail": wire.Failed, "ask": wire.Asked, "release": wire.Released, "garble": "garbled",
-	"delegate": wire.Delegated, "suspend": wire.Suspended,
+	"delegate": wire.Delegated, "suspend": wire.Suspended, "handback": wire.Sick,
 }
 
 // do carries out a command. A task is written a, a[0] or a/review, with #N for
@@ -134,7 +139,7 @@ func (s *script) do(c command) error {
 			s.showBatch()
 			s.say("grant %s", s.showTask(task))
 		}
-	case "succeed", "fail", "ask", "release", "garble", "delegate", "suspend": // TASK [approval=true] [backoff=1s] [permanent=true] [tokens=N] [log=WORD] [next=NONCE] TEXT
+	case "succeed", "fail", "ask", "release", "garble", "delegate", "suspend", "handback": // TASK [approval=true] [unstarted=true] [backoff=1s] [permanent=true] [tokens=N] [log=WORD] [next=NONCE] TEXT
 		s.report(c)
 	case "record", "permit", "listen":
 		s.update(c)
@@ -176,6 +181,8 @@ func (s *script) do(c command) error {
 		s.restore()
 	case "slots": // N
 		s.slots, _ = strconv.Atoi(c.subject)
+	case "sick": // x1 [FAULT]
+		s.sick = c.text
 	case "sweep":
 		e.Scheduler().Sweep()
 	case "lose-blobs":
@@ -258,8 +265,11 @@ func (s *script) ungranted(a attempt) bool {
 
 func (s *script) claim(c command) *bus.Task {
 	a := s.attempt(c)
-	task := s.engine.Claim(s.now, a.from, a.claim).Task
-	if task == nil {
+	grant := s.engine.Claim(s.now, a.from, a.claim)
+	task := grant.Task
+	if grant.Closed {
+		s.say("no grant: %s is closed", a.from.Executor)
+	} else if task == nil {
 		s.say("no grant")
 	} else if s.ungranted(a) {
 		key := s.target + s.taskName(a.claim.Assignment.Task)
@@ -286,7 +296,7 @@ func (s *script) report(c command) {
 	if r.Outcome == wire.Delegated {
 		expect.NoError(s.t, json.Unmarshal([]byte(c.text), &r.Subtasks))
 	}
-	r.Next = c.options["next"]
+	r.Next, r.Unstarted = c.options["next"], c.options["unstarted"] != ""
 	held := s.engine.Holds(a.from, a.claim)
 	if !s.engine.Report(s.now, a.from, engine.Check(r)) {
 		s.say("unknown attempt")

@@ -17,7 +17,7 @@ func (t *task) consultRole() {
 	}
 	t.question.withRole = true
 	t.consult.dropCheckpoints()
-	t.consult.answers, t.consult.delegations = nil, nil // they were about another question
+	t.consult.answers, t.consult.delegations, t.consult.refused = nil, nil, nil // they were about another question
 	t.consult.schedule()
 }
 

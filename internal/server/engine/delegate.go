@@ -13,16 +13,35 @@ import (
 	"example.com/rostrum/plan"
 )
 
+// A refusal costs a step no retry and counts against no limit, so these bound a handler that won't take no for an answer.
+const (
+	maxSameRefusals = 5 // an agent is warned of a loop after three
+	maxRefusals     = 100
+)
+
 // delegate ends an attempt by handing its subtasks to a child run. If they
 // can't be run, the handler hears why, as it would of any other failure of theirs.
-func (d *decision) delegate(t *task, end event.Report, subtasks []bus.Subtask) {
-	p, inputs, err := delegationPlan(d.plan.Description, subtasks)
+func (d *decision) delegate(t *task, end event.Report, r Result) {
+	p, inputs, err := delegationPlan(d.plan.Description, r.Subtasks)
 	if err == nil {
 		err = d.spawn(t, end, prepareChild(nil, p, inputs))
 	}
-	if err != nil {
-		results := slices.Repeat([]bus.Result{{Error: clip(err.Error())}}, len(subtasks))
-		d.emit(event.ChildRefused(end, err.Error(), d.value(jsonv.Must(results))))
+	if err == nil {
+		return
+	}
+	results := slices.Repeat([]bus.Result{{Error: clip(err.Error())}}, len(r.Subtasks))
+	d.emit(event.ChildRefused(end, err.Error(), r.subtasksDigest, d.value(jsonv.Must(results))))
+	same := 0
+	for _, digest := range t.refused {
+		if digest == r.subtasksDigest {
+			same++
+		}
+	}
+	switch {
+	case same >= maxSameRefusals:
+		d.failTask(t, fmt.Sprintf("its handler was refused the same delegation %d times: %v", same, err))
+	case len(t.refused) >= maxRefusals:
+		d.failTask(t, fmt.Sprintf("its handler was refused %d delegations: %v", len(t.refused), err))
 	}
 }
 

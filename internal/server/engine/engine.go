@@ -58,6 +58,8 @@ type Batch struct {
 	Offers  []wire.Offer
 	// Revoked lists executors that hold an attempt which must stop.
 	Revoked []wire.Sender
+	// Nudged lists those, and any other whose next pulse has news.
+	Nudged []wire.Sender
 	// Ended lists the runs that the entries seal.
 	Ended []*store.Summary
 	// SetAside has an error for each run that can't go on.
@@ -176,9 +178,9 @@ func (e *Engine) track(r *Run, now time.Time) {
 	for _, t := range touched {
 		switch t.state {
 		case queued:
-			e.scheduler.Queue(t.role(), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, t.continues())
+			e.scheduler.Queue(t.role(), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, t.traits())
 		case running:
-			e.scheduler.Start(t.holder(), wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts}, Nonce: t.claim})
+			e.scheduler.Start(t.holder(), wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts}, Nonce: t.claim}, t.traits())
 		default:
 			e.scheduler.Remove(t.id())
 		}
@@ -219,13 +221,18 @@ func (e *Engine) HasWork() bool {
 func (e *Engine) Flush() Batch {
 	b := e.batch
 	b.Offers = e.scheduler.Offers()
-	slices.SortFunc(b.Revoked, func(x, y wire.Sender) int {
-		return cmp.Or(cmp.Compare(x.Role, y.Role), cmp.Compare(x.Executor, y.Executor))
-	})
-	b.Revoked = slices.Compact(b.Revoked)
+	b.Revoked = sortedSet(b.Revoked)
+	b.Nudged = sortedSet(append(e.scheduler.Nudges(), b.Revoked...))
 	e.batch, e.entries = Batch{}, map[string]int{}
 	e.renewShares()
 	return b
+}
+
+func sortedSet(senders []wire.Sender) []wire.Sender {
+	slices.SortFunc(senders, func(x, y wire.Sender) int {
+		return cmp.Or(cmp.Compare(x.Role, y.Role), cmp.Compare(x.Executor, y.Executor))
+	})
+	return slices.Compact(senders)
 }
 
 func older(a, b *Run) int { return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.id, b.id)) }

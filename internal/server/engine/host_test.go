@@ -32,6 +32,7 @@ type host struct {
 	engine  *engine.Engine
 	now     time.Time
 	slots   int
+	sick    string // x1's fault
 	roles   map[string]bool
 	local   string
 	dormant string // a run that the engine doesn't drive
@@ -73,8 +74,15 @@ func (h *host) register(e *engine.Engine) {
 		h.roles[role] = true
 	}
 	for role := range h.roles {
-		e.Scheduler().Register(scheduler.Registration{Name: "x1", Role: role, RoleSlots: h.slots})
+		e.Scheduler().Register(h.registration(role))
 	}
+}
+
+func (h *host) registration(role string) scheduler.Registration {
+	if h.sick != "" {
+		return scheduler.Registration{Name: "x1", Role: role, Sick: h.sick}
+	}
+	return scheduler.Registration{Name: "x1", Role: role, RoleSlots: h.slots}
 }
 
 // restore leaves the committed lines as a backup and its restore would, and takes over from them.
@@ -159,6 +167,7 @@ func (h *host) commit() (engine.Batch, []ledger.Event) {
 			h.t.Fatalf("%v\n%s", err, h.history(entry.Run))
 		}
 	}
+	expect.NoError(h.t, h.audits.CheckAlone())
 	for _, e := range events {
 		for _, v := range e.Blobs() {
 			if data, _ := h.blobs.Get(e.Run, v); ledger.Digest(data) != v.SHA256 {
@@ -173,6 +182,16 @@ func (h *host) commit() (engine.Batch, []ledger.Event) {
 		}
 	}
 	return batch, events
+}
+
+// offersAlone returns what the next pulses would tell the given executors to claim.
+func (h *host) offersAlone(to ...wire.Sender) (offers []wire.Offer) {
+	for _, sender := range to {
+		if a := h.engine.Scheduler().OfferAlone(sender); a != nil {
+			offers = append(offers, wire.Offer{Role: sender.Role, Assignment: *a})
+		}
+	}
+	return offers
 }
 
 func (h *host) decode(batch engine.Batch) (events []ledger.Event) {

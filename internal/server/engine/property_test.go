@@ -47,6 +47,7 @@ func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choic
 // it expects of each input it takes from the audit, never from the engine.
 type simulation struct {
 	*host
+	returned  []wire.Offer // by an executor that was closed
 	rand      *rand.Rand
 	faulty    bool
 	queue     []wire.Offer
@@ -124,7 +125,7 @@ func (s *simulation) settle() []ledger.Event {
 	for _, entry := range batch.Entries {
 		s.batches = append(s.batches, fmt.Sprintf("%s", entry.Lines))
 	}
-	s.queue = append(s.queue, batch.Offers...)
+	s.queue = slices.Concat(s.queue, batch.Offers, s.offersAlone(batch.Nudged...))
 	for _, e := range events {
 		if e.Type == ledger.QuestionAsked {
 			s.questions = append(s.questions, e)
@@ -214,11 +215,11 @@ func (s *simulation) claim(i int) {
 	}
 	id := offer.Assignment.Task
 	a := attempt{
-		wire.Sender{Role: offer.Role, Executor: pick(s.rand, "x1", "x2")},
+		wire.Sender{Role: offer.Role, Executor: s.claimant()},
 		wire.Claim{Assignment: offer.Assignment, Nonce: fmt.Sprint("n", len(s.batches))},
 	}
 	t, run := s.task(id), s.audits[id.Run]
-	open := t.Queued && !run.Paused && offer.Assignment.Attempt == t.Attempts+1
+	open := t.Queued && !run.Paused && offer.Assignment.Attempt == t.Attempts+1 && s.hasRoom(a.from.Executor, t)
 	halts := open && s.audits.Reached(id.Run) != audit.Limit{}
 	grant, events := give(s, func(e *engine.Engine) wire.Grant { return e.Claim(s.now, a.from, a.claim) })
 	if halts {
@@ -227,11 +228,32 @@ func (s *simulation) claim(i int) {
 	}
 	s.require((grant.Task != nil) == open && s.valid(a) == open && open == (len(events) > 0), "claim %v: open is %t", a, open)
 	if !open {
+		if grant.Closed {
+			s.returned = append(s.returned, offer)
+		}
 		return
 	}
 	s.attempts, s.grants[a.claim.Nonce] = append(s.attempts, a), showJSON(grant)
 	err := run.CheckTask(grant.Task)
 	s.require(err == nil, "%v", err)
+}
+
+// claimant is not x1 while that may be reserved, which only the scheduler knows, and a replay doesn't.
+func (s *simulation) claimant() string {
+	if s.anyTask(func(t *audit.Task) bool { return t.Queued && t.Alone() }) {
+		return pick(s.rand, "x2", "x3")
+	}
+	return pick(s.rand, "x1", "x2")
+}
+
+func (s *simulation) hasRoom(executor string, next *audit.Task) bool {
+	return !s.anyTask(func(t *audit.Task) bool {
+		return t.Claim != "" && t.Executor == executor && (t.Alone() || next.Alone())
+	})
+}
+
+func (s *simulation) anyTask(is func(*audit.Task) bool) bool {
+	return slices.ContainsFunc(s.runs, func(id string) bool { return slices.ContainsFunc(slices.Collect(maps.Values(s.audits[id].Tasks)), is) })
 }
 
 // forge now and then turns a claim into one that was never granted.
@@ -254,7 +276,8 @@ func (s *simulation) result(a attempt) wire.Report {
 	}
 	switch {
 	case s.oneIn(3):
-		r.Outcome, r.Permanent = pick(s.rand, wire.Failed, wire.Failed, wire.Asked, wire.Released), s.oneIn(8)
+		r.Outcome, r.Permanent = pick(s.rand, wire.Failed, wire.Failed, wire.Asked, wire.Released, wire.Sick), s.oneIn(8)
+		r.Unstarted = s.oneIn(2)
 	case s.oneIn(10):
 		r.Outcome, r.Subtasks = wire.Delegated, []bus.Subtask{{Role: "red", Prompt: "Help"}, {Role: pick(s.rand, "blue", "blue", "green")}}[:1+s.rand.IntN(2)]
 	case s.oneIn(12):
@@ -385,8 +408,15 @@ func (s *simulation) heal() {
 			s.claim(0)
 		case running >= 0:
 			s.report(s.attempts[running])
+		case len(s.returned) > 0 && !s.anyTask(func(t *audit.Task) bool { return t.Queued && t.Alone() }):
+			s.queue, s.returned = s.returned, nil
 		case open >= 0:
 			s.reply(s.questions[open])
+		case s.anyTask(func(t *audit.Task) bool { return t.Queued && t.Alone() }): // its claim was refused
+			for _, role := range slices.Sorted(maps.Keys(s.roles)) {
+				s.queue = append(s.queue, s.offersAlone(wire.Sender{Role: role, Executor: "x1"})...)
+			}
+			s.require(len(s.queue) > 0, "a task that must run alone is offered to nobody")
 		default:
 			// Only a backoff is worth waiting for: a run's timeout would hide a hang.
 			due := s.engine.Due()

@@ -1,17 +1,12 @@
 package engine
 
 import (
-	"fmt"
 	"time"
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/plan"
 )
-
-// toleratedLosses is how often a task may lose its executor and start again.
-const toleratedLosses = 2
 
 // failure is how an attempt failed.
 type failure struct {
@@ -41,26 +36,4 @@ func (d *decision) childFailed(t *task, cause string) {
 func (t *task) backoff() wire.Backoff {
 	bounds := t.row.def.Backoff
 	return wire.Backoff{Failures: t.retries.Spent, Initial: time.Duration(bounds.Initial), Max: time.Duration(bounds.Max)}
-}
-
-// lose gives up on a running attempt whose executor is gone.
-func (d *decision) lose(t *task, why string) {
-	d.emit(event.AttemptLost(t.latest(), why, d.logSoFar(t)))
-	policy := t.row.def.OnLost
-	if !t.own() {
-		policy = plan.Retry
-	}
-	switch {
-	case policy == plan.Ask, t.inDoubt():
-		d.askToRepeat(t, "was lost: "+why)
-	case policy == plan.Fail:
-		d.failTask(t, fmt.Sprintf("attempt %d was lost, and on_lost is fail: %s", t.attempts, why))
-	case t.losses.Overdrawn():
-		d.failTask(t, fmt.Sprintf("lost its executor %d times: %s", t.losses.Spent, why))
-	}
-}
-
-func (d *decision) askToRepeat(t *task, happened string) {
-	text := fmt.Sprintf("Attempt %d of %s %s. Some or all of its work may be done. Start it again?", t.attempts, t.row.id, happened)
-	d.ask(t, t.noReport(), afterLoss, text)
 }

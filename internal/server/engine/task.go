@@ -6,6 +6,7 @@ import (
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/event"
+	"example.com/rostrum/internal/server/scheduler"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -37,11 +38,13 @@ type task struct {
 	began           time.Time // likewise
 	due             time.Time // when its lease, backoff, question or child runs out, by its state
 	question        *question
-	retries, losses ledger.Budget
+	retries         ledger.Budget
+	setbacks
 	answers         []answer
 	superseded      []superseded
 	child           string // while delegating
 	delegations     []*ledger.Value
+	refused         []string    // the digests of the subtasks of each delegation that was refused
 	records         int         // that the latest attempt has made
 	commit          string      // that its next attempt carries on from, if any
 	merge           []runs.Head // what its children have made since
@@ -72,6 +75,10 @@ func (t *task) own() bool { return t == &t.row.work }
 // continues reports whether the task is a retry, a review or a rework. Those go before first
 // attempts, so that a wide fan-out finishes items as it goes and not all at its end.
 func (t *task) continues() bool { return !t.own() || t.attempts > 0 }
+
+func (t *task) traits() scheduler.Traits {
+	return scheduler.Traits{Root: t.row.run.Root(), Continues: t.continues(), Alone: t.mustRunAlone()}
+}
 
 // reviewDef is nil for a row's own work.
 func (t *task) reviewDef() *plan.Review {
@@ -194,5 +201,5 @@ func (t *task) next(executor string) event.Task {
 func (t *task) noReport() event.Report { return event.Report{Task: t.latest()} }
 
 func newTask(w *row, review, retries int) task {
-	return task{row: w, review: review, retries: ledger.Budget{Allowed: retries}, losses: ledger.Budget{Allowed: toleratedLosses}}
+	return task{row: w, review: review, retries: ledger.Budget{Allowed: retries}, setbacks: setbacks{losses: ledger.Budget{Allowed: toleratedLosses}}}
 }

@@ -80,6 +80,7 @@ func showEvent(e ledger.Event) string {
 	w.add("usd=", d.Usage.USD)
 	w.add("due=", showTime(d.Due))
 	w.add("tokens=", d.Usage.InputTokens)
+	w.add("excused=", d.Excused)
 	w.add("permanent=", d.Permanent)
 	w.add("log=", showValue(d.Log))
 	for _, v := range []*ledger.Value{d.Text, d.Answer, d.Output, d.Findings, d.Results, d.Checkpoint} {

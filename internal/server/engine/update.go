@@ -90,6 +90,7 @@ func (d *decision) record(t *task, u wire.Record) error {
 	last := plain
 	if u.Checkpoint != nil && refusal == nil {
 		last.Checkpoint, last.Files = d.value(u.Checkpoint), files
+		last.Excused = t.excusedBy(last)
 	}
 	switch model, tool := u.Model, u.Tool; {
 	case tool != nil:
@@ -107,6 +108,9 @@ func (d *decision) record(t *task, u wire.Record) error {
 
 func (t *task) applyRecord(e *ledger.Event) {
 	t.records = e.Data.Count
+	if e.Data.Excused > 0 {
+		t.excuse(e.Data.Excused)
+	}
 	if e.Data.Checkpoint != nil {
 		t.checkpoints = append(t.checkpoints, e.Data.Checkpoint)
 		t.checkpointBytes += e.Data.Checkpoint.Size + len(e.Data.Checkpoint.JSON)

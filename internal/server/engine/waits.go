@@ -25,6 +25,15 @@ func unserved(role string, status runs.Status) wait {
 	return wait{runs.Wait{Kind: runs.WaitUnserved, Role: role}, status, "no executor serves role " + role}
 }
 
+// noSlots is for a role that has none, and says so if that is because its executors are sick.
+func (e *Engine) noSlots(role string, status runs.Status) wait {
+	w := unserved(role, status)
+	if executor, fault := e.scheduler.Sick(role); fault != "" {
+		w.text = fmt.Sprintf("only sick executors serve role %s; %s: %s", role, executor, fault)
+	}
+	return w
+}
+
 // rowWait is for a row that has not ended.
 func (e *Engine) rowWait(w *row) wait {
 	switch {
@@ -137,7 +146,10 @@ func (e *Engine) taskWait(t *task) wait {
 		dormant.text += ": no server is driving this run"
 		return dormant
 	case e.scheduler.Slots(t.role()) == 0:
-		return unserved(t.role(), status)
+		return e.noSlots(t.role(), status)
+	case t.mustRunAlone():
+		text := fmt.Sprintf("an executor of role %s to itself, since it has lost %d", t.role(), t.losses.Spent)
+		return wait{runs.Wait{Kind: runs.WaitSlot, Role: t.role()}, status, text}
 	}
 	return wait{runs.Wait{Kind: runs.WaitSlot, Role: t.role()}, status, "a free slot for role " + t.role()}
 }
@@ -169,7 +181,7 @@ func (e *Engine) holdup(child *Run) wait {
 			return waitFor(runs.WaitPerson, "", "a person's reply to "+open[0].id())
 		}
 		if role := e.scheduler.Unserved(r.id); role != "" {
-			return unserved(role, "")
+			return e.noSlots(role, "")
 		}
 	}
 	return wait{}

@@ -159,9 +159,9 @@ func ChildStarted(r Report, child string, steps int, reason string, due time.Tim
 	return r.event(ledger.ChildStarted, ledger.Data{Child: child, Count: steps, Reason: reason, Due: due})
 }
 
-// ChildRefused has the results that the handler will be given.
-func ChildRefused(r Report, cause string, results *ledger.Value) Event {
-	return r.event(ledger.ChildRefused, ledger.Data{Error: cause, Results: results})
+// ChildRefused has the digest of the subtasks, and the results that the handler will be given.
+func ChildRefused(r Report, cause, digest string, results *ledger.Value) Event {
+	return r.event(ledger.ChildRefused, ledger.Data{Error: cause, Digest: digest, Results: results})
 }
 
 // Child is what a child run came to, with its own descendants.

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"container/list"
 	"maps"
 	"slices"
 	"time"
@@ -15,9 +16,11 @@ type Registration struct {
 	Role string
 	// Instance tells apart executors that share a Name.
 	Name, Instance string
-	// Slots are the whole executor's, and RoleSlots those that this role may fill: none while it drains.
+	// Slots are the whole executor's, and RoleSlots those that this role may fill: none while it drains or is sick.
 	Slots, RoleSlots int
 	Busy             int
+	// Sick is the fault of its own that keeps it from working, if it has one.
+	Sick string
 	// Expires is when it lapses unless it is renewed.
 	Expires time.Time
 }
@@ -26,24 +29,50 @@ type registrationKey struct{ name, instance, role string }
 
 func (r Registration) key() registrationKey { return registrationKey{r.Name, r.Instance, r.Role} }
 
+func compareKeys(a, b registrationKey) int {
+	return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.instance, b.instance), cmp.Compare(a.role, b.role))
+}
+
 // Fleet knows who serves what, and how many of their slots are free. It is rebuilt from heartbeats.
 type Fleet struct {
 	registered map[registrationKey]Registration
-	loads      map[string]map[string]load // by executor, then role
+	sick       map[string]map[registrationKey]string // faults, by role
+	executors  map[string]*executor                  // by name
 	// free counts a slot that roles share for each of them, and so may be too high. Then a role
 	// has spare offers out, at most one for each of its slots, and a run that arrives later waits behind them.
 	slots, free map[string]int  // by role
 	changed     map[string]bool // the roles that may have offers to make
+	starts      uint64
+	nudges      []wire.Sender
+}
+
+// executor is all the processes of one name, which is all that a claim says of them.
+type executor struct {
+	name    string
+	loads   map[string]load // by role
+	running list.List       // of *task, oldest first
+
+	// These are for tasks that run alone.
+	alone       int    // of those that are running
+	ranAlone    bool   // true of the last that it started
+	wantedSince uint64 // the number of the first start since one has waited for it, or 0
+	reservedFor string // a role
+	closed      bool
 }
 
 // load is how many tasks of one role an executor may run, and is running.
 type load struct{ limit, running int }
 
-func (l load) free() int { return max(0, l.limit-max(0, l.running)) }
+func freeSlots(l load, closed bool) int {
+	if closed {
+		return 0
+	}
+	return max(0, l.limit-max(0, l.running))
+}
 
 func newFleet() Fleet {
 	return Fleet{
-		registered: map[registrationKey]Registration{}, loads: map[string]map[string]load{},
+		registered: map[registrationKey]Registration{}, sick: map[string]map[registrationKey]string{}, executors: map[string]*executor{},
 		slots: map[string]int{}, free: map[string]int{}, changed: map[string]bool{},
 	}
 }
@@ -51,9 +80,18 @@ func newFleet() Fleet {
 // Register adds or renews a registration.
 func (f *Fleet) Register(r Registration) {
 	if was, now := f.registered[r.key()].load(), r.load(); was != now {
-		f.adjust(r.Name, r.Role, load{now.limit - was.limit, now.running - was.running})
+		f.adjust(f.executor(r.Name), r.Role, load{now.limit - was.limit, now.running - was.running})
 	}
 	f.registered[r.key()] = r
+	delete(f.sick[r.Role], r.key())
+	switch {
+	case r.Sick != "" && f.sick[r.Role] == nil:
+		f.sick[r.Role] = map[registrationKey]string{r.key(): r.Sick}
+	case r.Sick != "":
+		f.sick[r.Role][r.key()] = r.Sick
+	case len(f.sick[r.Role]) == 0:
+		delete(f.sick, r.Role)
+	}
 }
 
 // load is what r adds to the load of its name, under which occupy counts running tasks. A process
@@ -67,7 +105,7 @@ func (r Registration) load() load {
 
 // Withdraw removes a registration.
 func (f *Fleet) Withdraw(r Registration) {
-	r.RoleSlots, r.Busy = 0, 0
+	r.RoleSlots, r.Busy, r.Sick = 0, 0, ""
 	f.Register(r)
 	delete(f.registered, r.key())
 }
@@ -81,29 +119,54 @@ func (f *Fleet) Expire(now time.Time) {
 	}
 }
 
-// occupy counts tasks that start or stop, and reports whether the executor runs more than it has slots for.
-func (f *Fleet) occupy(at wire.Sender, tasks int) (overfull bool) {
-	now := f.adjust(at.Executor, at.Role, load{running: tasks})
+// executor makes one if need be, which adjust drops again unless it has a slot or a task.
+func (f *Fleet) executor(name string) *executor {
+	if f.executors[name] == nil {
+		f.executors[name] = &executor{name: name, loads: map[string]load{}}
+	}
+	return f.executors[name]
+}
+
+// occupy counts a task that starts, and reports whether its executor runs more than it has slots for.
+func (f *Fleet) occupy(t *task) (overfull bool) {
+	e := f.executor(t.claim.from.Executor)
+	f.starts++
+	t.place, t.started, e.ranAlone = e.running.PushBack(t), f.starts, t.alone
+	if t.alone {
+		e.alone, e.wantedSince = e.alone+1, 0
+		f.setReserved(e, "")
+	}
+	now := f.adjust(e, t.claim.from.Role, load{running: 1})
 	return now.running > now.limit
 }
 
-// adjust adds to an executor's load, and keeps the role's totals true.
-func (f *Fleet) adjust(executor, role string, by load) load {
-	if f.loads[executor] == nil {
-		f.loads[executor] = map[string]load{}
+// vacate counts a task that stops.
+func (f *Fleet) vacate(t *task) {
+	e := f.executors[t.claim.from.Executor]
+	e.running.Remove(t.place)
+	if t.alone {
+		e.alone--
+		f.openOrClose(e)
 	}
-	loads := f.loads[executor]
-	was := loads[role]
+	if e.reservedFor != "" && e.running.Len() == 0 {
+		f.nudges = append(f.nudges, wire.Sender{Role: e.reservedFor, Executor: e.name})
+	}
+	f.adjust(e, t.claim.from.Role, load{running: -1})
+}
+
+// adjust adds to an executor's load, and keeps the role's totals true.
+func (f *Fleet) adjust(e *executor, role string, by load) load {
+	was := e.loads[role]
 	now := load{was.limit + by.limit, was.running + by.running}
-	loads[role] = now
+	e.loads[role] = now
 	f.slots[role] += by.limit
-	f.free[role] += now.free() - was.free()
+	f.free[role] += freeSlots(now, e.closed) - freeSlots(was, e.closed)
 	f.changed[role] = true
 	if now == (load{}) {
-		delete(loads, role)
+		delete(e.loads, role)
 	}
-	if len(loads) == 0 {
-		delete(f.loads, executor)
+	if len(e.loads) == 0 && e.running.Len() == 0 {
+		delete(f.executors, e.name)
 	}
 	if f.slots[role] == 0 {
 		delete(f.slots, role)
@@ -115,8 +178,12 @@ func (f *Fleet) adjust(executor, role string, by load) load {
 // otherRoles lists the executor's other roles that are below their limits. The list starts
 // after the given role's name and wraps round, so that three or more roles all get turns.
 func (f *Fleet) otherRoles(at wire.Sender) (roles []string) {
-	for role, l := range f.loads[at.Executor] {
-		if role != at.Role && l.free() > 0 {
+	e := f.executors[at.Executor]
+	if e == nil {
+		return nil
+	}
+	for role, l := range e.loads {
+		if role != at.Role && freeSlots(l, e.closed) > 0 {
 			roles = append(roles, role)
 		}
 	}
@@ -128,19 +195,28 @@ func (f *Fleet) otherRoles(at wire.Sender) (roles []string) {
 // Slots is how many tasks of a role the fleet can run at once.
 func (f *Fleet) Slots(role string) int { return f.slots[role] }
 
+// Sick returns the first, by name, of a role's sick executors and its fault, or nothing if none is sick.
+func (f *Fleet) Sick(role string) (executor, fault string) {
+	var first registrationKey
+	for key, why := range f.sick[role] {
+		if fault == "" || compareKeys(key, first) < 0 {
+			first, fault = key, why
+		}
+	}
+	return first.name, fault
+}
+
 // Executors lists the fleet, in order of name.
 func (f *Fleet) Executors() []runs.Executor {
-	keys := slices.SortedFunc(maps.Keys(f.registered), func(a, b registrationKey) int {
-		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.instance, b.instance), cmp.Compare(a.role, b.role))
-	})
+	keys := slices.SortedFunc(maps.Keys(f.registered), compareKeys)
 	all := []runs.Executor{}
 	for i, key := range keys {
 		r := f.registered[key]
 		if i == 0 || key.name != keys[i-1].name || key.instance != keys[i-1].instance {
-			all = append(all, runs.Executor{Name: r.Name, Slots: r.Slots})
+			all = append(all, runs.Executor{Name: r.Name, Slots: r.Slots, Reserved: f.Closed(r.Name)})
 		}
 		e := &all[len(all)-1]
-		e.Roles, e.Busy = append(e.Roles, r.Role), e.Busy+r.Busy
+		e.Roles, e.Busy, e.Sick = append(e.Roles, r.Role), e.Busy+r.Busy, cmp.Or(e.Sick, r.Sick)
 	}
 	return all
 }

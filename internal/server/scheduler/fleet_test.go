@@ -39,11 +39,11 @@ func TestFleetCountsSlotsAndForgetsTheSilent(t *testing.T) {
 func TestADrainingProcessFillsNoSlotOfItsNamesake(t *testing.T) {
 	s, from := scheduler.New(), wire.Sender{Role: "r", Executor: "x"}
 	assignment := func(step int) wire.Assignment { return wire.Assignment{Task: wire.TaskID{Run: "run", Step: step}} }
-	s.Start(from, wire.Claim{Assignment: assignment(0)})
+	s.Start(from, wire.Claim{Assignment: assignment(0)}, scheduler.Traits{})
 	s.Register(scheduler.Registration{Role: "r", Name: "x", Instance: "old", Busy: 1})
 	s.Register(scheduler.Registration{Role: "r", Name: "x", Instance: "new", RoleSlots: 1})
-	s.Queue("r", assignment(1), false)
-	s.Queue("r", assignment(2), false)
+	s.Queue("r", assignment(1), scheduler.Traits{})
+	s.Queue("r", assignment(2), scheduler.Traits{})
 	first := s.Offers()
 	s.Remove(assignment(0).Task) // before the old process has said so in a heartbeat
 	if later := s.Offers(); len(first) != 1 || len(later) != 0 {
@@ -56,7 +56,7 @@ func TestTheUnservedRoleIsTheSameInAnyOrder(t *testing.T) {
 		s := scheduler.New()
 		s.Register(scheduler.Registration{Role: "a", Name: "x", RoleSlots: 1})
 		for step, role := range roles {
-			s.Queue(role, wire.Assignment{Task: wire.TaskID{Run: "run", Step: step}}, false)
+			s.Queue(role, wire.Assignment{Task: wire.TaskID{Run: "run", Step: step}}, scheduler.Traits{})
 		}
 		if got := s.Unserved("run"); got != "b" {
 			t.Errorf("queued as %v: got %q, want b", roles, got)

@@ -10,47 +10,93 @@ import (
 // task is queued in a lane, or else running under a claim.
 type task struct {
 	assignment wire.Assignment
-	claim      claim
+	alone      bool
+	run        *run
+	inRun      *list.Element
+	place      *list.Element // in one of its lane's lists, or among those that its executor runs
+
+	claim   claim
+	started uint64 // its number among all starts
 
 	lane      *lane
 	continues bool
-	offered   bool
-	place     *list.Element // in its queue's offered, or else among its lane's waiting
+	offered   *list.Element // in its queue's offered, or nil
 	epoch     int           // see wire.Offer
 }
 
-// queue is all the queued tasks of one role.
+// line is those that take turns at something, in the order that they will be served.
+type line[T comparable] struct {
+	waiting list.List
+	served  T // the last that next chose
+}
+
+// next must not be called on an empty line. Whoever was served last moves to the back
+// now, and not when it was served, so that one that has arrived in between goes first.
+func (l *line[T]) next() T {
+	if front := l.waiting.Front(); front.Value.(T) == l.served {
+		l.waiting.MoveToBack(front)
+	}
+	l.served = l.waiting.Front().Value.(T)
+	return l.served
+}
+
+// keep has v join the line or leave it. Its place is nil while it is not in line.
+func (l *line[T]) keep(v T, place **list.Element, in bool) {
+	switch {
+	case in && *place == nil:
+		*place = l.waiting.PushBack(v)
+	case !in && *place != nil:
+		l.waiting.Remove(*place)
+		*place = nil
+	}
+}
+
+func (l *line[T]) empty() bool { return l.waiting.Len() == 0 }
+
+// queue is the queued tasks of one role: those that must run alone, or all the others.
 type queue struct {
 	role    string
-	lanes   int
-	line    list.List // of *lane: those with a task to pick, in the order that they will be served
-	served  *lane     // the last that pick chose from the line
-	offered list.List // of *task: those in the work queue, oldest first
-	repeat  bool      // the work queue may have lost them
+	alone   bool
+	trees   map[string]*tree // by root
+	line    line[*tree]      // those with a task to pick
+	ready   int              // the tasks of runs that are not held, on offer or not
+	offered list.List        // of *task: those in the work queue, oldest first
+	repeat  bool             // the work queue may have lost them
 	// probe asks for one offer though no slot seems free. Running tasks are counted by executor's name,
 	// so one that is restarted under the same name seems full until its dead process's leases run out.
 	probe bool
 }
 
-// pick chooses the role's next task: the preferred lane's if it has one, or else
-// one from each run in turn. So a small run never waits behind all of a large one.
-func (q *queue) pick(preferred *lane) *task {
-	if preferred != nil && preferred.place != nil {
-		return preferred.first()
-	}
-	if q.line.Len() == 0 {
-		return nil
-	}
-	// The lane that was served last moves to the back now, and not when it was served, so that
-	// a run which has arrived in between goes first.
-	if front := q.line.Front(); front.Value == q.served {
-		q.line.MoveToBack(front)
-	}
-	q.served = q.line.Front().Value.(*lane)
-	return q.served.first()
+// tree is the lanes, in one queue, of a root run and all its descendants.
+type tree struct {
+	lanes int
+	line  line[*lane]   // those with a task to pick
+	place *list.Element // in its queue's line, or nil
 }
 
-func (q *queue) hasReady() bool { return q.line.Len() > 0 || q.offered.Len() > 0 }
+// pick chooses the role's next task, from each root in turn and under it from each run in
+// turn. So a small run never waits behind all of a large one, whatever children that has.
+func (q *queue) pick() *task {
+	if q.line.empty() {
+		return nil
+	}
+	return q.line.next().line.next().first()
+}
+
+// pickWithinTurn is pick, but prefers the given run, and then the others under its root.
+func (q *queue) pickWithinTurn(root string, r *run) *task {
+	t := q.trees[root]
+	if t == nil || t.line.empty() {
+		return q.pick()
+	}
+	if l := r.lane(q); l != nil && l.place != nil {
+		return l.first()
+	}
+	return t.line.next().first()
+}
+
+// hasReady is false of a nil queue.
+func (q *queue) hasReady() bool { return q != nil && q.ready > 0 }
 
 // offer appends what must be published, so that each free slot has an offer to draw.
 func (q *queue) offer(offers []wire.Offer, free int, hasExecutors bool) []wire.Offer {
@@ -61,10 +107,10 @@ func (q *queue) offer(offers []wire.Offer, free int, hasExecutors bool) []wire.O
 		free = max(free, 1)
 	}
 	q.repeat, q.probe = false, false
-	for q.offered.Len() < free && q.line.Len() > 0 {
-		t := q.pick(nil)
-		t.lane.waiting(t).Remove(t.place)
-		t.place, t.offered = q.offered.PushBack(t), true
+	for q.offered.Len() < free && !q.line.empty() {
+		t := q.pick()
+		t.lane.listOf(t).Remove(t.place)
+		t.offered, t.place = q.offered.PushBack(t), t.lane.offered.PushBack(t)
 		t.lane.joinOrLeave()
 		offers = append(offers, t.offer())
 	}
@@ -75,11 +121,12 @@ func (t *task) offer() wire.Offer {
 	return wire.Offer{Role: t.lane.queue.role, Assignment: t.assignment, Epoch: t.epoch}
 }
 
-// run is what the scheduler knows of a run that has queued tasks.
+// run is what the scheduler knows of a run that has a task queued or running.
 type run struct {
-	id    string
-	held  bool
-	lanes []*lane
+	id, root string
+	held     bool
+	tasks    list.List
+	lanes    []*lane
 }
 
 // lane returns nil if r is nil, or has no task in q.
@@ -92,17 +139,23 @@ func (r *run) lane(q *queue) *lane {
 	return nil
 }
 
-// lane is one run's queued tasks for one role.
+// lane is one run's tasks in one queue.
 type lane struct {
 	run               *run
 	queue             *queue
+	tree              *tree
 	continuing, fresh list.List     // of *task: those that wait to be picked
-	size              int           // with those that are on offer
-	place             *list.Element // in its queue's line, or nil
+	offered           list.List     // and those that have been
+	place             *list.Element // in its tree's line, or nil
 }
 
-func (l *lane) waiting(t *task) *list.List {
-	if t.continues {
+func (l *lane) size() int { return l.continuing.Len() + l.fresh.Len() + l.offered.Len() }
+
+func (l *lane) listOf(t *task) *list.List {
+	switch {
+	case t.offered != nil:
+		return &l.offered
+	case t.continues:
 		return &l.continuing
 	}
 	return &l.fresh
@@ -118,41 +171,37 @@ func (l *lane) first() *task {
 }
 
 func (l *lane) add(t *task) {
-	t.place = l.waiting(t).PushBack(t)
-	l.size++
+	t.place = l.listOf(t).PushBack(t)
+	if !l.run.held {
+		l.queue.ready++
+	}
 	l.joinOrLeave()
 }
 
 func (l *lane) remove(t *task) {
-	if t.offered {
-		l.queue.offered.Remove(t.place)
-	} else {
-		l.waiting(t).Remove(t.place)
+	l.listOf(t).Remove(t.place)
+	if t.offered != nil {
+		l.queue.offered.Remove(t.offered)
 	}
-	l.size--
+	if !l.run.held {
+		l.queue.ready--
+	}
 	l.joinOrLeave()
 }
 
 // takeBackOffers makes room for other runs' offers. Claims of these will be refused.
 func (l *lane) takeBackOffers() {
-	for at := l.queue.offered.Back(); at != nil; {
-		t := at.Value.(*task)
-		at = at.Prev()
-		if t.lane == l {
-			l.queue.offered.Remove(t.place)
-			t.place, t.offered = l.waiting(t).PushFront(t), false
-			t.epoch++
-		}
+	for l.offered.Len() > 0 {
+		t := l.offered.Remove(l.offered.Back()).(*task)
+		l.queue.offered.Remove(t.offered)
+		t.offered = nil
+		t.place = l.listOf(t).PushFront(t)
+		t.epoch++
 	}
 }
 
-// joinOrLeave keeps the lane in its queue's line just while it has a task that may be picked.
+// joinOrLeave keeps the lane, and its tree, in line just while they have a task that may be picked.
 func (l *lane) joinOrLeave() {
-	switch ready := !l.run.held && l.first() != nil; {
-	case ready && l.place == nil:
-		l.place = l.queue.line.PushBack(l)
-	case !ready && l.place != nil:
-		l.queue.line.Remove(l.place)
-		l.place = nil
-	}
+	l.tree.line.keep(l, &l.place, !l.run.held && l.first() != nil)
+	l.queue.line.keep(l.tree, &l.tree.place, !l.tree.line.empty())
 }

@@ -8,6 +8,7 @@
 // A slot is filled in one of two ways. A free slot draws an offer from the work
 // queue, so a role has about as many offers out as the fleet has slots free for
 // it. A slot that a report frees is refilled in that report's own commit: a relay.
+// A task that must run alone takes neither way: see alone.go.
 package scheduler
 
 import (
@@ -18,16 +19,28 @@ import (
 	"example.com/rostrum/bus/wire"
 )
 
-// turn is how long a slot may go from task to task of one run and role while others wait.
+// turn is how long a slot may go from task to task of one root run and role while others wait.
 const turn = 100 * time.Millisecond
 
 // Scheduler is not safe for concurrent use.
 type Scheduler struct {
 	Fleet
-	queues map[string]*queue // by role, while it has a queued task
-	runs   map[string]*run   // while it has a queued task
-	tasks  map[wire.TaskID]*task
-	claims map[claim]*task
+	queues    map[string]*queue // by role, while it has a queued task
+	alone     map[string]*queue // likewise, for the tasks that must run alone
+	reserving bool              // there were some of those at the last Offers
+	runs      map[string]*run   // while it has a task
+	tasks     map[wire.TaskID]*task
+	claims    map[claim]*task
+}
+
+// Traits are what the scheduler must know of a task, besides its role.
+type Traits struct {
+	// Root is the run that a person submitted. Turns go by that.
+	Root string
+	// Continues says that it continues earlier work. Within a run, such tasks go first.
+	Continues bool
+	// Alone says that its executor may run nothing else meanwhile.
+	Alone bool
 }
 
 // claim identifies a running task by what its executor knows before the grant arrives.
@@ -39,27 +52,39 @@ type claim struct {
 // New returns a scheduler with no tasks and no executors.
 func New() *Scheduler {
 	return &Scheduler{
-		Fleet:  newFleet(),
-		queues: map[string]*queue{}, runs: map[string]*run{}, tasks: map[wire.TaskID]*task{}, claims: map[claim]*task{},
+		Fleet: newFleet(), queues: map[string]*queue{}, alone: map[string]*queue{},
+		runs: map[string]*run{}, tasks: map[wire.TaskID]*task{}, claims: map[claim]*task{},
 	}
 }
 
-// Queue puts a task in line, in place of whatever was known of it.
-// Within a run, tasks that continue earlier work go first.
-func (s *Scheduler) Queue(role string, a wire.Assignment, continues bool) {
+// add replaces whatever was known of a task.
+func (s *Scheduler) add(a wire.Assignment, traits Traits) *task {
+	r := s.runs[a.Task.Run]
+	if r == nil {
+		r = &run{id: a.Task.Run, root: traits.Root}
+		s.runs[r.id] = r
+	}
+	t := &task{assignment: a, alone: traits.Alone, continues: traits.Continues, run: r}
+	t.inRun = r.tasks.PushBack(t)
 	s.Remove(a.Task)
-	t := &task{assignment: a, continues: continues, lane: s.lane(a.Task.Run, role)}
 	s.tasks[a.Task] = t
+	return t
+}
+
+// Queue puts a task in line, in place of whatever was known of it.
+func (s *Scheduler) Queue(role string, a wire.Assignment, traits Traits) {
+	t := s.add(a, traits)
+	t.lane = s.lane(t.run, role, t.alone)
 	t.lane.add(t)
 	s.changed[role] = true
 }
 
 // Start notes that a task holds a slot, in place of whatever was known of it.
-func (s *Scheduler) Start(from wire.Sender, c wire.Claim) {
-	s.Remove(c.Assignment.Task)
-	t := &task{assignment: c.Assignment, claim: claim{from, c.Nonce}}
-	s.tasks[c.Assignment.Task], s.claims[t.claim] = t, t
-	overfull := s.occupy(from, 1)
+func (s *Scheduler) Start(from wire.Sender, c wire.Claim, traits Traits) {
+	t := s.add(c.Assignment, traits)
+	t.claim = claim{from, c.Nonce}
+	s.claims[t.claim] = t
+	overfull := s.occupy(t)
 	if q := s.queues[from.Role]; q != nil && overfull {
 		q.probe = true
 	}
@@ -72,6 +97,10 @@ func (s *Scheduler) Remove(id wire.TaskID) {
 		return
 	}
 	delete(s.tasks, id)
+	t.run.tasks.Remove(t.inRun)
+	if t.run.tasks.Len() == 0 {
+		delete(s.runs, id.Run)
+	}
 	if t.lane != nil {
 		t.lane.remove(t)
 		s.changed[t.lane.queue.role] = true
@@ -81,20 +110,18 @@ func (s *Scheduler) Remove(id wire.TaskID) {
 	if s.claims[t.claim] == t {
 		delete(s.claims, t.claim)
 	}
-	s.occupy(t.claim.from, -1)
+	s.vacate(t)
 }
 
-// RemoveRun forgets all of a run's tasks. It looks through those of every run.
+// RemoveRun forgets all of a run's tasks.
 func (s *Scheduler) RemoveRun(id string) {
-	for task := range s.tasks {
-		if task.Run == id {
-			s.Remove(task)
-		}
+	for r := s.runs[id]; r != nil && r.tasks.Len() > 0; {
+		s.Remove(r.tasks.Front().Value.(*task).assignment.Task)
 	}
 }
 
-// Hold keeps a run's queued tasks from being chosen, or lets them be again. It is
-// forgotten with the run's last queued task, so call it after every Queue.
+// Hold keeps a run's queued tasks from being chosen, or lets them be again. It holds none
+// of its children's. It is forgotten with the run's last task, so call it after every Queue.
 func (s *Scheduler) Hold(id string, held bool) {
 	r := s.runs[id]
 	if r == nil || r.held == held {
@@ -104,6 +131,9 @@ func (s *Scheduler) Hold(id string, held bool) {
 	for _, l := range r.lanes {
 		if held {
 			l.takeBackOffers()
+			l.queue.ready -= l.size()
+		} else {
+			l.queue.ready += l.size()
 		}
 		l.joinOrLeave()
 		s.changed[l.queue.role] = true
@@ -115,6 +145,7 @@ func (s *Scheduler) HasOffers() bool { return len(s.changed) > 0 }
 
 // Offers returns what must be published for the free slots.
 func (s *Scheduler) Offers() (offers []wire.Offer) {
+	s.reserve()
 	for _, role := range slices.Sorted(maps.Keys(s.changed)) {
 		if q := s.queues[role]; q != nil {
 			offers = q.offer(offers, s.free[role], s.Slots(role) > 0)
@@ -138,8 +169,8 @@ func (s *Scheduler) Sweep() (offers int) {
 // Slot is one that a report has just freed.
 type Slot struct {
 	From wire.Sender
-	// Run has had it since TurnBegan.
-	Run       string
+	// Run had it last, and the runs under Root have had it since TurnBegan.
+	Root, Run string
 	TurnBegan time.Time
 }
 
@@ -154,20 +185,23 @@ type Choice struct {
 
 // Next chooses for a relay. The caller must then start the task, remove it or hold its run.
 func (s *Scheduler) Next(now time.Time, slot Slot) Choice {
+	if s.Closed(slot.From.Executor) {
+		return Choice{}
+	}
 	q := s.queues[slot.From.Role]
 	if q != nil && now.Sub(slot.TurnBegan) < turn {
-		if t := q.pick(s.runs[slot.Run].lane(q)); t != nil {
+		if t := q.pickWithinTurn(slot.Root, s.runs[slot.Run]); t != nil {
 			return Choice{Assignment: &t.assignment, TurnBegan: slot.TurnBegan}
 		}
 	}
 	for _, role := range s.otherRoles(slot.From) {
-		if other := s.queues[role]; other != nil && other.hasReady() {
+		if s.queues[role].hasReady() {
 			return Choice{PassTo: role}
 		}
 	}
 	// While an offer is out, the slot must go and draw it. If every slot relayed instead, that task would never start.
 	if q != nil && q.offered.Len() == 0 {
-		if t := q.pick(nil); t != nil {
+		if t := q.pick(); t != nil {
 			return Choice{Assignment: &t.assignment, TurnBegan: now}
 		}
 	}
@@ -185,10 +219,10 @@ func (s *Scheduler) Claimed(from wire.Sender, nonce string) (wire.Assignment, bo
 // Backlog counts, by role, the tasks that could start now.
 func (s *Scheduler) Backlog() map[string]int {
 	ready := map[string]int{}
-	for _, r := range s.runs {
-		for _, l := range r.lanes {
-			if !r.held {
-				ready[l.queue.role] += l.size
+	for _, queues := range []map[string]*queue{s.queues, s.alone} {
+		for role, q := range queues {
+			if q.hasReady() {
+				ready[role] += q.ready
 			}
 		}
 	}
@@ -208,34 +242,44 @@ func (s *Scheduler) Unserved(id string) (first string) {
 	return first
 }
 
+func (s *Scheduler) queuesFor(alone bool) map[string]*queue {
+	if alone {
+		return s.alone
+	}
+	return s.queues
+}
+
 // lane returns a run's lane for a role, and makes one if need be.
-func (s *Scheduler) lane(id, role string) *lane {
-	if s.queues[role] == nil {
-		s.queues[role] = &queue{role: role}
+func (s *Scheduler) lane(r *run, role string, alone bool) *lane {
+	q := s.queuesFor(alone)[role]
+	if q == nil {
+		q = &queue{role: role, alone: alone, trees: map[string]*tree{}}
+		s.queuesFor(alone)[role] = q
 	}
-	if s.runs[id] == nil {
-		s.runs[id] = &run{id: id}
+	t := q.trees[r.root]
+	if t == nil {
+		t = new(tree)
+		q.trees[r.root] = t
 	}
-	r, q := s.runs[id], s.queues[role]
 	l := r.lane(q)
 	if l == nil {
-		l = &lane{run: r, queue: q}
-		r.lanes = append(r.lanes, l)
-		q.lanes++
+		l = &lane{run: r, queue: q, tree: t}
+		t.lanes, r.lanes = t.lanes+1, append(r.lanes, l)
 	}
 	return l
 }
 
 func (s *Scheduler) dropIfEmpty(l *lane) {
-	if l.size > 0 {
+	if l.size() > 0 {
 		return
 	}
-	l.run.lanes = slices.DeleteFunc(l.run.lanes, func(other *lane) bool { return other == l })
-	if len(l.run.lanes) == 0 {
-		delete(s.runs, l.run.id)
+	r, q := l.run, l.queue
+	r.lanes = slices.DeleteFunc(r.lanes, func(other *lane) bool { return other == l })
+	l.tree.lanes--
+	if l.tree.lanes == 0 {
+		delete(q.trees, r.root)
 	}
-	l.queue.lanes--
-	if l.queue.lanes == 0 {
-		delete(s.queues, l.queue.role)
+	if len(q.trees) == 0 {
+		delete(s.queuesFor(q.alone), q.role)
 	}
 }

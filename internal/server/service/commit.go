@@ -106,7 +106,7 @@ func (s *Service) append(ready *core.Ready) error {
 func (s *Service) send(ready *core.Ready) {
 	if d := s.cfg.Dispatcher; d != nil {
 		d.Publish(ready.Offers)
-		for _, executor := range ready.Revoked {
+		for _, executor := range ready.Nudged {
 			d.Nudge(executor)
 		}
 	}

@@ -12,10 +12,11 @@ func (t *Task) record(e ledger.Event) error {
 	// A tool call may share its record with the model call before it.
 	fresh := e.Data.Count > t.Records || e.Data.Count == t.Records && e.Type == ledger.ToolCalled
 	t.Records = e.Data.Count
+	excused := t.excuse(e)
 	if e.Data.Checkpoint != nil {
 		t.checkpoints = append(t.checkpoints, e.Data.Checkpoint.Digest())
 	}
-	return errors.Join(unless(t.Claim != "" && e.Attempt == t.Attempts, "the attempt is not running"), unless(fresh, "a record is taken twice"))
+	return errors.Join(excused, unless(t.Claim != "" && e.Attempt == t.Attempts, "the attempt is not running"), unless(fresh, "a record is taken twice"))
 }
 
 // continues allows for a grant that is repeated after the attempt has added checkpoints of its own.
@@ -58,6 +59,6 @@ func (a *Run) endConsult(consult string) error {
 		}
 	}
 	child := t.child
-	*t = Task{Row: t.Row, Attempts: t.Attempts}
+	*t = Task{Row: t.Row, Attempts: t.Attempts, setbacks: t.setbacks}
 	return unless(child == "", "the role's child goes on")
 }

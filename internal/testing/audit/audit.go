@@ -65,17 +65,20 @@ type Task struct {
 	Queued bool
 	// Claim is the nonce of the attempt that is running, if any.
 	Claim    string
+	Executor string
 	Attempts int
 	// Records is the number of the latest attempt's last record.
 	Records int
 
-	failures, losses int
-	permanent        bool
-	due              time.Time
-	child            string // that it waits for
-	collected        bool   // a child has ended a plan step's attempt, whose result comes next
-	checkpoints      []string
-	inherited        int // checkpoints, when the latest attempt started
+	failures int
+	setbacks
+	refused     []string // digests of subtasks
+	permanent   bool
+	due         time.Time
+	child       string // that it waits for
+	collected   bool   // a child has ended a plan step's attempt, whose result comes next
+	checkpoints []string
+	inherited   int // checkpoints, when the latest attempt started
 }
 
 // New returns the audit of a run of p that has no lines yet.
@@ -253,12 +256,7 @@ func (a *Run) readStep(t *Task, e ledger.Event) error {
 		t.permanent, t.checkpoints = e.Data.Permanent, nil
 		return t.stop(e)
 	case ledger.AttemptLost, ledger.AttemptReleased:
-		if e.Type == ledger.AttemptLost {
-			t.losses++
-		}
-		suspended := e.Type == ledger.AttemptReleased && e.Data.Reason != ""
-		w.mustAsk = e.Review == "" && !e.Consult && !suspended && w.Def.OnLost != plan.Retry
-		return t.stop(e)
+		return t.giveUp(e)
 	case ledger.StepProposed:
 		w.rounds++
 		w.Candidate, w.approvals = e.Data.Output.Digest(), map[string]bool{}
@@ -297,6 +295,7 @@ func (a *Run) start(t *Task, e ledger.Event) error {
 		unless(t.Claim == "" && t.Queued == starts && e.Attempt == t.Attempts+1, "not the one next attempt"),
 		unless(t.failures <= retries && !t.permanent, "no retry is left"),
 		unless(policy != plan.Retry || t.losses < 3, "a third loss must fail the step"),
+		unless(!t.refusedTooOften(), "it has been refused too many delegations"),
 		unless(!e.Time.Before(t.due), "the retry is early"),
 		unless(!w.mustAsk, "no person has decided that it may start again"),
 		unless(!w.mayHaveRun || e.Review != "" || e.Consult, "it may have run since the backup, and no person has decided that it may start"),
@@ -304,6 +303,7 @@ func (a *Run) start(t *Task, e ledger.Event) error {
 	t.Queued = !starts
 	if starts {
 		t.Attempts, t.Claim, t.Records, t.inherited = e.Attempt, e.Data.Claim, 0, len(t.checkpoints)
+		t.Executor = e.Executor
 	}
 	return err
 }

@@ -25,6 +25,7 @@ func (a *Run) readChild(t *Task, e ledger.Event) (err error) {
 	id := e.Data.Child
 	switch {
 	case e.Type == ledger.ChildRefused:
+		t.refused = append(t.refused, e.Data.Digest)
 		return t.stop(e)
 	case e.Type == ledger.ChildEnded:
 		if id == "" || t.child != id {

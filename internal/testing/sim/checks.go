@@ -128,6 +128,9 @@ func (o *orchestrator) compareWithReplay() {
 	}
 	for _, role := range roleNames { // no ledger records the fleet
 		twin.Register(w.now(), wire.Sender{Role: role}, wire.Heartbeat{RoleSlots: o.core.Engine.Scheduler().Slots(role)})
+		if name, fault := o.core.Engine.Scheduler().Sick(role); fault != "" {
+			twin.Register(w.now(), wire.Sender{Role: role, Executor: name}, wire.Heartbeat{Sick: fault})
+		}
 	}
 	twin.Engine.TakeOver(w.now())
 	twin.Engine.Tick(w.now()) // the end of a backoff is no event

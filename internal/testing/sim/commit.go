@@ -73,7 +73,7 @@ func (o *orchestrator) commit() {
 		o.send(w.queue.process, func() { w.queue.publish(offer) })
 	}
 	for _, x := range w.executors {
-		if slices.Contains(ready.Revoked, x.from) {
+		if slices.Contains(ready.Nudged, x.from) {
 			o.send(x.process, x.heartbeat)
 		}
 	}

@@ -18,6 +18,8 @@ type executor struct {
 	slots     int
 	attempts  []*attempt
 	draining  bool
+	closed    bool // by the last pulse or grant
+	sick      string
 	reporting bool
 }
 
@@ -53,24 +55,49 @@ func (x *executor) end() {
 }
 
 func (x *executor) pull() {
-	if !x.draining && !x.cutOff() {
+	if !x.takesNothing() && !x.closed && !x.cutOff() {
 		x.w.queue.deliver(x, x.slots-len(x.attempts))
 	}
 }
 
+func (x *executor) takesNothing() bool { return x.draining || x.sick != "" }
+
 func (x *executor) admit(delivery *queued) {
 	w := x.w
-	if x.draining || len(x.attempts) == x.slots {
-		x.send(w.queue.process, func() { delivery.hiddenUntil = 0 })
+	giveBack := func() { x.send(w.queue.process, func() { delivery.hiddenUntil = 0 }) }
+	if x.takesNothing() || x.closed || len(x.attempts) == x.slots {
+		giveBack()
 		return
 	}
-	a := &attempt{claim: wire.Claim{Assignment: delivery.Assignment, Nonce: w.name("n")}}
+	x.claim(delivery.Assignment, func(g wire.Grant) {
+		if g.Closed {
+			x.closed = true
+			giveBack()
+		} else {
+			x.send(w.queue.process, func() { w.queue.acknowledge(delivery) })
+		}
+	})
+}
+
+func (x *executor) claim(on wire.Assignment, answered func(wire.Grant)) {
+	a := &attempt{claim: wire.Claim{Assignment: on, Nonce: x.w.name("n")}}
 	x.attempts = append(x.attempts, a)
 	serve := func(o *orchestrator, reply func(wire.Grant)) { o.claim(x.from, a.claim, reply) }
 	untilAnswered(x.process, broadcast, serve, func(g wire.Grant) {
-		x.send(w.queue.process, func() { w.queue.acknowledge(delivery) })
+		answered(g)
 		x.begin(a, g)
 	})
+}
+
+// fallSick hands back some of the attempts that have begun, and all that are granted meanwhile.
+func (x *executor) fallSick(length time.Duration) {
+	x.sick = "its disk is full"
+	for _, a := range x.attempts {
+		if a.granted && x.w.oneIn(2) {
+			x.endAttempt(a, wire.Report{Outcome: wire.Sick, Error: x.sick, Log: a.claim.Nonce})
+		}
+	}
+	x.after(length, func() { x.sick = "" })
 }
 
 func (x *executor) begin(a *attempt, g wire.Grant) {
@@ -81,6 +108,16 @@ func (x *executor) begin(a *attempt, g wire.Grant) {
 		return
 	}
 	a.claim.Assignment = wire.Assignment{Task: g.ID, Attempt: g.Task.Attempt}
+	if x.sick != "" || w.strikes(ExecutorUnfit, 40) {
+		x.endAttempt(a, wire.Report{Outcome: wire.Sick, Unstarted: true, Error: "its folder is gone", Log: a.claim.Nonce})
+		return
+	}
+	if killer, known := w.killers[g.ID]; killer || !known && w.strikes(TaskKills, 60) {
+		w.killers[g.ID] = true
+		x.after(w.upTo(time.Second), x.end)
+		return
+	}
+	w.killers[g.ID] = false
 	takes := w.upTo(pick(w, 50*time.Millisecond, time.Second, 2*lease))
 	if w.bulky { // in step with the others, so that their reports share a commit
 		takes = lease - w.Elapsed%lease
@@ -154,7 +191,7 @@ func (x *executor) outcome(a *attempt) wire.Report {
 func (x *executor) endAttempt(a *attempt, r wire.Report) {
 	if a.report == nil && slices.Contains(x.attempts, a) {
 		r.Claim = a.claim
-		if !x.draining && x.w.oneIn(2) {
+		if !x.takesNothing() && x.w.oneIn(2) {
 			r.Next = x.w.name("n")
 			a.next = &attempt{claim: wire.Claim{Assignment: wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}}, Nonce: r.Next}}
 		}
@@ -178,7 +215,7 @@ func (x *executor) report() {
 	}
 	x.reporting = true
 	serve := func(o *orchestrator, reply func([]wire.Grant)) {
-		o.report(x.from, wire.ReportBatch{Reports: reports, Draining: x.draining}, reply)
+		o.report(x.from, wire.ReportBatch{Reports: reports, Draining: x.takesNothing()}, reply)
 	}
 	untilAnswered(x.process, broadcast, serve, func(grants []wire.Grant) {
 		x.reporting = false
@@ -199,7 +236,7 @@ func (x *executor) finish(done ...*attempt) {
 }
 
 func (x *executor) heartbeat() {
-	h := wire.Heartbeat{Instance: x.name, RoleSlots: x.slots, Draining: x.draining}
+	h := wire.Heartbeat{Instance: x.name, RoleSlots: x.slots, Draining: x.draining, Sick: x.sick}
 	for _, a := range x.attempts {
 		h.Beats = append(h.Beats, wire.Beat{Claim: a.claim, Pending: !a.granted})
 		if a.next != nil {
@@ -214,6 +251,10 @@ func (x *executor) sendHeartbeat(h wire.Heartbeat) {
 	broadcast(x.process, serve, func(pulse wire.Pulse) {
 		// An attempt whose handler has returned can no longer be stopped.
 		x.attempts = slices.DeleteFunc(x.attempts, func(a *attempt) bool { return a.report == nil && slices.Contains(pulse.Revoked, a.claim.Nonce) })
+		x.closed = pulse.Closed
+		if pulse.Alone != nil && len(x.attempts) == 0 && !x.takesNothing() {
+			x.claim(*pulse.Alone, func(wire.Grant) {})
+		}
 	})
 }
 

@@ -39,6 +39,9 @@ var (
 	ExecutorFrozen     = newKind(&Faults, "executor frozen")
 	ExecutorCut        = newKind(&Faults, "executor cut off")
 	ExecutorDrained    = newKind(&Faults, "executor drained")
+	ExecutorSick       = newKind(&Faults, "executor sick for a time")
+	ExecutorUnfit      = newKind(&Faults, "executor unfit to start a task")
+	TaskKills          = newKind(&Faults, "task that always kills its executor")
 	QueueLost          = newKind(&Faults, "queue lost with offers in it")
 )
 
@@ -64,6 +67,8 @@ var (
 	StaleRival         = newKind(&Effects, "stale report while another attempt ran")
 	AttemptLost        = newKind(&Effects, "attempt lost")
 	AttemptReleased    = newKind(&Effects, "attempt released")
+	RanAlone           = newKind(&Effects, "attempt made alone")
+	LossExcused        = newKind(&Effects, "loss excused by progress")
 	KeyFoundLive       = newKind(&Effects, "submit key found in memory")
 	KeyFoundArchived   = newKind(&Effects, "submit key found in HISTORY")
 	ReplyRefused       = newKind(&Effects, "reply to a closed question")
@@ -146,6 +151,8 @@ func (w *world) strikeFleet(x *executor, length time.Duration) (victim string) {
 		x.cut(length)
 	case !x.draining && w.strikes(ExecutorDrained, 4):
 		x.drain()
+	case x.sick == "" && w.strikes(ExecutorSick, 4):
+		x.fallSick(length)
 	default:
 		return ""
 	}

@@ -28,6 +28,8 @@ type witness struct {
 	// unannounced counts the events of a group, less the notifications that it queues for them.
 	unannounced int
 
+	anyAlone bool // an attempt has had to run alone
+
 	system   ledger.Chain
 	runs     map[string]*witnessed
 	forest   audit.Forest
@@ -124,6 +126,10 @@ func (v *witness) frame(seq uint64, record []byte) {
 			w.require(err == nil, "after frame %d: %v", seq, err)
 		}
 	}
+	if v.anyAlone && w.err == nil {
+		err := v.forest.CheckAlone()
+		w.require(err == nil, "after frame %d: %v", seq, err)
+	}
 }
 
 func (v *witness) line(id string, line []byte) {
@@ -169,6 +175,10 @@ func (v *witness) line(id string, line []byte) {
 		w.require(v.claims[e.Data.Claim] == nil, "claim %s starts twice", e.Data.Claim)
 		c := &claimed{nonce: e.Data.Claim, owner: v.owner, started: e.Time, task: run.Tasks[task]}
 		v.claims[c.nonce], run.latest[task] = c, c
+		if c.task.Alone() {
+			v.anyAlone = true
+			w.note(RanAlone, c.nonce)
+		}
 	case ledger.AttemptLost:
 		v.checkLoss(run.latest[task], e)
 	case ledger.ReportStale:
@@ -181,6 +191,9 @@ func (v *witness) line(id string, line []byte) {
 		w.people.notice(e)
 	case ledger.AttemptReleased:
 		w.note(AttemptReleased, "")
+	}
+	if e.Data.Excused > 0 {
+		w.note(LossExcused, task)
 	}
 	if e.Data.Log != nil { // heartbeats carry none here, so it came with a report
 		v.checkResult(run.latest[task], e)

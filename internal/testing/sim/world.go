@@ -19,6 +19,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"example.com/rostrum/bus/wire"
 )
 
 // lease is short, so that a seed sees many of them run out.
@@ -57,6 +59,8 @@ type world struct {
 	noBeaconsUntil time.Duration
 	// bulky seeds have reports so large that a group needs several frames.
 	bulky bool
+	// killers says, of each task that has begun, whether it kills every executor that runs it.
+	killers map[wire.TaskID]bool
 
 	journal, history, summaries *stream
 	blobs                       Blobs
@@ -88,7 +92,7 @@ func Run(seed uint64, trace io.Writer) (result Result, err error) {
 }
 
 func (w *world) populate() {
-	w.witness = newWitness(w)
+	w.witness, w.killers = newWitness(w), map[wire.TaskID]bool{}
 	w.journal, w.history, w.summaries = &stream{stored: w.witness.frame}, new(stream), new(stream)
 	w.queue = &queue{process: w.newProcess("queue")}
 	w.bulky = w.oneIn(12)

@@ -21,10 +21,8 @@ const (
 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
-// describe lists the innermost causes. The validator walks objects in map
-// order, so they are sorted: the message goes into the ledger.
-func describe(err *jsonschema.ValidationError) string {
-	leaves := appendLeaves(nil, err)
+// describe lists mismatches by their paths, and counts with the rest some that were not kept.
+func describe(leaves []*jsonschema.ValidationError, unkept int) string {
 	slices.SortFunc(leaves, comparePaths)
 	// Describing is costly, so only the first few are described, with any others at the same path.
 	n := min(len(leaves), maxMismatches)
@@ -43,12 +41,13 @@ func describe(err *jsonschema.ValidationError) string {
 	}
 	shown := min(len(parts), maxMismatches)
 	text := strings.Join(parts[:shown], "; ")
-	if more := len(parts) - shown + len(leaves) - n; more > 0 {
+	if more := len(parts) - shown + len(leaves) - n + unkept; more > 0 {
 		text += fmt.Sprintf("; and %d more", more)
 	}
 	return text
 }
 
+// appendLeaves finds the innermost causes of one of the library's errors.
 func appendLeaves(leaves []*jsonschema.ValidationError, err *jsonschema.ValidationError) []*jsonschema.ValidationError {
 	switch err.ErrorKind.(type) {
 	case *kind.PropertyNames, *kind.Contains, *kind.MinContains:
@@ -64,12 +63,12 @@ func appendLeaves(leaves []*jsonschema.ValidationError, err *jsonschema.Validati
 	return leaves
 }
 
-// comparePaths puts shorter tokens first, so that item 2 comes before item 10.
 func comparePaths(a, b *jsonschema.ValidationError) int {
-	return slices.CompareFunc(a.InstanceLocation, b.InstanceLocation, func(x, y string) int {
-		return cmp.Or(len(x)-len(y), strings.Compare(x, y))
-	})
+	return slices.CompareFunc(a.InstanceLocation, b.InstanceLocation, compareTokens)
 }
+
+// compareTokens puts shorter ones first, so that item 2 comes before item 10.
+func compareTokens(x, y string) int { return cmp.Or(len(x)-len(y), strings.Compare(x, y)) }
 
 func describeLeaf(err *jsonschema.ValidationError, printer *message.Printer) string {
 	text := oneLine(reason(err.ErrorKind, printer))

@@ -27,7 +27,8 @@ const (
 // Schema is a compiled schema, safe for concurrent use. A nil Schema accepts
 // any value.
 type Schema struct {
-	compiled *jsonschema.Schema
+	root  *jsonschema.Schema
+	nodes map[*jsonschema.Schema]*node
 }
 
 type noLoader struct{}
@@ -43,26 +44,45 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	survey, err := surveyOf(doc)
+	if err != nil {
+		return nil, err
+	}
+	patterns := &patterns{known: map[string]*pattern{}}
 	c := jsonschema.NewCompiler()
+	c.UseRegexpEngine(patterns.compile)
 	c.DefaultDraft(jsonschema.Draft2020)
 	c.UseLoader(noLoader{})
 	if err := c.AddResource(location, doc); err != nil {
 		return nil, compileError(err)
 	}
 	compiled, err := c.Compile(location)
+	if patterns.size > maxPatternSize {
+		return nil, errPatternsTooLarge
+	}
 	if err != nil {
 		return nil, compileError(err)
 	}
 	if err := checkFanOut(compiled); err != nil {
 		return nil, err
 	}
-	return &Schema{compiled: compiled}, nil
+	s := &Schema{root: compiled, nodes: map[*jsonschema.Schema]*node{}}
+	addNodes(s.nodes, compiled)
+	findResources(s.nodes, func() (landmarks []*jsonschema.Schema) {
+		for _, fragment := range survey.landmarks {
+			// The library has compiled each that a check can come to, so one that fails is of no account.
+			landmark, _ := c.Compile(location + fragment)
+			landmarks = append(landmarks, landmark)
+		}
+		return landmarks
+	})
+	return s, nil
 }
 
 func compileError(err error) error {
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		if mismatch, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
-			return errors.New(describe(mismatch))
+			return errors.New(describe(appendLeaves(nil, mismatch), 0))
 		}
 	}
 	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
@@ -72,7 +92,8 @@ func compileError(err error) error {
 	return errors.New(oneLine(strings.ReplaceAll(err.Error(), location, "")))
 }
 
-// Check says, in one line, where a value doesn't fit.
+// Check says, in one line, where a value doesn't fit. Its time and memory are
+// bounded, whatever the schema: past the limit the error is ErrTooCostly.
 func (s *Schema) Check(value json.RawMessage) error { return s.CheckWithin(nil, value) }
 
 // CheckWithin is Check, charged to a meter.
@@ -97,12 +118,7 @@ func (s *Schema) CheckDecoded(m *cost.Meter, doc any, size int) error {
 	if s == nil {
 		return nil
 	}
-	m.Spend(size)
-	err := s.compiled.Validate(doc)
-	if mismatch, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		return errors.New(describe(mismatch))
-	}
-	return err
+	return s.check(m, doc, size)
 }
 
 // Decode reads a value for CheckDecoded, and refuses what the validator could not hold.
@@ -184,13 +200,18 @@ func forWhole(s *jsonschema.Schema) []*jsonschema.Schema {
 	if s.DynamicRef != nil {
 		inner = append(inner, s.DynamicRef.Ref)
 	}
+	for _, dependency := range s.Dependencies {
+		schema, _ := dependency.(*jsonschema.Schema)
+		inner = append(inner, schema)
+	}
 	return slices.AppendSeq(slices.Concat(inner, s.AllOf, s.AnyOf, s.OneOf), maps.Values(s.DependentSchemas))
 }
 
 // forParts lists the schemas that s applies to its value's fields and items. Some are nil.
 func forParts(s *jsonschema.Schema) []*jsonschema.Schema {
 	others, _ := s.AdditionalProperties.(*jsonschema.Schema)
-	inner := []*jsonschema.Schema{others, s.PropertyNames, s.UnevaluatedProperties, s.Items2020, s.Contains, s.UnevaluatedItems}
-	inner = slices.AppendSeq(append(inner, s.PrefixItems...), maps.Values(s.Properties))
+	firstItems, laterItems := itemSchemas(s)
+	inner := []*jsonschema.Schema{others, s.PropertyNames, s.UnevaluatedProperties, laterItems, s.Contains, s.UnevaluatedItems}
+	inner = slices.AppendSeq(append(inner, firstItems...), maps.Values(s.Properties))
 	return slices.AppendSeq(inner, maps.Values(s.PatternProperties))
 }

@@ -258,9 +258,9 @@ func testArchive(s *site) {
 	}
 	s.check(owner)
 	var listed string
-	expect.NoError(s, owner.Recent(ctx, func(sum *store.Summary) bool { listed += sum.Run; return true }))
+	expect.NoError(s, owner.Oldest(ctx, func(sum *store.Summary) bool { listed += sum.Run; return true }))
 	byKey, err := owner.SummaryByKey(ctx, "keya")
-	if listed != "ba" || err != nil || byKey.Run != "a" {
+	if listed != "ab" || err != nil || byKey.Run != "a" {
 		s.Errorf("listed %q, and found %+v by its key (%v)", listed, byKey, err)
 	}
 	if _, err := owner.Summary(ctx, "*"); err == nil {

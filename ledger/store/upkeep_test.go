@@ -34,11 +34,10 @@ func (s *site) finish(ledgers *store.Store, run, key string) {
 
 func (s *site) wantArchived(ledgers *store.Store, keyHolder string, want ...string) {
 	s.Helper()
-	var oldest, recent []string
+	var oldest []string
 	expect.NoError(s, ledgers.Oldest(s.Context(), func(sum *store.Summary) bool { oldest = append(oldest, sum.Run); return true }))
-	expect.NoError(s, ledgers.Recent(s.Context(), func(sum *store.Summary) bool { recent = slices.Insert(recent, 0, sum.Run); return true }))
-	if !slices.Equal(oldest, want) || !slices.Equal(recent, want) {
-		s.Errorf("archived: %v forwards and %v backwards, want %v", oldest, recent, want)
+	if !slices.Equal(oldest, want) {
+		s.Errorf("archived: %v, want %v", oldest, want)
 	}
 	sum, err := ledgers.SummaryByKey(s.Context(), "k")
 	expect.NoError(s, err)

@@ -14,6 +14,7 @@ import (
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
 )
 
@@ -80,23 +81,11 @@ func (a *api) list(r request) error {
 	if err != nil {
 		return err
 	}
-	keep, err := r.runFilter()
-	if err != nil {
-		return err
+	status, search := r.URL.Query().Get("status"), strings.ToLower(r.URL.Query().Get("search"))
+	if !slices.Contains([]runs.Status{"", runs.Running, runs.Paused, runs.Succeeded, runs.Failed, runs.Cancelled}, runs.Status(status)) {
+		return problem(http.StatusBadRequest, "status must be running, paused, succeeded, failed or cancelled, not %.80q", status)
 	}
-	return r.respond(r.svc.List(r.Context(), limit, before, keep))
-}
-
-// runFilter picks runs by ?status, and by ?search in their name or id.
-func (r request) runFilter() (func(runs.Run) bool, error) {
-	status, search := runs.Status(r.URL.Query().Get("status")), strings.ToLower(r.URL.Query().Get("search"))
-	if !slices.Contains([]runs.Status{"", runs.Running, runs.Paused, runs.Succeeded, runs.Failed, runs.Cancelled}, status) {
-		return nil, problem(http.StatusBadRequest, "status must be running, paused, succeeded, failed or cancelled, not %.80q", status)
-	}
-	return func(run runs.Run) bool {
-		return (status == "" || run.Status == status) &&
-			(strings.Contains(strings.ToLower(run.Name), search) || strings.HasPrefix(run.ID, search))
-	}, nil
+	return r.respond(r.svc.List(r.Context(), store.Query{Limit: limit, Status: status, Search: search}, before))
 }
 
 func (r request) optionalRun(parameter string) (string, error) {

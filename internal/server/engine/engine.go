@@ -73,6 +73,7 @@ type Engine struct {
 	cfg       Config
 	runs      map[string]*Run
 	keys      map[string]*Run // by the digest of their submit key
+	roots     []*Run          // oldest first, from the takeover on
 	timers    timers
 	scheduler *scheduler.Scheduler
 	latest    time.Time // the creation of the newest run
@@ -241,6 +242,7 @@ func older(a, b *Run) int { return cmp.Or(a.created.Compare(b.created), cmp.Comp
 func (e *Engine) Forget(id string) {
 	if r := e.runs[id]; r != nil {
 		delete(e.runs, id)
+		e.forgetRoot(r)
 		if e.keys[r.key] == r {
 			delete(e.keys, r.key)
 		}

@@ -74,6 +74,7 @@ func (e *Engine) follower(id string) *Run {
 func (e *Engine) TakeOver(now time.Time) {
 	runs := slices.SortedFunc(maps.Values(e.runs), older)
 	for _, r := range runs {
+		e.addRoot(r)
 		for id, t := range r.children {
 			if child := e.runs[id]; child != nil {
 				child.parentTask = t

@@ -60,6 +60,7 @@ func (e *Engine) start(now time.Time, s Submission, line *ledger.Lineage, parent
 		return nil, err
 	}
 	e.add(r)
+	e.addRoot(r)
 	return r, nil
 }
 

@@ -1,46 +1,16 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
-	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
-
-// Resolve turns @latest, or the prefix of a recent run's id, into an id.
-func (s *Service) Resolve(ctx context.Context, ref string) (string, error) {
-	if runs.IsID(ref) || ref == ledger.System {
-		return ref, nil
-	}
-	recent := 1000
-	if ref == "@latest" {
-		recent, ref = 1, ""
-	}
-	found, err := s.List(ctx, recent, "", func(runs.Run) bool { return true })
-	if err != nil {
-		return "", err
-	}
-	found = slices.DeleteFunc(found, func(r runs.Run) bool { return !strings.HasPrefix(r.ID, ref) })
-	switch {
-	case len(found) == 1:
-		return found[0].ID, nil
-	case len(found) > 1:
-		return "", engine.Refuse(engine.ErrInvalid, "%q starts the ids of %d runs, such as %s and %s: give more of it",
-			ref, len(found), found[0].ID, found[1].ID)
-	case ref == "":
-		return "", s.unknown(ctx, "there are no runs yet; start one with `orchestrator run PLAN`")
-	}
-	return "", s.unknown(ctx, "no recent run's id starts with %.80q; `orchestrator list` shows them", ref)
-}
 
 // Run describes a run.
 func (s *Service) Run(ctx context.Context, id string, steps bool) (run runs.Run, err error) {
@@ -94,46 +64,6 @@ func (s *Service) watch(w watchers, id string) <-chan struct{} {
 		return nil
 	}
 	return w.watch(id)
-}
-
-// List returns the newest of the runs that keep accepts, newest first. If before
-// names a run, it returns only those submitted before that one.
-func (s *Service) List(ctx context.Context, limit int, before string, keep func(runs.Run) bool) ([]runs.Run, error) {
-	var cutoff time.Time
-	if before != "" {
-		last, err := s.Run(ctx, before, false)
-		if err != nil {
-			return nil, err
-		}
-		cutoff = last.Created
-	}
-	page := []runs.Run{}
-	add := func(run runs.Run) {
-		if run.Parent != nil || !keep(run) || !cutoff.IsZero() && !run.Created.Before(cutoff) {
-			return
-		}
-		i, seen := slices.BinarySearchFunc(page, run, func(a, b runs.Run) int {
-			return cmp.Or(b.Created.Compare(a.Created), strings.Compare(a.ID, b.ID))
-		})
-		if !seen && i < limit {
-			page = slices.Insert(page, i, run)
-			page = page[:min(len(page), limit)]
-		}
-	}
-	// Memory first, so that a run which is archived meanwhile is seen twice and not never.
-	err := s.do(ctx, func(time.Time) {
-		for _, r := range s.core.Engine.Runs() {
-			add(r.Outline())
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	err = s.store.Recent(ctx, func(summary *store.Summary) bool {
-		add(outline(summary))
-		return len(page) < limit || !summary.Archived.Before(page[limit-1].Created)
-	})
-	return page, err
 }
 
 // Busy reports whether an attempt is running in a run or any descendant.

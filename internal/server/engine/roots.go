@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"slices"
+
+	"example.com/rostrum/ledger/store"
+	"example.com/rostrum/runs"
+)
+
+// Listing is what a list picks and orders a run by.
+func (r *Run) Listing() store.Listing {
+	l := store.Listing{Run: r.id, Status: string(r.status), Created: r.created.UnixMicro()}
+	if r.plan != nil {
+		l.Name = r.plan.Name
+	}
+	if r.broken != nil {
+		l.Status = string(runs.Paused)
+	}
+	return l
+}
+
+// Newest returns the root runs in memory that q picks, newest first.
+func (e *Engine) Newest(q store.Query) (found []*Run) {
+	end := len(e.roots)
+	if q.Before != nil {
+		end, _ = e.findRoot(*q.Before)
+	}
+	for i := end - 1; i >= 0 && len(found) < q.Limit; i-- {
+		if r := e.roots[i]; q.Keeps(r.Listing()) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func (e *Engine) findRoot(l store.Listing) (int, bool) {
+	return slices.BinarySearchFunc(e.roots, l, func(r *Run, l store.Listing) int { return r.Listing().Compare(l) })
+}
+
+// addRoot must be called in order of creation. It passes over a child.
+func (e *Engine) addRoot(r *Run) {
+	if r.lineage == nil {
+		e.roots = append(e.roots, r)
+	}
+}
+
+func (e *Engine) forgetRoot(r *Run) {
+	if i, found := e.findRoot(r.Listing()); found {
+		e.roots = slices.Delete(e.roots, i, i+1)
+	}
+}

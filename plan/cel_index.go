@@ -43,6 +43,9 @@ func indexKey(v ref.Val) any {
 // candidatesFor returns the elements of within that may equal sought, if an index can say.
 // The first search builds the index.
 func candidatesFor(sought, within ref.Val) ([]ref.Val, bool) {
+	if inParts, ok := within.(*listInParts); ok {
+		within = inParts.decoded()
+	}
 	list, ok := within.(*indexedList)
 	key := indexKey(sought)
 	if !ok || key == nil {

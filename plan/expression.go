@@ -37,6 +37,8 @@ type expression struct {
 	quick     cel.Program
 	full      func() (cel.Program, error)
 	variables map[string]reference
+
+	literalDepth int
 }
 
 var errTooCostly = errors.New("it went past the cost limit for an expression; do this work in a step")
@@ -63,7 +65,7 @@ var cachedProgram = cached(func(key string) (*expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	x := &expression{source: source, variables: map[string]reference{}}
+	x := &expression{source: source, variables: map[string]reference{}, literalDepth: literalDepth(tree.Expr())}
 	rw := &rewriter{expression: x, positions: tree.SourceInfo(), lastID: ast.MaxID(tree)}
 	for offset := range source {
 		rw.offsets = append(rw.offsets, offset)
@@ -245,23 +247,32 @@ func (x *expression) json(scope *Scope) (json.RawMessage, error) {
 }
 
 func (x *expression) evaluate(scope *Scope) (json.RawMessage, error) {
-	if x.reference != nil {
-		v, err := x.reference.value(scope)
-		return v.JSON(), err
+	if x.reference == nil {
+		return evaluateCEL(x, scope, func(result ref.Val) (json.RawMessage, error) { return appendCEL(scope.Meter, nil, result, 0) })
 	}
+	v, err := x.reference.value(scope)
+	if err != nil {
+		return nil, err
+	}
+	return v.Whole(scope.Meter)
+}
+
+func evaluateCEL[T any](x *expression, scope *Scope, encode func(ref.Val) (T, error)) (value T, _ error) {
 	vars := &activation{scope: scope, variables: x.variables}
 	result, err := x.run(vars)
+	if vars.fault != nil {
+		panic(vars.fault)
+	}
 	switch {
 	case vars.err != nil:
-		return nil, vars.err
+		return value, vars.err
 	case pastCostLimit(err):
-		return nil, errTooCostly
+		return value, errTooCostly
 	case err != nil:
-		return nil, errors.New(document.Shorten(err.Error(), 300) + vars.nullOutput())
+		return value, errors.New(document.Shorten(err.Error(), 300) + vars.nullOutput())
 	}
-	value, err := appendCEL(scope.Meter, nil, result, 0)
-	if err != nil {
-		return nil, fmt.Errorf("the value is %w", err)
+	if value, err = encode(result); err != nil {
+		return value, cmp.Or(vars.err, fmt.Errorf("the value is %w", err))
 	}
 	return value, nil
 }
@@ -293,13 +304,15 @@ type activation struct {
 	values    map[string]*Value
 	// err is kept apart because CEL's || and && would swallow it, and the
 	// result would then depend on whether a read happened to fail.
-	err error
+	err   error
+	fault any
+	read  reading
 }
 
 // nullOutput names the commonest cause of a failure, which CEL's message doesn't show.
 func (a *activation) nullOutput() string {
 	for _, name := range slices.Sorted(maps.Keys(a.values)) {
-		if r := a.variables[name]; r.root == "output" && string(a.values[name].JSON()) == "null" {
+		if r := a.variables[name]; r.root == "output" && a.values[name].Size() == len(jsonv.Null) && a.values[name].opening(nil) == 'n' {
 			return " (the output of step " + document.Quote(r.step) + " is null)"
 		}
 	}
@@ -310,7 +323,7 @@ func (a *activation) Parent() interpreter.Activation { return nil }
 
 func (a *activation) ResolveName(name string) (any, bool) {
 	if v, ok := a.values[name]; ok {
-		return v.cel(a.scope.Meter), true
+		return a.cel(v), true
 	}
 	r, ok := a.variables[name]
 	if !ok {
@@ -328,5 +341,5 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		a.values = map[string]*Value{}
 	}
 	a.values[name] = v
-	return v.cel(a.scope.Meter), true
+	return a.cel(v), true
 }

@@ -61,11 +61,15 @@ func adviseQuoting(s *Schema, n *document.Node) string {
 // is one JSON object, with the same bytes however the values were spaced and
 // their keys ordered. The error has a line for each input at fault.
 func (p *Plan) Bind(given map[string]json.RawMessage) (json.RawMessage, error) {
-	return p.BindWithin(nil, given)
+	bound, err := p.BindValues(nil, mapValues(given, NewValue))
+	if err != nil {
+		return nil, err
+	}
+	return bound.JSON(), nil
 }
 
-// BindWithin is Bind, charged to a meter.
-func (p *Plan) BindWithin(m *cost.Meter, given map[string]json.RawMessage) (json.RawMessage, error) {
+// BindValues is Bind, charged to a meter. The result shares what is large with the values given.
+func (p *Plan) BindValues(m *cost.Meter, given map[string]*Value) (*Value, error) {
 	const maxShown = 50
 	var faults []error
 	for _, name := range slices.Sorted(maps.Keys(given)) {
@@ -73,20 +77,20 @@ func (p *Plan) BindWithin(m *cost.Meter, given map[string]json.RawMessage) (json
 			faults = append(faults, p.unknownInput(name))
 		}
 	}
-	bound, size := []byte{'{'}, 0
-	for i, name := range slices.Sorted(maps.Keys(p.Inputs)) {
-		value, err := p.bindInput(m, name, given)
+	var keys []json.RawMessage
+	var values []*Value
+	size := 0
+	for _, name := range slices.Sorted(maps.Keys(p.Inputs)) {
+		value, err := p.bindInput(m, name, given[name])
 		if err != nil {
 			faults = append(faults, err)
+			continue
 		}
-		size += len(value)
+		size += value.Size()
 		if size > maxEncoded {
 			return nil, fmt.Errorf("the inputs are %w", jsonv.ErrTooLarge)
 		}
-		if i > 0 {
-			bound = append(bound, ',')
-		}
-		bound = append(append(document.AppendString(bound, name), ':'), value...)
+		keys, values = append(keys, document.AppendString(nil, name)), append(values, value)
 	}
 	if len(faults) > maxShown {
 		faults = append(faults[:maxShown], errors.New("and more"))
@@ -94,27 +98,40 @@ func (p *Plan) BindWithin(m *cost.Meter, given map[string]json.RawMessage) (json
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
 	}
-	return append(bound, '}'), nil
+	return compose(m, '{', keys, values), nil
 }
 
-func (p *Plan) bindInput(m *cost.Meter, name string, given map[string]json.RawMessage) (json.RawMessage, error) {
+func (p *Plan) bindInput(m *cost.Meter, name string, value *Value) (*Value, error) {
 	s := p.Inputs[name]
-	value, ok := given[name]
-	if !ok {
-		value = schema.Keyword(s.JSON(), "default")
-		if value == nil {
+	if value == nil {
+		if value = s.defaultValue(m); value == nil {
 			return nil, fmt.Errorf("input %s is required: it has no default, so give it a value", document.Quote(name))
 		}
 	}
-	m.Spend(cost.Parse(len(value)))
-	value, err := canonical(value)
+	if err := value.TooLarge(); err != nil {
+		return nil, fmt.Errorf("input %s: %w", document.Quote(name), err)
+	}
+	value, err := value.canonical(m)
 	if err != nil {
 		return nil, fmt.Errorf("input %s is %w", document.Quote(name), err)
 	}
-	if err := s.CheckWithin(m, value); err != nil {
+	if err := s.CheckValue(m, value); err != nil {
 		return nil, fmt.Errorf("input %s doesn't fit its schema: %w", document.Quote(name), err)
 	}
 	return value, nil
+}
+
+// defaultValue is nil if the schema has no default.
+func (s *Schema) defaultValue(m *cost.Meter) *Value {
+	if s == nil {
+		return nil
+	}
+	return s.fallback.Get(m, cost.Scan(len(s.source)), func() *Value {
+		if raw := schema.Keyword(s.source, "default"); raw != nil {
+			return NewValue(raw)
+		}
+		return nil
+	})
 }
 
 // canonical sorts a value's keys and gives its escapes one form. Numbers keep their digits.

@@ -25,6 +25,9 @@ type Schema struct {
 
 	decodeOnce sync.Once
 	keywords   any
+
+	layers   cost.Once[*schemaLayers]
+	fallback cost.Once[*Value]
 }
 
 var compileSchema = cached(func(source string) (*schema.Schema, error) {

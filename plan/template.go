@@ -36,6 +36,7 @@ type dynamicTemplate struct {
 	strings []dynamicString
 	tail    []byte // the source after the last of strings
 	err     error
+	tree    cost.Once[*templateNode]
 }
 
 // templateOwner is the plan and the step that a template belongs to. The step is nil
@@ -246,8 +247,11 @@ func (t *Template) UsesItem() bool {
 	return false
 }
 
+// isExpression reports whether the string is one expression, and so stands for a value of any type.
+func (str dynamicString) isExpression() bool { return len(str.pieces) == 1 && str.pieces[0].expression }
+
 func (str dynamicString) json(scope *Scope) (json.RawMessage, error) {
-	if len(str.pieces) == 1 && str.pieces[0].expression {
+	if str.isExpression() {
 		return str.pieces[0].compiled.json(scope)
 	}
 	text, err := str.text(scope)

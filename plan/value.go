@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"cel.dev/cel-go/common/types"
@@ -19,6 +20,7 @@ import (
 	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/ledger"
 )
 
 // Scope is what expressions can see. Its functions are called only for the
@@ -32,38 +34,82 @@ type Scope struct {
 	Index  int
 	// Meter, if set, is charged for each evaluation.
 	Meter *cost.Meter
+	// Memo, if set, may serve the scopes of many runs, which Run tells apart.
+	Memo *Memo
+	Run  string
 }
 
-// Value is a JSON value that remembers what expressions have decoded of it, so
-// that many evaluations parse it once. It is safe for concurrent use. A nil
-// Value is null.
+// Value is a JSON value that remembers what has been worked out from it, so that many
+// evaluations, and many runs, do that once. It is safe for concurrent use. A nil Value is null.
 type Value struct {
-	raw     json.RawMessage
-	fields  cost.Once[map[string]*Value]
-	decoded cost.Once[ref.Val]
+	size int
+	// Its bytes are in raw, or else come from load, or else from its parts.
+	raw    json.RawMessage
+	load   func() json.RawMessage
+	parts  *parts
+	stored *ledger.Value // what load reads
+
+	loaded    cost.Once[json.RawMessage]
+	fields    cost.Once[map[string]*Value]
+	items     cost.Once[[]json.RawMessage]
+	positions cost.Once[[]listItem]
+	decoded   cost.Once[ref.Val]
+	measures  cost.Once[jsonv.Measures]
+	digest    cost.Once[string]
+	text      cost.Once[*Value]
+	flat      cost.Once[*Value]
+	sorted    cost.Once[derived]
+	checks    cost.Once[*sync.Map] // each schema's source, with its error
 }
 
 // NewValue wraps compact JSON, without copying it.
-func NewValue(raw json.RawMessage) *Value { return &Value{raw: raw} }
-
-// JSON returns the bytes that the Value was made from.
-func (v *Value) JSON() json.RawMessage {
-	if v == nil || len(v.raw) == 0 {
-		return jsonv.Null
+func NewValue(raw json.RawMessage) *Value {
+	if len(raw) == 0 {
+		raw = jsonv.Null
 	}
-	return v.raw
+	return &Value{raw: raw, size: len(raw)}
+}
+
+// Size is the length of the JSON.
+func (v *Value) Size() int {
+	if v == nil {
+		return len(jsonv.Null)
+	}
+	return v.size
+}
+
+// JSON is Whole, for a value that is known to hold no oversized list.
+func (v *Value) JSON() json.RawMessage { return v.json(nil) }
+
+// Whole returns v's bytes, unless it holds a list that is past the limit of one value. The error then says how to take less.
+func (v *Value) Whole(m *cost.Meter) (json.RawMessage, error) {
+	if err := v.TooLarge(); err != nil {
+		return nil, err
+	}
+	return v.json(m), nil
+}
+
+func (v *Value) json(m *cost.Meter) json.RawMessage {
+	switch {
+	case v == nil:
+		return jsonv.Null
+	case v.raw != nil:
+		return v.raw
+	case v.load != nil:
+		return v.loaded.Get(m, cost.Scan(v.size), v.load)
+	}
+	// It is not kept, or each run would have its own copy of what they share.
+	m.Spend(cost.Copy(v.size))
+	return v.parts.appendTo(m, make([]byte, 0, v.size))
 }
 
 // field returns a member of an object, with its bytes unchanged.
 func (v *Value) field(m *cost.Meter, name string) (*Value, error) {
-	if raw := v.JSON(); raw[0] != '{' {
-		return nil, fmt.Errorf("no field %s in %s", document.Quote(name), document.Shorten(string(raw[:min(len(raw), 200)]), 60))
+	if v.opening(m) != '{' {
+		return nil, fmt.Errorf("no field %s in %s", document.Quote(name), document.Shorten(v.start(m, 200), 60))
 	}
-	member, ok := v.fields.Get(m, cost.Scan(len(v.raw)), func() map[string]*Value {
-		var members map[string]json.RawMessage
-		_ = json.Unmarshal(v.raw, &members) // it is an object
-		return mapValues(members, NewValue)
-	})[name]
+	members, _ := v.Members(m) // it is an object
+	member, ok := members[name]
 	if !ok {
 		return nil, fmt.Errorf("no such key: %s", document.Shorten(name, 80))
 	}
@@ -74,8 +120,8 @@ func (v *Value) cel(m *cost.Meter) ref.Val {
 	if v == nil {
 		return types.NullValue
 	}
-	return v.decoded.Get(m, cost.Parse(len(v.raw)), func() ref.Val {
-		value, err := decodeJSON(v.JSON())
+	return v.decoded.Get(m, cost.Parse(v.size), func() ref.Val {
+		value, err := decodeJSON(v.json(m))
 		if err != nil {
 			return types.WrapErr(fmt.Errorf("a value is %w", err))
 		}
@@ -147,6 +193,12 @@ func appendCEL(meter *cost.Meter, buf []byte, value ref.Val, depth int) ([]byte,
 	}
 	if depth >= jsonv.MaxDepth {
 		return nil, fmt.Errorf("nested deeper than the limit of %d", jsonv.MaxDepth)
+	}
+	if list, ok := value.(*listInParts); ok {
+		if err := list.v.TooLarge(); err != nil {
+			return nil, fmt.Errorf("too large: %w", err)
+		}
+		value = list.decoded()
 	}
 	switch v := value.(type) {
 	case traits.Mapper:

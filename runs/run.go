@@ -56,7 +56,7 @@ type Run struct {
 	// Output is null until the run has succeeded, and in a listing.
 	Output json.RawMessage `json:"output"`
 	// OutputBytes is the size of an output that is left out, as one past 64 MiB always is. The output route streams it.
-	OutputBytes int `json:"-"`
+	OutputBytes int `json:"output_bytes,omitempty"`
 	// Usage includes retries, reviews and child runs.
 	Usage  ledger.Usage `json:"usage"`
 	Limits Limits       `json:"limits,omitzero"`

@@ -14,6 +14,8 @@ import (
 const (
 	MaxBytes = 64 << 20
 	MaxDepth = 100
+	// MaxValues is for a value that is decoded. It counts keys too.
+	MaxValues = 5_000_000
 )
 
 // ErrTooLarge says that a value is past MaxBytes.
@@ -60,8 +62,8 @@ func Clean(raw []byte) (json.RawMessage, error) {
 	if !utf8.Valid(raw) {
 		return nil, errors.New("not UTF-8 text")
 	}
-	m := measure(raw)
-	if m.depth > MaxDepth {
+	m := Measure(raw)
+	if m.Depth > MaxDepth {
 		return nil, fmt.Errorf("nested deeper than the limit of %d", MaxDepth)
 	}
 	if m.size > MaxBytes {
@@ -77,32 +79,48 @@ func Clean(raw []byte) (json.RawMessage, error) {
 // CheckCount refuses JSON with too many values and keys to decode: as Go values,
 // small ones take fifty times their size.
 func CheckCount(raw []byte) error {
-	const most = 5_000_000
-	if len(raw) > most && measure(raw).values > most {
+	if len(raw) > MaxValues && Measure(raw).Values > MaxValues {
 		return errors.New("made of more values than the limit of 5,000,000")
 	}
 	return nil
 }
 
-// Len counts the items of a compact list, without decoding them.
-func Len(list json.RawMessage) int {
-	if string(list) == "[]" {
-		return 0
+// Split returns the items of a compact list, or the keys and values of an object by turns. They share its memory.
+func Split(raw json.RawMessage) (inside []json.RawMessage) {
+	depth, start := 0, 1
+	for i := 1; i < len(raw); i++ {
+		switch c := raw[i]; {
+		case c == '"':
+			for i++; raw[i] != '"'; i++ {
+				if raw[i] == '\\' {
+					i++
+				}
+			}
+		case c == '[' || c == '{':
+			depth++
+		case depth > 0 && (c == ']' || c == '}'):
+			depth--
+		case depth == 0 && (c == ',' || c == ':' || c == ']' || c == '}') && i > start:
+			inside, start = append(inside, raw[start:i:i]), i+1
+		}
 	}
-	return 1 + measure(list).outerCommas
+	return inside
 }
 
-type measures struct {
-	depth int
+// Measures is what can be counted in JSON without decoding it.
+type Measures struct {
+	Depth int
+	// Values counts the marks that may come before a value or a key.
+	Values int
+	// Items are those of a compact list.
+	Items int
 	// size counts an escape as one byte, and a lone string's quotes as none, so
 	// that text within the limit stays within it as JSON.
 	size int
-	// values counts the marks that may come before a value or a key.
-	values      int
-	outerCommas int
 }
 
-func measure(raw []byte) (m measures) {
+// Measure reads raw once.
+func Measure(raw []byte) (m Measures) {
 	m.size = len(raw)
 	depth, quoted := 0, false
 	for i := 0; i < len(raw); i++ {
@@ -115,19 +133,22 @@ func measure(raw []byte) (m measures) {
 		case quoted:
 		case c == '[' || c == '{':
 			depth++
-			m.depth = max(m.depth, depth)
-			m.values++
+			m.Depth = max(m.Depth, depth)
+			m.Values++
 		case c == ']' || c == '}':
 			depth--
 		case c == ',' && depth == 1:
-			m.outerCommas++
-			m.values++
+			m.Items++
+			m.Values++
 		case c == ',' || c == ':':
-			m.values++
+			m.Values++
 		}
 	}
 	if len(raw) > 0 && raw[0] == '"' {
 		m.size -= 2
+	}
+	if len(raw) > 2 && raw[0] == '[' {
+		m.Items++
 	}
 	return m
 }

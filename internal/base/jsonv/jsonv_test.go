@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -39,15 +40,15 @@ func TestCleanRefuses(t *testing.T) {
 
 func TestTextIsMeasuredWithoutItsQuotesAndEscapes(t *testing.T) {
 	const text = "a\n\"b\\"
-	if size := measure(Must(text)).size; size != len(text) {
+	if size := Measure(Must(text)).size; size != len(text) {
 		t.Errorf("size = %d, want %d", size, len(text))
 	}
 }
 
-func TestLenCountsOnlyAListsOwnItems(t *testing.T) {
+func TestMeasureCountsOnlyAListsOwnItems(t *testing.T) {
 	for list, want := range map[string]int{`[]`: 0, `[[]]`: 1, `["a\",",[1,2],{"b":1,"c":2}]`: 3} {
-		if got := Len([]byte(list)); got != want {
-			t.Errorf("Len(%s) = %d, want %d", list, got, want)
+		if got := Measure([]byte(list)).Items; got != want {
+			t.Errorf("the items of %s are %d, want %d", list, got, want)
 		}
 	}
 }
@@ -81,8 +82,11 @@ func FuzzClean(f *testing.F) {
 			t.Fatalf("got %s, want %s", got, &want)
 		}
 		var items []json.RawMessage
-		if json.Unmarshal(got, &items) == nil && items != nil && Len(got) != len(items) {
-			t.Fatalf("Len(%s) = %d", got, Len(got))
+		if json.Unmarshal(got, &items) == nil && items != nil && Measure(got).Items != len(items) {
+			t.Fatalf("the items of %s are %d", got, Measure(got).Items)
+		}
+		if err == nil && got[0] == '[' && !slices.EqualFunc(Split(got), items, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }) {
+			t.Fatalf("Split(%s) = %s", got, Split(got))
 		}
 	})
 }

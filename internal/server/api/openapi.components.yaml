@@ -46,6 +46,7 @@ components:
         created: &time {type: string, format: date-time}
         ended: *time
         output: {description: "Null until it has succeeded, and in a listing"}
+        output_bytes: {type: integer, description: "The size of an output that is left out, as one past 64 MiB always is. The output route streams it"}
         usage: &Usage {$ref: "#/components/schemas/Usage"}
         limits: {type: object, properties: *limits}
         retry_of: {type: string, description: The run that this one is a retry of}

@@ -72,11 +72,13 @@ func (r *Run) subject(e *ledger.Event) *task {
 }
 
 func (r *Run) begin(e *ledger.Event) {
+	r.lineage = e.Data.Parent
+	r.findShared()
 	if r.plan == nil {
-		r.plan = must(plan.LoadShared(r.load(e.Data.Plan)))
+		r.plan = r.loadPlan(e.Data.Plan)
 	}
 	r.status, r.created, r.inputs = runs.Running, e.Time, e.Data.Inputs
-	r.key, r.local, r.lineage = e.Data.Key, e.Data.Local, e.Data.Parent
+	r.key, r.local = e.Data.Key, e.Data.Local
 	r.retryOf = e.Data.RetryOf
 	r.children, r.questions, r.bundles = map[string]*task{}, map[int]*question{}, map[string]*ledger.Value{}
 	if e.Data.Heads != nil {

@@ -17,66 +17,114 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// newChild is what a child run starts from.
-type newChild struct {
-	plan           *plan.Plan
-	stored, inputs json.RawMessage
-	roles          []string
-	unfit          error // of the inputs
+// childPlan is a plan with what each of its runs would otherwise work out again.
+type childPlan struct {
+	plan   *plan.Plan
+	stored *plan.Value
+	roles  []string
 }
 
-// prepareChild does the work on a child that needs no state.
-func prepareChild(m *cost.Meter, p *plan.Plan, given map[string]json.RawMessage) newChild {
+func newChildPlan(m *cost.Meter, p *plan.Plan) (childPlan, int, error) {
 	m.Spend(len(p.Steps) * eventCost)
-	c := newChild{plan: p, stored: p.Stored(), roles: p.Roles()}
-	m.Spend(cost.Scan(len(c.stored)))
-	c.inputs, c.unfit = p.BindWithin(m, given)
+	stored, err := plan.NewValue(p.Stored()).Prepare(m, plan.Shared)
+	m.Spend(cost.Scan(stored.Size()))
+	return childPlan{p, stored, p.Roles()}, stored.Size(), err
+}
+
+// inlinePlan is that of a step which has one.
+func (w *row) inlinePlan(m *cost.Meter) childPlan {
+	return must(plan.Remember(&w.run.shared.memo, w.def.Plan, func() (childPlan, int, error) { return newChildPlan(m, w.def.Plan) }))
+}
+
+// newChild is what a child run starts from.
+type newChild struct {
+	childPlan
+	inputs *plan.Value
+	unfit  error // of the inputs
+}
+
+// prepareChild does the work on a child that needs no state, and shares nothing.
+func prepareChild(m *cost.Meter, p *plan.Plan, given map[string]json.RawMessage) newChild {
+	values := map[string]*plan.Value{}
+	for name, raw := range given {
+		values[name] = plan.NewValue(raw)
+	}
+	c, _, err := newChildPlan(m, p)
+	return must(c, err).bind(m, values)
+}
+
+func (p childPlan) bind(m *cost.Meter, given map[string]*plan.Value) newChild {
+	c := newChild{childPlan: p}
+	if c.inputs, c.unfit = p.plan.BindValues(m, given); c.unfit == nil {
+		c.inputs, c.unfit = c.inputs.Prepare(m, plan.Shared)
+	}
 	return c
 }
 
 // startPlan begins an attempt at a plan step.
 func (d *decision) startPlan(t *task) {
 	w, findings := t.row, t.row.findings()
-	child, err := compute(d, &t.jobs, forChild, func(m *cost.Meter) (newChild, error) { return w.childPlan(m, findings) })
+	child, err := compute(d, &t.jobs, forChild, func(m *cost.Meter) (newChild, error) { return w.child(m, findings) })
 	if err == nil {
 		err = d.spawn(t, event.Report{Task: t.next(t.executor)}, child)
 	}
 	d.failed(t, "", err)
 }
 
-func (w *row) childPlan(m *cost.Meter, findings string) (newChild, error) {
-	p, scope := w.def.Plan, w.run.scope(m, w)
-	if w.def.Kind == plan.KindGenerated {
-		m.Spend(cost.Long) // what parsing costs doesn't follow from the length
-		source, err := w.def.Generated.JSON(scope)
-		if err == nil {
-			p, err = plan.Parse("plan", []byte(jsonv.Text(source)))
-		}
-		if err != nil {
-			return newChild{}, fmt.Errorf("the generated plan: %w", err)
-		}
+func (w *row) child(m *cost.Meter, findings string) (_ newChild, err error) {
+	var p childPlan
+	scope := w.run.scope(m, w)
+	if w.def.Kind != plan.KindGenerated {
+		p = w.inlinePlan(m)
+	} else if p, err = w.generatedPlan(scope); err != nil {
+		return newChild{}, fmt.Errorf("the generated plan: %w", err)
 	}
 	if findings != "" {
 		// A child's inputs are only those it declares, so a rework's findings go in the goal that all its tasks carry.
-		m.Spend(len(p.Steps) * eventCost)
-		p = must(plan.Load(p.Stored()))
-		p.Description = strings.TrimPrefix(p.Description+findings, "\n")
+		m.Spend(len(p.plan.Steps) * eventCost)
+		reworked := must(plan.Load(p.stored.JSON()))
+		reworked.Description = strings.TrimPrefix(reworked.Description+findings, "\n")
+		if p, _, err = newChildPlan(m, reworked); err != nil {
+			return newChild{}, err
+		}
 	}
-	input, err := w.def.Input.JSON(scope)
+	input, err := w.def.Input.Value(scope)
+	if err == nil {
+		err = input.TooLarge()
+	}
 	if err != nil {
 		return newChild{}, fmt.Errorf("input: %w", err)
 	}
-	m.Spend(cost.Scan(len(input)))
-	var inputs map[string]json.RawMessage
-	if input != nil && json.Unmarshal(input, &inputs) != nil {
-		return newChild{}, fmt.Errorf("input must be an object of the child's inputs, not %.100s", input)
+	given, err := input.Members(m)
+	if err != nil {
+		return newChild{}, fmt.Errorf("input must be an object of the child's inputs, not %w", err)
 	}
-	return prepareChild(m, p, inputs), nil
+	return p.bind(m, given), nil
+}
+
+func (w *row) generatedPlan(scope plan.Scope) (childPlan, error) {
+	m := scope.Meter
+	source, err := w.def.Generated.Value(scope)
+	if err == nil {
+		err = source.TooLarge()
+	}
+	if err != nil {
+		return childPlan{}, err
+	}
+	type sourceDigest string
+	return plan.Remember(scope.Memo, sourceDigest(source.Digest(m)), func() (childPlan, int, error) {
+		m.Spend(cost.Long) // what parsing costs doesn't follow from the length
+		p, err := plan.Parse("plan", []byte(jsonv.Text(source.JSON())))
+		if err != nil {
+			return childPlan{}, 0, err
+		}
+		return newChildPlan(m, p)
+	})
 }
 
 // lineageFor binds a child of t by its own run's limits and, for a plan step, by allow_roles.
 func (r *Run) lineageFor(t *task) *ledger.Lineage {
-	line := &ledger.Lineage{Run: r.id, Step: t.row.id, Root: r.Root(), Depth: 1, Parallel: r.parallel(), Workspace: r.hasWorkspace()}
+	line := &ledger.Lineage{Run: r.id, Step: t.row.id, Root: r.Root(), Depth: 1, Parallel: r.parallel(), Workspace: r.hasWorkspace(), Blobs: r.BlobOwner()}
 	if t.kind().HasChild() {
 		line.AllowRoles = t.row.def.AllowRoles
 	}
@@ -113,8 +161,9 @@ func (d *decision) spawn(t *task, at event.Report, c newChild) error {
 		return fmt.Errorf("the child's inputs: %w", c.unfit)
 	}
 	// The child's own decision comes too late to stop this one from starting more.
-	d.spend(childCost + len(p.Steps)*rowCost + cost.Scan(len(c.stored)+len(c.inputs)))
-	id := childID(d.id, d.spawned+1)
+	d.spend(childCost + len(p.Steps)*rowCost)
+	submission := Submission{ID: childID(d.id, d.spawned+1), Parsed: p, Stored: c.stored.JSON(), Bound: c.inputs.JSON()}
+	id := submission.ID
 	reason, due := byHandler, time.Time{}
 	if t.kind().HasChild() {
 		reason, due = byPlan, d.after(time.Duration(t.row.def.Timeout))
@@ -124,7 +173,7 @@ func (d *decision) spawn(t *task, at event.Report, c newChild) error {
 		if d.broken != nil {
 			return
 		}
-		child, err := d.engine.start(d.now, Submission{ID: id, Parsed: p, Stored: c.stored, Bound: c.inputs}, line, t)
+		child, err := d.engine.start(d.now, submission, line, t)
 		if err == nil && d.status == runs.Paused {
 			d.engine.pauseTree(d.now, child, "", d.reason)
 		}
@@ -194,8 +243,13 @@ func (d *decision) collect(t *task, child *Run) {
 	var err error
 	switch child.status {
 	case runs.Succeeded:
+		output := child.output
+		if output == nil || child.BlobOwner() != d.BlobOwner() {
+			output = d.value(child.load(output))
+		}
 		if err = child.misfit; err == nil {
-			err = d.accept(t, t.noReport(), child.load(child.output))
+			d.spend(cost.Scan(len(output.JSON)))
+			d.acceptOutput(t.row, t.noReport(), output)
 		}
 	case runs.Cancelled:
 		d.fail(t.row, fmt.Sprintf("child run %s was cancelled", child.id))

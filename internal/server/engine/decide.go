@@ -1,14 +1,11 @@
 package engine
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"example.com/rostrum/internal/base/cost"
-	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 )
@@ -69,40 +66,12 @@ func clip(text string) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
-// value makes JSON fit for an event.
-func (d *decision) value(raw json.RawMessage) *ledger.Value {
-	d.spend(cost.Scan(len(raw)))
-	v := ledger.NewValue(raw)
-	if v.IsBlob() {
-		d.blobs.Hold(d.id, v, raw)
-	}
-	return v
-}
-
-func (d *decision) text(text string) *ledger.Value { return d.value(jsonv.Must(text)) }
-
-// load returns a value's JSON. No value is null.
-func (r *Run) load(v *ledger.Value) json.RawMessage {
-	switch {
-	case v == nil:
-		return jsonv.Null
-	case v.IsBlob():
-		return must(r.blobs.Get(r.id, v))
-	}
-	return v.JSON
-}
-
 // after returns the zero time if there is no timeout.
 func (d *decision) after(timeout time.Duration) time.Time {
 	if timeout <= 0 {
 		return time.Time{}
 	}
 	return d.now.Add(timeout)
-}
-
-func (r *Run) loadText(v *ledger.Value) (text string) {
-	must(0, json.Unmarshal(r.load(v), &text))
-	return text
 }
 
 // The kinds of refusal. A refused input changes nothing.

@@ -1,13 +1,11 @@
 package engine
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/server/event"
-	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
@@ -95,18 +93,23 @@ func (d *decision) finish() {
 		return
 	}
 	type checked struct {
-		output json.RawMessage
+		output *plan.Value
 		misfit error
 	}
 	// The parent takes the output in this same batch, so the check against its step's schema can't wait until then.
 	var schema *plan.Schema
+	r, form := d.Run, d.form()
 	if t := d.parentTask; t != nil && t.kind().HasChild() {
-		schema = t.row.def.Output
+		schema, form = t.row.def.Output, plan.Portable
+		// A verdict names the digest of the bytes, and a parent with other blobs copies them.
+		if len(t.row.def.Reviews) > 0 || t.row.run.BlobOwner() != d.BlobOwner() {
+			form = plan.Whole
+		}
 	}
-	r := d.Run
 	result, err := compute(d, &d.jobs, forOutput, func(m *cost.Meter) (c checked, err error) {
-		if c.output, err = r.plan.Output.JSON(r.scope(m, nil)); err == nil {
-			c.misfit = checkOutput(m, schema, c.output)
+		if c.output, err = r.plan.Output.Value(r.scope(m, nil)); err == nil {
+			c.misfit = checkOutputValue(m, schema, c.output)
+			c.output, err = c.output.Prepare(m, form)
 		}
 		return c, err
 	})
@@ -116,11 +119,6 @@ func (d *decision) finish() {
 		}
 		return
 	}
-	output := result.output
 	d.misfit, d.jobs = result.misfit, nil
-	var value *ledger.Value
-	if output != nil {
-		value = d.value(output)
-	}
-	d.emit(event.RunSucceeded(value))
+	d.emit(event.RunSucceeded(d.recordValue(result.output, form)))
 }

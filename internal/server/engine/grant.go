@@ -14,6 +14,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/cost"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
@@ -23,7 +24,7 @@ import (
 // no longer change, so an expression always gives the same value, and a Job may evaluate it.
 func (r *Run) scope(m *cost.Meter, w *row) plan.Scope {
 	scope := plan.Scope{
-		Meter:  m,
+		Meter: m, Memo: &r.shared.memo, Run: r.id,
 		Inputs: r.parsed(m, &r.parsedInputs, r.inputs),
 		Status: func(id string) string { return string(r.row(id).status) },
 		Output: func(id string) (*plan.Value, error) {
@@ -33,34 +34,21 @@ func (r *Run) scope(m *cost.Meter, w *row) plan.Scope {
 	}
 	if w != nil && w.parent != nil {
 		f := w.parent.fan
-		values := f.values.Get(m, cost.Parse(sizeOf(f.list)), func() (values []json.RawMessage) {
-			must(0, json.Unmarshal(r.load(f.list), &values))
-			return values
-		})
-		scope.Item, scope.Index = plan.NewValue(values[w.item-1]), w.item-1
+		scope.Item, scope.Index = r.parsed(m, &f.parsedList, f.list).Item(m, w.item-1), w.item-1
 	}
 	return scope
-}
-
-func (r *Run) parsed(m *cost.Meter, kept *cost.Once[*plan.Value], v *ledger.Value) *plan.Value {
-	return kept.Get(m, cost.Scan(sizeOf(v)), func() *plan.Value { return plan.NewValue(r.load(v)) })
-}
-
-func sizeOf(v *ledger.Value) int {
-	if v == nil {
-		return 0
-	}
-	return v.Size + len(v.JSON)
 }
 
 // evaluate returns the part of a task that comes from the plan and its expressions.
 func (r *Run) evaluate(m *cost.Meter, t *task) (*bus.Task, error) {
 	def, scope := t.row.def, r.scope(m, t.row)
 	task := &bus.Task{Role: t.role(), Goal: r.plan.Description, Acceptance: def.Acceptance, Script: def.Run, Schema: def.Output.JSON()}
-	if scope.Item != nil {
-		task.Item = scope.Item.JSON()
-	}
 	var err error
+	if scope.Item != nil {
+		if task.Item, err = scope.Item.Whole(m); err != nil {
+			return nil, fmt.Errorf("item: %w", err)
+		}
+	}
 	if task.Input, err = def.Input.JSON(scope); err != nil {
 		return nil, fmt.Errorf("input: %w", err)
 	}
@@ -110,7 +98,10 @@ func (r *Run) inputDigest(m *cost.Meter, w *row, task *bus.Task) string {
 	for _, id := range w.def.Needs {
 		need := r.row(id)
 		digest := ""
-		if v := need.output; v != nil {
+		// It is of the bytes, however they stand in the ledger, or a retry would miss an output that is the same.
+		if v := need.output; v.InParts() {
+			digest = r.parsed(m, &need.parsedOutput, v).Digest(m)
+		} else if v != nil {
 			digest = need.outputDigest.Get(m, cost.Copy(len(v.JSON)), v.Digest)
 		}
 		add("need", id, digest)
@@ -136,7 +127,7 @@ func (r *Run) evaluation(t *task) func(*cost.Meter) (evaluated, error) {
 			return evaluated{}, err
 		}
 		if subject != t {
-			m.Spend(cost.Scan(sizeOf(question)))
+			m.Spend(cost.Scan(question.Len()))
 			task = consultation(t.role(), task, r.loadText(question))
 		}
 		return evaluated{*task, r.inputDigest(m, t.row, task)}, nil
@@ -193,14 +184,24 @@ func (r *Run) needs(w *row) (map[string]json.RawMessage, error) {
 	}
 	size := 0
 	for _, id := range w.def.Needs {
-		size += sizeOf(r.row(id).output)
+		need := r.row(id)
+		if v := need.output; v.InParts() && v.Len() > jsonv.MaxBytes {
+			if err := r.parsed(nil, &need.parsedOutput, v).TooLarge(); err != nil {
+				return nil, fmt.Errorf("needs: %w", err)
+			}
+		}
+		size += need.output.Len()
 	}
 	if size > maxNeeds {
 		return nil, fmt.Errorf("the outputs of its needs come to %d MiB, past the limit of 512 MiB: pick parts of them with expressions", size>>20)
 	}
 	outputs := make(map[string]json.RawMessage, len(w.def.Needs))
 	for _, id := range w.def.Needs {
-		outputs[id] = r.load(r.row(id).output)
+		if need := r.row(id); need.output.InParts() {
+			outputs[id] = r.parsed(nil, &need.parsedOutput, need.output).JSON() // inputDigest has read it
+		} else {
+			outputs[id] = r.load(need.output)
+		}
 	}
 	return outputs, nil
 }

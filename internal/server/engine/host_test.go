@@ -170,7 +170,7 @@ func (h *host) commit() (engine.Batch, []ledger.Event) {
 	expect.NoError(h.t, h.audits.CheckAlone())
 	for _, e := range events {
 		for _, v := range e.Blobs() {
-			if data, _ := h.blobs.Get(e.Run, v); ledger.Digest(data) != v.SHA256 {
+			if data, _ := h.blobs.Get(h.engine.Run(e.Run).BlobOwner(), v); ledger.Digest(data) != v.SHA256 {
 				h.t.Fatalf("run %s, line %d names a blob that was not handed over", e.Run, e.Seq)
 			}
 		}

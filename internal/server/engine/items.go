@@ -1,13 +1,10 @@
 package engine
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"strconv"
 
 	"example.com/rostrum/internal/base/cost"
-	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -16,17 +13,16 @@ import (
 // fan is the items of a for_each step.
 type fan struct {
 	list                  *ledger.Value
-	values                cost.Once[[]json.RawMessage] // of list
+	parsedList            cost.Once[*plan.Value]
 	rows                  []row
 	next                  int // the first item that has not had its turn
 	open, settled, failed int
 }
 
-// itemList is what a for_each gives. items is nil for a list that is too long to split.
+// itemList is what a for_each gives.
 type itemList struct {
-	list  json.RawMessage
+	list  *plan.Value
 	count int
-	items []json.RawMessage
 }
 
 func (d *decision) expand(w *row) {
@@ -39,23 +35,23 @@ func (d *decision) expand(w *row) {
 		return
 	}
 	d.spend(l.count * rowCost)
-	d.emit(event.StepExpanded(w.id, l.count, d.value(l.list)))
-	w.fan.values.Get(nil, 0, func() []json.RawMessage { return l.items })
+	d.emit(event.StepExpanded(w.id, l.count, d.recordValue(l.list, d.form())))
+	w.fan.parsedList.Get(nil, 0, func() *plan.Value { return l.list })
 }
 
 func (w *row) listItems(m *cost.Meter) (l itemList, err error) {
-	if l.list, err = w.def.ForEach.JSON(w.run.scope(m, w)); err != nil {
+	if l.list, err = w.def.ForEach.Value(w.run.scope(m, w)); err != nil {
 		return l, fmt.Errorf("for_each: %w", err)
 	}
-	if l.list[0] != '[' {
-		return l, fmt.Errorf("for_each needs a list, not %.100s; if a step prints one, give it `output: {type: array}`", l.list)
+	if l.count, err = l.list.Len(m); err != nil {
+		return l, fmt.Errorf("for_each needs a list, not %w; if a step prints one, give it `output: {type: array}`", err)
 	}
-	m.Spend(cost.Scan(len(l.list)))
-	// Counted first, since a list far past the limit would not fit in memory once split.
-	if l.count = jsonv.Len(l.list); l.count <= plan.MaxSteps {
-		m.Spend(2 * l.count)
-		l.items = make([]json.RawMessage, 0, l.count)
-		must(0, json.Unmarshal(l.list, &l.items))
+	if l.list, err = l.list.Prepare(m, w.run.form()); err != nil {
+		return l, fmt.Errorf("for_each: %w", err)
+	}
+	// A list far past the limit would not fit in memory once split.
+	if l.count > 0 && l.count <= plan.MaxSteps {
+		l.list.Item(m, 0)
 	}
 	return l, nil
 }
@@ -88,25 +84,24 @@ func (w *row) startItems() {
 	}
 }
 
+// joinedBytes is the longest list of outputs that is stored as a value of its own. A longer one only names its step.
+const joinedBytes = 1 << 20
+
 // join ends a step whose items have all ended.
 func (d *decision) join(w *row) {
 	if w.fan.failed > w.def.Tolerate {
 		d.fail(w, w.itemFailures())
 		return
 	}
-	list := bytes.NewBufferString("[")
+	list := &ledger.Value{ItemsOf: w.id, Size: len("[]") + max(0, len(w.fan.rows)-1)}
 	for i := range w.fan.rows {
-		if i > 0 {
-			list.WriteByte(',')
-		}
-		list.Write(d.load(w.fan.rows[i].output))
-		if list.Len() >= jsonv.MaxBytes {
-			d.fail(w, "the list of its items' outputs is "+jsonv.ErrTooLarge.Error())
-			return
-		}
+		list.Size += w.fan.rows[i].output.Len()
 	}
-	list.WriteByte(']')
-	d.succeed(w, event.StepSucceeded(event.Report{Task: event.Task{Step: w.id}}, d.value(list.Bytes())))
+	d.spend(len(w.fan.rows) / 4)
+	if list.Size <= joinedBytes {
+		list = d.value(d.load(list))
+	}
+	d.succeed(w, event.StepSucceeded(event.Report{Task: event.Task{Step: w.id}}, list))
 }
 
 func (w *row) itemFailures() string {

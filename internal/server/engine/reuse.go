@@ -66,8 +66,7 @@ func (r *Run) fingerprint(m *cost.Meter, w *row) string {
 	}
 	parts := []any{def.ID, r.plan.Description, def.Acceptance, def.Output.JSON(), text(def.Ask), def.Approval, text(def.Generated), def.AllowRoles}
 	if def.Kind == plan.KindPlan {
-		m.Spend(len(def.Plan.Steps) * eventCost)
-		parts = append(parts, def.Plan.Stored())
+		parts = append(parts, w.inlinePlan(m).stored.JSON())
 	}
 	if r.hasWorkspace() {
 		parts = append(parts, w.startHeads())

@@ -13,7 +13,11 @@ import (
 )
 
 func checkOutput(m *cost.Meter, schema *plan.Schema, output json.RawMessage) error {
-	if err := schema.CheckWithin(m, output); err != nil {
+	return checkOutputValue(m, schema, plan.NewValue(output))
+}
+
+func checkOutputValue(m *cost.Meter, schema *plan.Schema, output *plan.Value) error {
+	if err := schema.CheckValue(m, output); err != nil {
 		return fmt.Errorf("the output doesn't fit its schema: %w", err)
 	}
 	return nil
@@ -35,12 +39,16 @@ func (d *decision) accept(t *task, end event.Report, output json.RawMessage) err
 		d.judge(t, end, verdict)
 		return nil
 	}
-	if len(w.def.Reviews) == 0 {
-		d.succeed(w, event.StepSucceeded(end, d.value(output)))
-	} else {
-		d.emit(event.StepProposed(end, d.value(output)))
-	}
+	d.acceptOutput(w, end, d.outputValue(output))
 	return nil
+}
+
+func (d *decision) acceptOutput(w *row, end event.Report, output *ledger.Value) {
+	if len(w.def.Reviews) == 0 {
+		d.succeed(w, event.StepSucceeded(end, output))
+	} else {
+		d.emit(event.StepProposed(end, output))
+	}
 }
 
 // judge records a verdict, and acts on the round's outcome.

@@ -21,6 +21,7 @@ type Run struct {
 	id     string
 	engine *Engine // nil for a run that was replayed only to be read
 	blobs  Blobs
+	shared *sharedValues
 	chain  ledger.Chain
 
 	plan         *plan.Plan

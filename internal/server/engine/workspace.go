@@ -44,15 +44,19 @@ func (r *Run) knows(commit string) bool { return r.runWith(commit) != nil || com
 func (d *decision) store(b runs.Bundle) {
 	if d.runWith(b.Commit) == nil {
 		v := ledger.NewBlob(b.Data)
-		d.blobs.Hold(d.id, v, b.Data)
+		d.blobs.Hold(d.BlobOwner(), v, b.Data)
 		d.emit(event.CommitStored(b.Commit, v))
 	}
 }
 
-// adoptCommits copies a child's, so that its parent's ledger is whole without it.
+// adoptCommits takes a child's, so that its parent's ledger is whole without it.
 func (d *decision) adoptCommits(child *Run) {
 	for _, commit := range child.stored {
-		d.store(runs.Bundle{Commit: commit, Data: child.load(child.bundles[commit])})
+		if child.BlobOwner() != d.BlobOwner() {
+			d.store(runs.Bundle{Commit: commit, Data: child.load(child.bundles[commit])})
+		} else if d.runWith(commit) == nil {
+			d.emit(event.CommitStored(commit, child.bundles[commit]))
+		}
 	}
 }
 

@@ -57,16 +57,23 @@ func (s *Service) outputSchemas(from wire.Sender, reports []wire.Report) []*plan
 
 // storeAhead stores an attempt's blobs, but only under a valid claim.
 func (s *Service) storeAhead(ctx context.Context, from wire.Sender, c wire.Claim, values ...json.RawMessage) error {
-	if !slices.ContainsFunc(values, func(v json.RawMessage) bool { return len(v) > ledger.MaxInline }) || !s.holds(from, c) {
+	if !slices.ContainsFunc(values, func(v json.RawMessage) bool { return len(v) > ledger.MaxInline }) {
 		return nil
 	}
-	return s.blobs.storeAhead(ctx, c.Assignment.Task.Run, values...)
+	if owner, valid := s.blobOwnerFor(from, c); valid {
+		return s.blobs.storeAhead(ctx, owner, values...)
+	}
+	return nil
 }
 
-func (s *Service) holds(from wire.Sender, c wire.Claim) bool {
+// blobOwnerFor returns the id under which an attempt's blobs go, if its claim is valid.
+func (s *Service) blobOwnerFor(from wire.Sender, c wire.Claim) (owner string, valid bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.core.Engine.Holds(from, c)
+	if !s.core.Engine.Holds(from, c) {
+		return "", false
+	}
+	return s.core.Engine.Run(c.Assignment.Task.Run).BlobOwner(), true
 }
 
 func (s *Service) heartbeat(ctx context.Context, from wire.Sender, h wire.Heartbeat) (pulse wire.Pulse, err error) {
@@ -99,8 +106,8 @@ func (s *Service) update(ctx context.Context, from wire.Sender, u wire.Update) (
 	case wire.Record:
 		err = s.storeAhead(ctx, from, u.Claim, call.Checkpoint)
 	case wire.Store:
-		if s.holds(from, u.Claim) {
-			err = s.blobs.storeBundle(ctx, u.Claim.Assignment.Task.Run, call.Bundle.Data)
+		if owner, valid := s.blobOwnerFor(from, u.Claim); valid {
+			err = s.blobs.storeBundle(ctx, owner, call.Bundle.Data)
 		}
 	}
 	if err != nil {

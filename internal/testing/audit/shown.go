@@ -59,11 +59,7 @@ func (a *Run) CheckView(view runs.Run, questions []runs.Question) error {
 func (a *Run) CheckTask(task *bus.Task) error {
 	w := a.Rows[task.Step]
 	for _, need := range w.Def.Needs {
-		want := a.Rows[need].Output
-		if want == nil {
-			want = ledger.NewValue([]byte("null"))
-		}
-		if ledger.Digest(task.Needs[need]) != want.Digest() {
+		if !a.StandsFor(a.Rows[need].Output, task.Needs[need]) {
 			return fmt.Errorf("%s doesn't see the output of %s", task.Step, need)
 		}
 	}

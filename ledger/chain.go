@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/pack"
 )
 
 const (
@@ -89,4 +90,17 @@ type Tip struct {
 }
 
 // ErrDamaged says that stored records have a hole in them, or can't be read by this build.
-var ErrDamaged = errors.New("the stored ledger is unreadable")
+var ErrDamaged = errors.New("stored data is damaged (`orchestrator salvage --to DIR` copies all that is intact)")
+
+// Unreadable returns an ErrDamaged for a record that can't be decoded. If a later release wrote it, that doesn't speak of damage.
+func Unreadable(cause error) error {
+	if errors.Is(cause, pack.ErrNewer) {
+		return newerError{}
+	}
+	return ErrDamaged
+}
+
+type newerError struct{}
+
+func (newerError) Error() string { return "stored data can't be read" }
+func (newerError) Unwrap() error { return ErrDamaged }

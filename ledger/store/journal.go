@@ -34,6 +34,8 @@ type group struct {
 	// Archived lists runs that are now whole in HISTORY.
 	Archived []string `json:"archived,omitempty"`
 	Mark     *mark    `json:"mark,omitempty"`
+	// Extents are the other streams', if they have changed. See Config.Extents.
+	Extents map[string]Extent `json:"extents,omitempty"`
 	// Padding means nothing. See Store.EraseTrimmed.
 	Padding []byte `json:"padding,omitempty"`
 
@@ -73,7 +75,7 @@ func (j *journal) next(ctx context.Context) (*group, error) {
 		}
 		g, err := j.addFrame(data)
 		if err != nil {
-			return nil, fmt.Errorf("%w: journal record %d: %w", ledger.ErrDamaged, seq, err)
+			return nil, fmt.Errorf("%w: journal record %d: %w", ledger.Unreadable(err), seq, err)
 		}
 		j.last = seq
 		if g != nil {

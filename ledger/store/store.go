@@ -14,7 +14,7 @@ import (
 	"example.com/rostrum/ledger"
 )
 
-// Config says where a Store keeps its records. Every field is required.
+// Config says where a Store keeps its records. Every field but Extents is required.
 type Config struct {
 	// Journal takes every commit. History holds each run's lines once they have
 	// left the journal, and Summaries a record of each finished run.
@@ -24,6 +24,8 @@ type Config struct {
 	// Retry is called when an append to the journal may not have been stored.
 	// It waits and returns nil to have it sent again, or an error to give up.
 	Retry func(context.Context, error) error
+	// Extents gives those of the other streams, for commits to carry to the next owner.
+	Extents func() map[string]Extent
 }
 
 // Store holds the ledgers of all runs, and shows only committed lines. Any
@@ -40,7 +42,9 @@ type Store struct {
 	boundary uint64   // the journal's sequence at the end of the last group applied
 	archived []string // to be noted in the next commit
 	growth   growth
-	state    []byte // of the latest mark
+	state    []byte            // of the latest mark
+	extents  map[string]Extent // the latest committed
+	measure  func() map[string]Extent
 }
 
 // tail is the part of a live run's ledger that is only in the journal.
@@ -55,7 +59,7 @@ func (t *tail) seq() uint64 { return t.base + uint64(len(t.lines)) }
 // New returns a store that has read nothing yet.
 func New(c Config) *Store {
 	return &Store{
-		history: c.History, summaries: c.Summaries, tails: map[string]*tail{},
+		history: c.History, summaries: c.Summaries, tails: map[string]*tail{}, measure: c.Extents,
 		journal: journal{stream: c.Journal, writer: c.Writer, retry: c.Retry},
 	}
 }
@@ -94,6 +98,7 @@ func (s *Store) commit(ctx context.Context, g *group) error {
 	err := s.check(g)
 	if err == nil {
 		g.Archived, s.archived = s.archived, nil
+		s.addExtents(g)
 	}
 	s.mu.Unlock()
 	if err != nil {
@@ -135,6 +140,9 @@ func (s *Store) applyLocked(g *group) error {
 	}
 	for _, run := range g.Archived {
 		delete(s.tails, run)
+	}
+	if g.Extents != nil {
+		s.extents = g.Extents
 	}
 	s.boundary = g.end
 	s.growth.groups++

@@ -93,7 +93,7 @@ func (s *Store) Summary(ctx context.Context, run string) (*Summary, error) {
 func readSummary(seq uint64, data []byte) (*Summary, error) {
 	sum := new(Summary)
 	if err := pack.Unmarshal(data, sum); err != nil {
-		return nil, fmt.Errorf("run summary %d can't be read: %w", seq, err)
+		return nil, fmt.Errorf("%w: run summary %d: %w", ledger.Unreadable(err), seq, err)
 	}
 	return sum, nil
 }
@@ -110,10 +110,13 @@ func (s *Store) SummaryByKey(ctx context.Context, digest string) (*Summary, erro
 
 func (s *Store) keyRecord(ctx context.Context, digest string) (seq uint64, run string, err error) {
 	seq, data, err := s.history.Next(ctx, submitKey(digest), 1)
-	if err == nil && seq != 0 {
-		err = pack.Unmarshal(data, &run)
+	if err != nil || seq == 0 {
+		return 0, "", err
 	}
-	return seq, run, err
+	if err := pack.Unmarshal(data, &run); err != nil {
+		return 0, "", fmt.Errorf("%w: the submit key in record %d of HISTORY: %w", ledger.Unreadable(err), seq, err)
+	}
+	return seq, run, nil
 }
 
 // Recent calls visit with each summary, last archived first, until it returns false.

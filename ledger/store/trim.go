@@ -124,6 +124,10 @@ func (s *Store) load(ctx context.Context) error {
 	if first == 0 {
 		return s.checkUnused(ctx)
 	}
+	last, err := s.journal.stream.Last(ctx)
+	if err != nil {
+		return err
+	}
 	s.journal.last, s.journal.parts = first-1, 0
 	var groups []*group
 	newest := new(mark)
@@ -139,6 +143,9 @@ func (s *Store) load(ctx context.Context) error {
 		if g.Mark != nil {
 			newest = g.Mark
 		}
+	}
+	if s.journal.last < last {
+		return fmt.Errorf("%w: it can be read up to %d, but reaches %d", errGap, s.journal.last, last)
 	}
 	if first > newest.Through+1 {
 		return fmt.Errorf("%w: it starts at %d, but HISTORY only reaches %d", errGap, first, newest.Through)

@@ -9,11 +9,12 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/server/streamfiles"
 )
 
 // The accounts, and the orchestrator's user in each. No token can have such a name.
 const (
-	storeAccount, storeUser = "STORE", "rostrum.store"
+	storeAccount, storeUser = streamfiles.Account, "rostrum.store"
 	workAccount, workUser   = "WORK", "rostrum.work"
 )
 

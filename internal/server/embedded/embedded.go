@@ -20,6 +20,8 @@ import (
 
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/internal/server/streamfiles"
+	"example.com/rostrum/ledger"
 )
 
 const maxConnections = 16384
@@ -38,7 +40,9 @@ type Config struct {
 	Roles func(name, password string) []string
 	// Room, if set, says whether the disk has space.
 	Room func(need int) error
-	Log  *slog.Logger
+	// Damaged, if set, is told why the server can't restart, and so has stopped for good.
+	Damaged func(error)
+	Log     *slog.Logger
 }
 
 // Server is a running NATS server with JetStream.
@@ -46,6 +50,7 @@ type Server struct {
 	cfg    Config
 	secret string // of the orchestrator's two users; it never leaves this process
 	ns     atomic.Pointer[server.Server]
+	guard  *streamfiles.Guard
 
 	files sync.Mutex      // held while NATS starts, and so checks its files, or this package writes to them
 	torn  map[string]bool // the streams in which an overwrite has failed
@@ -54,10 +59,14 @@ type Server struct {
 	watching sync.WaitGroup
 }
 
-// Start returns once the server accepts connections.
+// Start returns once the server accepts connections. Its error is ledger.ErrDamaged if the files lack
+// anything that was acknowledged, or NATS would drop records from them.
 func Start(cfg Config) (*Server, error) {
-	s := &Server{cfg: cfg, secret: rand.Text(), torn: map[string]bool{}}
-	if err := s.start(); err != nil {
+	s := &Server{cfg: cfg, secret: rand.Text(), torn: map[string]bool{}, guard: streamfiles.NewGuard(cfg.Dir)}
+	if err := s.start(); errors.Is(err, ledger.ErrDamaged) {
+		return nil, err
+	} else if err != nil {
+		_ = s.guard.Close() // the next start reads what it can't vouch for
 		return nil, fmt.Errorf("start the bus: %w", err)
 	}
 	if cfg.Listen != "" {
@@ -73,6 +82,9 @@ func (s *Server) start() error {
 	s.files.Lock()
 	defer s.files.Unlock()
 	if err := Mend(s.cfg.Dir); err != nil {
+		return err
+	}
+	if err := s.guard.Check(); err != nil {
 		return err
 	}
 	opts, err := s.options()
@@ -151,6 +163,9 @@ func ready(ns *server.Server, log *logger) error {
 // JetStream refuses all writes until it restarts.
 func (s *Server) watch(ctx context.Context) {
 	for fault := ""; sleep.For(ctx, time.Second); {
+		if err := s.guard.Sync(); err != nil {
+			s.cfg.Log.Error("the note of what is acknowledged was not synced", "error", err)
+		}
 		ns, before := s.ns.Load(), fault
 		// A stream that is being created reads as a fault too, but not for long.
 		fault = faultOf(ns)
@@ -159,7 +174,13 @@ func (s *Server) watch(ctx context.Context) {
 		}
 		s.cfg.Log.Warn("restarting the bus, because it has failed to write")
 		shutDown(ns)
-		if err := s.start(); err != nil {
+		if err := s.start(); errors.Is(err, ledger.ErrDamaged) {
+			s.cfg.Log.Error("the bus can't restart", "error", err)
+			if s.cfg.Damaged != nil {
+				s.cfg.Damaged(err)
+			}
+			return
+		} else if err != nil {
 			s.cfg.Log.Error("the bus didn't restart; still trying", "error", err)
 		}
 	}
@@ -176,7 +197,11 @@ func faultOf(ns *server.Server) string {
 func (s *Server) Addr() string { return s.cfg.Listen }
 
 // Storage is the way in to the account that holds the ledger.
-func (s *Server) Storage() natsbus.Config { return s.as(storeUser) }
+func (s *Server) Storage() natsbus.Config {
+	cfg := s.as(storeUser)
+	cfg.Guard = s.guard
+	return cfg
+}
 
 // Dispatcher is the orchestrator's way in to the executors' account.
 func (s *Server) Dispatcher() natsbus.Config { return s.as(workUser) }
@@ -193,6 +218,9 @@ func (s *Server) Stop() {
 	s.stop()
 	s.watching.Wait()
 	shutDown(s.ns.Load())
+	if err := s.guard.Close(); err != nil {
+		s.cfg.Log.Error("the note of what is acknowledged was not synced", "error", err)
+	}
 }
 
 func shutDown(ns *server.Server) {

@@ -6,8 +6,8 @@ import (
 	"example.com/rostrum/plan"
 )
 
-// A restore takes a run back to the moment of its backup. Whatever had not ended by
-// then may have run since, in the store that was lost, and no ledger can say.
+// A restore takes a run back to the moment of its backup, and a salvage to its last intact event. Whatever
+// had not ended by then may have run since, in the store that was lost, and no ledger can say.
 
 // restore puts in doubt each row that must not be repeated unasked. An attempt that
 // is running keeps its claim, since its executor may still bring the result.
@@ -25,9 +25,9 @@ func (r *Run) restore() {
 func (t *task) inDoubt() bool { return t.own() && t.row.inDoubt }
 
 func (d *decision) askAfterRestore(t *task) {
-	text := fmt.Sprintf("This run was restored from a backup, and step %s may have run since that was made. Start it?", t.row.id)
+	text := fmt.Sprintf("This run was restored from a backup or a damaged store, and step %s may have run unrecorded. Start it?", t.row.id)
 	d.ask(t, t.noReport(), afterRestore, text)
 }
 
 // restoreNote goes with a question about a lost attempt, whose approval settles the doubt too.
-const restoreNote = "\nThis run was restored from a backup, so the step may also have run on, or again, since that was made."
+const restoreNote = "\nThis run was restored from a backup or a damaged store, so the step may also have run on, or again, unrecorded."

@@ -9,8 +9,8 @@ import (
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/backup"
-	"example.com/rostrum/internal/server/embedded"
 	"example.com/rostrum/internal/server/service"
+	"example.com/rostrum/internal/server/streams"
 )
 
 // Backup says what a backup holds.
@@ -32,19 +32,12 @@ func CheckBackup(file io.ReadSeeker) (Backup, error) {
 }
 
 // RestoreFolder fills an unused data folder from a backup.
-func RestoreFolder(ctx context.Context, from io.Reader, folder home.Folder, log *slog.Logger) (Backup, error) {
-	hold, err := folder.Own(ctx)
-	if err != nil {
-		return Backup{}, err
-	}
-	defer hold.Release()
-	server, err := embedded.Start(embedded.Config{Dir: hold.Streams(), Room: hold.Room, Log: log})
-	if err != nil {
-		return Backup{}, explainFullDisk(folder, err)
-	}
-	defer server.Stop()
-	contents, err := Restore(ctx, from, server.Storage(), log)
-	return contents, explainFullDisk(folder, err)
+func RestoreFolder(ctx context.Context, from io.Reader, folder home.Folder, log *slog.Logger) (contents Backup, err error) {
+	err = fill(ctx, folder, log, func(_ *home.Hold, storage *streams.Storage) error {
+		contents, err = backup.Restore(ctx, from, storage, service.Admin)
+		return err
+	})
+	return contents, err
 }
 
 // Restore fills an unused namespace of a bus from a backup.

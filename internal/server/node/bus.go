@@ -30,7 +30,7 @@ type External struct {
 func (n *Node) startEmbedded(ctx context.Context, hold *home.Hold, creds home.Credentials, cfg Config, svc *service.Config) (work natsbus.Config, err error) {
 	server, err := embedded.Start(embedded.Config{
 		Dir: hold.Streams(), Listen: cfg.BusListen, TLS: cfg.tls(), Log: cfg.Log, Room: hold.Room,
-		ExecutorPasswords: []string{creds.ExecutorPassword, cfg.ExecutorPassword}, Roles: n.rolesOf,
+		ExecutorPasswords: []string{creds.ExecutorPassword, cfg.ExecutorPassword}, Roles: n.rolesOf, Damaged: n.stopFor,
 	})
 	if err != nil {
 		return work, err
@@ -45,6 +45,15 @@ func (n *Node) startEmbedded(ctx context.Context, hold *home.Hold, creds home.Cr
 	}
 	svc.Storage.UseFiles(server)
 	return server.Dispatcher(), nil
+}
+
+// stopFor stops a node that has started. One that has not will fail to, for lack of its bus.
+func (n *Node) stopFor(cause error) {
+	select {
+	case <-n.started:
+		n.Replica.Stop(cause)
+	default:
+	}
 }
 
 // rolesOf waits for the journal to be read, so that an executor which connects

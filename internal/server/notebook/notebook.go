@@ -61,7 +61,7 @@ func read(ctx context.Context, from streams.Notebooks, name string) (revision ui
 		return 0, book, err
 	}
 	if err := pack.Unmarshal(data, &book); err != nil {
-		return revision, book, fmt.Errorf("%w: notebook %s can't be read: %w", ledger.ErrDamaged, name, err)
+		return revision, book, fmt.Errorf("%w: notebook %s can't be read: %w", ledger.Unreadable(err), name, err)
 	}
 	return revision, book, nil
 }

@@ -32,7 +32,7 @@ func (s *stream) Erase(ctx context.Context, keys ...string) error {
 	s.erasing.Lock()
 	defer s.erasing.Unlock()
 	var seqs []uint64
-	var found []string
+	found := map[string]uint64{} // the last sequence of each key that has any
 	for _, key := range keys {
 		if key == "" {
 			return errors.New("nothing was erased: a key is needed")
@@ -45,8 +45,15 @@ func (s *stream) Erase(ctx context.Context, keys ...string) error {
 			seqs = append(seqs, seq)
 		}
 		if len(seqs) > before {
-			found = append(found, key)
+			found[key] = seqs[len(seqs)-1]
 		}
+	}
+	state, err := s.state(ctx, "")
+	if err == nil {
+		err = s.beforeRemoval(state, uint64(len(seqs)))
+	}
+	if err != nil {
+		return err
 	}
 	if s.files == nil {
 		return s.deleteSecurely(ctx, seqs)
@@ -56,8 +63,11 @@ func (s *stream) Erase(ctx context.Context, keys ...string) error {
 	if err != nil {
 		return fmt.Errorf("erase from %s: %w", s.name, err)
 	}
-	for _, key := range found {
-		if err := s.Remove(ctx, key, 0); err != nil {
+	for _, key := range keys {
+		if found[key] == 0 {
+			continue
+		}
+		if err := s.purgeKey(ctx, key, found[key]); err != nil {
 			return err
 		}
 	}

@@ -50,10 +50,10 @@ func Open(ctx context.Context, cfg natsbus.Config) (*Storage, error) {
 			return nil, err
 		}
 		s.Risks = append(s.Risks, risks(js.CachedInfo(), c.Replicas)...)
-		opened := &stream{conn: c, js: js, name: c.NS.Stream(name), prefix: prefix, batches: js.CachedInfo().Config.AllowAtomicPublish}
+		opened := &stream{conn: c, js: js, guard: cfg.Guard, kind: name, name: c.NS.Stream(name), prefix: prefix, batches: js.CachedInfo().Config.AllowAtomicPublish}
 		*into, s.streams = opened, append(s.streams, opened)
 	}
-	if err := s.openNotebooks(ctx); err != nil {
+	if err := s.openNotebooks(ctx, cfg.Guard); err != nil {
 		s.Close()
 		return nil, err
 	}

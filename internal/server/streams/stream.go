@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,11 +22,15 @@ import (
 type stream struct {
 	conn         *natsbus.Conn
 	js           jetstream.Stream
+	kind         string // its name without the namespace
 	name, prefix string
 	batches      bool // it takes atomic batches
 
+	extent extent
+	guard  natsbus.Guard // nil on an external bus
+
 	files   Files      // nil on an external bus
-	erasing sync.Mutex // held by Erase and ErasePurged
+	erasing sync.Mutex // held by all that removes records
 	// appending is shared by all that makes NATS write. When a write fails, NATS checks the
 	// block again, and would cut it off at a record that was being overwritten just then.
 	appending sync.RWMutex
@@ -48,13 +53,16 @@ func (s *stream) failed(ctx context.Context, verb string, err error) error {
 
 func (s *stream) publish(ctx context.Context, key string, data []byte, opts ...jetstream.PublishOpt) (stored bool, err error) {
 	subject, err := s.subject(key)
+	if err == nil && len(opts) > 0 { // which may have NATS look for the subject
+		err = s.beforeRead(subject, 0)
+	}
 	if err != nil {
 		return false, err
 	}
 	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
 	defer cancel()
 	s.appending.RLock()
-	_, err = s.conn.JS.Publish(ctx, subject, data, opts...)
+	ack, err := s.conn.JS.Publish(ctx, subject, data, opts...)
 	s.appending.RUnlock()
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
 		api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant) {
@@ -64,7 +72,8 @@ func (s *stream) publish(ctx context.Context, key string, data []byte, opts ...j
 		return false, s.failed(ctx, "append to", err)
 	}
 	s.conn.TrackFailures(false)
-	return true, nil
+	err = s.stored(subject, ack.Sequence)
+	return err == nil, err
 }
 
 func (s *stream) Append(ctx context.Context, records ...store.Record) error {
@@ -105,37 +114,43 @@ func (s *stream) Next(ctx context.Context, key string, from uint64) (uint64, []b
 	if key == "" || strings.HasSuffix(key, ".") {
 		subject += ">"
 	}
-	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
-	defer cancel()
-	msg, err := s.js.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		s.conn.TrackFailures(false)
-		return 0, nil, nil
-	}
-	if err != nil {
-		return 0, nil, s.failed(ctx, "read", err)
+	msg, err := s.next(ctx, subject, from)
+	if msg == nil || err != nil {
+		return 0, nil, err
 	}
 	return msg.Sequence, msg.Data, nil
 }
 
+func (s *stream) next(ctx context.Context, subject string, from uint64) (*jetstream.RawStreamMsg, error) {
+	// Nothing else says that a finished run exists. The lack of any other record shows, or is too common to pay for.
+	certain := s.kind == "SUMMARIES" && from == 1
+	return s.get(ctx, subject, from, certain, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return s.js.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
+	})
+}
+
 func (s *stream) Last(ctx context.Context) (uint64, error) {
-	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
-	defer cancel()
-	// A handle of its own, because Info would race with other uses of s.js.
-	js, err := s.conn.JS.Stream(ctx, s.name)
-	if err != nil {
-		return 0, s.failed(ctx, "read", err)
-	}
-	return js.CachedInfo().State.LastSeq, nil
+	state, err := s.state(ctx, "")
+	return state.LastSeq, err
 }
 
 func (s *stream) Purge(ctx context.Context, through uint64) error {
 	if through == 0 {
 		return nil
 	}
-	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
-	defer cancel()
-	return natsbus.Cause(ctx, s.js.Purge(ctx, jetstream.WithPurgeSequence(through+1)))
+	s.erasing.Lock()
+	defer s.erasing.Unlock()
+	state, err := s.state(ctx, "")
+	if err == nil {
+		err = s.beforeRead(s.prefix, 0)
+	}
+	if err == nil && through >= state.FirstSeq {
+		err = s.beforeRemoval(state, through+1-state.FirstSeq)
+	}
+	if err != nil {
+		return err
+	}
+	return s.request(ctx, func(ctx context.Context) error { return s.js.Purge(ctx, jetstream.WithPurgeSequence(through+1)) })
 }
 
 func (s *stream) Remove(ctx context.Context, key string, through uint64) error {
@@ -146,15 +161,36 @@ func (s *stream) Remove(ctx context.Context, key string, through uint64) error {
 	if strings.HasSuffix(key, ".") {
 		subject += ">"
 	}
-	opts := []jetstream.StreamPurgeOpt{jetstream.WithPurgeSubject(subject)}
-	if through > 0 {
-		opts = append(opts, jetstream.WithPurgeSequence(through+1))
+	s.erasing.Lock()
+	defer s.erasing.Unlock()
+	state, err := s.state(ctx, subject)
+	var count uint64
+	for _, records := range state.Subjects {
+		count += records
 	}
-	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
-	defer cancel()
+	if err == nil {
+		err = s.beforeRead(subject, 0)
+	}
+	if err == nil {
+		err = s.beforeRemoval(state, count)
+	}
+	if err != nil {
+		return err
+	}
+	return s.purgeKey(ctx, key, cmp.Or(through, state.LastSeq))
+}
+
+// purgeKey stops at a sequence, so that it takes no record which came after they were counted.
+func (s *stream) purgeKey(ctx context.Context, key string, through uint64) error {
+	subject := s.prefix + key
+	if strings.HasSuffix(key, ".") {
+		subject += ">"
+	}
 	s.appending.RLock()
 	defer s.appending.RUnlock()
-	return natsbus.Cause(ctx, s.js.Purge(ctx, opts...))
+	return s.request(ctx, func(ctx context.Context) error {
+		return s.js.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(through+1))
+	})
 }
 
 // An atomic batch costs about six syncs, whatever its size, and the server takes
@@ -181,6 +217,9 @@ func (s *stream) publishBatch(ctx context.Context, records []store.Record, heade
 	messages := make([]*nats.Msg, len(records))
 	for i, r := range records {
 		subject, err := s.subject(r.Key)
+		if err == nil && header != nil {
+			err = s.beforeRead(subject, 0)
+		}
 		if err != nil {
 			return err
 		}
@@ -190,6 +229,9 @@ func (s *stream) publishBatch(ctx context.Context, records []store.Record, heade
 	defer cancel()
 	s.appending.RLock()
 	defer s.appending.RUnlock()
-	_, err := jetstreamext.PublishMsgBatch(ctx, s.conn.JS, messages)
-	return natsbus.Cause(ctx, err)
+	ack, err := jetstreamext.PublishMsgBatch(ctx, s.conn.JS, messages)
+	if err != nil {
+		return natsbus.Cause(ctx, err)
+	}
+	return s.stored(messages[len(messages)-1].Subject, ack.Sequence)
 }

@@ -54,8 +54,8 @@ var rules = []rule{{
 	from: patterns{"./client", "./executor", "./bus/...", "./internal/home"},
 	to:   join(openAI, anthropic, mcp, natsServer, patterns{"cel.dev/...", "github.com/prometheus/...", "go.opentelemetry.io/otel/sdk/..."}),
 }, {
-	why:  "one package embeds the NATS server",
-	from: everything, except: patterns{"./internal/server/embedded", "./internal/testing/bustest"}, to: natsServer, scope: imports,
+	why:  "one package embeds the NATS server, and one reads its files",
+	from: everything, except: patterns{"./internal/server/embedded", "./internal/server/streamfiles", "./internal/testing/bustest"}, to: natsServer, scope: imports,
 }, {
 	why:  "one package uses OpenAI's SDK",
 	from: everything, except: patterns{"./agent/openai"}, to: openAI, scope: importsWithTests,

@@ -224,7 +224,7 @@ func executorFor(p *plan.Plan, defined *config.Roles, flags config.ExecutorFlags
 // Resumed without the file, a run is refused if it lacks a role. But it would find the
 // built-in ones, and silently go on with another model or without its sandbox.
 func overridePath(folder home.Folder, run string) string {
-	return filepath.Join(string(folder), "overrides", run)
+	return filepath.Join(folder.Overrides(), run)
 }
 
 // recordOverrides replaces the run's record, so that it describes the latest start.

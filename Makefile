@@ -47,7 +47,7 @@ fuzz:
 
 # Real processes under load, through kills, pauses and cut connections.
 chaos:
-	go test -tags chaos ./internal/testing/chaos -count 1 -v -timeout 30m
+	go test -tags chaos ./internal/testing/chaos -count 1 -v -timeout 30m $(ARGS)
 
 # Rostrum beside its peers, some of which it downloads. ARGS takes flags; see bench/README.md.
 bench: build

@@ -36,7 +36,8 @@ type auditor struct {
 	lines, steps, blobs, guarded int
 }
 
-func auditAll(c *cluster, l *load) {
+// auditAll returns the times at which attempts began, in order.
+func auditAll(c *cluster, l *load) []time.Time {
 	a := &auditor{load: l, api: c.apis[0], effects: map[string]map[attemptID]effect{}, counts: map[ledger.Type]int{}}
 	effects := a.readEffects()
 	a.checkSystem()
@@ -59,7 +60,6 @@ func auditAll(c *cluster, l *load) {
 		n[ledger.StepStarted]+n[ledger.ReviewStarted], effects, n[ledger.AttemptFailed], n[ledger.AttemptLost], n[ledger.AttemptReleased], a.guarded, n[ledger.ReportStale])
 	c.t.Logf("%d reworks, %d answers and approvals (%d acknowledged); %d takeovers after the first start",
 		n[ledger.StepSentBack], n[ledger.QuestionAnswered], acknowledged, n[ledger.SystemTakeover]-1)
-	a.reportStalls()
 	// Without these, a pass would show only that the faults missed.
 	for _, wanted := range []ledger.Type{
 		ledger.RunSucceeded, ledger.RunCancelled, ledger.AttemptLost, ledger.RetryScheduled, ledger.StepSentBack, ledger.QuestionAnswered,
@@ -71,16 +71,8 @@ func auditAll(c *cluster, l *load) {
 	if n[ledger.SystemTakeover] < 2 {
 		c.t.Error("no standby took over")
 	}
-}
-
-// reportStalls shows when all work stood still, to be read against the times of the faults.
-func (a *auditor) reportStalls() {
 	slices.SortFunc(a.starts, time.Time.Compare)
-	for i := 1; i < len(a.starts); i++ {
-		if lull := a.starts[i].Sub(a.starts[i-1]); lull > 5*time.Second {
-			a.t.Logf("no attempt began for %.1f s from %s", lull.Seconds(), a.starts[i-1].Local().Format(clock))
-		}
-	}
+	return a.starts
 }
 
 func (a *auditor) readEffects() (n int) {

@@ -19,7 +19,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 0, "choose the faults and the load with this seed (default: a random one)")
-	rounds = flag.Int("rounds", 5, "how often to go through every kind of fault")
+	faults = flag.Int("faults", 200, "go on until there have been this many, and one of every kind")
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -34,14 +34,16 @@ func TestChaos(t *testing.T) {
 
 	began := time.Now()
 	s := newInjector(c)
-	s.injectAll(shuffleFaults(rand.New(rand.NewPCG(*seed, 0)), *rounds))
+	stopWatching := c.watchWants()
+	s.injectAll(*seed, *faults)
+	wants := stopWatching()
 	healed := time.Now()
 	s.report(healed.Sub(began))
 
 	l.finish()
 	t.Logf("every run had ended %.1f s after the last fault was mended", time.Since(healed).Seconds())
 	c.awaitIdle()
-	auditAll(c, l)
+	reportStalls(t, auditAll(c, l), wants)
 	c.checkAlive()
 }
 

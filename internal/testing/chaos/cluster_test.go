@@ -45,12 +45,19 @@ type member struct {
 	links, routes []*rig.Proxy
 	// down is set from a signal that ends the process until the restart.
 	down bool
+	// struck is set for as long as a fault keeps it from its work.
+	struck atomic.Bool
 }
 
 func (m *member) restart() {
 	m.process.Store(m.start())
 	m.down = false
 }
+
+const (
+	executors    = 6
+	streamPrefix = "ROSTRUM_default_"
+)
 
 type cluster struct {
 	*rig.Rig
@@ -81,10 +88,10 @@ func startCluster(t *testing.T) *cluster {
 		c.apis = append(c.apis, api)
 		m.restart()
 	}
-	for i := range 4 {
+	for i := range executors {
 		m, urls := c.join(executor, i)
 		m.start = func() *rig.Process {
-			return c.Command("executor", "--name", m.name, "--nats", urls, "--role", "shell", "--slots", "6", "--drain", "500ms").Start()
+			return c.Command("executor", "--name", m.name, "--nats", urls, "--role", "shell", "--slots", "4", "--drain", "500ms").Start()
 		}
 		m.ready = func() bool { return strings.Contains(m.process.Load().Stderr(), "msg=serving") }
 		m.restart()
@@ -138,9 +145,9 @@ func (c *cluster) awaitIdle() {
 	for _, m := range c.members[orchestrator] {
 		m.process.Load().AwaitReady()
 	}
-	c.Until("four idle executors", func() bool {
+	c.Until("every executor to be idle", func() bool {
 		listed, err := c.apis[0].Executors(c.t.Context())
-		return err == nil && len(listed) == 4 && !slices.ContainsFunc(listed, func(e runs.Executor) bool { return e.Busy > 0 })
+		return err == nil && len(listed) == executors && !slices.ContainsFunc(listed, func(e runs.Executor) bool { return e.Busy > 0 })
 	})
 	c.Until("every script and its children to end", func() bool { return len(c.liveScripts()) == 0 })
 
@@ -152,7 +159,7 @@ func (c *cluster) awaitIdle() {
 	c.Until("the work queue to drain", func() bool {
 		ctx, cancel := context.WithTimeout(c.t.Context(), 2*time.Second)
 		defer cancel()
-		work, err := js.Stream(ctx, "ROSTRUM_default_WORK")
+		work, err := js.Stream(ctx, streamPrefix+"WORK")
 		return err == nil && work.CachedInfo().State.Msgs == 0
 	})
 }

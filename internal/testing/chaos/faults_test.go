@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -26,6 +27,10 @@ const (
 	blackHole action = "black hole"
 	// partition cuts a server off from its peers, while its clients stay with it.
 	partition action = "partition"
+	// These damage a file of a server while it is stopped.
+	flipBit    action = "flipped bit"
+	truncate   action = "truncation"
+	removeFile action = "missing file"
 )
 
 type kind struct {
@@ -38,42 +43,50 @@ var programs = []program{server, orchestrator, executor}
 func actionsOf(to program) []action {
 	actions := []action{kill, terminate, freeze, cut, blackHole}
 	if to == server {
-		return append(actions, partition)
+		return append(actions, partition, flipBit, truncate, removeFile)
 	}
 	return actions
 }
 
 type fault struct {
 	kind
-	// gap is the time since the fault before began, and is mostly less than that lasts.
-	gap, lasts time.Duration
-	// pick chooses among the members that can take it when its turn comes.
-	pick int
+	lasts time.Duration
+	// pick chooses among the members that can take it when its turn comes, and among their files.
+	pick uint64
 }
 
-// shuffleFaults shuffles every kind of fault into each round. Servers get half the share,
-// because theirs must wait for each other.
-func shuffleFaults(rng *rand.Rand, rounds int) (faults []fault) {
+// schedule is the faults of one program, which don't wait for another's: every action in
+// a random order, again and again.
+type schedule struct {
+	program program
+	rng     *rand.Rand
+	round   []action
+	next    fault
+	due     time.Time
+}
+
+// longestGap bounds the time between the beginnings of a program's faults. With faults that
+// last up to longestFault, some orchestrator and some executor are mostly left to work.
+var longestGap = map[program]time.Duration{server: 8 * time.Second, orchestrator: 7 * time.Second, executor: 2200 * time.Millisecond}
+
+const shortestFault, longestFault = 300 * time.Millisecond, 6 * time.Second
+
+func (s *schedule) advance() {
 	between := func(least, most time.Duration) time.Duration {
-		return least + time.Duration(rng.Int64N(int64(most-least)))
+		return least + time.Duration(s.rng.Int64N(int64(most-least)))
 	}
-	for range rounds {
-		var round []fault
-		for _, to := range []program{server, orchestrator, orchestrator, executor, executor} {
-			for _, h := range actionsOf(to) {
-				round = append(round, fault{kind{to, h}, between(0, 2500*time.Millisecond), between(300*time.Millisecond, 6*time.Second), rng.Int()})
-			}
-		}
-		rng.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
-		faults = append(faults, round...)
+	if len(s.round) == 0 {
+		s.round = actionsOf(s.program)
+		s.rng.Shuffle(len(s.round), func(i, j int) { s.round[i], s.round[j] = s.round[j], s.round[i] })
 	}
-	return faults
+	s.next = fault{kind{s.program, s.round[0]}, between(shortestFault, longestFault), s.rng.Uint64()}
+	s.round, s.due = s.round[1:], time.Now().Add(between(0, longestGap[s.program]))
 }
 
 // activeFault is a fault from its beginning until its member is ready again.
 type activeFault struct {
 	fault
-	due time.Time
+	began, due time.Time
 	// mend reports false if it must be tried again, and is nil once it is done.
 	mend func() bool
 }
@@ -85,25 +98,38 @@ type injector struct {
 
 	done                         map[kind]int
 	total, overlapping, onOwners int
+	// damagedLeaders has the pick of each fault whose server was seen to lead its damaged stream.
+	damagedLeaders map[uint64]bool
 }
 
 func newInjector(c *cluster) *injector {
-	return &injector{cluster: c, active: map[*member]*activeFault{}, done: map[kind]int{}}
+	return &injector{cluster: c, active: map[*member]*activeFault{}, done: map[kind]int{}, damagedLeaders: map[uint64]bool{}}
 }
 
-// injectAll returns once every fault has been done and mended.
-func (s *injector) injectAll(faults []fault) {
-	for _, f := range faults {
-		due := time.Now().Add(f.gap)
-		var victim *member
-		s.Until(fmt.Sprintf("a %s to recover", f.program), func() bool {
+// injectAll returns once there have been so many faults, and one of every kind, and all are mended.
+func (s *injector) injectAll(seed uint64, faults int) {
+	var schedules []*schedule
+	kinds := 0
+	for i, to := range programs {
+		schedules = append(schedules, &schedule{program: to, rng: rand.New(rand.NewPCG(seed, math.MaxUint64-uint64(i)))})
+		schedules[i].advance()
+		kinds += len(actionsOf(to))
+	}
+	for s.total < faults || len(s.done) < kinds {
+		s.Until("the next fault", func() bool {
 			s.mendDue()
-			if time.Now().After(due) {
-				victim = s.choose(f)
+			for _, of := range schedules {
+				if time.Now().Before(of.due) {
+					continue
+				}
+				if victim := s.choose(of.next); victim != nil {
+					s.inject(of.next, victim)
+					of.advance()
+					return true
+				}
 			}
-			return victim != nil
+			return false
 		})
-		s.inject(f, victim)
 	}
 	s.Until("every member to recover", func() bool { s.mendDue(); return len(s.active) == 0 })
 }
@@ -113,9 +139,14 @@ func (s *injector) mendDue() {
 	for m, w := range s.active {
 		if w.mend != nil && time.Now().After(w.due) && w.mend() {
 			w.mend = nil
+			m.struck.Store(false)
 		}
 		if w.mend == nil && m.ready() {
 			delete(s.active, m)
+		}
+		if time.Since(w.began) > 2*rig.Timeout {
+			log := m.process.Load().Stderr()
+			s.t.Fatalf("%s has not recovered from its %s:\n%s", m.name, w.action, log[max(0, len(log)-4000):])
 		}
 	}
 }
@@ -128,10 +159,12 @@ func (s *injector) choose(f fault) *member {
 		return nil
 	}
 	// Less can go wrong with a standby, so the owner gets more than its share.
-	if i := slices.IndexFunc(whole, owns); f.program == orchestrator && i >= 0 && f.pick%3 > 0 {
-		return whole[i]
+	if f.program == orchestrator && f.pick%3 > 0 {
+		if i := slices.IndexFunc(whole, owns); i >= 0 {
+			return whole[i]
+		}
 	}
-	return whole[f.pick%len(whole)]
+	return whole[f.pick%uint64(len(whole))]
 }
 
 func owns(m *member) bool { return m.process.Load().Owns() }
@@ -150,8 +183,9 @@ func (s *injector) inject(f fault, m *member) {
 	}
 	s.total++
 	s.done[f.kind]++
-	s.t.Logf("%s %3d  %-10s %.1f s  %s", time.Now().Format(clock), s.total, f.action, f.lasts.Seconds(), name)
-	s.active[m] = &activeFault{fault: f, due: time.Now().Add(f.lasts), mend: s.begin(f, m)}
+	s.t.Logf("%s %4d  %-12s %.1f s  %s", time.Now().Format(clock), s.total, f.action, f.lasts.Seconds(), name)
+	m.struck.Store(true)
+	s.active[m] = &activeFault{fault: f, began: time.Now(), due: time.Now().Add(f.lasts), mend: s.begin(f, m)}
 }
 
 func (s *injector) begin(f fault, m *member) (mend func() bool) {
@@ -170,6 +204,8 @@ func (s *injector) begin(f fault, m *member) (mend func() bool) {
 			}
 			return ended
 		}
+	case flipBit, truncate, removeFile:
+		return s.damage(f, m)
 	case freeze:
 		p.Signal(syscall.SIGSTOP)
 		return func() bool { p.Signal(syscall.SIGCONT); return true }
@@ -197,12 +233,10 @@ func breakAll(links []*rig.Proxy, flow rig.Flow) func() bool {
 
 func (s *injector) report(took time.Duration) {
 	s.t.Logf("%d faults in %.0f s; %d began during another, and %d struck the owner", s.total, took.Seconds(), s.overlapping, s.onOwners)
+	s.t.Logf("%d times, a server was seen to lead a stream of which its copy was damaged", len(s.damagedLeaders))
 	for _, to := range programs {
 		var counts []string
 		for _, h := range actionsOf(to) {
-			if s.done[kind{to, h}] == 0 {
-				s.t.Errorf("no %s had a %s", to, h)
-			}
 			counts = append(counts, fmt.Sprintf("%s %d", h, s.done[kind{to, h}]))
 		}
 		s.t.Logf("  %-12s  %s", to, strings.Join(counts, ", "))

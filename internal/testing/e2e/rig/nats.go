@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
 )
 
 // NATS is a nats-server with JetStream, through any number of restarts. It takes
@@ -11,6 +14,8 @@ import (
 type NATS struct {
 	// Routes are the proxies between it and the rest of its cluster, in both directions.
 	Routes []*Proxy
+	// Name is the server's in its cluster, and Store the folder of its files.
+	Name, Store string
 
 	rig     *Rig
 	config  string
@@ -90,6 +95,7 @@ func (n *NATS) StopSyncing() {
 
 func (n *NATS) configure(name, jetstream, rest string) {
 	n.rig.t.Helper()
+	n.Name, n.Store = name, n.rig.t.TempDir()
 	n.config = n.rig.Write(name+".conf", fmt.Sprintf(`server_name: %s
 listen: "127.0.0.1:-1"
 http: "127.0.0.1:-1"
@@ -98,7 +104,7 @@ jetstream {
   %s
 }
 %s
-`, name, n.rig.t.TempDir(), jetstream, rest))
+`, name, n.Store, jetstream, rest))
 }
 
 // Start starts the server on the store that it had, and doesn't wait for it.
@@ -125,3 +131,48 @@ func (n *NATS) Monitor() string { return "http://" + n.listening("Starting http 
 
 // Healthy reports whether the server takes clients, and has caught up with every stream.
 func (n *NATS) Healthy() bool { return n.Addr() != "" && answersOK(n.Monitor()+"/healthz", nil) }
+
+// Leads lists the streams that the server takes itself to lead, and such consumers as STREAM/NAME.
+func (n *NATS) Leads() (led []string) {
+	type group struct {
+		Name      string
+		Cluster   struct{ Leader string }
+		Consumers []group `json:"consumer_detail"`
+	}
+	var jsz struct {
+		Accounts []struct {
+			Streams []group `json:"stream_detail"`
+		} `json:"account_details"`
+	}
+	if !answersOK(n.Monitor()+"/jsz?consumers=true", &jsz) {
+		return nil
+	}
+	for _, account := range jsz.Accounts {
+		for _, stream := range account.Streams {
+			if stream.Cluster.Leader == n.Name {
+				led = append(led, stream.Name)
+			}
+			for _, consumer := range stream.Consumers {
+				if consumer.Cluster.Leader == n.Name {
+					led = append(led, stream.Name+"/"+consumer.Name)
+				}
+			}
+		}
+	}
+	return led
+}
+
+// Lead asks a stream's leader to hand it to this server, which may not happen.
+func (n *NATS) Lead(stream string) {
+	addr := n.Addr()
+	if addr == "" {
+		return
+	}
+	nc, err := nats.Connect("nats://" + addr)
+	if err != nil {
+		return
+	}
+	defer nc.Close()
+	_ = nc.PublishRequest("$JS.API.STREAM.LEADER.STEPDOWN."+stream, nats.NewInbox(), fmt.Appendf(nil, `{"placement":{"preferred":%q}}`, n.Name))
+	_ = nc.FlushTimeout(time.Second)
+}

@@ -76,7 +76,7 @@ func (r *role) clone(ctx context.Context, task *bus.Task, a *attempt) (*workspac
 	if err != nil {
 		return nil, err
 	}
-	source := workspace.Source{Base: ws.Base, URL: ws.URL, Ref: ws.Ref, Fetch: func(ctx context.Context, commit string) ([]byte, error) {
+	source := workspace.Source{Run: task.Run, Base: ws.Base, URL: ws.URL, Ref: ws.Ref, Fetch: func(ctx context.Context, commit string) ([]byte, error) {
 		reply, err := t.update(ctx, wire.Fetch{Commit: commit})
 		return reply.Bundle, err
 	}}

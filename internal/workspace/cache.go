@@ -189,7 +189,7 @@ func (c Cache) store(ctx context.Context, base string) (*os.File, error) {
 		return nil, err
 	}
 	defer cacheLock.Close()
-	for _, sub := range []string{"objects/pack", "whole", "merges"} {
+	for _, sub := range []string{"objects/pack", "whole", "merges", "runs"} {
 		if err := os.MkdirAll(filepath.Join(dir, sub), 0o700); err != nil {
 			return nil, err
 		}
@@ -206,6 +206,31 @@ func Sweep(ctx context.Context) {
 		}
 	}
 }
+
+// Forget drops, from the caches that exist, the stores that any of the runs has used. Git can't
+// tell one run's objects from another's, so the others fetch theirs again. A store that is
+// in use goes at the first sweep after that.
+func Forget(ctx context.Context, runs []string) {
+	for _, dir := range cachePlaces() {
+		stores, _ := os.ReadDir(filepath.Join(dir, "stores"))
+		stores = slices.DeleteFunc(stores, func(store fs.DirEntry) bool {
+			return !slices.ContainsFunc(runs, func(run string) bool {
+				_, err := os.Stat(filepath.Join(dir, "stores", store.Name(), "runs", run))
+				return err == nil
+			})
+		})
+		if len(stores) == 0 || makePrivate(dir) != nil {
+			continue
+		}
+		for _, store := range stores {
+			_ = writeFile(filepath.Join(dir, "stores", store.Name()), unwanted, "")
+		}
+		Cache(dir).sweep(ctx)
+	}
+}
+
+// unwanted is the file that has a store dropped as soon as nobody uses it.
+const unwanted = "damaged"
 
 func (c Cache) sweep(ctx context.Context) {
 	_ = writeFile(string(c), "swept", "\n")
@@ -239,7 +264,7 @@ func (c Cache) evict(ctx context.Context, stores []string) {
 	}
 }
 
-// evictable lists the stores that are damaged or past the bounds.
+// evictable lists the stores that are unwanted or past the bounds.
 func (c Cache) evictable() (dirs []string) {
 	entries, _ := os.ReadDir(filepath.Join(string(c), "stores"))
 	var stores []fs.FileInfo
@@ -259,7 +284,7 @@ func (c Cache) evictable() (dirs []string) {
 			return nil
 		})
 		// The latest stays whatever its size, or a large repository would be fetched for every step.
-		if _, err := os.Stat(filepath.Join(dir, "damaged")); err == nil || i >= keptStores || i > 0 && size > keptBytes {
+		if _, err := os.Stat(filepath.Join(dir, unwanted)); err == nil || i >= keptStores || i > 0 && size > keptBytes {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -14,6 +14,8 @@ import (
 
 // Source is where a run's commits come from.
 type Source struct {
+	// Run is noted in the cache, for Forget.
+	Run string
 	// Base is fetched from URL if there is one, and is a bundle like the rest if not.
 	Base, URL, Ref string
 	// Fetch returns the bundle of a commit, or nil if the run has none.
@@ -42,6 +44,9 @@ func (c Cache) Open(ctx context.Context, source Source) (_ *Repo, err error) {
 		return nil, err
 	}
 	r.store, err = c.store(ctx, source.Base)
+	if err == nil && runs.IsID(source.Run) {
+		err = writeFile(r.storePath("runs"), source.Run, "")
+	}
 	if err == nil {
 		r.git, err = ownGit(filepath.Join(r.scratch.dir, "git"), len(source.Base) == 64)
 	}
@@ -67,7 +72,7 @@ func (r *Repo) Close() {
 func (r *Repo) closeAfterFailure(ctx context.Context, err error) (dropped bool) {
 	_, dropped = errors.AsType[*gitError](err)
 	if dropped {
-		_ = writeFile(r.storePath(), "damaged", "")
+		_ = writeFile(r.storePath(), unwanted, "")
 		defer r.cache.sweep(ctx)
 	}
 	r.Close()

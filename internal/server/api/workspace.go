@@ -57,7 +57,7 @@ func (a *api) patch(r request, work runs.Commits) (string, error) {
 	}
 	// The URL is left out: a plan must not make the orchestrator call anywhere. Such
 	// a base is found only if an executor on this machine has cached it.
-	repo, err := cache.Open(r.Context(), workspace.Source{Base: work.Base, Fetch: func(ctx context.Context, commit string) ([]byte, error) {
+	repo, err := cache.Open(r.Context(), workspace.Source{Run: work.Run, Base: work.Base, Fetch: func(ctx context.Context, commit string) ([]byte, error) {
 		var data bytes.Buffer
 		err := r.svc.WriteBundle(ctx, &data, work.Run, commit)
 		switch {

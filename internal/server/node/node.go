@@ -26,6 +26,7 @@ import (
 	"example.com/rostrum/internal/server/notify"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/internal/server/streams"
+	"example.com/rostrum/internal/workspace"
 )
 
 // AnyPort is a free port on loopback.
@@ -167,7 +168,7 @@ func (n *Node) listen(ctx context.Context, cfg Config) (net.Listener, error) {
 func (n *Node) startReplica(ctx context.Context, hold *home.Hold, creds home.Credentials, cfg Config) (_ *streams.Tunnel, err error) {
 	svc := service.Config{
 		Key: cfg.Key, Lease: cfg.Lease, Retain: cfg.Retain, Only: cfg.Only, Local: cfg.Local, External: cfg.External != nil, Log: cfg.Log,
-		Notify: cfg.Notify,
+		Notify: cfg.Notify, Pruned: workspace.Forget,
 	}
 	if err := signWebhooks(hold, cfg); err != nil {
 		return nil, err

@@ -201,6 +201,9 @@ func (s *Service) removeLocked(runs []ledger.Pruned, actor string, trim bool) er
 		}
 	}
 	s.blobs.forget(gone)
+	if s.cfg.Pruned != nil {
+		s.cfg.Pruned(s.ctx, slices.Collect(maps.Keys(gone)))
+	}
 	// Last, because it needs room on the disk, and the rest makes room.
 	if trim {
 		s.mu.Lock()

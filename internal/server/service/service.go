@@ -52,6 +52,8 @@ type Config struct {
 	Room func(need int) error
 	// Revoked, if set, is told of each token that is revoked.
 	Revoked func(name string)
+	// Pruned, if set, drops what is cached of runs outside the service.
+	Pruned func(ctx context.Context, runs []string)
 	// Notify, if set, receives webhooks.
 	Notify *notify.Endpoint
 	Log    *slog.Logger

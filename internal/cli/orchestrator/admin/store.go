@@ -19,6 +19,7 @@ import (
 	"example.com/rostrum/internal/cli/show"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/internal/workspace"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 )
@@ -45,7 +46,7 @@ func (a *age) Set(text string) error {
 // Prune returns the prune command.
 func Prune(g *session.Global) *cobra.Command {
 	var opts client.PruneOptions
-	cmd := cli.NewCommand("prune [RUN]...", "Remove finished runs for good, with their blobs")
+	cmd := cli.NewCommand("prune [RUN]...", "Erase finished runs, with their inputs, outputs and logs")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		opts.Runs = args
 		if (len(args) > 0) == (opts.OlderThan > 0) {
@@ -59,6 +60,7 @@ func Prune(g *session.Global) *cobra.Command {
 			show.Note("Would remove %s.", show.Plural(len(ids), "run"))
 		} else {
 			run.ForgetOverrides(g, ids)
+			workspace.Forget(cmd.Context(), ids) // the server has done so only for its own user
 			show.Note("Removed %s.", show.Plural(len(ids), "run"))
 		}
 		return g.Show(ids, func(w io.Writer) {

@@ -77,7 +77,7 @@ func withCommits[T any](ctx context.Context, g *session.Global, run, step string
 			return none, err
 		}
 		repo, err := cache.Open(ctx, workspace.Source{
-			Base: work.Base, URL: work.URL, Ref: work.Ref,
+			Run: work.Run, Base: work.Base, URL: work.URL, Ref: work.Ref,
 			Fetch: func(ctx context.Context, commit string) ([]byte, error) {
 				data, err := s.Bundle(ctx, work.Run, commit)
 				if problem, ok := errors.AsType[*runs.Problem](err); ok && problem.Status == http.StatusNotFound {

@@ -110,4 +110,24 @@ func (l *listInParts) decoded() ref.Val {
 	return l.Lister
 }
 
-func (l *listInParts) Iterator() traits.Iterator { return l.decoded().(traits.Lister).Iterator() }
+func (l *listInParts) Iterator() traits.Iterator {
+	return &partsIterator{Iterator: l.Lister.Iterator(), list: l}
+}
+
+// partsIterator turns to the decoded list only at the second item, since CEL looks at the first to choose among overloads.
+type partsIterator struct {
+	traits.Iterator
+	list  *listInParts
+	taken int
+}
+
+func (it *partsIterator) Next() ref.Val {
+	if it.taken++; it.taken == 2 {
+		it.Iterator = it.list.decoded().(traits.Lister).Iterator()
+		it.Iterator.Next()
+	}
+	return it.Iterator.Next()
+}
+
+// Value hides the slice of listItems, which CEL would otherwise cut or reverse behind NativeToValue's back.
+func (l *listInParts) Value() any { return l.v }

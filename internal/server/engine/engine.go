@@ -30,9 +30,9 @@ import (
 // the same bytes, so reading one doesn't make the engine's answers vary.
 type Blobs interface {
 	// Get fails only if the value is gone for good.
-	Get(run string, v *ledger.Value) ([]byte, error)
+	Get(owner string, v *ledger.Value) ([]byte, error)
 	// Hold takes a new value, which must be stored before the next batch is committed.
-	Hold(run string, v *ledger.Value, data []byte)
+	Hold(owner string, v *ledger.Value, data []byte)
 }
 
 // Config describes an Engine.
@@ -72,8 +72,9 @@ type Batch struct {
 type Engine struct {
 	cfg       Config
 	runs      map[string]*Run
-	keys      map[string]*Run // by the digest of their submit key
-	roots     []*Run          // oldest first, from the takeover on
+	keys      map[string]*Run          // by the digest of their submit key
+	roots     []*Run                   // oldest first, from the takeover on
+	shared    map[string]*sharedValues // by the owner of their blobs
 	timers    timers
 	scheduler *scheduler.Scheduler
 	latest    time.Time // the creation of the newest run
@@ -96,7 +97,7 @@ func New(cfg Config) *Engine {
 		cfg.Drives = func(string) bool { return true }
 	}
 	return &Engine{
-		cfg: cfg, runs: map[string]*Run{}, keys: map[string]*Run{}, unstarted: map[string]func(){},
+		cfg: cfg, runs: map[string]*Run{}, keys: map[string]*Run{}, shared: map[string]*sharedValues{}, unstarted: map[string]func(){},
 		entries: map[string]int{}, scheduler: scheduler.New(), shares: map[string]*share{},
 	}
 }
@@ -242,6 +243,7 @@ func older(a, b *Run) int { return cmp.Or(a.created.Compare(b.created), cmp.Comp
 func (e *Engine) Forget(id string) {
 	if r := e.runs[id]; r != nil {
 		delete(e.runs, id)
+		delete(e.shared, id)
 		e.forgetRoot(r)
 		if e.keys[r.key] == r {
 			delete(e.keys, r.key)

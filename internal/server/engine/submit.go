@@ -22,6 +22,8 @@ type Submission struct {
 	KeyDigest string
 	// Reusable is empty unless this is a retry.
 	Reusable Reusable
+
+	plan, inputs *ledger.Value // of a child, in place of Stored and Bound
 }
 
 // Submit starts a run.
@@ -37,7 +39,10 @@ func (e *Engine) start(now time.Time, s Submission, line *ledger.Lineage, parent
 	err := e.decide(r, now, func(d *decision) error {
 		data := event.Submission{
 			Name: s.Parsed.Name, Key: s.KeyDigest, Local: e.local(r), RetryOf: s.Reusable.Run, Parent: line,
-			Plan: d.value(s.Stored), Inputs: d.value(s.Bound),
+			Plan: s.plan, Inputs: s.inputs,
+		}
+		if line == nil {
+			data.Plan, data.Inputs = d.value(s.Stored), d.value(s.Bound)
 		}
 		if line != nil && line.Workspace {
 			data.Heads = d.headsValue(parentTask.row.currentHeads())

@@ -22,11 +22,14 @@ type sharedValues struct {
 // findShared is for a run whose lineage is known.
 func (r *Run) findShared() {
 	owner, e := r.BlobOwner(), r.engine
-	if e != nil && e.runs[owner] != nil && e.runs[owner].shared != nil {
-		r.shared = e.runs[owner].shared
+	if e != nil && e.shared[owner] != nil {
+		r.shared = e.shared[owner]
 		return
 	}
 	r.shared = &sharedValues{blobs: r.blobs, owner: owner}
+	if e != nil {
+		e.shared[owner] = r.shared
+	}
 }
 
 func (s *sharedValues) blob(v *ledger.Value) json.RawMessage { return must(s.blobs.Get(s.owner, v)) }

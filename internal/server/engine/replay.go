@@ -104,8 +104,10 @@ func takeOver(d *decision) {
 			switch {
 			case t.state == running && t.executor == d.local:
 				d.lose(t, "the local run that it was part of died")
+			case t.state == delegating && d.engine.hasEnded(t.child):
+				// Only a run that was salvaged, or set aside at the wrong moment, can have missed this, or the next.
+				d.collect(t, d.engine.runs[t.child])
 			case t.state == delegating && !d.engine.hasLive(t.child):
-				// Only a run that was set aside at the wrong moment can have missed this.
 				child := t.child
 				d.stopChild(t, "", "")
 				d.failTask(t, "the result of child run "+child+" was not recorded")
@@ -114,6 +116,11 @@ func takeOver(d *decision) {
 			}
 		}
 	})
+}
+
+func (e *Engine) hasEnded(id string) bool {
+	r := e.runs[id]
+	return r != nil && r.broken == nil && r.status.Ended()
 }
 
 func (e *Engine) hasLive(id string) bool { return e.runs[id] != nil && !e.runs[id].status.Ended() }

@@ -106,10 +106,14 @@ func newService(cfg Config) *Service {
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.health.reset()
 	s.blobs = newBlobCache(s.ctx, cfg.Storage.Blobs, s.keepTrying)
-	s.store = store.New(store.Config{
+	ledgers := store.Config{
 		Journal: cfg.Storage.Journal, History: cfg.Storage.History, Summaries: cfg.Storage.Summaries,
 		Writer: rand.Text(), Retry: s.beforeResend,
-	})
+	}
+	if cfg.External {
+		ledgers.Extents = cfg.Storage.Extents
+	}
+	s.store = store.New(ledgers)
 	s.catalog = store.NewCatalog(s.store, cfg.Storage.Catalog)
 	s.core = core.New(core.Config{
 		Store: s.store, Blobs: s.blobs, Key: cfg.Key, Lease: cfg.Lease, Dispatch: cfg.Dispatcher != nil,
@@ -126,9 +130,26 @@ func (s *Service) follow() error {
 	return nil
 }
 
+// followAndCheck also makes sure that an external bus has all that the journal says its other streams had.
+// A shortfall is believed only if it lasts: the owner may be pruning, or a server that has lost its lead may have answered.
+func (s *Service) followAndCheck() error {
+	for deadline := time.Now().Add(3 * time.Second); ; {
+		if err := s.follow(); err != nil || !s.cfg.External {
+			return err
+		}
+		err := s.cfg.Storage.Expect(s.ctx, s.store.Extents(), len(s.core.System.Pruning()) > 0)
+		if !errors.Is(err, ledger.ErrDamaged) || time.Now().After(deadline) {
+			return err
+		}
+		if !sleep.For(s.ctx, 250*time.Millisecond) {
+			return s.Err()
+		}
+	}
+}
+
 // takeOver makes s the owner. If it fails with s.term still 0, it may be tried again.
 func (s *Service) takeOver() error {
-	if err := s.follow(); err != nil {
+	if err := s.followAndCheck(); err != nil {
 		return err
 	}
 	err := s.store.Commit(s.ctx, nil)

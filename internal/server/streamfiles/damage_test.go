@@ -302,6 +302,13 @@ func TestWhereDamageIsNoticed(t *testing.T) {
 			expect.Equal(t, s.check(t, f), refusedAtStart)
 		}
 	})
+	t.Run("the last file of a store that has no note", func(t *testing.T) {
+		f, blocks := maps.Clone(s.stopped), s.stopped.blocks("SUMMARIES")
+		delete(f, "store.acknowledged")
+		delete(f, blocks[len(blocks)-1])
+		_, err := start(t, f.write(t))
+		expect.Error(t, err, "SUMMARIES ends at record")
+	})
 	t.Run("a whole last record that the note has not caught up with", func(t *testing.T) {
 		f := maps.Clone(s.killed)
 		path, next := f.nextRecord(t, "JOURNAL")

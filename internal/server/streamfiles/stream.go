@@ -76,11 +76,11 @@ func (s *stream) check(want Extent, buffer *Block) (have Extent, err error) {
 	if err != nil {
 		return have, err
 	}
-	var ix *index
-	if !s.live() && (want.Bytes == 0 || want.Bytes == total) {
-		ix = readIndex(s.dir)
+	ix := readIndex(s.dir)
+	if ix != nil { // which is all that a store with no note has to go by
+		want.Last = max(want.Last, ix.last)
 	}
-	if ix != nil && ix.current(s.dir, numbers, sizes) {
+	if ix != nil && !s.live() && (want.Bytes == 0 || want.Bytes == total) && ix.current(s.dir, numbers, sizes) {
 		have, err = Extent{Last: ix.last, Removed: ix.last - ix.records}, s.checkNewest(ix, buffer)
 	} else {
 		var found *scan

@@ -13,7 +13,16 @@ import (
 )
 
 // Run describes a run.
-func (s *Service) Run(ctx context.Context, id string, steps bool) (run runs.Run, err error) {
+func (s *Service) Run(ctx context.Context, id string, steps bool) (runs.Run, error) {
+	run, err := s.view(ctx, id, steps)
+	if err == nil {
+		err = s.fillOutput(ctx, &run)
+	}
+	return run, err
+}
+
+// view has only the size of an output in parts.
+func (s *Service) view(ctx context.Context, id string, steps bool) (run runs.Run, err error) {
 	view := func(_ time.Time, r *engine.Run) error {
 		run = s.core.Engine.View(r, steps)
 		if full := s.room(0); full != nil && run.Status == runs.Running {
@@ -34,6 +43,10 @@ func (s *Service) Run(ctx context.Context, id string, steps bool) (run runs.Run,
 		return run, err
 	}
 	run = outline(summary)
+	if summary.Output.InParts() {
+		run.OutputBytes = summary.Output.Len()
+		return run, nil
+	}
 	run.Output, err = s.blobs.load(summary.Parent.BlobOwner(id), summary.Output)
 	return run, err
 }

@@ -127,7 +127,9 @@ func slotsByRole(executors []runs.Executor) map[string]int {
 	slots := map[string]int{}
 	for _, ex := range executors {
 		for _, role := range ex.Roles {
-			slots[role] += ex.Slots
+			if ex.Sick == "" {
+				slots[role] += ex.Slots
+			}
 		}
 	}
 	return slots

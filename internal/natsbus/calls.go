@@ -27,7 +27,7 @@ type Calls struct {
 // is silent, so as not to shout over the orchestrator that took its place.
 func (d *Dispatcher) Serve(ctx context.Context, calls Calls) error {
 	ns, partial := d.conn.NS, &transfers{held: map[string]*transfer{}}
-	prefix := ns.Subject(callToken, "")
+	prefix, unanswered := ns.Subject(callToken, ""), &inHand{calls: map[string]int{}}
 	err := d.conn.Subscribe(ctx, prefix+"*.*.*", func(m *nats.Msg) {
 		tokens := strings.Split(strings.TrimPrefix(m.Subject, prefix), ".")
 		from, op := wire.Sender{Role: tokens[0], Executor: tokens[1]}, tokens[2]
@@ -37,7 +37,15 @@ func (d *Dispatcher) Serve(ctx context.Context, calls Calls) error {
 			!wire.IsName(from.Role) || !wire.IsName(from.Executor) {
 			return
 		}
+		if len(m.Data) == 0 {
+			if ctx.Err() == nil {
+				unanswered.answer(m)
+			}
+			return
+		}
+		unanswered.add(m.Subject, 1)
 		go func() {
+			defer unanswered.add(m.Subject, -1)
 			reply, err := partial.answer(m.Subject, m.Data, func(request []byte) ([]byte, error) {
 				return calls.route(ctx, from, op, request)
 			})

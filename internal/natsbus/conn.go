@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -78,6 +79,8 @@ type Conn struct {
 	JS       jetstream.JetStream
 	NS       bus.Namespace
 	Replicas int // as asked for, or 0
+
+	clustered atomic.Bool
 
 	mu      sync.Mutex
 	link    context.Context // ends when the replies now awaited can no longer come
@@ -257,9 +260,9 @@ func Cause(ctx context.Context, err error) error {
 // Ensure returns a stream, and creates it only if it is missing: an operator's
 // changes to one that exists are kept.
 func (c *Conn) Ensure(ctx context.Context, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
+	s, err := Read(ctx, c, func(ctx context.Context) (jetstream.Stream, error) { return c.JS.Stream(ctx, cfg.Name) })
 	ctx, cancel := c.Within(ctx, RequestTimeout)
 	defer cancel()
-	s, err := c.JS.Stream(ctx, cfg.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		err = c.place(0, func(replicas int) (err error) {
 			cfg.Replicas = replicas

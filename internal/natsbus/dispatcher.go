@@ -67,9 +67,9 @@ func (d *Dispatcher) OpenQueue(ctx context.Context, role string) error {
 	if err != nil {
 		return err
 	}
+	_, err = Read(ctx, d.conn, func(ctx context.Context) (jetstream.Consumer, error) { return stream.Consumer(ctx, role) })
 	ctx, cancel := d.conn.Within(ctx, RequestTimeout)
 	defer cancel()
-	_, err = stream.Consumer(ctx, role)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		_, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: role, FilterSubject: ns.Subject(workToken, role, ">"),

@@ -35,7 +35,8 @@ func pieceAt(transfer string, whole []byte, offset int) piece {
 	return piece{Transfer: transfer, Offset: offset, More: end < len(whole), Data: whole[offset:end]}
 }
 
-// roundTrip sends request to subject and returns the reply. Each piece waits for timeout.
+// roundTrip sends request to subject and returns the reply. Each piece waits for timeout,
+// or until it is known to be lost.
 func roundTrip(ctx context.Context, c *Conn, subject string, request []byte, timeout time.Duration) ([]byte, error) {
 	var transfer string
 	if len(request) > pieceSize {
@@ -64,9 +65,14 @@ func roundTrip(ctx context.Context, c *Conn, subject string, request []byte, tim
 func exchange(ctx context.Context, c *Conn, subject string, p piece, timeout time.Duration) (reply piece, err error) {
 	ctx, cancel := c.Within(ctx, timeout)
 	defer cancel()
+	ctx, done := c.whileServed(ctx, subject)
+	defer done()
 	msg, err := c.NC.RequestWithContext(ctx, subject, pack.Marshal(p))
+	if errors.Is(err, context.Canceled) {
+		err = context.Cause(ctx)
+	}
 	if err != nil {
-		return reply, Cause(ctx, err)
+		return reply, err
 	}
 	err = pack.Unmarshal(msg.Data, &reply)
 	if err == nil && reply.Error != "" {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -29,7 +28,6 @@ type Worker struct {
 	sender   wire.Sender
 	nudges   chan struct{}
 	consumer jetstream.Consumer
-	timeouts atomic.Int64 // calls in a row that went unanswered
 }
 
 // DialWorker connects to the executors' account.
@@ -111,17 +109,12 @@ func (w *Worker) Update(ctx context.Context, u wire.Update) (reply wire.UpdateRe
 
 func (w *Worker) call(ctx context.Context, op string, request, reply any) error {
 	subject := w.conn.NS.Subject(callToken, w.sender.Role, w.sender.Executor, op)
-	timeout, grants := RequestTimeout, op == opClaim || op == opReport
-	if grants {
-		// Gathering a huge task can outlast any fixed wait.
-		timeout <<= min(w.timeouts.Load(), 4)
+	timeout := RequestTimeout
+	if op == opClaim || op == opReport {
+		// Gathering a huge task, or a commit during an election, can outlast any short wait.
+		timeout = longestCall
 	}
 	data, err := roundTrip(ctx, w.conn, subject, pack.Marshal(request), timeout)
-	if grants && errors.Is(err, context.DeadlineExceeded) {
-		w.timeouts.Add(1)
-	} else if grants {
-		w.timeouts.Store(0)
-	}
 	if errors.Is(err, nats.ErrNoResponders) {
 		return errors.New("no orchestrator is answering")
 	}
@@ -149,15 +142,17 @@ func (d Delivery) Return() { _ = d.msg.Nak() }
 // the last or within a few seconds. Only one Pull may run at a time. An assignment
 // of a newer format stays in the queue, and is named in the error.
 func (w *Worker) Pull(ctx context.Context, n int, deliver func(Delivery)) error {
-	wait, cancel := w.conn.Within(ctx, pullFor)
-	defer cancel()
 	if w.consumer == nil {
-		consumer, err := w.conn.JS.Consumer(wait, w.conn.NS.Stream(workStream), w.sender.Role)
+		consumer, err := Read(ctx, w.conn, func(ctx context.Context) (jetstream.Consumer, error) {
+			return w.conn.JS.Consumer(ctx, w.conn.NS.Stream(workStream), w.sender.Role)
+		})
 		if err != nil {
-			return Cause(wait, err)
+			return err
 		}
 		w.consumer = consumer
 	}
+	wait, cancel := w.conn.Within(ctx, pullFor)
+	defer cancel()
 	batch, err := w.consumer.Fetch(n, jetstream.FetchContext(wait))
 	if err != nil {
 		return err

@@ -103,7 +103,7 @@ func (c completer) completeActor(cmd *cobra.Command, args []string, typed string
 
 func (c completer) completeRun(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
-		opts := client.ListOptions{}
+		opts := client.ListOptions{Search: typed}
 		if typed != "" {
 			opts.Limit = 1000
 		}

@@ -14,6 +14,7 @@ import (
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/session"
 	"example.com/rostrum/internal/cli/show"
+	"example.com/rostrum/internal/home"
 	"example.com/rostrum/runs"
 )
 
@@ -25,7 +26,7 @@ func List(g *session.Global) *cobra.Command {
 		if opts.Limit < 1 {
 			return cli.Refuse("--limit must be at least 1, not %d", opts.Limit)
 		}
-		return session.Print(cmd.Context(), g, func(s *session.Session) ([]runs.Run, error) {
+		listed, err := session.Fetch(cmd.Context(), g, func(s *session.Session) ([]runs.Run, error) {
 			const mostPerPage = 1000
 			listed := []runs.Run{}
 			for next := opts; ; next.Before = listed[len(listed)-1].ID {
@@ -36,7 +37,14 @@ func List(g *session.Global) *cobra.Command {
 					return listed, err
 				}
 			}
-		}, func(w io.Writer, listed []runs.Run) {
+		})
+		if err != nil {
+			return err
+		}
+		if len(listed) == 0 && opts == (client.ListOptions{Limit: opts.Limit}) {
+			defer noteStrays(g)
+		}
+		return g.Show(listed, func(w io.Writer) {
 			switch {
 			case len(listed) == 0 && (opts.Status != "" || opts.Search != ""):
 				show.Note("No run matches.")
@@ -55,6 +63,18 @@ func List(g *session.Global) *cobra.Command {
 	cmd.Flags().StringVar(&opts.Search, "search", "", "only the runs whose name contains `TEXT`, or whose id starts with it")
 	_ = cmd.RegisterFlagCompletionFunc("status", cli.OneOf("running", "paused", "succeeded", "failed", "cancelled"))
 	return cmd
+}
+
+// noteStrays says where the runs may be that a directory's own data folder lacks.
+func noteStrays(g *session.Global) {
+	folder, err := home.Locate(g.Data)
+	if err != nil || g.NamedServer() != "" {
+		return
+	}
+	strays := folder.Strays()
+	for _, stray := range strays[:min(len(strays), 3)] {
+		show.Note("The directory that was at %s has gone from there. Its runs are kept: add --data %s", stray.Path, show.ShellWord(string(stray.Folder)))
+	}
 }
 
 // Executors returns the executors command.

@@ -119,31 +119,6 @@ func (s *Store) keyRecord(ctx context.Context, digest string) (seq uint64, run s
 	return seq, run, nil
 }
 
-// Recent calls visit with each summary, last archived first, until it returns false.
-func (s *Store) Recent(ctx context.Context, visit func(*Summary) bool) error {
-	first, _, err := s.summaries.Next(ctx, "", 1)
-	if err != nil || first == 0 {
-		return err
-	}
-	last, err := s.summaries.Last(ctx)
-	if err != nil {
-		return err
-	}
-	for at := last; at >= first; at-- {
-		seq, data, err := s.summaries.Next(ctx, "", at)
-		if err != nil {
-			return err
-		}
-		if seq != at {
-			continue // that summary was removed
-		}
-		if sum, err := readSummary(seq, data); err != nil || !visit(sum) {
-			return err
-		}
-	}
-	return nil
-}
-
 // Oldest calls visit with each summary, first archived first, until it returns false.
 func (s *Store) Oldest(ctx context.Context, visit func(*Summary) bool) error {
 	return s.summariesThrough(ctx, math.MaxUint64, visit)

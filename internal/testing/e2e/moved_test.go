@@ -25,5 +25,6 @@ func TestRunsFollowTheirDirectory(t *testing.T) {
 	if got := listed(r); !slices.Equal(got, []string{run}) {
 		t.Fatalf("it lists %v, want %s", got, run)
 	}
-	r.Do(0, "resume", run).Prints(second + "\n")
+	r.Do(0, "resume", run)
+	r.Do(0, "output", run, "a").Prints(second + "\n")
 }

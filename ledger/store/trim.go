@@ -32,14 +32,17 @@ func (s *Store) Grown(commits, bytes int) bool {
 	return (g.groups >= commits || g.bytes >= bytes) && g.bytes >= g.markBytes
 }
 
+// Snapshot folds the System ledger as far as tip. A mark keeps the result, and
+// State gives it back, so that a start reads none of that ledger from HISTORY.
+type Snapshot func(ctx context.Context, from *Store, tip ledger.Tip) ([]byte, error)
+
 // Trim moves the lines of live runs to HISTORY and cuts the journal, so that
 // start-up costs what is live and not what ever ran. Commits go on meanwhile.
 // The order is: segments, then the mark, then the purge; a crash between any
 // two loses nothing. Only the owner may call it, and only one call at a time.
-// state must follow from committed lines alone; State gives it back.
-func (s *Store) Trim(ctx context.Context, state []byte) error {
+func (s *Store) Trim(ctx context.Context, snapshot Snapshot) error {
 	s.mu.Lock()
-	m := &mark{Through: s.boundary, State: state}
+	m := &mark{Through: s.boundary}
 	tails := make(map[string]tail, len(s.tails))
 	for run, t := range s.tails {
 		tails[run] = *t
@@ -52,6 +55,12 @@ func (s *Store) Trim(ctx context.Context, state []byte) error {
 	}
 	s.mu.Unlock()
 
+	if t, ok := tails[ledger.System]; ok {
+		var err error
+		if m.State, err = snapshot(ctx, s, t.tip(ledger.System)); err != nil {
+			return err
+		}
+	}
 	runs := slices.Sorted(maps.Keys(tails))
 	if err := s.writeSegments(ctx, runs, tails); err != nil {
 		return err
@@ -67,7 +76,7 @@ func (s *Store) Trim(ctx context.Context, state []byte) error {
 }
 
 // EraseTrimmed is Trim, after which the journal's files hold no line that was committed before the call.
-func (s *Store) EraseTrimmed(ctx context.Context, state []byte) error {
+func (s *Store) EraseTrimmed(ctx context.Context, snapshot Snapshot) error {
 	// In commits of one frame, so that those of runs can go between them.
 	const each = maxRecord - 1<<10
 	for left := s.journal.stream.Padding(); left > 0; left -= each {
@@ -76,7 +85,7 @@ func (s *Store) EraseTrimmed(ctx context.Context, state []byte) error {
 		}
 	}
 	through := s.Position()
-	if err := s.Trim(ctx, state); err != nil {
+	if err := s.Trim(ctx, snapshot); err != nil {
 		return err
 	}
 	return s.journal.stream.ErasePurged(ctx, through)
@@ -93,7 +102,7 @@ func (s *Store) dropTrimmed(g *group) {
 	s.state = g.Mark.State
 }
 
-// State returns what was given to the latest Trim, or nil.
+// State returns the Snapshot of the latest Trim, or nil.
 func (s *Store) State() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -20,9 +20,10 @@ const (
 type archive struct {
 	ended  []*store.Summary // committed, and waiting to be archived
 	recent []*engine.Run    // a few that are archived, newest last
-	// snapshot is the system's, of committed lines alone.
-	snapshot               []byte
+
 	trimCommits, trimBytes int
+	// farBehind says that catching up took a long stretch of @system, as it does after a restore. A trim spares the next start that.
+	farBehind bool
 }
 
 // Upkeep is the work that keeps memory and the journal small. Commits go on
@@ -30,7 +31,7 @@ type archive struct {
 //
 //  1. If Pruning, finish the prune: a new run may have taken a key whose old record must go first.
 //  2. Move the Ended runs to HISTORY.
-//  3. Call Archived, and trim the journal if that says so.
+//  3. Call Archived, and trim the journal with Snapshot if that says so.
 type Upkeep struct {
 	Pruning bool
 	Ended   []*store.Summary
@@ -41,7 +42,9 @@ func (c *Core) HasUpkeep() bool { return len(c.archive.ended) > 0 || c.pruning()
 
 func (c *Core) pruning() bool { return len(c.System.Pruning()) > 0 }
 
-func (c *Core) trimDue() bool { return c.cfg.Store.Grown(c.archive.trimCommits, c.archive.trimBytes) }
+func (c *Core) trimDue() bool {
+	return c.archive.farBehind || c.cfg.Store.Grown(c.archive.trimCommits, c.archive.trimBytes)
+}
 
 // Upkeep returns the work so far.
 func (c *Core) Upkeep() Upkeep {
@@ -50,14 +53,15 @@ func (c *Core) Upkeep() Upkeep {
 	return u
 }
 
-// Archived forgets the runs of u, which must be whole in HISTORY. If the journal
-// is due a trim, it returns the snapshot that the trim must keep.
-func (c *Core) Archived(u Upkeep) (snapshot []byte, trim bool) {
+// Archived forgets the runs of u, which must be whole in HISTORY, and reports
+// whether the journal is due a trim.
+func (c *Core) Archived(u Upkeep) (trim bool) {
 	for _, summary := range u.Ended {
 		c.Remember(c.Engine.Run(summary.Run))
 		c.Engine.Forget(summary.Run)
 	}
-	return c.archive.snapshot, c.trimDue()
+	trim, c.archive.farBehind = c.trimDue(), false
+	return trim
 }
 
 // commitArchived asks for a commit if the journal has yet to say that some runs are archived.

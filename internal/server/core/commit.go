@@ -95,9 +95,6 @@ func (c *Core) Advance(now time.Time, rd *Ready) {
 	if rd.Commit != 0 {
 		c.commits.done, c.commits.doneAt = rd.Commit, now
 	}
-	if rd.System.Snapshot != nil {
-		c.archive.snapshot = rd.System.Snapshot
-	}
 	for _, summary := range rd.Ended {
 		summary.Archived = now
 	}

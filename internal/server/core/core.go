@@ -60,6 +60,7 @@ type Core struct {
 
 	cfg      Config
 	followed uint64 // the journal's position at the last CatchUp
+	restored []byte // the snapshot of the latest mark that it has seen
 	commits  commits
 	clock    clock
 	archive  archive
@@ -83,7 +84,6 @@ func (c *Core) drives(root string) bool {
 // the journal, directly after that, which fences every earlier owner. The journal's
 // position is then its term, and System.Notifications are those that it must deliver.
 func (c *Core) TakeOver(now time.Time, name string) {
-	c.archive.snapshot = c.System.Snapshot()
 	c.clock = clock{ticked: now, listeningSince: now}
 	c.Engine.TakeOver(now)
 	if c.cfg.Dispatch {

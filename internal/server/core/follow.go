@@ -1,11 +1,14 @@
 package core
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
+	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 )
 
 // CatchUp folds all that the store has gained, and forgets the runs that have
@@ -18,8 +21,11 @@ func (c *Core) CatchUp(ctx context.Context) error {
 	if c.followed == store.Position() {
 		return nil
 	}
-	if err := c.System.Restore(store.State()); err != nil {
-		return err
+	if snapshot := store.State(); !bytes.Equal(snapshot, c.restored) {
+		if err := c.System.Restore(snapshot); err != nil {
+			return err
+		}
+		c.restored = snapshot
 	}
 	live := map[string]bool{}
 	for _, tip := range store.Live() {
@@ -42,10 +48,21 @@ func (c *Core) CatchUp(ctx context.Context) error {
 }
 
 func (c *Core) followSystem(ctx context.Context, tip ledger.Tip) error {
-	if c.System.Seq() == tip.Seq {
-		return nil
+	c.archive.farBehind = c.archive.farBehind || tip.Seq > c.System.Seq()+trimCommits
+	return readUpTo(ctx, c.cfg.Store, tip, c.System.Seq(), c.System.Follow)
+}
+
+// Snapshot is a store.Snapshot. It folds the lines since the last mark afresh, so it needs
+// no Core and no lock, and a commit never waits while a long queue of webhooks is encoded.
+func Snapshot(ctx context.Context, from *store.Store, tip ledger.Tip) ([]byte, error) {
+	var folded system.System
+	if err := folded.Restore(from.State()); err != nil {
+		return nil, err
 	}
-	return c.readUpTo(ctx, tip, c.System.Seq(), c.System.Follow)
+	if err := readUpTo(ctx, from, tip, folded.Seq(), folded.Follow); err != nil {
+		return nil, err
+	}
+	return folded.Snapshot(), nil
 }
 
 // followRun sets a damaged run aside, so that the others can go on.
@@ -54,7 +71,7 @@ func (c *Core) followRun(ctx context.Context, tip ledger.Tip) error {
 	if have == tip.Seq || !sound {
 		return nil
 	}
-	err := c.readUpTo(ctx, tip, have, func(lines [][]byte) error {
+	err := readUpTo(ctx, c.cfg.Store, tip, have, func(lines [][]byte) error {
 		c.Engine.Follow(tip.Run, lines)
 		return nil
 	})
@@ -66,15 +83,19 @@ func (c *Core) followRun(ctx context.Context, tip ledger.Tip) error {
 }
 
 // readUpTo checks the last line against the tip, because no later line vouches for it.
-func (c *Core) readUpTo(ctx context.Context, tip ledger.Tip, after uint64, fold func(lines [][]byte) error) error {
-	for lines, err := range c.cfg.Store.Read(ctx, tip.Run, after) {
+func readUpTo(ctx context.Context, from *store.Store, tip ledger.Tip, after uint64, fold func(lines [][]byte) error) error {
+	if after >= tip.Seq {
+		return nil
+	}
+	for lines, err := range from.Read(ctx, tip.Run, after) {
 		if err != nil {
 			return err
 		}
+		lines = lines[:min(uint64(len(lines)), tip.Seq-after)]
 		if after += uint64(len(lines)); after == tip.Seq && ledger.Digest(lines[len(lines)-1]) != tip.Hash {
 			return fmt.Errorf("%w: the last line of %s was changed", ledger.ErrDamaged, tip.Run)
 		}
-		if err := fold(lines); err != nil {
+		if err := fold(lines); err != nil || after == tip.Seq {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/base/sleep"
+	"example.com/rostrum/internal/server/core"
 )
 
 // archivePause lets finished runs gather, so that they share their syncs.
@@ -38,13 +39,13 @@ func (s *Service) archive() error {
 		return s.Err()
 	}
 	s.mu.Lock()
-	snapshot, trim := s.core.Archived(upkeep)
+	trim := s.core.Archived(upkeep)
 	s.mu.Unlock()
 	if !trim {
 		return nil
 	}
 	defer s.health.reset()
-	if err := s.keepTrying(func() error { return s.store.Trim(s.ctx, snapshot) }); err != nil {
+	if err := s.keepTrying(func() error { return s.store.Trim(s.ctx, core.Snapshot) }); err != nil {
 		return err
 	}
 	// With each trim, so that a start reads no more summaries than the journal that it replays has runs.

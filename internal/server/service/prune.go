@@ -206,10 +206,7 @@ func (s *Service) removeLocked(runs []ledger.Pruned, actor string, trim bool) er
 	}
 	// Last, because it needs room on the disk, and the rest makes room.
 	if trim {
-		s.mu.Lock()
-		snapshot, _ := s.core.Archived(core.Upkeep{})
-		s.mu.Unlock()
-		err := s.keepTrying(func() error { return s.store.EraseTrimmed(s.ctx, snapshot) })
+		err := s.keepTrying(func() error { return s.store.EraseTrimmed(s.ctx, core.Snapshot) })
 		s.health.reset()
 		if err != nil {
 			return err

@@ -11,13 +11,8 @@ import (
 	"example.com/rostrum/ledger"
 )
 
-const (
-	// maxNotifications bounds the snapshot that every mark carries. Past it, the oldest is dropped.
-	maxNotifications = 10_000
-	// snapshotEvery is how many events of notifications may follow a snapshot.
-	// A start replays those, and a commit is spared encoding the whole queue.
-	snapshotEvery = 1024
-)
+// maxNotifications bounds the snapshot that every mark carries. Past it, the oldest is dropped.
+const maxNotifications = 10_000
 
 // QuestionOpened is the type of a notification about a question. The others have their event's.
 const QuestionOpened = "question.opened"
@@ -56,7 +51,7 @@ func (s *System) Announce(f *engine.Fact) {
 		Name: fmt.Sprintf("%.200s", f.Name), Step: f.Step, Review: f.Review, Question: f.Data.Question,
 	}
 	s.batch.Queued = append(s.batch.Queued, n)
-	s.recordNotification(f.Time, event.NotificationQueued(n.ID, kind, jsonv.Must(n)))
+	s.record(f.Time, event.NotificationQueued(n.ID, kind, jsonv.Must(n)))
 }
 
 // notificationType is empty for an event that nobody is told of.
@@ -77,14 +72,7 @@ func notificationType(f *engine.Fact) string {
 // Settle records that nothing more is owed of a notification, unless that is known already.
 func (s *System) Settle(now time.Time, id, outcome string) {
 	if s.state.findNotification(id) >= 0 {
-		s.recordNotification(now, event.NotificationSettled(id, outcome))
-	}
-}
-
-func (s *System) recordNotification(now time.Time, e event.Event) {
-	s.append(now, e)
-	if s.Seq()%snapshotEvery == 0 {
-		s.batch.Snapshot = s.Snapshot()
+		s.record(now, event.NotificationSettled(id, outcome))
 	}
 }
 

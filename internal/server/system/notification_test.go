@@ -24,10 +24,10 @@ func TestNotificationsAreBoundedAndFoldFromAnySnapshot(t *testing.T) {
 		t.Fatalf("dropped %v, and %d wait, from %v", batch.Dropped, len(waiting), waiting[:2])
 	}
 
-	var follower System
-	expect.NoError(t, follower.Restore(batch.Snapshot))
-	rest := batch.Lines[follower.Seq():]
-	if err := follower.Follow(rest); err != nil || len(rest) >= snapshotEvery || !slices.Equal(follower.Notifications(), waiting) {
-		t.Errorf("after the snapshot and %d lines, %d wait: %v", len(rest), len(follower.Notifications()), err)
+	var early, follower System
+	expect.NoError(t, early.Follow(batch.Lines[:maxNotifications/2]))
+	expect.NoError(t, follower.Restore(early.Snapshot()))
+	if err := follower.Follow(batch.Lines[early.Seq():]); err != nil || !slices.Equal(follower.Notifications(), waiting) {
+		t.Errorf("after a snapshot and the lines that follow it, %d wait: %v", len(follower.Notifications()), err)
 	}
 }

@@ -39,8 +39,6 @@ type Batch struct {
 	// Lines are to be committed, and First is the sequence of the first.
 	First uint64
 	Lines [][]byte
-	// Snapshot, if set, holds once the lines are committed.
-	Snapshot []byte
 	// Queued are the notifications that the lines queue, and Dropped those that make room for them.
 	Queued, Dropped []Notification
 }
@@ -55,13 +53,8 @@ func (s *System) Flush() Batch {
 	return b
 }
 
-// record adds an event to the ledger, and a snapshot to the batch.
+// record adds an event to the ledger.
 func (s *System) record(now time.Time, e event.Event) {
-	s.append(now, e)
-	s.batch.Snapshot = s.Snapshot()
-}
-
-func (s *System) append(now time.Time, e event.Event) {
 	next := e.In(ledger.System, now)
 	if !s.Uncommitted() {
 		s.batch.First = s.Seq() + 1
@@ -150,10 +143,7 @@ func (s *System) Signer() string { return s.state.Signer }
 func (s *System) StartPrune(now time.Time, runs []ledger.Pruned, actor string) {
 	const each = 200 // keeps a line well within its size
 	for some := range slices.Chunk(runs, each) {
-		s.append(now, event.SystemPruneStarted(actor, some))
-	}
-	if len(runs) > 0 {
-		s.batch.Snapshot = s.Snapshot()
+		s.record(now, event.SystemPruneStarted(actor, some))
 	}
 }
 

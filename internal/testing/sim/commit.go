@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/system"
 )
 
@@ -103,12 +104,11 @@ func (o *orchestrator) archive() {
 	if !o.keepTrying(func() error { return o.store.Archive(ctx, upkeep.Ended...) }) {
 		return
 	}
-	snapshot, trim := o.core.Archived(upkeep)
-	if !trim {
+	if !o.core.Archived(upkeep) {
 		return
 	}
 	o.trimmer = o.w.running
-	if o.keepTrying(func() error { o.awaitJournal(); return o.store.Trim(ctx, snapshot) }) {
+	if o.keepTrying(func() error { o.awaitJournal(); return o.store.Trim(ctx, core.Snapshot) }) {
 		o.trimmer, o.failing = nil, false
 		o.w.note(Trimmed, o.name)
 	}

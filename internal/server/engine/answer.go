@@ -24,6 +24,42 @@ type Reply struct {
 	Text            string
 	Approve         *bool
 	Note            string
+
+	read   bool // Value is the answer, unless there is a misfit
+	misfit error
+}
+
+// AnswerSchema returns what the answer to a question must fit, if it is open.
+func (e *Engine) AnswerSchema(id string) (_ *plan.Schema, open bool) {
+	if r := e.runs[runs.QuestionRun(id)]; r != nil && r.broken == nil {
+		if q, err := r.findQuestion(id, time.Time{}); err == nil {
+			return q.answerSchema(), true
+		}
+	}
+	return nil, false
+}
+
+func (q *question) answerSchema() *plan.Schema {
+	if q.schema() == nil {
+		return nil
+	}
+	return q.task.row.def.Output
+}
+
+// Read checks an answer against its AnswerSchema, which needs no lock. Otherwise Engine.Reply does that.
+func (r *Reply) Read(s *plan.Schema) {
+	if r.read || r.Approve != nil {
+		return
+	}
+	r.read = true
+	if r.Value == nil {
+		r.Value, r.misfit = readTyped(s, r.Text)
+	} else {
+		r.Value, r.misfit = jsonv.Clean(r.Value)
+	}
+	if r.misfit == nil {
+		r.misfit = s.Check(r.Value)
+	}
 }
 
 // NoQuestion is the refusal of an id that no question has had.
@@ -63,18 +99,18 @@ func (d *decision) reply(r Reply) error {
 	return d.answer(q, r)
 }
 
-// read gives the value of what a person typed. Where the question offers choices, a
+// readTyped gives the value of what a person typed. Where the question offers choices, a
 // bare word is one of them or a wrong choice, and never broken JSON.
-func (q *question) read(text string) (json.RawMessage, error) {
-	value, err := plan.ParseValue(q.schema(), text)
+func readTyped(s *plan.Schema, text string) (json.RawMessage, error) {
+	value, err := plan.ParseValue(s.JSON(), text)
 	if err != nil {
 		err = fmt.Errorf("it %w", err)
 	}
 	var offers struct{ Enum []json.RawMessage }
-	if json.Unmarshal(q.schema(), &offers) != nil || offers.Enum == nil {
+	if json.Unmarshal(s.JSON(), &offers) != nil || offers.Enum == nil {
 		return value, err
 	}
-	fits := func(v json.RawMessage) bool { return q.task.row.def.Output.Check(v) == nil }
+	fits := func(v json.RawMessage) bool { return s.Check(v) == nil }
 	if word, bad := schema.FromText(nil, []byte(text)); bad == nil && (err != nil || !fits(value) && fits(word)) {
 		return word, nil
 	}
@@ -82,19 +118,13 @@ func (q *question) read(text string) (json.RawMessage, error) {
 }
 
 func (d *decision) answer(q *question, r Reply) error {
-	value, err := jsonv.Clean(r.Value)
-	if r.Value == nil {
-		value, err = q.read(r.Text)
+	r.Read(q.answerSchema())
+	if r.misfit != nil {
+		return Refuse(ErrInvalid, "the answer doesn't fit, and question %s stays open: %v", r.Question, r.misfit)
 	}
-	if err == nil && q.reason == byPlan {
-		err = q.task.row.def.Output.Check(value)
-	}
-	if err != nil {
-		return Refuse(ErrInvalid, "the answer doesn't fit, and question %s stays open: %v", r.Question, err)
-	}
-	at := d.answered(q, r.Actor, value, "")
+	at := d.answered(q, r.Actor, r.Value, "")
 	if q.reason == byPlan {
-		must(0, d.accept(q.task, at, value))
+		must(0, d.accept(q.task, at, r.Value))
 	}
 	return nil
 }

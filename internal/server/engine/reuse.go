@@ -140,16 +140,27 @@ type Reusable struct {
 	Workspace bool
 }
 
+// MayRetry refuses a run that can't be retried.
+func (r *Run) MayRetry() error {
+	switch {
+	case r.broken != nil:
+		return r.broken
+	case !r.status.Ended():
+		return Refuse(ErrConflict, "run %s has not ended: resume it, or cancel it first", r.id)
+	case r.lineage != nil:
+		return Refuse(ErrConflict, "run %s is a child: retry run %s", r.id, r.Root())
+	}
+	return nil
+}
+
 // Reusable gathers what a retry with plan p could reuse: nothing of the step
 // named by from, if any, nor of those that come after it.
-// snapshot is the folder of p's workspace, if one came with it.
-func (r *Run) Reusable(p *plan.Plan, snapshot *runs.Bundle, from string) (l Reusable, err error) {
+// snapshot is the folder of p's workspace, if one came with it. It evaluates every
+// row, so it is for a run from Replay, and gives up once abandoned returns an error.
+func (r *Run) Reusable(abandoned func() error, p *plan.Plan, snapshot *runs.Bundle, from string) (l Reusable, err error) {
 	err = r.guard(func() error {
-		switch {
-		case !r.status.Ended():
-			return Refuse(ErrConflict, "run %s has not ended: resume it, or cancel it first", r.id)
-		case r.lineage != nil:
-			return Refuse(ErrConflict, "run %s is a child: retry run %s", r.id, r.Root())
+		if err := r.MayRetry(); err != nil {
+			return err
 		}
 		redo, err := r.redo(p, from)
 		if err != nil {
@@ -167,11 +178,11 @@ func (r *Run) Reusable(p *plan.Plan, snapshot *runs.Bundle, from string) (l Reus
 			l.add(event.WorkspacePinned("", r.base))
 		}
 		r.each(func(w *row) {
-			if _, kept := p.Index(w.def.ID); kept && w.fan == nil {
+			if _, kept := p.Index(w.def.ID); kept && w.fan == nil && abandoned() == nil {
 				l.addRow(w, redo[w.id] || redo[w.def.ID] || r.hasWorkspace() && !l.Workspace)
 			}
 		})
-		return nil
+		return abandoned()
 	})
 	return l, err
 }

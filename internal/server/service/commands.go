@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
+	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
 
@@ -85,14 +86,7 @@ func (s *Service) submittedBefore(ctx context.Context, next engine.Submission) (
 // Retry submits a run that reuses what it can of one that has ended. sub's plan
 // defaults to the old run's, and its inputs are laid over the old run's.
 func (s *Service) Retry(ctx context.Context, old, from string, sub engine.Submission, steps bool) (run runs.Run, created bool, err error) {
-	err = s.withRun(ctx, old, func(_ time.Time, r *engine.Run) (err error) {
-		if sub.Parsed == nil {
-			sub.Parsed = r.Plan()
-		}
-		sub.Reusable, err = r.Reusable(sub.Parsed, sub.Snapshot, from)
-		return err
-	})
-	if err != nil {
+	if err := s.gatherReusable(ctx, old, from, &sub); err != nil {
 		return run, false, err
 	}
 	inputs := runs.Inputs{}
@@ -107,6 +101,24 @@ func (s *Service) Retry(ctx context.Context, old, from string, sub engine.Submis
 		sub.Snapshot = nil // the old base stays, or nothing built on it could
 	}
 	return s.Submit(ctx, sub, steps)
+}
+
+// gatherReusable evaluates every row of the old run, so it works without the lock, on a copy of its own.
+func (s *Service) gatherReusable(ctx context.Context, old, from string, sub *engine.Submission) error {
+	err := s.withLive(ctx, old, func(_ time.Time, r *engine.Run) error { return r.MayRetry() })
+	if errors.Is(err, errArchived) {
+		_, err = s.summary(ctx, old)
+	}
+	if err != nil {
+		return err
+	}
+	r, err := core.ReplayArchived(old, s.read(ctx, old, 0), s.blobs)
+	if err != nil {
+		return err
+	}
+	sub.Parsed = cmp.Or(sub.Parsed, r.Plan())
+	sub.Reusable, err = r.Reusable(ctx.Err, sub.Parsed, sub.Snapshot, from)
+	return err
 }
 
 // storeFirstBlobs stores the blobs that a run starts with. A retry gets copies, so that the old run can be pruned.
@@ -146,6 +158,12 @@ func (s *Service) Reply(ctx context.Context, reply engine.Reply) error {
 	id := runs.QuestionRun(reply.Question)
 	if !runs.IsID(id) {
 		return engine.NoQuestion(reply.Question)
+	}
+	var schema *plan.Schema
+	var open bool
+	_ = s.doNow(func(time.Time) { schema, open = s.core.Engine.AnswerSchema(reply.Question) })
+	if open {
+		reply.Read(schema)
 	}
 	return s.withRun(ctx, id, func(now time.Time, r *engine.Run) error { return s.core.Engine.Reply(now, r, reply) })
 }

@@ -70,6 +70,7 @@ func (s *Service) confirmOwnership(ctx context.Context) error {
 
 func (s *Service) commitLoop() {
 	for s.wakeCommitter.wait(s.ctx) {
+		s.health.commit.start()
 		s.mu.Lock()
 		ready := s.core.Ready()
 		s.mu.Unlock()
@@ -82,6 +83,7 @@ func (s *Service) commitLoop() {
 		}
 		s.send(&ready)
 		s.advance(&ready)
+		s.health.commit.stop()
 	}
 }
 

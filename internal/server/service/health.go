@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/rostrum/internal/base/sleep"
@@ -22,6 +23,36 @@ type health struct {
 	failingFor time.Duration
 	cause      error         // of being down, or nil
 	goesDown   chan struct{} // closed when cause is set
+
+	// A commit that hangs gives no error, and neither does a lock that is never released.
+	commit, tick stopwatch
+}
+
+// stuckAfter is far longer than a commit or a wait for the lock takes, however many there are.
+const stuckAfter = 5 * time.Second
+
+// stopwatch times one round of a loop.
+type stopwatch struct{ began atomic.Pointer[time.Time] }
+
+func (w *stopwatch) start() { w.began.Store(new(time.Now())) }
+func (w *stopwatch) stop()  { w.began.Store(nil) }
+
+func (w *stopwatch) elapsed() time.Duration {
+	if began := w.began.Load(); began != nil {
+		return time.Since(*began)
+	}
+	return 0
+}
+
+// stuck says whether the writer has stopped getting through its work. It waits for no lock.
+func (h *health) stuck() error {
+	if waited := h.tick.elapsed(); waited > stuckAfter {
+		return fmt.Errorf("%w: it has taken no input for %s", ErrUnavailable, waited.Truncate(time.Second))
+	}
+	if waited := h.commit.elapsed(); waited > stuckAfter {
+		return fmt.Errorf("%w: a commit has been under way for %s", ErrUnavailable, waited.Truncate(time.Second))
+	}
+	return nil
 }
 
 func (h *health) reset() {

@@ -260,7 +260,7 @@ func (r *Replica) Err() error {
 	case !r.cfg.Storage.Up():
 		err = natsbus.ErrUnreachable
 	case r.route.Service != nil:
-		return r.route.Service.Err()
+		return cmp.Or(r.route.Service.Err(), r.route.Service.health.stuck())
 	case err == nil && !r.hadOwner:
 		err = errors.New("it is looking for the owner")
 	case err == nil:

@@ -18,12 +18,14 @@ func (s *Service) tickLoop() {
 		case <-s.wakeTicker:
 		}
 		woke := time.Now()
+		s.health.tick.start()
 		_ = s.doNow(func(now time.Time) {
 			up, reconnects := s.cfg.Dispatcher.Link()
 			s.core.Tick(now, woke, core.Link{Up: up && !s.cutOff.Load() && !s.health.failing(), Reconnects: reconnects})
 			s.nextTick = s.core.NextTick()
 			timer.Reset(time.Until(s.nextTick))
 		})
+		s.health.tick.stop()
 	}
 }
 

@@ -45,7 +45,9 @@ func (r *Run) apply(e *ledger.Event) {
 		r.end(runs.Failed, e)
 	case ledger.RunCancelled:
 		r.end(runs.Cancelled, e)
-	case ledger.RunCancelRequested, ledger.RunSealed:
+	case ledger.RunCancelRequested:
+		r.applyCancel(e)
+	case ledger.RunSealed:
 	default:
 		panic(unknownEvent(e))
 	}

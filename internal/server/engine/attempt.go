@@ -23,6 +23,10 @@ func (d *decision) claim(from wire.Sender, c wire.Claim) wire.Grant {
 	if t == nil {
 		return wire.Grant{}
 	}
+	if d.halted() {
+		d.held = true
+		return wire.Grant{}
+	}
 	repeated := t.holds(from, c)
 	open := t.state == queued && d.status == runs.Running && c.Assignment.Attempt == t.attempts+1 && from.Role == t.role()
 	if !repeated && (!open || !d.maySpend()) {
@@ -57,22 +61,45 @@ type Result struct {
 	LogJSON json.RawMessage
 
 	subtasksDigest string
-	checked        bool
-	misfit         error
+	output, log    *ledger.Value
+
+	prepared bool
+	misfit   error    // of the output, or of the subtasks
+	child    newChild // that would run the subtasks
 }
 
-// OutputSchema returns what the output of a claim must fit, which is nil for anything.
-func (e *Engine) OutputSchema(from wire.Sender, c wire.Claim) *plan.Schema {
-	if t := e.attempt(c); t != nil && t.holds(from, c) && t.own() {
-		return t.row.def.Output
+// Terms are all that Prepare needs to know of a task.
+type Terms struct {
+	schema *plan.Schema
+	goal   string
+}
+
+// Terms returns nil unless the claim is valid.
+func (e *Engine) Terms(from wire.Sender, c wire.Claim) *Terms {
+	if t := e.attempt(c); t != nil && t.holds(from, c) {
+		return t.terms()
 	}
 	return nil
 }
 
-// CheckOutput checks the output against its OutputSchema, which needs no lock. Otherwise Report does that.
-func (r *Result) CheckOutput(schema *plan.Schema) {
-	if schema != nil && r.Outcome == wire.Succeeded && !r.checked {
-		r.checked, r.misfit = true, checkOutput(nil, schema, r.Output)
+func (t *task) terms() *Terms {
+	terms := &Terms{goal: t.row.run.plan.Description}
+	if t.own() {
+		terms.schema = t.row.def.Output
+	}
+	return terms
+}
+
+// Prepare checks the output, or plans the subtasks, which needs no lock. Otherwise Report does that.
+func (r *Result) Prepare(terms *Terms) {
+	if terms == nil || r.prepared {
+		return
+	}
+	r.prepared = true
+	if r.Outcome == wire.Succeeded {
+		r.misfit = checkOutput(nil, terms.schema, r.Output)
+	} else if r.Outcome == wire.Delegated {
+		r.child, r.misfit = delegation(terms.goal, r.Subtasks)
 	}
 }
 
@@ -112,6 +139,10 @@ func Check(r wire.Report) Result {
 	}
 	if r.Log != "" {
 		result.LogJSON = jsonv.Must(r.Log)
+		result.log = ledger.NewValue(result.LogJSON)
+	}
+	if r.Output != nil {
+		result.output = ledger.NewValue(r.Output)
 	}
 	return result
 }
@@ -125,7 +156,7 @@ func (d *decision) report(t *task, from wire.Sender, r Result) {
 	}
 	end := event.Report{Task: t.latest(), Usage: r.Usage}
 	if r.LogJSON != nil {
-		end.Log = d.value(r.LogJSON)
+		end.Log = d.hold(r.log, r.LogJSON)
 	}
 	if r.Outcome != wire.Failed {
 		var err error
@@ -137,17 +168,19 @@ func (d *decision) report(t *task, from wire.Sender, r Result) {
 			r.Outcome, r.Error = wire.Failed, err.Error()
 		}
 	}
+	if !r.prepared {
+		r.Prepare(t.terms())
+	}
 	switch r.Outcome {
 	case wire.Succeeded:
-		if t.own() {
-			r.CheckOutput(t.row.def.Output)
-		}
 		err := r.misfit
-		if err == nil {
+		if err == nil && t.own() && r.output.IsBlob() {
+			d.acceptOutput(t.row, end, d.hold(r.output, r.Output))
+		} else if err == nil {
 			err = d.accept(t, end, r.Output)
 		}
 		if err != nil {
-			d.attemptFailed(t, end, failure{cause: err.Error(), permanent: r.Permanent, backoff: r.Backoff, output: d.value(r.Output)})
+			d.attemptFailed(t, end, failure{cause: err.Error(), permanent: r.Permanent, backoff: r.Backoff, output: d.hold(r.output, r.Output)})
 		}
 	case wire.Asked:
 		d.handlerAsks(t, end, r)

@@ -25,10 +25,10 @@ func (e *Engine) Claim(now time.Time, from wire.Sender, c wire.Claim) (g wire.Gr
 }
 
 // attempt finds the task of a claim that was once granted. If there is none, the
-// run may have ended long ago, or this engine may have been deposed.
+// run may have ended long ago or be about to, or this engine may have been deposed.
 func (e *Engine) attempt(c wire.Claim) *task {
 	r := e.runs[c.Assignment.Task.Run]
-	if r == nil || r.broken != nil {
+	if r == nil || r.broken != nil || r.halted() {
 		return nil
 	}
 	if t := r.task(c.Assignment.Task); t != nil && c.Assignment.Attempt <= t.attempts {

@@ -173,7 +173,7 @@ func (d *decision) spawn(t *task, at event.Report, c newChild) error {
 		if d.broken != nil {
 			return
 		}
-		child, err := d.engine.start(d.now, submission, line, t)
+		child, err := d.engine.startBelow(d.now, submission, line, t)
 		if err == nil && d.status == runs.Paused {
 			d.engine.pauseTree(d.now, child, "", d.reason)
 		}
@@ -229,6 +229,10 @@ func (d *decision) childEnded(t *task, c event.Child) {
 
 // collect takes the result of the child that t waits for.
 func (d *decision) collect(t *task, child *Run) {
+	if s := d.stopOf(t.row); s != nil {
+		d.cancel(t.row, s.actor, s.reason)
+		return
+	}
 	result, planStep := t.detach(child), t.kind().HasChild()
 	if d.hasWorkspace() && t.own() && (child.status == runs.Succeeded || !planStep) {
 		d.adoptCommits(child)
@@ -276,7 +280,7 @@ func (d *decision) stopChild(t *task, actor, reason string) {
 	d.engine.startChild(t.child) // in case this same decision spawned it: the parent's ledger names it
 	child := d.engine.runs[t.child]
 	if child != nil && !child.status.Ended() {
-		d.engine.act(child, d.now, func(c *decision) { c.abort(actor, reason, event.RunCancelled(actor, reason)) })
+		d.engine.act(child, d.now, func(c *decision) { c.abortNow(actor, reason) })
 	}
 	d.childEnded(t, t.detach(child))
 }

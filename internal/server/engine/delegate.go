@@ -22,9 +22,9 @@ const (
 // delegate ends an attempt by handing its subtasks to a child run. If they
 // can't be run, the handler hears why, as it would of any other failure of theirs.
 func (d *decision) delegate(t *task, end event.Report, r Result) {
-	p, inputs, err := delegationPlan(d.plan.Description, r.Subtasks)
+	err := r.misfit
 	if err == nil {
-		err = d.spawn(t, end, prepareChild(nil, p, inputs))
+		err = d.spawn(t, end, r.child)
 	}
 	if err == nil {
 		return
@@ -45,9 +45,9 @@ func (d *decision) delegate(t *task, end event.Report, r Result) {
 	}
 }
 
-// delegationPlan has no scripts, whatever the handler asks for. The subtasks go
+// delegation plans a child with no scripts, whatever the handler asks for. The subtasks go
 // in as inputs, so that their text is never taken for an expression.
-func delegationPlan(goal string, subtasks []bus.Subtask) (*plan.Plan, map[string]json.RawMessage, error) {
+func delegation(goal string, subtasks []bus.Subtask) (newChild, error) {
 	steps := make([]map[string]string, len(subtasks))
 	for i, s := range subtasks {
 		steps[i] = map[string]string{"id": fmt.Sprint("task-", i+1), "role": s.Role}
@@ -60,16 +60,16 @@ func delegationPlan(goal string, subtasks []bus.Subtask) (*plan.Plan, map[string
 	}
 	tasks, err := jsonv.Marshal(subtasks)
 	if err != nil {
-		return nil, nil, errors.New("a subtask's input is not JSON")
+		return newChild{}, errors.New("a subtask's input is not JSON")
 	}
 	p, err := plan.Parse("subtasks", jsonv.Must(map[string]any{
 		"name": "delegation", "inputs": map[string]any{"tasks": map[string]string{"type": "array"}}, "steps": steps,
 	}))
 	if err != nil {
-		return nil, nil, err
+		return newChild{}, err
 	}
 	p.Description = goal
-	return p, map[string]json.RawMessage{"tasks": tasks}, nil
+	return prepareChild(nil, p, map[string]json.RawMessage{"tasks": tasks}), nil
 }
 
 func (r *Run) results() []bus.Result {

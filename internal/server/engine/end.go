@@ -38,46 +38,6 @@ func (d *decision) failTask(t *task, cause string) {
 	d.fail(t.row, cause)
 }
 
-// cancel ends a row and its items, without waiting for any executor.
-func (d *decision) cancel(w *row, actor, reason string) {
-	if w.stage == ended {
-		return
-	}
-	d.cancelItems(w, actor, reason)
-	d.stopChildren(w, actor, reason)
-	at := event.Task{Step: w.id}
-	if w.work.state == running {
-		at = w.work.latest()
-	}
-	at.Actor = actor
-	d.emit(event.StepCancelled(at, reason, d.logSoFar(&w.work)))
-}
-
-func (d *decision) cancelItems(w *row, actor, reason string) {
-	for i := range w.items() {
-		d.cancel(&w.fan.rows[i], actor, reason)
-	}
-}
-
-// abort cancels every unfinished step, and ends the run with outcome.
-func (d *decision) abort(actor, reason string, outcome event.Event) {
-	for i := range d.steps {
-		d.cancel(&d.steps[i], actor, reason)
-	}
-	d.emit(outcome)
-}
-
-func (d *decision) failFast() {
-	w := d.firstFailed
-	reason := fmt.Sprintf("fail_fast, after %s", w.id)
-	if w.stage != ended {
-		cause := w.itemFailures()
-		d.cancelItems(w, "", reason)
-		d.fail(w, cause)
-	}
-	d.abort("", reason, d.failure())
-}
-
 func (r *Run) failure() event.Event {
 	w := r.firstFailed
 	cause := fmt.Sprintf("step %s %s", w.id, pastTense[w.status])

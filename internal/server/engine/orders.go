@@ -15,19 +15,21 @@ func (e *Engine) command(now time.Time, r *Run, in input) error {
 	if r.status.Ended() {
 		return Refuse(ErrConflict, "run %s has already ended: it %s", r.id, pastTense[r.status])
 	}
+	if r.halted() {
+		return beingStopped(r)
+	}
 	return e.decide(r, now, in)
 }
 
-// Cancel ends a run, or just one step or item of it. It may be repeated.
+// Cancel ends a run, or just one step or item of it. It may be repeated. For a wide
+// fan that takes several batches, so the order is confirmed only once the run is no longer Stopping.
 func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 	if r.broken == nil && r.cancelled(step) {
 		return nil
 	}
 	return e.command(now, r, func(d *decision) error {
-		reason := "cancelled by " + actor
 		if step == "" {
 			d.emit(event.RunCancelRequested(actor))
-			d.abort(actor, reason, event.RunCancelled(actor, ""))
 			return nil
 		}
 		w, err := r.find(step)
@@ -37,14 +39,14 @@ func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 		if w.stage == ended {
 			return Refuse(ErrConflict, "step %s has already ended: its status is %s", step, w.status)
 		}
-		d.cancel(w, actor, reason)
+		d.stops = append(d.stops, &stop{rows: w.alone(), actor: actor, reason: "cancelled by " + actor})
 		return nil
 	})
 }
 
 func (r *Run) cancelled(step string) bool {
 	if step == "" {
-		return r.status == runs.Cancelled
+		return r.status == runs.Cancelled || r.cancelRequested
 	}
 	w := r.row(step)
 	return w != nil && w.status == runs.Cancelled
@@ -60,7 +62,7 @@ func (e *Engine) Pause(now time.Time, r *Run, actor, reason string) error {
 }
 
 func (d *decision) pause(actor, reason string) {
-	if d.status == runs.Running {
+	if d.status == runs.Running && !d.cancelRequested {
 		d.emit(event.RunPaused(actor, reason))
 	}
 }
@@ -88,6 +90,9 @@ func (e *Engine) Resume(now time.Time, r *Run, actor string, raise runs.Limits) 
 			set = raise
 		}
 		e.act(member, now, func(d *decision) {
+			if d.cancelRequested {
+				return
+			}
 			if local := e.local(member); d.status == runs.Paused || d.local != local || set.Tokens > 0 || set.USD > 0 {
 				d.emit(event.RunResumed(actor, local, set))
 			}
@@ -119,5 +124,8 @@ func (e *Engine) Tell(now time.Time, r *Run, step, text, actor string) error {
 
 // Reply answers, approves or rejects one of r's questions.
 func (e *Engine) Reply(now time.Time, r *Run, reply Reply) error {
+	if r.halted() {
+		return beingStopped(r)
+	}
 	return e.decide(r, now, func(d *decision) error { return d.reply(reply) })
 }

@@ -16,8 +16,17 @@ func (d *decision) reconcile() {
 		admitting := cmp.Or(d.continuing.Front(), d.fresh.Front())
 		admitted := admitting != nil && d.admits()
 		switch {
+		case len(d.stops) > 0:
+			if !d.carryOut() {
+				d.held = true
+				d.cancelRunning()
+				d.postpone()
+				return
+			}
 		case d.plan.FailFast && d.firstFailed != nil:
 			d.failFast()
+		case d.halted(): // its parent is about to stop it
+			return
 		case d.agenda.Len() == 0 && !admitted && d.unended > 0:
 			return
 		case !d.engine.hasRoom(d.share):

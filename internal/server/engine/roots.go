@@ -37,10 +37,11 @@ func (e *Engine) findRoot(l store.Listing) (int, bool) {
 	return slices.BinarySearchFunc(e.roots, l, func(r *Run, l store.Listing) int { return r.Listing().Compare(l) })
 }
 
-// addRoot must be called in order of creation. It passes over a child.
+// addRoot passes over a child.
 func (e *Engine) addRoot(r *Run) {
 	if r.lineage == nil {
-		e.roots = append(e.roots, r)
+		i, _ := e.findRoot(r.Listing())
+		e.roots = slices.Insert(e.roots, i, r)
 	}
 }
 

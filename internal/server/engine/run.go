@@ -58,8 +58,11 @@ type Run struct {
 	continuing, fresh list.List
 	active, running   int // tasks. An active one is queued or running
 
+	stops           []*stop
+	cancelRequested bool
+
 	postponed time.Time // when it last left work to a later batch, or zero once it has had its turn
-	held      bool      // it has had to refuse a claim, so until that turn it makes no offers
+	held      bool      // it is refusing claims, so until that turn it makes no offers
 	jobs      jobs      // for its output
 	misfit    error     // of its output, against the schema of its parent's step
 

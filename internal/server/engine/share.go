@@ -24,6 +24,7 @@ type share struct {
 	used int
 	// granting is counted apart, so that a run's backlog doesn't stop the attempts that it has assigned.
 	granting int
+	stopping int // likewise
 
 	postponed []*Run // in the order that they will carry on
 	inLine    bool   // it waits in Engine.line for a later batch
@@ -66,7 +67,7 @@ func (e *Engine) joinLine(s *share) {
 // heavy ones together add no more to a batch than two would.
 func (e *Engine) renewShares() {
 	maps.DeleteFunc(e.shares, func(_ string, s *share) bool {
-		s.used, s.granting = 0, 0
+		s.used, s.granting, s.stopping = 0, 0, 0
 		return !s.inLine && s.job == nil
 	})
 	for used, turns := 0, len(e.line); turns > 0 && used < e.batchShare(); turns-- {

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"time"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
@@ -27,27 +29,50 @@ type Submission struct {
 }
 
 // Submit starts a run.
-func (e *Engine) Submit(now time.Time, s Submission) (*Run, error) { return e.start(now, s, nil, nil) }
+func (e *Engine) Submit(now time.Time, s Submission) (*Run, error) {
+	draft := e.Draft(now, s)
+	draft.Write()
+	return e.Start(now, draft)
+}
 
-func (e *Engine) start(now time.Time, s Submission, line *ledger.Lineage, parentTask *task) (*Run, error) {
+// Large reports whether the run's first events are too much to write while other inputs wait.
+func (s *Submission) Large() bool {
+	size := len(s.Stored) + len(s.Bound)
+	if s.Snapshot != nil {
+		size += len(s.Snapshot.Data)
+	}
+	return len(s.Reusable.events)*eventCost+len(s.Parsed.Steps)*rowCost+cost.Scan(size) > batchShare/10
+}
+
+// Draft is a run on its way in. Submit takes its three steps at once, and a
+// driver may take them apart so as to call Write while other inputs go on.
+type Draft struct {
+	submission Submission
+	local      string
+	decision   *decision
+	lines      [][]byte
+}
+
+// Draft gives a new run its time. Nothing knows of the run until Start.
+func (e *Engine) Draft(now time.Time, s Submission) *Draft {
 	// Runs are listed by their creation, so no two may share that.
-	now = now.Truncate(time.Microsecond)
-	if line == nil && !now.After(e.latest) {
+	now = now.UTC().Truncate(time.Microsecond)
+	if !now.After(e.latest) {
 		now = e.latest.Add(time.Microsecond)
 	}
-	r := &Run{id: s.ID, engine: e, blobs: e.cfg.Blobs, plan: s.Parsed, family: family{lineage: line, parentTask: parentTask}}
-	err := e.decide(r, now, func(d *decision) error {
-		data := event.Submission{
-			Name: s.Parsed.Name, Key: s.KeyDigest, Local: e.local(r), RetryOf: s.Reusable.Run, Parent: line,
-			Plan: s.plan, Inputs: s.inputs,
-		}
-		if line == nil {
-			data.Plan, data.Inputs = d.value(s.Stored), d.value(s.Bound)
-		}
-		if line != nil && line.Workspace {
-			data.Heads = d.headsValue(parentTask.row.currentHeads())
-		}
-		d.emit(event.RunSubmitted(s.Actor, data))
+	e.latest = now
+	r := &Run{id: s.ID, blobs: e.cfg.Blobs, plan: s.Parsed}
+	return &Draft{submission: s, local: e.local(r), decision: &decision{Run: r, share: &share{}, now: now}}
+}
+
+// Write folds and encodes the run's first events, which share a commit, so that
+// no retry is ever without what it inherits. Of the engine it uses only the Blobs.
+func (draft *Draft) Write() {
+	d, s := draft.decision, draft.submission
+	_ = d.guard(func() error { // Start reports it
+		d.emit(event.RunSubmitted(s.Actor, event.Submission{
+			Name: s.Parsed.Name, Key: s.KeyDigest, Local: draft.local, RetryOf: s.Reusable.Run, Plan: d.value(s.Stored), Inputs: d.value(s.Bound),
+		}))
 		if s.Snapshot != nil {
 			d.store(*s.Snapshot)
 			d.emit(event.WorkspacePinned("", s.Snapshot.Commit))
@@ -55,7 +80,41 @@ func (e *Engine) start(now time.Time, s Submission, line *ledger.Lineage, parent
 		for _, inherited := range s.Reusable.events {
 			d.emit(inherited)
 		}
-		if parentTask != nil && parentTask.kind().HasChild() && parentTask.row.run.restored {
+		for _, e := range d.events {
+			draft.lines = append(draft.lines, d.chain.Append(e))
+		}
+		return nil
+	})
+}
+
+// Start adds a run that has been written to the batch, and begins it.
+func (e *Engine) Start(now time.Time, draft *Draft) (*Run, error) {
+	r := draft.decision.Run
+	if r.broken != nil {
+		return nil, r.broken
+	}
+	r.engine, e.entries[r.id] = e, len(e.batch.Entries)
+	e.batch.Entries = append(e.batch.Entries, store.Entry{Run: r.id, First: 1, Lines: draft.lines})
+	e.batch.Facts = append(e.batch.Facts, draft.decision.facts[0]) // observers have no use for what it inherits
+	e.add(r)
+	e.addRoot(r)
+	if now.Before(r.created) {
+		now = r.created
+	}
+	e.act(r, now, func(*decision) {})
+	return r, nil
+}
+
+// startBelow starts a child run.
+func (e *Engine) startBelow(now time.Time, s Submission, line *ledger.Lineage, parentTask *task) (*Run, error) {
+	r := &Run{id: s.ID, engine: e, blobs: e.cfg.Blobs, plan: s.Parsed, family: family{lineage: line, parentTask: parentTask}}
+	err := e.decide(r, now, func(d *decision) error {
+		data := event.Submission{Name: s.Parsed.Name, Local: e.local(r), Parent: line, Plan: s.plan, Inputs: s.inputs}
+		if line.Workspace {
+			data.Heads = d.headsValue(parentTask.row.currentHeads())
+		}
+		d.emit(event.RunSubmitted("", data))
+		if parentTask.kind().HasChild() && parentTask.row.run.restored {
 			// The parent may have started such a child since its backup.
 			d.emit(event.RunRestored("", "with its parent"))
 		}
@@ -65,7 +124,6 @@ func (e *Engine) start(now time.Time, s Submission, line *ledger.Lineage, parent
 		return nil, err
 	}
 	e.add(r)
-	e.addRoot(r)
 	return r, nil
 }
 

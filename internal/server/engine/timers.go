@@ -79,6 +79,9 @@ func (e *Engine) Tick(now time.Time) {
 		t := e.timers.heap[0]
 		e.timers.set(t, time.Time{})
 		e.act(t.run, now, func(d *decision) {
+			if d.halted() {
+				return
+			}
 			if t.task != nil {
 				d.expire(t.task, e.cfg.Lease)
 				return
@@ -86,6 +89,9 @@ func (e *Engine) Tick(now time.Time) {
 			cause := "the run timed out: limits.timeout is " + time.Duration(d.plan.Limits.Timeout).String()
 			d.abort("", cause, event.RunFailed(cause))
 		})
+		if t.task == nil {
+			e.timers.set(t, time.Time{}) // a run that takes several batches to stop has just set it again
+		}
 	}
 }
 

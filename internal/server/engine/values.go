@@ -71,7 +71,11 @@ func (r *Run) parsed(m *cost.Meter, kept *cost.Once[*plan.Value], v *ledger.Valu
 // value makes JSON fit for an event.
 func (d *decision) value(raw json.RawMessage) *ledger.Value {
 	d.spend(cost.Scan(len(raw)))
-	v := ledger.NewValue(raw)
+	return d.hold(ledger.NewValue(raw), raw)
+}
+
+// hold is value for JSON that has been hashed already.
+func (d *decision) hold(v *ledger.Value, raw json.RawMessage) *ledger.Value {
 	if v.IsBlob() {
 		d.blobs.Hold(d.BlobOwner(), v, raw)
 	}

@@ -37,6 +37,8 @@ func (e *Engine) noSlots(role string, status runs.Status) wait {
 // rowWait is for a row that has not ended.
 func (e *Engine) rowWait(w *row) wait {
 	switch {
+	case w.run.ending():
+		return stopWait
 	case w.stage == unready && w.parent != nil:
 		return waitFor(runs.WaitTurn, runs.Pending, fmt.Sprintf("its turn: parallel is %d", w.def.Parallel))
 	case w.stage == unready:

@@ -60,8 +60,17 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 		// No run will ever name what was stored, so no prune would find it.
 		return run, false, errors.Join(err, s.cfg.Storage.Blobs.Remove(s.ctx, next.ID))
 	}
+	start := func(now time.Time) (*engine.Run, error) { return s.core.Engine.Submit(now, next) }
+	if next.Large() {
+		var draft *engine.Draft
+		if err := s.doNow(func(now time.Time) { draft = s.core.Engine.Draft(now, next) }); err != nil {
+			return run, false, err
+		}
+		draft.Write()
+		start = func(now time.Time) (*engine.Run, error) { return s.core.Engine.Start(now, draft) }
+	}
 	err = s.try(ctx, func(now time.Time) error {
-		r, err := s.core.Engine.Submit(now, next)
+		r, err := start(now)
 		if err == nil {
 			run = s.core.Engine.View(r, steps)
 		}
@@ -145,11 +154,20 @@ func (s *Service) storeFirstBlobs(ctx context.Context, next engine.Submission) e
 
 // Order gives a run an order, and describes the run as that leaves it.
 func (s *Service) Order(ctx context.Context, id string, order core.Order) (run runs.Run, err error) {
+	stopping := false
 	err = s.withRun(ctx, id, func(now time.Time, r *engine.Run) error {
 		err := s.core.Order(now, r, order)
-		run = s.core.Engine.View(r, false)
+		run, stopping = s.core.Engine.View(r, false), r.Stopping()
 		return err
 	})
+	// The cancel of a wide fan goes on over several commits, and each look waits for one.
+	for err == nil && stopping {
+		err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error {
+			s.core.ConfirmOwnership()
+			run, stopping = s.core.Engine.View(r, false), r.Stopping()
+			return nil
+		})
+	}
 	return run, err
 }
 

@@ -12,7 +12,6 @@ import (
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/plan"
 )
 
 // logOutdated logs a call from a newer executor, at most once a minute: it will keep calling.
@@ -32,10 +31,10 @@ func (s *Service) claim(ctx context.Context, from wire.Sender, batch wire.ClaimB
 
 func (s *Service) report(ctx context.Context, from wire.Sender, batch wire.ReportBatch) (reply wire.GrantBatch, err error) {
 	results := make([]engine.Result, len(batch.Reports))
-	schemas := s.outputSchemas(from, batch.Reports)
+	terms := s.terms(from, batch.Reports)
 	for i, report := range batch.Reports {
 		results[i] = engine.Check(report)
-		results[i].CheckOutput(schemas[i])
+		results[i].Prepare(terms[i])
 		if err := s.storeAhead(ctx, from, report.Claim, results[i].Output, results[i].LogJSON); err != nil {
 			return reply, err
 		}
@@ -45,14 +44,14 @@ func (s *Service) report(ctx context.Context, from wire.Sender, batch wire.Repor
 	return reply, err
 }
 
-func (s *Service) outputSchemas(from wire.Sender, reports []wire.Report) []*plan.Schema {
-	schemas := make([]*plan.Schema, len(reports))
+func (s *Service) terms(from wire.Sender, reports []wire.Report) []*engine.Terms {
+	terms := make([]*engine.Terms, len(reports))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, report := range reports {
-		schemas[i] = s.core.Engine.OutputSchema(from, report.Claim)
+		terms[i] = s.core.Engine.Terms(from, report.Claim)
 	}
-	return schemas
+	return terms
 }
 
 // storeAhead stores an attempt's blobs, but only under a valid claim.

@@ -130,7 +130,8 @@ func (a *Run) read(e ledger.Event) error {
 	switch {
 	case a.Sealed || a.ended != (e.Type == ledger.RunSealed):
 		return errors.New("the outcome and the seal are not the last two lines")
-	case a.cancelling && !a.ended && e.Type != ledger.StepCancelled && e.Type != ledger.RunCancelled && e.Type != ledger.ChildEnded:
+	case a.cancelling && !a.ended && e.Type != ledger.StepCancelled && e.Type != ledger.RunCancelled && e.Type != ledger.ChildEnded &&
+		e.Type != ledger.RunRestored:
 		return errors.New("it follows a cancel")
 	case e.Step == "":
 		return a.readRun(e)

@@ -85,7 +85,7 @@ func (f Forest) checkLink(parentID, id string) error {
 		unless(narrower, "it widens allow_roles"),
 		unless(child.outcome == l.outcome, "the two ledgers disagree on its outcome"),
 		unless(!parent.Sealed || child.Sealed, "it outlives its parent"),
-		unless(!parent.Paused || child.Paused || child.Sealed, "it runs while its parent is paused"),
+		unless(!parent.Paused || child.Paused || child.cancelling || child.Sealed, "it runs while its parent is paused"),
 		unless(!parent.restored || !l.byPlan || child.restored || child.Sealed, "it doesn't know that its parent was restored"),
 		unless(!child.Sealed || l.usage == f.Usage(id), "its parent has not counted what it used"),
 	)

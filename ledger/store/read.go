@@ -174,7 +174,7 @@ func (c *cursor) segment(ctx context.Context, from uint64) (uint64, *segment, er
 	}
 	seg := new(segment)
 	if err := pack.Unmarshal(data, seg); err != nil {
-		return 0, nil, fmt.Errorf("%w: run %s: %w", ledger.ErrDamaged, c.run, err)
+		return 0, nil, fmt.Errorf("%w: run %s: %w", ledger.Unreadable(err), c.run, err)
 	}
 	if seg.First == 0 || len(seg.Lines) == 0 {
 		return 0, nil, fmt.Errorf("%w: run %s: record %d of HISTORY holds no events", ledger.ErrDamaged, c.run, seq)

@@ -99,7 +99,9 @@ func (r *Remains) readJournal(ctx context.Context, from Leftover) error {
 		}
 	}
 	for _, g := range gaps {
-		if first := max(g.first, trimmed+1); first <= g.last {
+		if first := max(g.first, trimmed+1); first == g.last {
+			r.Gaps = append(r.Gaps, fmt.Sprintf("the journal lacks record %d", first))
+		} else if first < g.last {
 			r.Gaps = append(r.Gaps, fmt.Sprintf("the journal lacks records %d to %d", first, g.last))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -83,35 +84,62 @@ func (s *stream) state(ctx context.Context, subject string) (jetstream.StreamSta
 	return info.State, nil
 }
 
-// get returns nil if there is no such record. NATS says the same of one that it can't read, so if certain
-// is set, which costs two more requests, it is also asked whether it knows of any under the subject.
-func (s *stream) get(ctx context.Context, subject string, from uint64, certain bool, ask func(context.Context) (*jetstream.RawStreamMsg, error)) (*jetstream.RawStreamMsg, error) {
+// query asks NATS for one record.
+type query func(context.Context) (*jetstream.RawStreamMsg, error)
+
+func (s *stream) nextOf(subject string, from uint64) query {
+	return func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return s.js.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
+	}
+}
+
+// ask returns nil if there is no such record, or NATS can't read it.
+func (s *stream) ask(ctx context.Context, r query) (*jetstream.RawStreamMsg, error) {
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
+	defer cancel()
+	msg, err := r(ctx)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		s.conn.TrackFailures(false)
+		return nil, nil
+	}
+	if err != nil {
+		return nil, s.failed(ctx, "read", err)
+	}
+	return msg, s.stored(msg.Subject, msg.Sequence)
+}
+
+// get is ask for a subject's first record from a sequence on, but is an error if NATS has passed over one.
+func (s *stream) get(ctx context.Context, subject string, from uint64, r query) (*jetstream.RawStreamMsg, error) {
 	if err := s.beforeRead(subject, from); err != nil {
 		return nil, err
 	}
-	// The first miss may have come before the record did, and the second after its removal.
-	for misses := 1; ; misses++ {
-		within, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
-		msg, err := ask(within)
-		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-			defer cancel()
-			return nil, s.failed(within, "read", err)
-		}
-		cancel()
-		if err == nil {
-			return msg, s.stored(msg.Subject, msg.Sequence)
-		}
-		s.conn.TrackFailures(false)
-		if !certain {
-			return nil, nil
-		}
-		if state, err := s.state(ctx, subject); err != nil || len(state.Subjects) == 0 {
+	// The first try may have come before the record did, and the second after its removal.
+	for range 3 {
+		msg, err := s.ask(ctx, r)
+		if err != nil {
 			return nil, err
 		}
-		if misses == 3 {
-			return nil, fmt.Errorf("%w: NATS has a record of %s in %s, but can't read it", ledger.ErrDamaged, subject, s.name)
+		if passed, err := s.passedOver(ctx, subject, from, msg); err != nil || !passed {
+			return msg, err
 		}
 	}
+	return nil, fmt.Errorf("%w: NATS has a record of %s in %s, but can't read it", ledger.ErrDamaged, subject, s.name)
+}
+
+// passedOver reports whether NATS knows of a record before the one that it found, if any. It asks only where
+// the lack of one would not show otherwise, as it does in the journal or a ledger's chain, and its counts can tell.
+func (s *stream) passedOver(ctx context.Context, subject string, from uint64, found *jetstream.RawStreamMsg) (bool, error) {
+	switch {
+	case s.kind == "JOURNAL" || s.kind == "CATALOG":
+	case subject == s.prefix+">" && (found == nil || found.Sequence > from):
+		state, err := s.state(ctx, "")
+		first := max(from, state.FirstSeq)
+		return state.Msgs > 0 && state.NumDeleted == 0 && first <= state.LastSeq && (found == nil || first < found.Sequence), err
+	case found == nil && from <= 1 && !strings.HasSuffix(subject, ">"):
+		state, err := s.state(ctx, subject)
+		return len(state.Subjects) > 0, err
+	}
+	return false, nil
 }
 
 func (s *stream) measure(ctx context.Context) (store.Extent, error) {
@@ -177,7 +205,7 @@ func (s *Storage) Each(ctx context.Context, kind string, visit func(seq uint64, 
 	var count uint64
 	for from := uint64(1); err == nil; count++ {
 		var msg *jetstream.RawStreamMsg
-		if msg, err = stream.next(ctx, stream.prefix+">", from); msg == nil {
+		if msg, err = stream.ask(ctx, stream.nextOf(stream.prefix+">", from)); msg == nil {
 			break
 		}
 		seq, key := msg.Sequence, msg.Subject[len(stream.prefix):]
@@ -185,7 +213,7 @@ func (s *Storage) Each(ctx context.Context, kind string, visit func(seq uint64, 
 		from = seq + 1
 	}
 	if count < state.Msgs {
-		passedOver = fmt.Errorf("%d records of %s can't be read", state.Msgs-count, stream.name)
+		passedOver = fmt.Errorf("NATS can't read %d of the records of %s", state.Msgs-count, stream.name)
 	}
 	return passedOver, err
 }

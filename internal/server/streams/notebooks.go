@@ -35,7 +35,7 @@ func (n Notebooks) Get(ctx context.Context, name string) (revision uint64, data 
 	if err != nil {
 		return 0, nil, err
 	}
-	msg, err := n.stream.get(ctx, subject, 0, true, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+	msg, err := n.stream.get(ctx, subject, 0, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 		return n.stream.js.GetLastMsgForSubject(ctx, subject)
 	})
 	if msg == nil || err != nil {

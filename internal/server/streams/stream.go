@@ -114,19 +114,11 @@ func (s *stream) Next(ctx context.Context, key string, from uint64) (uint64, []b
 	if key == "" || strings.HasSuffix(key, ".") {
 		subject += ">"
 	}
-	msg, err := s.next(ctx, subject, from)
+	msg, err := s.get(ctx, subject, from, s.nextOf(subject, from))
 	if msg == nil || err != nil {
 		return 0, nil, err
 	}
 	return msg.Sequence, msg.Data, nil
-}
-
-func (s *stream) next(ctx context.Context, subject string, from uint64) (*jetstream.RawStreamMsg, error) {
-	// Nothing else says that a finished run exists. The lack of any other record shows, or is too common to pay for.
-	certain := s.kind == "SUMMARIES" && from == 1
-	return s.get(ctx, subject, from, certain, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		return s.js.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
-	})
 }
 
 func (s *stream) Last(ctx context.Context) (uint64, error) {

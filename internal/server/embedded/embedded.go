@@ -52,8 +52,7 @@ type Server struct {
 	ns     atomic.Pointer[server.Server]
 	guard  *streamfiles.Guard
 
-	files sync.Mutex      // held while NATS starts, and so checks its files, or this package writes to them
-	torn  map[string]bool // the streams in which an overwrite has failed
+	eraser *streamfiles.Eraser
 
 	stop     context.CancelFunc
 	watching sync.WaitGroup
@@ -62,8 +61,8 @@ type Server struct {
 // Start returns once the server accepts connections. Its error is ledger.ErrDamaged if the files lack
 // anything that was acknowledged, or NATS would drop records from them.
 func Start(cfg Config) (*Server, error) {
-	s := &Server{cfg: cfg, secret: rand.Text(), torn: map[string]bool{}, guard: streamfiles.NewGuard(cfg.Dir)}
-	if err := s.start(); errors.Is(err, ledger.ErrDamaged) {
+	s := &Server{cfg: cfg, secret: rand.Text(), eraser: streamfiles.NewEraser(cfg.Dir), guard: streamfiles.NewGuard(cfg.Dir)}
+	if err := s.eraser.Start(s.start); errors.Is(err, ledger.ErrDamaged) {
 		return nil, err
 	} else if err != nil {
 		_ = s.guard.Close() // the next start reads what it can't vouch for
@@ -79,11 +78,6 @@ func Start(cfg Config) (*Server, error) {
 }
 
 func (s *Server) start() error {
-	s.files.Lock()
-	defer s.files.Unlock()
-	if err := Mend(s.cfg.Dir); err != nil {
-		return err
-	}
 	if err := s.guard.Check(); err != nil {
 		return err
 	}
@@ -174,7 +168,7 @@ func (s *Server) watch(ctx context.Context) {
 		}
 		s.cfg.Log.Warn("restarting the bus, because it has failed to write")
 		shutDown(ns)
-		if err := s.start(); errors.Is(err, ledger.ErrDamaged) {
+		if err := s.eraser.Start(s.start); errors.Is(err, ledger.ErrDamaged) {
 			s.cfg.Log.Error("the bus can't restart", "error", err)
 			if s.cfg.Damaged != nil {
 				s.cfg.Damaged(err)
@@ -192,6 +186,9 @@ func faultOf(ns *server.Server) string {
 	}
 	return ns.Healthz(&server.HealthzOptions{Account: storeAccount}).Error
 }
+
+// Eraser overwrites what has been removed from the server's streams.
+func (s *Server) Eraser() *streamfiles.Eraser { return s.eraser }
 
 // Addr is where executors connect, on a server that listens.
 func (s *Server) Addr() string { return s.cfg.Listen }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/server/embedded"
+	"example.com/rostrum/internal/server/streamfiles"
 	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/expect"
@@ -34,7 +35,7 @@ func openFolder(t *testing.T, dir string, want map[string][][]byte) *folder {
 	expect.NoError(t, err)
 	t.Cleanup(server.Stop)
 	f := &folder{t, dir, server, bustest.Storage(t, server.Storage()), want}
-	f.storage.UseFiles(server)
+	f.storage.UseFiles(server.Eraser())
 	return f
 }
 
@@ -143,17 +144,17 @@ func TestErasureChangesOnlyItsOwnBytes(t *testing.T) {
 
 // watched shows the files as they are before and after each step of an erasure.
 type watched struct {
-	*embedded.Server
+	*streamfiles.Eraser
 	look func()
 }
 
 func (w watched) Note(stream string, through uint64, seqs []uint64) ([]uint64, error) {
 	defer w.look()
-	return w.Server.Note(stream, through, seqs)
+	return w.Eraser.Note(stream, through, seqs)
 }
 
 func (w watched) Overwrite(stream string, except []uint64, _ sync.Locker) error {
-	return w.Server.Overwrite(stream, except, w)
+	return w.Eraser.Overwrite(stream, except, w)
 }
 
 func (w watched) Lock()   { w.look() }
@@ -166,7 +167,7 @@ func TestCrashInAnErasureLosesNothingElseAndARepeatFinishesIt(t *testing.T) {
 		f.add(key, 9000)
 	}
 	var moments []map[string][]byte
-	f.storage.UseFiles(watched{f.server, func() { moments = append(moments, readFiles(f.dir)) }})
+	f.storage.UseFiles(watched{f.server.Eraser(), func() { moments = append(moments, readFiles(f.dir)) }})
 	f.erase("gone")
 	if len(moments) != 5 {
 		t.Fatalf("%d moments, want the note's, and two for each record", len(moments))

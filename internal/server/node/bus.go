@@ -43,7 +43,7 @@ func (n *Node) startEmbedded(ctx context.Context, hold *home.Hold, creds home.Cr
 	if svc.Storage, err = streams.Open(ctx, server.Storage()); err != nil {
 		return work, err
 	}
-	svc.Storage.UseFiles(server)
+	svc.Storage.UseFiles(server.Eraser())
 	return server.Dispatcher(), nil
 }
 

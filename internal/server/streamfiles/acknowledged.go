@@ -72,9 +72,11 @@ func readNote(store string) (*extents, error) {
 }
 
 // createNote leaves a whole note or none.
-func createNote(store string, e *extents) error {
-	path := notePath(store)
-	err := os.WriteFile(path+".new", e.encode(), 0o600)
+func createNote(store string, e *extents) error { return replaceFile(notePath(store), e.encode()) }
+
+// replaceFile returns once the content is on disk, whole.
+func replaceFile(path string, content []byte) error {
+	err := os.WriteFile(path+".new", content, 0o600)
 	if err == nil {
 		err = syncPath(path + ".new")
 	}

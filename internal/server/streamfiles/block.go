@@ -1,7 +1,8 @@
 // Package streamfiles reads the files in which the embedded NATS server keeps its
 // streams, without that server. NATS passes over a record that it can't read, and cuts
 // a file short at a damaged one, both in silence. So the files are checked before it
-// loads them, against a note of how far each stream was acknowledged.
+// loads them, against a note of how far each stream was acknowledged. The package writes
+// to them only to overwrite records that NATS has removed.
 package streamfiles
 
 import (
@@ -10,6 +11,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash"
+	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -79,18 +82,24 @@ func Blocks(stream string) ([]uint64, error) {
 
 // Read replaces b by a block of the stream in that folder. It reuses b's memory.
 func (b *Block) Read(stream string, index uint64) error {
-	name := filepath.Base(stream)
-	b.Path, b.hash, b.raw = blockPath(stream, index), newHash(fmt.Sprintf("%s-%d", name, index)), strings.HasSuffix(name, "_BLOBS")
-	file, err := os.Open(b.Path)
+	file, err := os.Open(blockPath(stream, index))
 	if err != nil {
+		b.Path = blockPath(stream, index)
 		return err
 	}
 	defer file.Close()
+	return b.load(file, stream, index, math.MaxInt64)
+}
+
+// load is Read for a file that is open, up to so many bytes.
+func (b *Block) load(file *os.File, stream string, index uint64, limit int64) error {
+	name := filepath.Base(stream)
+	b.Path, b.hash, b.raw = file.Name(), newHash(fmt.Sprintf("%s-%d", name, index)), strings.HasSuffix(name, "_BLOBS")
 	content := bytes.NewBuffer(b.Content[:0])
 	if info, err := file.Stat(); err == nil {
-		content.Grow(int(info.Size()) + bytes.MinRead)
+		content.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
 	}
-	_, err = content.ReadFrom(file)
+	_, err := content.ReadFrom(io.NewSectionReader(file, 0, limit))
 	b.Content = content.Bytes()
 	return err
 }

@@ -12,12 +12,9 @@ import (
 )
 
 // Files are those of a bus in this process, in which removed records can be overwritten.
+// See streamfiles.Eraser.
 type Files interface {
-	// Note adds to the records that Overwrite is to take, for good: those up to and including
-	// through, and those listed. It returns all that have been listed and not yet taken, in order.
 	Note(stream string, through uint64, seqs []uint64) ([]uint64, error)
-	// Overwrite takes all but the exceptions, which are in order. The rest must have been
-	// removed from the stream. It holds appends over each write.
 	Overwrite(stream string, except []uint64, appends sync.Locker) error
 }
 

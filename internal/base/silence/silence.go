@@ -1,0 +1,203 @@
+// Package silence tells a frozen HTTP server from a slow one. While a request waits
+// and nothing arrives, it asks the server for something that costs nothing: a slow
+// server answers that, however long the request takes, and a frozen one doesn't.
+package silence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"example.com/rostrum/internal/base/awake"
+)
+
+// Silence is counted in ticks, so a suspension of this process adds only one.
+const (
+	tick       = 250 * time.Millisecond
+	probeAfter = time.Second
+	// NoticeAfter is how long a silence lasts before a person is told of it.
+	NoticeAfter = 3 * time.Second
+	// Limit is how long it lasts before a request that needn't wait is given up.
+	Limit = 20 * time.Second
+	// probeTimeout has a probe whose connection was lost sent again.
+	probeTimeout = 10 * time.Second
+)
+
+// ErrSilent ends a request whose server has answered nothing, not even a probe, for Limit.
+var ErrSilent = fmt.Errorf("nothing has been heard from it for %s", Limit)
+
+// Transport watches the requests to one server. Its fields must not change once it is in use.
+type Transport struct {
+	Next http.RoundTripper
+	// Probe is the URL to ask for.
+	Probe string
+	// Notify is called with true when a silence has lasted NoticeAfter, and with false when that one ends.
+	Notify func(silent bool)
+	// Patient has requests wait through a silence of any length.
+	Patient bool
+
+	mu       sync.Mutex
+	open     map[*exchange]bool
+	watching bool
+	waiting  int // exchanges that are blocked on the server, as against on their reader
+	quiet    time.Duration
+	probing  bool
+
+	notifying sync.Mutex
+	notified  bool
+}
+
+// exchange is one request, until its response's body is closed.
+type exchange struct {
+	t      *Transport
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	change bool
+	body   io.ReadCloser
+}
+
+// RoundTrip implements http.RoundTripper.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	x := &exchange{t: t, change: req.Method != http.MethodGet}
+	x.ctx, x.cancel = context.WithCancelCause(req.Context())
+	t.add(x)
+	var resp *http.Response
+	err := x.await(func() (err error) {
+		resp, err = t.Next.RoundTrip(req.WithContext(x.ctx))
+		return err
+	})
+	if err != nil {
+		t.remove(x)
+		return nil, err
+	}
+	x.body, resp.Body = resp.Body, x
+	return resp, nil
+}
+
+func (x *exchange) Read(p []byte) (n int, err error) {
+	err = x.await(func() (err error) {
+		n, err = x.body.Read(p)
+		return err
+	})
+	return n, err
+}
+
+func (x *exchange) Close() error {
+	defer x.t.remove(x)
+	return x.body.Close()
+}
+
+func (x *exchange) await(receive func() error) error {
+	x.t.addWaiting(1)
+	err := receive()
+	x.t.addWaiting(-1)
+	switch {
+	case err == nil:
+		x.t.hear()
+		return nil
+	case errors.Is(err, io.EOF) || !errors.Is(context.Cause(x.ctx), ErrSilent):
+		return err
+	case x.change:
+		return fmt.Errorf("%w, and the change that was asked for may still take effect", ErrSilent)
+	}
+	return ErrSilent
+}
+
+func (t *Transport) add(x *exchange) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.open == nil {
+		t.open = map[*exchange]bool{}
+	}
+	t.open[x] = true
+	if !t.watching {
+		t.watching = true
+		time.AfterFunc(tick, t.watch)
+	}
+}
+
+func (t *Transport) remove(x *exchange) {
+	x.cancel(nil)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.open, x)
+}
+
+func (t *Transport) addWaiting(n int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.waiting += n
+}
+
+func (t *Transport) hear() {
+	t.mu.Lock()
+	was := t.quiet
+	t.quiet = 0
+	t.mu.Unlock()
+	if was >= NoticeAfter {
+		t.notify()
+	}
+}
+
+// watch runs once a tick, while any request is open.
+func (t *Transport) watch() {
+	defer t.notify()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.watching = len(t.open) > 0; !t.watching {
+		return
+	}
+	time.AfterFunc(tick, t.watch)
+	if t.waiting == 0 {
+		return
+	}
+	t.quiet += tick
+	if t.quiet >= probeAfter && !t.probing {
+		t.probing = true
+		go t.probe()
+	}
+	if t.quiet >= Limit && !t.Patient {
+		for x := range t.open {
+			x.cancel(ErrSilent)
+		}
+		// A caller that goes on to another request doesn't wait as long again.
+		t.quiet = Limit - NoticeAfter
+	}
+}
+
+func (t *Transport) probe() {
+	ctx, cancel := awake.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, t.Probe, nil)
+	if err == nil {
+		var resp *http.Response
+		if resp, err = t.Next.RoundTrip(req); err == nil {
+			_, _ = io.Copy(io.Discard, io.LimitReader(resp.Body, 1<<10)) // so that the connection is used again
+			_ = resp.Body.Close()
+			// Any other answer is a proxy's, which can't reach the server either.
+			if resp.StatusCode < http.StatusBadGateway {
+				t.hear()
+			}
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.probing = false
+}
+
+// notify holds no lock that a request needs while Notify runs, which may block on a terminal.
+func (t *Transport) notify() {
+	t.notifying.Lock()
+	defer t.notifying.Unlock()
+	t.mu.Lock()
+	silent := t.quiet >= NoticeAfter
+	t.mu.Unlock()
+	if silent != t.notified {
+		t.notified = silent
+		t.Notify(silent)
+	}
+}

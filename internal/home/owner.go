@@ -32,10 +32,16 @@ type Owner struct {
 }
 
 // Announce leaves the owner's addresses in the folder.
-func (h *Hold) Announce(o Owner) error { return h.write(ownerFile, jsonv.Must(o)) }
+func (h *Hold) Announce(o Owner) error {
+	h.announced.Store(true)
+	return h.write(ownerFile, jsonv.Must(o))
+}
 
 // Withdraw removes the addresses, so that commands wait for the folder and don't call a server that is stopping.
-func (h *Hold) Withdraw() { _ = os.Remove(h.path(ownerFile)) }
+func (h *Hold) Withdraw() {
+	h.announced.Store(false)
+	_ = os.Remove(h.path(ownerFile))
+}
 
 func (f Folder) readOwner() (*Owner, error) {
 	data, err := os.ReadFile(f.path(ownerFile))

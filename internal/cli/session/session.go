@@ -20,6 +20,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/silence"
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/config"
@@ -32,6 +33,9 @@ import (
 type Global struct {
 	Data, Server, serverCA string
 	JSON, AllowCleartext   bool
+
+	patient bool
+	note    func(string)
 }
 
 // Add adds the flags.
@@ -66,6 +70,8 @@ type Session struct {
 	Offline *node.Node
 	// UnknownToken says that ROSTRUM_TOKEN was ignored, because it is no token of this data folder.
 	UnknownToken bool
+
+	owner *home.Owner // nil unless the folder's owner is called
 }
 
 // Close releases the data folder, if the session took it.
@@ -86,7 +92,7 @@ func (g *Global) NamedServer() string {
 // Connect opens a session, which the caller must close. Fetch and Change do both.
 func (g *Global) Connect(ctx context.Context) (*Session, error) {
 	if server := g.NamedServer(); server != "" {
-		c, err := client.New(client.Config{Server: server, CA: g.serverCA, AllowCleartext: g.AllowCleartext})
+		c, err := g.callNamed(server)
 		if err != nil {
 			return nil, cli.Refuse("%w", err)
 		}
@@ -96,7 +102,7 @@ func (g *Global) Connect(ctx context.Context) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	owner, hold, err := folder.Visit(ctx)
+	owner, hold, err := g.visit(ctx, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -105,37 +111,43 @@ func (g *Global) Connect(ctx context.Context) (*Session, error) {
 		if err != nil {
 			return nil, err
 		}
-		return (&Session{Client: n.Client, Offline: n}).withUsersToken(ctx, &n.Owner), nil
+		s := &Session{Client: n.Client, Offline: n}
+		return s, s.takeUsersToken(ctx, &n.Owner, n.Owner.HTTPClient())
 	}
 	creds, err := folder.Credentials()
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.New(client.Config{Server: owner.API, Token: creds.Token, HTTPClient: owner.HTTPClient(), AllowCleartext: true})
+	web := g.watched(owner.HTTPClient().Transport, owner.API, fmt.Sprintf("%s (process %d)", owner.API, owner.PID))
+	c, err := client.New(client.Config{Server: owner.API, Token: creds.Token, HTTPClient: web, AllowCleartext: true})
 	if err != nil {
 		return nil, err
 	}
-	return (&Session{Client: c}).withUsersToken(ctx, owner), nil
+	s := &Session{Client: c, owner: owner}
+	return s, s.takeUsersToken(ctx, owner, web)
 }
 
-// withUsersToken replaces the folder's admin token by ROSTRUM_TOKEN, so that the ledger
+// takeUsersToken replaces the folder's admin token by ROSTRUM_TOKEN, so that the ledger
 // names the person who set it. A token that the owner doesn't know may be meant for
-// another server, and must not lock the user out of their own folder.
-func (s *Session) withUsersToken(ctx context.Context, owner *home.Owner) *Session {
+// another server, and must not lock the user out of their own folder. It fails only if the owner is frozen.
+func (s *Session) takeUsersToken(ctx context.Context, owner *home.Owner, web *http.Client) error {
 	token := home.NamedToken()
 	if token == "" {
-		return s
+		return nil
 	}
-	c, err := client.New(client.Config{Server: owner.API, Token: token, HTTPClient: owner.HTTPClient(), AllowCleartext: true})
+	c, err := client.New(client.Config{Server: owner.API, Token: token, HTTPClient: web, AllowCleartext: true})
 	if err == nil {
 		_, err = c.Executors(ctx)
+	}
+	if errors.Is(err, silence.ErrSilent) {
+		return explainConnection(err)
 	}
 	if problem, ok := errors.AsType[*runs.Problem](err); c == nil || ok && problem.Status == http.StatusUnauthorized {
 		s.UnknownToken = true
 	} else {
 		s.Client = c
 	}
-	return s
+	return nil
 }
 
 // Fetch reads something, or makes a change that is safe to repeat. It closes the session before
@@ -161,6 +173,7 @@ func Change[T any](ctx context.Context, g *Global, do func(*Session) (T, error))
 // withRetries calls f in a new session. It tries again for a moment, because the folder's owner may be just leaving.
 func withRetries[T any](ctx context.Context, g *Global, again func(error) bool, f func(*Session) (T, error)) (T, error) {
 	var deadline time.Time
+	var failed *home.Owner
 	for {
 		s, err := g.Connect(ctx)
 		if err != nil {
@@ -168,8 +181,9 @@ func withRetries[T any](ctx context.Context, g *Global, again func(error) bool, 
 		}
 		v, err := f(s)
 		s.Close()
-		if deadline.IsZero() {
-			deadline = time.Now().Add(2 * time.Second)
+		// Local runs may hand the folder on any number of times during one long call.
+		if deadline.IsZero() || s.owner != nil && failed != nil && *s.owner != *failed {
+			deadline, failed = time.Now().Add(2*time.Second), s.owner
 		}
 		if err == nil || !again(err) || time.Now().After(deadline) || !sleep.For(ctx, 50*time.Millisecond) {
 			return v, explainConnection(err)
@@ -193,6 +207,12 @@ func Transient(err error) bool {
 
 // explainConnection adds the likely fix to a failure to connect.
 func explainConnection(err error) error {
+	if errors.Is(err, silence.ErrSilent) {
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = failed.Err
+		}
+		return fmt.Errorf("the orchestrator is frozen or cut off: %w", err)
+	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("the server's certificate is not trusted (%w): give its authority with --server-ca", untrusted.Err)
 	}

@@ -68,7 +68,7 @@ func (w *worker) handlePulse(pulse wire.Pulse, err error) {
 			w.log.Error("no work will come until this executor is upgraded: the orchestrator's reply can't be read", "error", err)
 		case refused && !w.refused:
 			w.log.Error("no work will come until the credentials are put right; still trying", "error", err)
-		case !w.unanswered:
+		case !w.unanswered && !w.local:
 			w.log.Warn("no answer to a heartbeat; carrying on, and trying again", "error", err)
 		}
 		w.unanswered, w.refused, w.outdated = true, refused, outdated
@@ -87,7 +87,7 @@ func (w *worker) handlePulse(pulse wire.Pulse, err error) {
 		w.ex.registered.Add(1)
 		w.log.Info("serving", "slots", w.role.Slots)
 	}
-	w.unanswered, w.refused, w.outdated = false, false, false
+	w.unanswered, w.refused, w.outdated, w.local = false, false, false, pulse.Queue != ""
 	w.interval = max(pulse.Interval, 10*time.Millisecond)
 	w.ex.slots.setClosed(w.role, pulse.Closed)
 	if pulse.Alone != nil {

@@ -42,6 +42,7 @@ type worker struct {
 	unanswered bool                // the last heartbeat failed
 	refused    bool                // and that was for its credentials
 	outdated   bool                // or for the version of its reply
+	local      bool                // it is a local run's, whose command says when the orchestrator is silent
 }
 
 func newWorker(ex *Executor, r *role, conn *natsbus.Worker) *worker {

@@ -146,6 +146,8 @@ type Beat struct {
 type Pulse struct {
 	// Interval is how often heartbeats are due.
 	Interval time.Duration `json:"interval"`
+	// Queue, if set, is the one to draw offers from, in place of the role's own.
+	Queue string `json:"queue,omitempty"`
 	// Revoked lists the nonces of attempts that must stop. It is repeated for
 	// as long as they beat.
 	Revoked []string `json:"revoked,omitempty"`

@@ -1,9 +1,11 @@
 package natsbus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -27,6 +29,7 @@ type Worker struct {
 	conn     *Conn
 	sender   wire.Sender
 	nudges   chan struct{}
+	queue    atomic.Value // the string that the latest pulse named
 	consumer jetstream.Consumer
 }
 
@@ -98,6 +101,9 @@ func (w *Worker) Report(ctx context.Context, batch wire.ReportBatch) (reply wire
 func (w *Worker) Heartbeat(ctx context.Context, h wire.Heartbeat) (p wire.Pulse, err error) {
 	err = w.call(ctx, opHeartbeat, h, &p)
 	w.conn.TrackFailures(err != nil)
+	if err == nil {
+		w.queue.Store(p.Queue)
+	}
 	return p, err
 }
 
@@ -142,9 +148,10 @@ func (d Delivery) Return() { _ = d.msg.Nak() }
 // the last or within a few seconds. Only one Pull may run at a time. An assignment
 // of a newer format stays in the queue, and is named in the error.
 func (w *Worker) Pull(ctx context.Context, n int, deliver func(Delivery)) error {
-	if w.consumer == nil {
+	queue, _ := w.queue.Load().(string)
+	if queue = cmp.Or(queue, w.sender.Role); w.consumer == nil || w.consumer.CachedInfo().Name != queue {
 		consumer, err := Read(ctx, w.conn, func(ctx context.Context) (jetstream.Consumer, error) {
-			return w.conn.JS.Consumer(ctx, w.conn.NS.Stream(workStream), w.sender.Role)
+			return w.conn.JS.Consumer(ctx, w.conn.NS.Stream(workStream), queue)
 		})
 		if err != nil {
 			return err

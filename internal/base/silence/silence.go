@@ -78,6 +78,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
+// CloseIdleConnections passes the call on, for http.Client's method of that name.
+func (t *Transport) CloseIdleConnections() { (&http.Client{Transport: t.Next}).CloseIdleConnections() }
+
 func (x *exchange) Read(p []byte) (n int, err error) {
 	err = x.await(func() (err error) {
 		n, err = x.body.Read(p)

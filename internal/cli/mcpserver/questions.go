@@ -93,7 +93,7 @@ func answerQuestion(ctx context.Context, c Connection, a struct {
 			err = nil
 		}
 	}
-	return withServerNote(c.NoServer && c.LocalRun == "", map[string]any{"answered": a.ID}), err
+	return withServerNote(c.NoServer && len(c.LocalRuns) == 0, map[string]any{"answered": a.ID}), err
 }
 
 func isBadRequest(err error) bool {

@@ -2,10 +2,12 @@ package mcpserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"example.com/rostrum/internal/base/silence"
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/runs"
 )
@@ -83,7 +85,11 @@ func viewOf(run *runs.Run) *runView {
 
 // undriven reports whether a run is unfinished, and no process is carrying it on.
 func (c Connection) undriven(run *runs.Run) bool {
-	return c.NoServer && !run.Status.Ended() && run.ID != c.LocalRun && (run.Parent == nil || run.Parent.Root != c.LocalRun)
+	root := run.ID
+	if run.Parent != nil {
+		root = run.Parent.Root
+	}
+	return c.NoServer && !run.Status.Ended() && !slices.Contains(c.LocalRuns, root)
 }
 
 // describe gives a run with its questions, and its steps from offset if there is
@@ -136,7 +142,7 @@ func (s *server) wait(ctx context.Context, a waitArguments) (any, error) {
 	if a.Seconds != nil {
 		deadline = time.Now().Add(time.Duration(*a.Seconds * float64(time.Second)))
 	}
-	return s.Call(ctx, true, func(c Connection) (any, error) {
+	wait := func(c Connection) (any, error) {
 		for poll := firstPoll; ; poll = min(2*poll, slowestPoll) {
 			reason, err := a.reasonToReturn(ctx, c)
 			if err != nil {
@@ -158,7 +164,12 @@ func (s *server) wait(ctx context.Context, a waitArguments) (any, error) {
 			v.ReturnedBecause = reason
 			return v, nil
 		}
-	})
+	}
+	for { // a frozen server may thaw in time
+		if v, err := s.Call(ctx, true, wait); !errors.Is(err, silence.ErrSilent) || time.Until(deadline) < silence.Limit {
+			return v, err
+		}
+	}
 }
 
 // reasonToReturn is empty while the wait should go on. It replaces a.Run by the run's id, since @latest may change.

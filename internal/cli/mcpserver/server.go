@@ -40,9 +40,9 @@ type Orchestrator interface {
 type Connection struct {
 	Orchestrator
 	// NoServer says that nothing would carry out a new run. Then the connection is to
-	// the store itself, or to the process of LocalRun.
-	NoServer bool
-	LocalRun string
+	// the store itself, or to the process of one of LocalRuns.
+	NoServer  bool
+	LocalRuns []string
 }
 
 // Host is what the tools need from the command that serves them.

@@ -10,10 +10,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -26,6 +28,7 @@ import (
 	"example.com/rostrum/internal/cli/config"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/node"
+	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
 
@@ -71,7 +74,31 @@ type Session struct {
 	// UnknownToken says that ROSTRUM_TOKEN was ignored, because it is no token of this data folder.
 	UnknownToken bool
 
-	owner *home.Owner // nil unless the folder's owner is called
+	folder home.Folder // empty for a named server
+	// These are set if the folder's owner is called.
+	owner *home.Owner
+	web   *http.Client
+	token string
+}
+
+// NoServer reports whether nothing would do a new run: the store was opened for this command, or a local run has it.
+func (s *Session) NoServer() bool { return s.Offline != nil || s.owner != nil && s.owner.Run != "" }
+
+// LocalRuns lists the root runs that processes are doing without a server.
+func (s *Session) LocalRuns() []string {
+	if !s.NoServer() {
+		return nil
+	}
+	running, _ := s.folder.LocalRuns() // whoever opened the store has reported any error
+	return slices.Collect(maps.Keys(running))
+}
+
+// Plan returns a run's plan. It needs NoServer.
+func (s *Session) Plan(ctx context.Context, run string) (*plan.Plan, error) {
+	if s.Offline != nil {
+		return s.Offline.Plan(ctx, run)
+	}
+	return node.LocalPlan(ctx, s.web, s.owner, s.token, run)
 }
 
 // Close releases the data folder, if the session took it.
@@ -111,7 +138,7 @@ func (g *Global) Connect(ctx context.Context) (*Session, error) {
 		if err != nil {
 			return nil, err
 		}
-		s := &Session{Client: n.Client, Offline: n}
+		s := &Session{Client: n.Client, Offline: n, folder: folder}
 		return s, s.takeUsersToken(ctx, &n.Owner, n.Owner.HTTPClient())
 	}
 	creds, err := folder.Credentials()
@@ -123,7 +150,7 @@ func (g *Global) Connect(ctx context.Context) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Client: c, owner: owner}
+	s := &Session{Client: c, folder: folder, owner: owner, web: web, token: creds.Token}
 	return s, s.takeUsersToken(ctx, owner, web)
 }
 

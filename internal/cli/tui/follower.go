@@ -61,6 +61,15 @@ func (f *Follower) Logger(plain *slog.Logger) *slog.Logger {
 	return slog.New(slog.NewTextHandler(f.view, &slog.HandlerOptions{Level: slog.LevelWarn}))
 }
 
+// Note prints a line at once, above the view if there is one.
+func (f *Follower) Note(text string) {
+	if f.view == nil {
+		show.Note("%s", text)
+		return
+	}
+	fmt.Fprintln(f.view, cli.Printable(text))
+}
+
 // Follow returns nil once the run has ended or is paused.
 func (f *Follower) Follow(ctx context.Context, c *client.Client) error {
 	ctx, cancel := context.WithCancel(ctx)

@@ -26,7 +26,11 @@ import (
 // view is the live view of one run, on standard error.
 type view struct {
 	poller poller
-	paint  palette
+	// model outlasts each call of draw, which ends when the orchestrator changes.
+	model model
+	paint palette
+	// suspendsLate says that Ctrl-Z doesn't stop the process at once.
+	suspendsLate bool
 
 	mu      sync.Mutex
 	program *tea.Program // nil while nothing is drawn
@@ -87,7 +91,8 @@ func (v *view) leave(run *runs.Run) {
 // When ctx ends it erases the view and restores the terminal at once, since a second interrupt kills the process.
 func (v *view) draw(ctx context.Context, c *client.Client, snapshots <-chan *snapshot) {
 	signals := make(chan os.Signal, 1)
-	m := &model{paint: v.paint, signals: signals, prompt: prompt{send: func(r reply) error { return r.send(ctx, c) }}}
+	m := &v.model
+	m.paint, m.signals, m.prompt.send = v.paint, signals, func(r reply) error { return r.send(ctx, c) }
 	defer v.erase()
 	for current := noAccess; ; {
 		select {
@@ -96,6 +101,10 @@ func (v *view) draw(ctx context.Context, c *client.Client, snapshots <-chan *sna
 		case signal := <-signals:
 			v.erase()
 			current = noAccess
+			if signal == syscall.SIGTSTP && v.suspendsLate {
+				raiseSuspension(ctx)
+				continue
+			}
 			raise(signal)
 			if signal == os.Interrupt {
 				return

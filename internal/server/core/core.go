@@ -38,9 +38,10 @@ type Config struct {
 	Lease time.Duration
 	// Dispatch is false for an orchestrator that only answers commands.
 	Dispatch bool
-	// Only names the one run to drive, and Local the executor in this process.
-	// Both are empty for a server.
-	Only, Local string
+	// OnlyLocal is true for a local run, which drives no run but those in Locals.
+	OnlyLocal bool
+	// Locals is as in engine.Config.
+	Locals map[string]string
 	// Replicated says that another orchestrator may take over at any time.
 	Replicated bool
 	// Notify says that somebody receives notifications.
@@ -71,13 +72,13 @@ type Core struct {
 func New(cfg Config) *Core {
 	c := &Core{cfg: cfg, gates: gates{}, archive: archive{trimCommits: cmp.Or(cfg.TrimCommits, trimCommits), trimBytes: trimBytes}}
 	c.Engine = engine.New(engine.Config{
-		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Drives: c.drives, Local: cfg.Local, Share: cfg.Share,
+		Lease: cfg.Lease, Key: cfg.Key, Blobs: cfg.Blobs, Drives: c.drives, Locals: cfg.Locals, Share: cfg.Share,
 	})
 	return c
 }
 
 func (c *Core) drives(root string) bool {
-	return c.cfg.Dispatch && (c.cfg.Only == "" || c.cfg.Only == root)
+	return c.cfg.Dispatch && (!c.cfg.OnlyLocal || c.Engine.Local(root) != "")
 }
 
 // TakeOver starts to drive what CatchUp has read. The driver must first append to

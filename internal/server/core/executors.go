@@ -50,6 +50,10 @@ func (c *Core) Report(now time.Time, from wire.Sender, results []engine.Result, 
 // a commit, so executors keep their attempts however slow the journal is.
 func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pulse wire.Pulse, mustWait bool) {
 	pulse.Interval = min(c.cfg.Lease/4, time.Second)
+	queued := c.Engine.Queued(from)
+	if queued != from {
+		pulse.Queue = queued.Role
+	}
 	for _, b := range h.Beats {
 		valid, known, paused := c.Engine.Beat(now, from, b)
 		switch {
@@ -60,14 +64,14 @@ func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pul
 			pulse.Yield = append(pulse.Yield, b.Claim.Nonce)
 		}
 	}
-	pulse.Closed, pulse.Alone = c.Engine.Scheduler().Closed(from.Executor), c.Engine.Scheduler().OfferAlone(from)
+	pulse.Closed, pulse.Alone = c.Engine.Scheduler().Closed(from.Executor), c.Engine.Scheduler().OfferAlone(queued)
 	return pulse, len(pulse.Revoked) > 0 || pulse.Alone != nil
 }
 
-// Register counts the slots that a heartbeat offers. The driver must first open the queue of its role.
+// Register counts the slots that a heartbeat offers. The driver must first open the queue that Heartbeat names, or else that of its role.
 func (c *Core) Register(now time.Time, from wire.Sender, h wire.Heartbeat) {
 	const mostSlots = 1 << 20
-	r := scheduler.Registration{Role: from.Role, Name: from.Executor, Instance: h.Instance, Slots: h.Slots, Expires: now.Add(c.cfg.Lease)}
+	r := scheduler.Registration{Role: c.Engine.Queued(from).Role, Name: from.Executor, Instance: h.Instance, Slots: h.Slots, Expires: now.Add(c.cfg.Lease)}
 	if h.Gone {
 		c.Engine.Scheduler().Withdraw(r)
 		return

@@ -42,8 +42,8 @@ type Resume struct {
 }
 
 func (o Resume) apply(c *Core, now time.Time, r *engine.Run) error {
-	if only := c.cfg.Only; only != "" && only != r.Root() {
-		return engine.Refuse(engine.ErrConflict, "the data folder is held by the local run %s, which runs nothing else: wait for it to end", only)
+	if c.cfg.OnlyLocal && !c.drives(r.Root()) {
+		return engine.Refuse(engine.ErrConflict, "there is no server to do this run, only local runs of their own: give `orchestrator resume %s` in their directory", r.ID())
 	}
 	if o.Raise.Tokens < 0 || o.Raise.USD < 0 {
 		return engine.Refuse(engine.ErrInvalid, "a limit can't be negative")

@@ -15,6 +15,9 @@ func (e *Engine) Claim(now time.Time, from wire.Sender, c wire.Claim) (g wire.Gr
 	if r == nil || !e.cfg.Drives(r.Root()) || !wire.IsName(c.Nonce) {
 		return wire.Grant{}
 	}
+	if local := e.local(r); local != "" && from.Executor != local && !e.Holds(from, c) {
+		return wire.Grant{}
+	}
 	if !e.scheduler.Admits(from.Executor, c.Assignment.Task) && !e.Holds(from, c) {
 		return wire.Grant{Closed: e.scheduler.Closed(from.Executor)}
 	}
@@ -57,7 +60,7 @@ func (e *Engine) Relay(now time.Time, from wire.Sender, r wire.Report, mayStart 
 	if !wire.IsName(r.Next) {
 		return wire.Grant{}
 	}
-	if granted, ok := e.scheduler.Claimed(from, r.Next); ok {
+	if granted, ok := e.scheduler.Claimed(e.Queued(from), r.Next); ok {
 		return e.Claim(now, from, wire.Claim{Assignment: granted, Nonce: r.Next})
 	}
 	reported := e.attempt(r.Claim)
@@ -65,9 +68,9 @@ func (e *Engine) Relay(now time.Time, from wire.Sender, r wire.Report, mayStart 
 		return wire.Grant{}
 	}
 	run := reported.row.run
-	choice := e.scheduler.Next(now, scheduler.Slot{From: from, Root: run.Root(), Run: run.id, TurnBegan: reported.turnBegan})
+	choice := e.scheduler.Next(now, scheduler.Slot{From: e.Queued(from), Root: run.Root(), Run: run.id, TurnBegan: reported.turnBegan})
 	if choice.Assignment == nil {
-		return wire.Grant{PassTo: choice.PassTo}
+		return wire.Grant{PassTo: RoleOf(choice.PassTo)}
 	}
 	next := wire.Claim{Assignment: *choice.Assignment, Nonce: r.Next}
 	g := e.Claim(now, from, next)
@@ -81,7 +84,7 @@ func (e *Engine) Relay(now time.Time, from wire.Sender, r wire.Report, mayStart 
 // paused says that a valid attempt should stop at its next checkpoint.
 func (e *Engine) Beat(now time.Time, from wire.Sender, b wire.Beat) (valid, known, paused bool) {
 	// The executor may not know yet what its report's Next was granted.
-	if granted, ok := e.scheduler.Claimed(from, b.Claim.Nonce); ok && b.Pending {
+	if granted, ok := e.scheduler.Claimed(e.Queued(from), b.Claim.Nonce); ok && b.Pending {
 		b.Claim.Assignment = granted
 	}
 	t := e.attempt(b.Claim)

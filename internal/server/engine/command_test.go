@@ -174,9 +174,14 @@ func (s *script) do(c command) error {
 		return e.Pause(s.now, r, "ann", "")
 	case "resume":
 		return e.Resume(s.now, r, "ann", runs.Limits{})
-	case "restart": // server|local [as=EXECUTOR] [dormant=RUN]
-		s.local, s.dormant = c.options["as"], c.options["dormant"]
+	case "restart": // server|local [dormant=RUN]
+		if s.dormant = c.options["dormant"]; c.subject == "server" {
+			s.locals = nil
+		}
 		s.engine = s.replay()
+	case "locals": // are [RUN=EXECUTOR]...
+		s.locals = c.options
+		e.SetLocals(s.now, s.locals)
 	case "restore":
 		s.restore()
 	case "slots": // N
@@ -249,7 +254,7 @@ func (s *script) attempt(c command) attempt {
 	if number != "" {
 		offer.Assignment.Attempt, _ = strconv.Atoi(number)
 	}
-	a := attempt{wire.Sender{Role: offer.Role, Executor: "x1"}, wire.Claim{Assignment: offer.Assignment, Nonce: "n1"}}
+	a := attempt{wire.Sender{Role: engine.RoleOf(offer.Role), Executor: "x1"}, wire.Claim{Assignment: offer.Assignment, Nonce: "n1"}}
 	if n, granted := offer.Assignment.Attempt, s.granted[s.target+name]; n <= len(granted) {
 		a = granted[n-1]
 	}

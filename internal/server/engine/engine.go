@@ -44,9 +44,8 @@ type Config struct {
 	// Drives picks, by their root, the runs whose tasks are offered and whose timers fire. The
 	// others lie dormant. Nil picks all.
 	Drives func(run string) bool
-	// Local names the executor inside this process, if the runs that it drives
-	// are to stop when the process does.
-	Local string
+	// Locals has the executor of each root run that a living process is doing as a local run.
+	Locals map[string]string
 	// Share is the work that a tree of runs may do in one batch. Zero is the default, which only tests lower.
 	Share int
 }
@@ -180,21 +179,21 @@ func (e *Engine) track(r *Run, now time.Time) {
 	for _, t := range touched {
 		switch t.state {
 		case queued:
-			e.scheduler.Queue(t.role(), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, t.traits())
+			e.scheduler.Queue(e.queue(t), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, t.traits())
 		case running:
-			e.scheduler.Start(t.holder(), wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts}, Nonce: t.claim}, t.traits())
+			e.scheduler.Start(e.Queued(t.holder()), wire.Claim{Assignment: wire.Assignment{Task: t.id(), Attempt: t.attempts}, Nonce: t.claim}, t.traits())
 		default:
 			e.scheduler.Remove(t.id())
 		}
 	}
 	driven := e.cfg.Drives(r.Root())
 	e.scheduler.Hold(r.id, !driven || r.status != runs.Running || r.held)
-	if !driven {
-		return
-	}
 	for _, t := range touched {
 		due := t.due
-		if t.state == running {
+		switch {
+		case !driven, t.state == running && t.executor == r.local && t.executor == e.local(r):
+			due = time.Time{}
+		case t.state == running:
 			due = now.Add(e.cfg.Lease)
 		}
 		t.timer.run, t.timer.task = r, t
@@ -203,7 +202,7 @@ func (e *Engine) track(r *Run, now time.Time) {
 	if limit := time.Duration(r.plan.Limits.Timeout); limit > 0 {
 		due := r.created.Add(limit)
 		r.deadline.run = r
-		if r.status.Ended() {
+		if r.status.Ended() || !driven {
 			due = time.Time{}
 		}
 		e.timers.set(&r.deadline, due)
@@ -224,7 +223,7 @@ func (e *Engine) Flush() Batch {
 	b := e.batch
 	b.Offers = e.scheduler.Offers()
 	b.Revoked = sortedSet(b.Revoked)
-	b.Nudged = sortedSet(append(e.scheduler.Nudges(), b.Revoked...))
+	b.Nudged = sortedSet(append(e.nudges(), b.Revoked...))
 	e.batch, e.entries = Batch{}, map[string]int{}
 	e.renewShares()
 	return b

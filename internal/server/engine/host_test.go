@@ -34,7 +34,7 @@ type host struct {
 	slots   int
 	sick    string // x1's fault
 	roles   map[string]bool
-	local   string
+	locals  map[string]string
 	dormant string // a run that the engine doesn't drive
 	blobs   sim.Blobs
 	runs    []string
@@ -56,7 +56,7 @@ func newHost(t *testing.T) *host {
 func (h *host) replay() *engine.Engine {
 	dormant := h.dormant
 	e := engine.New(engine.Config{
-		Lease: lease, Key: sealKey, Blobs: h.blobs, Local: h.local, Share: h.share,
+		Lease: lease, Key: sealKey, Blobs: h.blobs, Locals: h.locals, Share: h.share,
 		Drives: func(run string) bool { return run != dormant },
 	})
 	for _, id := range h.runs {

@@ -68,7 +68,7 @@ func (d *decision) pause(actor, reason string) {
 }
 
 // Resume undoes a pause of r, with any ancestor that is paused and all their
-// descendants, and ties them to this process if that is local. It first sets any
+// descendants, and ties them to the process that does them locally, if one does. It first sets any
 // of r's limits that are given. It may be repeated.
 func (e *Engine) Resume(now time.Time, r *Run, actor string, raise runs.Limits) error {
 	if err := e.command(now, r, func(*decision) error { return nil }); err != nil {

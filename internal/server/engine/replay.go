@@ -9,9 +9,6 @@ import (
 	"example.com/rostrum/ledger"
 )
 
-// Interrupted is the reason for the pause of a local run whose process has stopped.
-const Interrupted = "its local run was interrupted"
-
 // Replay folds a whole ledger, checking its chain. The run is only for reading,
 // and for being refused orders if it has ended.
 func Replay(id string, batches ledger.Batches, blobs Blobs) (*Run, error) {
@@ -70,7 +67,7 @@ func (e *Engine) follower(id string) *Run {
 }
 
 // TakeOver starts to drive the runs that were followed. Every claim gets a whole
-// lease, but those of a local run died with it, and it waits to be resumed.
+// lease, but those of a local run whose process has stopped died with it, and it waits to be resumed.
 func (e *Engine) TakeOver(now time.Time) {
 	runs := slices.SortedFunc(maps.Values(e.runs), older)
 	for _, r := range runs {
@@ -96,13 +93,14 @@ func (e *Engine) TakeOver(now time.Time) {
 
 // takeOver marks as touched every task that the scheduler or a timer must hear of.
 func takeOver(d *decision) {
-	if d.local != "" {
+	dead := d.deadLocal()
+	if dead != "" {
 		d.pause("", Interrupted)
 	}
 	d.each(func(w *row) {
 		for _, t := range w.tasks() {
 			switch {
-			case t.state == running && t.executor == d.local:
+			case t.state == running && t.executor == dead:
 				d.lose(t, "the local run that it was part of died")
 			case t.state == delegating && d.engine.hasEnded(t.child):
 				// Only a run that was salvaged, or set aside at the wrong moment, can have missed this, or the next.

@@ -137,13 +137,6 @@ func (e *Engine) add(r *Run) {
 	}
 }
 
-func (e *Engine) local(r *Run) string {
-	if e.cfg.Drives(r.Root()) {
-		return e.cfg.Local
-	}
-	return ""
-}
-
 // RequestDigest identifies a plan with its inputs, to tell a repeated submission
 // from the misuse of its key.
 func RequestDigest(storedPlan, inputs *ledger.Value) string {

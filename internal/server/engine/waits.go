@@ -25,10 +25,11 @@ func unserved(role string, status runs.Status) wait {
 	return wait{runs.Wait{Kind: runs.WaitUnserved, Role: role}, status, "no executor serves role " + role}
 }
 
-// noSlots is for a role that has none, and says so if that is because its executors are sick.
-func (e *Engine) noSlots(role string, status runs.Status) wait {
+// noSlots is for a queue that has none, and says so if that is because its executors are sick.
+func (e *Engine) noSlots(queue string, status runs.Status) wait {
+	role := RoleOf(queue)
 	w := unserved(role, status)
-	if executor, fault := e.scheduler.Sick(role); fault != "" {
+	if executor, fault := e.scheduler.Sick(queue); fault != "" {
 		w.text = fmt.Sprintf("only sick executors serve role %s; %s: %s", role, executor, fault)
 	}
 	return w
@@ -147,8 +148,8 @@ func (e *Engine) taskWait(t *task) wait {
 		dormant := unserved(t.role(), status)
 		dormant.text += ": no server is driving this run"
 		return dormant
-	case e.scheduler.Slots(t.role()) == 0:
-		return e.noSlots(t.role(), status)
+	case e.scheduler.Slots(e.queue(t)) == 0:
+		return e.noSlots(e.queue(t), status)
 	case t.mustRunAlone():
 		text := fmt.Sprintf("an executor of role %s to itself, since it has lost %d", t.role(), t.losses.Spent)
 		return wait{runs.Wait{Kind: runs.WaitSlot, Role: t.role()}, status, text}
@@ -182,8 +183,8 @@ func (e *Engine) holdup(child *Run) wait {
 		if open := r.forPeople(); len(open) > 0 {
 			return waitFor(runs.WaitPerson, "", "a person's reply to "+open[0].id())
 		}
-		if role := e.scheduler.Unserved(r.id); role != "" {
-			return e.noSlots(role, "")
+		if queue := e.scheduler.Unserved(r.id); queue != "" {
+			return e.noSlots(queue, "")
 		}
 	}
 	return wait{}

@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/rostrum/client"
@@ -50,11 +51,10 @@ type Config struct {
 	Lease, Retain time.Duration
 	// Notify receives webhooks. Its secret defaults to the folder's.
 	Notify *notify.Endpoint
-	// Only and Local are set for a local run; see service.Config.
-	Only, Local string
-	Log         *slog.Logger
+	Log    *slog.Logger
 
 	visit bool
+	local string // the run of the process, if that is a local run
 }
 
 func (c Config) tls() *tls.Config {
@@ -75,9 +75,13 @@ type Node struct {
 	service *service.Service // on the embedded bus, once started is closed
 	started chan struct{}
 	closers []func()
+
+	// These are for a local run.
+	hold       *home.Hold
+	refreshing sync.Mutex
 }
 
-// Own starts a server or a local run, and announces it in the folder.
+// Own starts a server, and announces it in the folder.
 func Own(ctx context.Context, folder home.Folder, cfg Config) (*Node, error) {
 	hold, err := folder.Own(ctx)
 	if err != nil {
@@ -94,7 +98,7 @@ func Visit(ctx context.Context, hold *home.Hold, log *slog.Logger) (*Node, error
 }
 
 func start(ctx context.Context, hold *home.Hold, cfg Config) (*Node, error) {
-	n := &Node{Owner: home.Owner{PID: os.Getpid(), Run: cfg.Only}, started: make(chan struct{}), closers: []func(){hold.Release}}
+	n := &Node{Owner: home.Owner{PID: os.Getpid(), Run: cfg.local}, started: make(chan struct{}), closers: []func(){hold.Release}}
 	if err := n.start(ctx, hold, cfg); err != nil {
 		err = explainFullDisk(hold.Folder, err)
 		n.Close()
@@ -138,7 +142,12 @@ func (n *Node) start(ctx context.Context, hold *home.Hold, cfg Config) error {
 	if tunnel != nil {
 		n.serve(api.Bounded(tunnel), http.HandlerFunc(front.Forwarded), cfg.Log)
 	}
-	n.serve(listener, front, cfg.Log)
+	if cfg.local == "" {
+		n.serve(listener, front, cfg.Log)
+	} else {
+		n.watchLocals(hold)
+		n.serve(listener, n.withLocalCalls(front, creds.Token), cfg.Log)
+	}
 	n.onClose(beginClosing)
 	if !cfg.visit {
 		n.onClose(hold.Withdraw)
@@ -167,8 +176,13 @@ func (n *Node) listen(ctx context.Context, cfg Config) (net.Listener, error) {
 // startReplica returns the tunnel to the other replicas, if there can be any.
 func (n *Node) startReplica(ctx context.Context, hold *home.Hold, creds home.Credentials, cfg Config) (_ *streams.Tunnel, err error) {
 	svc := service.Config{
-		Key: cfg.Key, Lease: cfg.Lease, Retain: cfg.Retain, Only: cfg.Only, Local: cfg.Local, External: cfg.External != nil, Log: cfg.Log,
+		Key: cfg.Key, Lease: cfg.Lease, Retain: cfg.Retain, OnlyLocal: cfg.local != "", External: cfg.External != nil, Log: cfg.Log,
 		Notify: cfg.Notify, Pruned: workspace.Forget,
+	}
+	if cfg.visit || svc.OnlyLocal {
+		if svc.Locals, err = hold.LocalRuns(); err != nil {
+			return nil, err
+		}
 	}
 	if err := signWebhooks(hold, cfg); err != nil {
 		return nil, err

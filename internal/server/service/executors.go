@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -79,7 +80,7 @@ func (s *Service) heartbeat(ctx context.Context, from wire.Sender, h wire.Heartb
 	var mustWait bool
 	err = s.doNow(func(now time.Time) { pulse, mustWait = s.core.Heartbeat(now, from, h) })
 	if err == nil {
-		err = s.register(ctx, from, h)
+		err = s.register(ctx, from, cmp.Or(pulse.Queue, from.Role), h)
 	}
 	if err == nil && mustWait {
 		err = s.do(ctx, func(time.Time) {})
@@ -87,14 +88,19 @@ func (s *Service) heartbeat(ctx context.Context, from wire.Sender, h wire.Heartb
 	return pulse, err
 }
 
-func (s *Service) register(ctx context.Context, from wire.Sender, h wire.Heartbeat) error {
-	if _, open := s.queues.Load(from.Role); !open {
-		if err := s.cfg.Dispatcher.OpenQueue(ctx, from.Role); err != nil {
+func (s *Service) register(ctx context.Context, from wire.Sender, queue string, h wire.Heartbeat) error {
+	if _, open := s.queues.Load(queue); !open {
+		if err := s.cfg.Dispatcher.OpenQueue(ctx, queue); err != nil {
 			return err
 		}
-		s.queues.Store(from.Role, true)
+		s.queues.Store(queue, true)
 	}
 	return s.doNow(func(now time.Time) { s.core.Register(now, from, h) })
+}
+
+// SetLocals replaces Config.Locals.
+func (s *Service) SetLocals(locals map[string]string) error {
+	return s.doNow(func(now time.Time) { s.core.Engine.SetLocals(now, locals) })
 }
 
 func (s *Service) update(ctx context.Context, from wire.Sender, u wire.Update) (reply wire.UpdateReply, err error) {

@@ -119,6 +119,11 @@ func (s *Service) Questions(ctx context.Context, id string) (open []runs.Questio
 // Executors lists the fleet.
 func (s *Service) Executors() (executors []runs.Executor, err error) {
 	err = s.doNow(func(time.Time) { executors = s.core.Engine.Scheduler().Executors() })
+	for _, e := range executors {
+		for i, queue := range e.Roles {
+			e.Roles[i] = engine.RoleOf(queue)
+		}
+	}
 	return executors, err
 }
 

@@ -41,9 +41,9 @@ type Config struct {
 	// Key seals ledgers.
 	Key   ed25519.PrivateKey
 	Lease time.Duration
-	// Only names the one run to drive, and Local the executor in this process.
-	// Both are empty for a server.
-	Only, Local string
+	// OnlyLocal and Locals are as in core.Config.
+	OnlyLocal bool
+	Locals    map[string]string
 	// External says that other orchestrators may share the bus.
 	External bool
 	// Retain is how long finished runs are kept. Zero is for ever.
@@ -117,7 +117,7 @@ func newService(cfg Config) *Service {
 	s.catalog = store.NewCatalog(s.store, cfg.Storage.Catalog)
 	s.core = core.New(core.Config{
 		Store: s.store, Blobs: s.blobs, Key: cfg.Key, Lease: cfg.Lease, Dispatch: cfg.Dispatcher != nil,
-		Only: cfg.Only, Local: cfg.Local, Replicated: cfg.External, Notify: cfg.Notify != nil,
+		OnlyLocal: cfg.OnlyLocal, Locals: cfg.Locals, Replicated: cfg.External, Notify: cfg.Notify != nil,
 	})
 	return s
 }

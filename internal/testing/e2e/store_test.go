@@ -87,7 +87,7 @@ func TestAFolderHasOneOwner(t *testing.T) {
 	plan := r.Write("plan.yaml", gated)
 	local := r.Start("run", plan)
 	r.AwaitLines("starts", 1)
-	r.Do(2, "run", plan).Says("another orchestrator owns", fmt.Sprint(local.Cmd.Process.Pid))
+	r.Do(2, "serve", "--listen", "127.0.0.1:0", "--bus-listen", "127.0.0.1:0").Says("another orchestrator owns", fmt.Sprint(local.Cmd.Process.Pid))
 	r.Write("gate", "")
 	local.Exits(0)
 

@@ -196,6 +196,7 @@ func logTitle(log runs.Log) string {
 // followLogs prints each attempt's log as it grows. A running attempt's log
 // arrives with its heartbeats, so this polls about as often as they come.
 func followLogs(ctx context.Context, g *session.Global, run, step string) error {
+	g.BePatient()
 	printed, current := map[string]int64{}, ""
 	for ended, offline := false, false; ; {
 		logs, err := session.Fetch(ctx, g, func(s *session.Session) ([]runs.Log, error) {

@@ -177,12 +177,6 @@ func (h mcpHost) Call(ctx context.Context, repeatable bool, get func(mcpserver.C
 		call = session.Fetch[any]
 	}
 	return call(ctx, h.g, func(s *session.Session) (any, error) {
-		conn := mcpserver.Connection{Orchestrator: s.Client, NoServer: s.Offline != nil}
-		if !conn.NoServer && h.g.NamedServer() == "" {
-			if owner, _, err := home.Find(h.g.Data); err == nil && owner.Run != "" {
-				conn.NoServer, conn.LocalRun = true, owner.Run
-			}
-		}
-		return get(conn)
+		return get(mcpserver.Connection{Orchestrator: s.Client, NoServer: s.NoServer(), LocalRuns: s.LocalRuns()})
 	})
 }

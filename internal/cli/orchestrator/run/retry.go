@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,9 @@ as it was. If the workspace's path is written as before, the files are those tha
 With no server, the new run is done here, as with "orchestrator run".`
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		ctx, req := cmd.Context(), new(request)
+		if wait {
+			g.BePatient()
+		}
 		if planFile != "" {
 			req, err = readRequest(ctx, g, planFile, inputFlags{}, false)
 			if err != nil {
@@ -46,10 +50,10 @@ With no server, the new run is done here, as with "orchestrator run".`
 				return nil, err
 			}
 			args[0] = old.ID
-			if s.Offline == nil {
+			if !s.NoServer() {
 				return s.Retry(ctx, old.ID, from, changes)
 			}
-			p, err = s.Offline.Plan(ctx, old.ID)
+			p, err = s.Plan(ctx, old.ID)
 			return old, err
 		})
 		switch {
@@ -59,8 +63,8 @@ With no server, the new run is done here, as with "orchestrator run".`
 			if err := requireRolesFile(g, cmd, rootOf(run)); err != nil {
 				return err
 			}
-			return runLocally(ctx, g, runs.NewID(), cmp.Or(req.plan, p), flags, func(n *node.Node) error {
-				return n.Retry(ctx, run.ID, from, req.submission(""), req.plan)
+			return runLocally(ctx, g, runs.NewID(), cmp.Or(req.plan, p), flags, func(l *node.Local) error {
+				return l.Retry(ctx, run.ID, from, req.submission(""), req.plan)
 			})
 		case wait:
 			return watch(ctx, g, run.ID)
@@ -83,6 +87,9 @@ func Resume(g *session.Global) *cobra.Command {
 	cmd.Long = `Carry on a run that is paused or was interrupted. With no server, it runs here, as with "orchestrator run".`
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
+		if wait {
+			g.BePatient()
+		}
 		if _, err := findOwner(g, cmd); err != nil {
 			return err
 		}
@@ -90,13 +97,13 @@ func Resume(g *session.Global) *cobra.Command {
 			return cli.Refuse("--tokens and --usd take the new limit for the whole run, which must be above zero")
 		}
 		var p *plan.Plan // set if the run is to be carried on here
-		run, err := session.Change(ctx, g, func(s *session.Session) (*runs.Run, error) {
+		run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) {
 			run, err := s.Run(ctx, args[0])
 			if err != nil {
 				return nil, err
 			}
-			if s.Offline != nil && !run.Status.Ended() {
-				p, err = s.Offline.Plan(ctx, rootOf(run))
+			if s.NoServer() && !run.Status.Ended() && !slices.Contains(s.LocalRuns(), rootOf(run)) {
+				p, err = s.Plan(ctx, rootOf(run))
 				return run, err
 			}
 			if _, err := s.Resume(ctx, run.ID, raise); err != nil {
@@ -116,7 +123,7 @@ func Resume(g *session.Global) *cobra.Command {
 		if err := requireRolesFile(g, cmd, rootOf(run)); err != nil {
 			return err
 		}
-		return runLocally(ctx, g, rootOf(run), p, flags, func(n *node.Node) error { return n.Resume(ctx, run.ID, raise) })
+		return runLocally(ctx, g, rootOf(run), p, flags, func(l *node.Local) error { return l.Resume(ctx, run.ID, raise) })
 	}
 	flags.AddLocal(cmd.Flags())
 	cmd.Flags().Int64Var(&raise.Tokens, "tokens", 0, "the run's new limits.tokens")

@@ -2,33 +2,25 @@
 package run
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"example.com/rostrum/executor"
-	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/config"
 	"example.com/rostrum/internal/cli/session"
 	"example.com/rostrum/internal/cli/show"
-	"example.com/rostrum/internal/cli/tui"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/internal/server/node"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/roles"
 	"example.com/rostrum/runs"
 )
-
-// localExecutor is the ledger's name for a local run's executor.
-const localExecutor = "local"
 
 // Run returns the run command.
 func Run(g *session.Global) *cobra.Command {
@@ -37,10 +29,11 @@ func Run(g *session.Global) *cobra.Command {
 	cmd := cli.NewCommand("run PLAN", "Run a plan here and now, with nothing else to start")
 	cmd.Long = `Run a plan with a bus, an orchestrator and an executor inside this process, and print its output.
 
-Ctrl-C stops the work, and "orchestrator resume" carries on from there. If a server owns the data folder, or is
-named, the plan is submitted to that and followed.`
+Ctrl-C stops the work, and "orchestrator resume" carries on from there. Any number of runs may share a data folder,
+each with its own roles. If a server owns the folder, or is named, the plan is submitted to that and followed.`
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
+		g.BePatient()
 		req, err := readRequest(ctx, g, args[0], inputs, true)
 		if err != nil {
 			return err
@@ -52,7 +45,7 @@ named, the plan is submitted to that and followed.`
 		if owner != nil && owner.Run == "" {
 			return submit(ctx, g, req, "", true)
 		}
-		return runLocally(ctx, g, runs.NewID(), req.plan, flags, func(n *node.Node) error { return n.Submit(ctx, req.submission(""), req.plan) })
+		return runLocally(ctx, g, runs.NewID(), req.plan, flags, func(l *node.Local) error { return l.Submit(ctx, req.submission(""), req.plan) })
 	}
 	inputs.add(cmd.Flags())
 	flags.AddLocal(cmd.Flags())
@@ -68,7 +61,10 @@ func findOwner(g *session.Global, cmd *cobra.Command) (*home.Owner, error) {
 		if err != nil {
 			return nil, err
 		}
-		owner, err = folder.SettledOwner(cmd.Context())
+		err = g.AwaitFolder(func() (err error) {
+			owner, err = folder.SettledOwner(cmd.Context())
+			return err
+		})
 		if owner == nil {
 			return nil, err
 		}
@@ -81,83 +77,6 @@ func findOwner(g *session.Global, cmd *cobra.Command) (*home.Owner, error) {
 	return owner, nil
 }
 
-// runLocally takes the data folder, calls begin, and does the run's work until
-// it ends, is paused or is interrupted.
-func runLocally(ctx context.Context, g *session.Global, id string, p *plan.Plan, flags config.ExecutorFlags, begin func(*node.Node) error) error {
-	f := tui.NewFollower(id, true)
-	folder, err := home.Locate(g.Data)
-	if err != nil {
-		return err
-	}
-	log := f.Logger(cli.Logger(slog.LevelWarn))
-	defined, err := config.LoadRoles(flags.RolesFile)
-	if err != nil {
-		return err
-	}
-	ex, err := executorFor(p, defined, flags, executor.Config{Name: localExecutor, DataDir: string(folder), Logger: log})
-	if err != nil {
-		return err
-	}
-	n, err := node.Own(ctx, folder, node.Config{Only: id, Local: localExecutor, Log: log})
-	if err != nil {
-		return err
-	}
-	defer n.Close()
-	// An interrupt doesn't stop the executor. The run is paused first, so that the
-	// attempts which the executor hands back are not started again.
-	working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopWork()
-	following, stopFollowing := context.WithCancelCause(ctx)
-	defer stopFollowing(nil)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if ex != nil {
-			stopFollowing(ex.Run(working))
-		}
-	}()
-
-	beginErr := begin(n)
-	err = beginErr
-	if err == nil {
-		err = recordOverrides(folder, id, flags.RolesFile, defined)
-	}
-	if err == nil {
-		err = f.Follow(following, n.Client)
-	}
-	// A pause lets the attempts of child runs end too, and their events are not followed.
-	for err == nil && following.Err() == nil && n.Busy(following) {
-		sleep.For(following, 20*time.Millisecond)
-	}
-	if following.Err() != nil {
-		err = context.Cause(following)
-	}
-	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
-	if err != nil {
-		n.Interrupt(closing)
-	}
-	stopWork()
-	<-stopped
-	if node.Refused(beginErr) {
-		return cli.Refuse("%w", beginErr)
-	}
-	if err != nil && ctx.Err() == nil {
-		return err
-	}
-	result, err := gatherOutcome(closing, g, n.Client, id, true)
-	if err != nil {
-		return err
-	}
-	n.Close()
-	f.Leave(result.run)
-	result.rolesFile = flags.RolesFile
-	if err := showOutcome(g, result); ctx.Err() == nil || result.run.Status.Ended() {
-		return err
-	}
-	return cli.Exit{Status: cli.ExitInterrupted}
-}
-
 // executorFor serves just the roles that p uses, and is nil if it uses none. It
 // refuses a plan that would wait for ever, or fail for want of the right role.
 func executorFor(p *plan.Plan, defined *config.Roles, flags config.ExecutorFlags, cfg executor.Config) (*executor.Executor, error) {
@@ -168,8 +87,10 @@ func executorFor(p *plan.Plan, defined *config.Roles, flags config.ExecutorFlags
 	if w := p.Workspace; w != nil && w.URL != "" {
 		// Whoever runs a plan here is also the executor's operator.
 		for name, role := range defined.Defined {
-			role.Clone = append(slices.Clone(role.Clone), w.URL)
-			defined.Defined[name] = role
+			if !slices.Contains(role.Clone, w.URL) {
+				role.Clone = append(slices.Clone(role.Clone), w.URL)
+				defined.Defined[name] = role
+			}
 		}
 	}
 	type use struct {

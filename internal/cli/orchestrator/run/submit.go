@@ -59,6 +59,9 @@ func Submit(g *session.Global) *cobra.Command {
 	var wait bool
 	cmd := cli.NewCommand("submit PLAN", "Hand a plan to the server, and print its run's id once that is on disk")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if wait {
+			g.BePatient()
+		}
 		req, err := readRequest(cmd.Context(), g, args[0], inputs, true)
 		if err != nil {
 			return err
@@ -76,7 +79,7 @@ func submit(ctx context.Context, g *session.Global, req *request, key string, wa
 	submission := req.submission(cmp.Or(key, rand.Text()))
 	offline := false
 	run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) {
-		offline = s.Offline != nil
+		offline = s.NoServer()
 		return s.Submit(ctx, submission)
 	})
 	if err != nil {

@@ -26,6 +26,7 @@ func Watch(g *session.Global) *cobra.Command {
 	cmd := cli.NewCommand("watch RUN", "Follow a run, and exit with its outcome")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
+		g.BePatient()
 		run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) { return s.Outline(ctx, args[0]) })
 		if err != nil {
 			return err
@@ -40,6 +41,7 @@ var errNoServer = errors.New("no server")
 // watch follows a run through any restart of its server.
 func watch(ctx context.Context, g *session.Global, id string) error {
 	f := tui.NewFollower(id, false)
+	g.NoteWith(f.Note)
 	for told := ""; ; {
 		result, err := session.Change(ctx, g, func(s *session.Session) (*outcome, error) {
 			if s.Offline == nil {

@@ -36,6 +36,7 @@ func (c *Core) confirmOwnershipIf(needed bool) {
 // AnswerAfter returns the commit that makes all that is in memory durable, or zero
 // if that is so already. err is the error that is about to be answered, if any.
 func (c *Core) AnswerAfter(now time.Time, err error) Commit {
+	c.confirmOwnershipIf(errors.Is(err, engine.ErrStopping)) // so that there is a commit to wait for
 	// What is unknown here may be known to a later owner.
 	c.confirmOwnershipIf(errors.Is(err, engine.ErrUnknown) || c.wasSuspended(now))
 	switch {

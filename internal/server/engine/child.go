@@ -256,6 +256,10 @@ func (d *decision) collect(t *task, child *Run) {
 			d.acceptOutput(t.row, t.noReport(), output)
 		}
 	case runs.Cancelled:
+		if child.timedOut != "" {
+			err = errors.New(child.timedOut)
+			break
+		}
 		d.fail(t.row, fmt.Sprintf("child run %s was cancelled", child.id))
 	default:
 		err = fmt.Errorf("child run %s failed: %s", child.id, child.err)

@@ -24,6 +24,7 @@ type family struct {
 	// These are not folded from events: TakeOver works them out again.
 	parentTask *task  // the parent's task that waits for this run
 	below      totals // of live descendants
+	timedOut   string // why its parent is stopping it, if that will then try again
 	counted    totals // what this run has added to its parent's below
 }
 

@@ -16,18 +16,18 @@ func (e *Engine) command(now time.Time, r *Run, in input) error {
 		return Refuse(ErrConflict, "run %s has already ended: it %s", r.id, pastTense[r.status])
 	}
 	if r.halted() {
-		return beingStopped(r)
+		return ErrStopping
 	}
 	return e.decide(r, now, in)
 }
 
 // Cancel ends a run, or just one step or item of it. It may be repeated. For a wide
-// fan that takes several batches, so the order is confirmed only once the run is no longer Stopping.
+// fan that takes several batches, and until it is done the error is ErrStopping.
 func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 	if r.broken == nil && r.cancelled(step) {
 		return nil
 	}
-	return e.command(now, r, func(d *decision) error {
+	err := e.command(now, r, func(d *decision) error {
 		if step == "" {
 			d.emit(event.RunCancelRequested(actor))
 			return nil
@@ -39,14 +39,20 @@ func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 		if w.stage == ended {
 			return Refuse(ErrConflict, "step %s has already ended: its status is %s", step, w.status)
 		}
-		d.stops = append(d.stops, &stop{rows: w.alone(), actor: actor, reason: "cancelled by " + actor})
+		if d.stopOf(w) == nil {
+			d.stops = append(d.stops, &stop{rows: w.alone(), actor: actor, reason: "cancelled by " + actor})
+		}
 		return nil
 	})
+	if err == nil && !r.cancelled(step) {
+		return ErrStopping
+	}
+	return err
 }
 
 func (r *Run) cancelled(step string) bool {
 	if step == "" {
-		return r.status == runs.Cancelled || r.cancelRequested
+		return r.status == runs.Cancelled
 	}
 	w := r.row(step)
 	return w != nil && w.status == runs.Cancelled
@@ -125,7 +131,7 @@ func (e *Engine) Tell(now time.Time, r *Run, step, text, actor string) error {
 // Reply answers, approves or rejects one of r's questions.
 func (e *Engine) Reply(now time.Time, r *Run, reply Reply) error {
 	if r.halted() {
-		return beingStopped(r)
+		return ErrStopping
 	}
 	return e.decide(r, now, func(d *decision) error { return d.reply(reply) })
 }

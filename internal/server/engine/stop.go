@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,10 @@ import (
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
+
+// ErrStopping says that an order can't be answered while a stop is under way. The
+// driver must give it again after the next commit, until it gets another answer.
+var ErrStopping = errors.New("the run is being stopped")
 
 // stop is the cancelling of some rows. Each gets an event, so a wide fan takes several batches, in which
 // the run does nothing else of its own accord. Most stops are over within the decision that began them.
@@ -54,8 +59,8 @@ func (r *Run) halted() bool {
 	return false
 }
 
-// Stopping reports whether a cancel, or the like, has yet to reach some of the run's steps.
-func (r *Run) Stopping() bool { return len(r.stops) > 0 && !r.status.Ended() && r.broken == nil }
+// stopping reports whether a cancel, or the like, has yet to reach some of the run's steps.
+func (r *Run) stopping() bool { return len(r.stops) > 0 && !r.status.Ended() && r.broken == nil }
 
 // stopOf returns the stop that is yet to cancel w, if any.
 func (r *Run) stopOf(w *row) *stop {
@@ -97,27 +102,35 @@ func (d *decision) cancelIfRoom(w *row, s *stop) bool {
 		return false
 	}
 	for _, t := range w.tasks() {
-		if t.state != delegating {
-			continue
-		}
-		d.engine.startChild(t.child) // in case this same decision spawned it
-		child := d.engine.runs[t.child]
-		if child == nil || child.status.Ended() {
-			continue
-		}
-		d.engine.act(child, d.now, func(c *decision) {
-			if !c.ending() {
-				c.abort(s.actor, s.reason, event.RunCancelled(s.actor, s.reason))
-			}
-		})
-		if child.Stopping() {
+		if d.windDown(t, s.actor, s.reason) != nil {
 			return false
 		}
-		d.share.stopping += childCost
 	}
 	d.share.stopping += eventCost
 	d.cancel(w, s.actor, s.reason)
 	return true
+}
+
+// windDown stops t's child, if it has one, and returns it if that takes further batches.
+func (d *decision) windDown(t *task, actor, reason string) *Run {
+	if t.state != delegating {
+		return nil
+	}
+	d.engine.startChild(t.child) // in case this same decision spawned it
+	child := d.engine.runs[t.child]
+	if child == nil || child.status.Ended() {
+		return nil
+	}
+	d.engine.act(child, d.now, func(c *decision) {
+		if !c.ending() {
+			c.abort(actor, reason, event.RunCancelled(actor, reason))
+		}
+	})
+	if child.stopping() {
+		return child
+	}
+	d.share.stopping += childCost
+	return nil
 }
 
 // cancelRunning goes ahead of a stop that is postponed, so that no attempt is left to be lost or to report.
@@ -163,10 +176,6 @@ func (w *row) alone() []row {
 		return w.parent.fan.rows[w.item-1 : w.item]
 	}
 	return w.run.steps[w.step : w.step+1]
-}
-
-func beingStopped(r *Run) error {
-	return Refuse(ErrConflict, "run %s is being stopped, and is about to end", r.id)
 }
 
 var stopWait = waitFor(runs.WaitTurn, runs.Waiting, "its cancelling, in one of the next commits")

@@ -121,6 +121,10 @@ func (d *decision) expire(t *task, lease time.Duration) {
 		d.lose(t, fmt.Sprintf("executor %s was silent for %s", t.executor, lease))
 	case delegating:
 		cause := "timed out after " + t.row.def.Timeout.String()
+		if child := d.windDown(t, "", "its parent step "+cause); child != nil {
+			child.timedOut = cause
+			return
+		}
 		d.stopChild(t, "", "its parent step "+cause)
 		d.childFailed(t, cause)
 	case backingOff:

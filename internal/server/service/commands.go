@@ -154,21 +154,21 @@ func (s *Service) storeFirstBlobs(ctx context.Context, next engine.Submission) e
 
 // Order gives a run an order, and describes the run as that leaves it.
 func (s *Service) Order(ctx context.Context, id string, order core.Order) (run runs.Run, err error) {
-	stopping := false
-	err = s.withRun(ctx, id, func(now time.Time, r *engine.Run) error {
+	err = s.command(ctx, id, func(now time.Time, r *engine.Run) error {
 		err := s.core.Order(now, r, order)
-		run, stopping = s.core.Engine.View(r, false), r.Stopping()
+		run = s.core.Engine.View(r, false)
 		return err
 	})
-	// The cancel of a wide fan goes on over several commits, and each look waits for one.
-	for err == nil && stopping {
-		err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error {
-			s.core.ConfirmOwnership()
-			run, stopping = s.core.Engine.View(r, false), r.Stopping()
-			return nil
-		})
-	}
 	return run, err
+}
+
+// command is withRun for what a person asks, which it repeats, once a commit, while a wide fan is being stopped.
+func (s *Service) command(ctx context.Context, id string, f func(now time.Time, r *engine.Run) error) error {
+	for {
+		if err := s.withRun(ctx, id, f); !errors.Is(err, engine.ErrStopping) {
+			return err
+		}
+	}
 }
 
 // Reply answers, approves or rejects a question.
@@ -183,5 +183,5 @@ func (s *Service) Reply(ctx context.Context, reply engine.Reply) error {
 	if open {
 		reply.Read(schema)
 	}
-	return s.withRun(ctx, id, func(now time.Time, r *engine.Run) error { return s.core.Engine.Reply(now, r, reply) })
+	return s.command(ctx, id, func(now time.Time, r *engine.Run) error { return s.core.Engine.Reply(now, r, reply) })
 }

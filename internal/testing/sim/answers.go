@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"reflect"
 
 	"example.com/rostrum/bus/wire"
@@ -166,7 +167,15 @@ func (o *orchestrator) order(id string, order core.Order, reply func(error)) {
 
 // withRun gives a person's input to a run, which it reads back from HISTORY if need be.
 func (o *orchestrator) withRun(id string, input func(*engine.Run) error, reply func(error)) {
-	answer := func(err error) { o.answer(err, func() { reply(err) }) }
+	answer := func(err error) {
+		o.answer(err, func() {
+			if errors.Is(err, engine.ErrStopping) {
+				o.after(0, func() { o.withRun(id, input, reply) })
+			} else {
+				reply(err)
+			}
+		})
+	}
 	if r := o.core.Run(id); r != nil {
 		answer(input(r))
 		return

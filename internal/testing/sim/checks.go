@@ -89,7 +89,7 @@ func (w *world) checkArchive() {
 // settled reports whether the engine's memory ought to equal the journal.
 func (o *orchestrator) settled() bool {
 	due := o.core.Engine.Due()
-	return !o.deposed() && !o.appending && !o.core.Uncommitted() && (due.IsZero() || due.After(o.w.now()))
+	return !o.deposed() && !o.appending && !o.core.Uncommitted() && !o.core.Engine.Postponing() && (due.IsZero() || due.After(o.w.now()))
 }
 
 // checkCommit looks only at the runs that a commit touched, and now and then at everything.
@@ -122,7 +122,7 @@ func (o *orchestrator) compareWithReplay() {
 	}
 	w.note(ReplayCompared, o.name)
 	store := w.freshStore()
-	twin := w.newCore(store, 0)
+	twin := w.newCore(store, 0, 0)
 	if err := twin.CatchUp(ctx); !w.require(err == nil, "a replay fails: %v", err) {
 		return
 	}

@@ -56,8 +56,11 @@ func (o *orchestrator) commit() {
 	w, ready := o.w, o.core.Ready()
 	w.require(len(ready.SetAside) == 0, "%s sets a run aside: %v", o.name, ready.SetAside)
 	for _, job := range ready.Jobs {
-		job.Do()
-		o.core.Engine.Finish(w.now(), job)
+		o.after(w.upTo(lease/50), func() {
+			job.Do()
+			o.core.Engine.Finish(w.now(), job)
+			o.wake()
+		})
 	}
 	if ready.Commit != 0 {
 		o.appending = true

@@ -49,15 +49,16 @@ func (w *world) startOrchestrator() *orchestrator {
 		Journal: remote{o, w.journal}, History: remote{o, w.history}, Summaries: remote{o, w.summaries},
 		Writer: o.name, Retry: o.beforeResend,
 	})
-	o.core = w.newCore(o.store, pick(w, 4, 12, 40))
+	// With a small share, these small plans are postponed, left to jobs and cancelled bit by bit, as large ones are.
+	o.core = w.newCore(o.store, pick(w, 4, 12, 40), pick(w, 0, 0, 3000, 150, 5))
 	w.witness.writers[o.name] = o
 	o.spawn(o.standBy)
 	return o
 }
 
-func (w *world) newCore(s *store.Store, trimCommits int) *core.Core {
+func (w *world) newCore(s *store.Store, trimCommits, share int) *core.Core {
 	return core.New(core.Config{
-		Store: s, Blobs: w.blobs, Key: sealKey, Lease: lease, Dispatch: true, Replicated: true, Notify: true, TrimCommits: trimCommits,
+		Store: s, Blobs: w.blobs, Key: sealKey, Lease: lease, Dispatch: true, Replicated: true, Notify: true, TrimCommits: trimCommits, Share: share,
 	})
 }
 

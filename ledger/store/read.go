@@ -111,6 +111,14 @@ type cursor struct {
 // next returns the lines after a sequence that one segment holds, and whether they end
 // with the seal. It returns none only past the seal, or for a run that was never stored.
 func (c *cursor) next(ctx context.Context, after, end uint64) (lines [][]byte, sealed bool, err error) {
+	err = reread(ctx, c.history, func(ctx context.Context) (err error) {
+		lines, sealed, err = c.advance(ctx, after, end)
+		return err
+	})
+	return lines, sealed, err
+}
+
+func (c *cursor) advance(ctx context.Context, after, end uint64) (lines [][]byte, sealed bool, err error) {
 	for first := c.from == 0; ; first = false {
 		seq, seg, err := c.segment(ctx, max(c.from, 1))
 		if err == nil && first && seg != nil && seg.First == 1 && !seg.Final && seg.last() <= after {

@@ -43,3 +43,17 @@ type Stream interface {
 // maxRecord leaves room, within NATS's default of 1 MiB a message, for the
 // base64 in which records are read back.
 const maxRecord = 512 << 10
+
+// Replicated is a Stream with several copies, of which one answers.
+type Replicated interface {
+	// Reread calls read, and again with each other copy answering for as long as it returns ledger.ErrDamaged.
+	Reread(ctx context.Context, read func(context.Context) error) error
+}
+
+// reread is for damage that only the reader of a stream can see.
+func reread(ctx context.Context, s Stream, read func(context.Context) error) error {
+	if r, ok := s.(Replicated); ok {
+		return r.Reread(ctx, read)
+	}
+	return read(ctx)
+}

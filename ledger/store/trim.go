@@ -112,6 +112,10 @@ func (s *Store) State() []byte {
 // reload starts again from the journal's newest mark. A gap may be a trim that
 // overtook the reading, so only one that stays is reported, as damage.
 func (s *Store) reload(ctx context.Context) error {
+	return reread(ctx, s.journal.stream, s.loadUntilSettled)
+}
+
+func (s *Store) loadUntilSettled(ctx context.Context) error {
 	for previous := ""; ; {
 		err := s.load(ctx)
 		if err == nil {

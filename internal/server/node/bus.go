@@ -72,7 +72,11 @@ func (n *Node) rolesOf(name, password string) []string {
 
 // openStorage waits for a bus that is not up yet, but not for one that refuses.
 func openStorage(ctx context.Context, cfg natsbus.Config, log *slog.Logger) (*streams.Storage, error) {
-	return untilReachable(ctx, log, func() (*streams.Storage, error) { return streams.Open(ctx, cfg) })
+	storage, err := untilReachable(ctx, log, func() (*streams.Storage, error) { return streams.Open(ctx, cfg) })
+	if err == nil {
+		storage.LogTo(log)
+	}
+	return storage, err
 }
 
 func untilReachable[T any](ctx context.Context, log *slog.Logger, connect func() (T, error)) (T, error) {

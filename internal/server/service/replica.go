@@ -115,9 +115,11 @@ func (r *Replica) standBy(s *Service) error {
 			if err = s.takeOver(); err == nil {
 				return nil
 			}
-			r.mu.Lock()
-			r.election.Restart() // another was quicker, or the owner is back
-			r.mu.Unlock()
+			if errors.Is(err, store.ErrFenced) { // another was quicker, or the owner is back
+				r.mu.Lock()
+				r.election.Restart()
+				r.mu.Unlock()
+			}
 		}
 		if errors.Is(err, ledger.ErrDamaged) || s.term != 0 {
 			return err
@@ -175,6 +177,7 @@ func (r *Replica) hear(b streams.Beacon) {
 
 // own sends beacons for as long as s can do an owner's work, and returns when its term is over.
 func (r *Replica) own(s *Service) {
+	s.workers.Go(func() { s.stop(r.cfg.Storage.Watch(s.ctx, s.confirmOwnership)) })
 	r.mu.Lock()
 	if r.election.Win(s.term) {
 		r.followErr = nil

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,21 +68,29 @@ func (s *stream) beforeRemoval(state jetstream.StreamState, more uint64) error {
 
 // state counts the records of a subject too, if one is given. It comes from NATS's memory, which damage doesn't reach.
 func (s *stream) state(ctx context.Context, subject string) (jetstream.StreamState, error) {
-	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
-	defer cancel()
-	// A handle of its own, because Info would race with other uses of s.js.
-	js, err := s.conn.JS.Stream(ctx, s.name)
-	var info *jetstream.StreamInfo
-	if err == nil {
-		info = js.CachedInfo()
-	}
-	if err == nil && subject != "" {
-		info, err = js.Info(ctx, jetstream.WithSubjectFilter(subject))
-	}
+	info, err := s.info(ctx, subject)
 	if err != nil {
-		return jetstream.StreamState{}, s.failed(ctx, "read", err)
+		return jetstream.StreamState{}, err
 	}
 	return info.State, nil
+}
+
+func (s *stream) info(ctx context.Context, subject string) (*jetstream.StreamInfo, error) {
+	info, err := natsbus.Read(ctx, s.conn, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		// A handle of its own, because Info would race with other uses of s.js.
+		js, err := s.conn.JS.Stream(ctx, s.name)
+		switch {
+		case err != nil:
+			return nil, err
+		case subject == "":
+			return js.CachedInfo(), nil
+		}
+		return js.Info(ctx, jetstream.WithSubjectFilter(subject))
+	})
+	if err != nil {
+		return nil, s.failed(ctx, "read", err)
+	}
+	return info, nil
 }
 
 // query asks NATS for one record.
@@ -95,9 +104,7 @@ func (s *stream) nextOf(subject string, from uint64) query {
 
 // ask returns nil if there is no such record, or NATS can't read it.
 func (s *stream) ask(ctx context.Context, r query) (*jetstream.RawStreamMsg, error) {
-	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
-	defer cancel()
-	msg, err := r(ctx)
+	msg, err := natsbus.Read(ctx, s.conn, r)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		s.conn.TrackFailures(false)
 		return nil, nil
@@ -109,10 +116,20 @@ func (s *stream) ask(ctx context.Context, r query) (*jetstream.RawStreamMsg, err
 }
 
 // get is ask for a subject's first record from a sequence on, but is an error if NATS has passed over one.
-func (s *stream) get(ctx context.Context, subject string, from uint64, r query) (*jetstream.RawStreamMsg, error) {
+func (s *stream) get(ctx context.Context, subject string, from uint64, r query) (msg *jetstream.RawStreamMsg, err error) {
 	if err := s.beforeRead(subject, from); err != nil {
 		return nil, err
 	}
+	err = s.Reread(ctx, func(ctx context.Context) (err error) {
+		if msg, err = s.getFromLeader(ctx, subject, from, r); msg == nil && err == nil && s.counted.Load() && s.conn.Clustered() {
+			return s.checkWhole(ctx)
+		}
+		return err
+	})
+	return msg, err
+}
+
+func (s *stream) getFromLeader(ctx context.Context, subject string, from uint64, r query) (*jetstream.RawStreamMsg, error) {
 	// The first try may have come before the record did, and the second after its removal.
 	for range 3 {
 		msg, err := s.ask(ctx, r)
@@ -130,7 +147,8 @@ func (s *stream) get(ctx context.Context, subject string, from uint64, r query) 
 // the lack of one would not show otherwise, as it does in the journal or a ledger's chain, and its counts can tell.
 func (s *stream) passedOver(ctx context.Context, subject string, from uint64, found *jetstream.RawStreamMsg) (bool, error) {
 	switch {
-	case s.kind == "JOURNAL" || s.kind == "CATALOG":
+	// On a cluster, a standby would wait for ever behind a last record that the leader can't read.
+	case s.kind == "JOURNAL" && !s.conn.Clustered() || s.kind == "CATALOG":
 	case subject == s.prefix+">" && (found == nil || found.Sequence > from):
 		state, err := s.state(ctx, "")
 		first := max(from, state.FirstSeq)
@@ -175,7 +193,10 @@ func (s *Storage) Expect(ctx context.Context, extents map[string]store.Extent, p
 	var measuring sync.WaitGroup
 	for i, kind := range Durable[1:] {
 		want, known := extents[kind]
-		measuring.Go(func() { errs[i] = s.stream(kind).expect(ctx, want, pruning || !known) })
+		stream := s.stream(kind)
+		measuring.Go(func() {
+			errs[i] = stream.Reread(ctx, func(ctx context.Context) error { return stream.expect(ctx, want, pruning || !known) })
+		})
 	}
 	measuring.Wait()
 	return errors.Join(errs...)
@@ -183,18 +204,26 @@ func (s *Storage) Expect(ctx context.Context, extents map[string]store.Extent, p
 
 func (s *stream) expect(ctx context.Context, want store.Extent, anyRemoved bool) error {
 	have, err := s.measure(ctx)
-	switch {
-	case err != nil:
+	if anyRemoved {
+		want.Removed = have.Removed
+	}
+	if err := cmp.Or(err, s.shortfall(have, want)); err != nil {
 		return err
+	}
+	s.extent.raise(want)
+	s.extent.raise(have)
+	return nil
+}
+
+func (s *stream) shortfall(have, want store.Extent) error {
+	switch {
 	case have.Last < want.Last:
 		return fmt.Errorf("%w: %s ends at record %d, but %d were acknowledged", ledger.ErrDamaged, s.name, have.Last, want.Last)
 	case have.Keys < want.Keys:
 		return fmt.Errorf("%w: %s lacks %d of its records", ledger.ErrDamaged, s.name, want.Keys-have.Keys)
-	case have.Removed > want.Removed && !anyRemoved:
+	case have.Removed > want.Removed:
 		return fmt.Errorf("%w: %s lacks %d of its records", ledger.ErrDamaged, s.name, have.Removed-want.Removed)
 	}
-	s.extent.raise(want)
-	s.extent.raise(have)
 	return nil
 }
 

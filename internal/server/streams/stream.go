@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -26,8 +27,10 @@ type stream struct {
 	name, prefix string
 	batches      bool // it takes atomic batches
 
-	extent extent
-	guard  natsbus.Guard // nil on an external bus
+	extent  extent
+	counted atomic.Bool // extent has every removal, which is so for the owner
+	copies  copies
+	guard   natsbus.Guard // nil on an external bus
 
 	files   Files      // nil on an external bus
 	erasing sync.Mutex // held by all that removes records
@@ -83,9 +86,14 @@ func (s *stream) Append(ctx context.Context, records ...store.Record) error {
 	})
 }
 
+// resendAfter is the timeout of the appends that a commit waits for, which are safe to send again.
+const resendAfter = 2 * time.Second
+
 func (s *stream) AppendOnce(ctx context.Context, records ...store.Record) error {
 	return s.inBatches(ctx, records, natsbus.IfAbsent, func(r store.Record) error {
-		stored, err := s.publish(ctx, r.Key, r.Data, jetstream.WithExpectLastSequencePerSubject(0))
+		sending, cancel := context.WithTimeout(ctx, resendAfter)
+		defer cancel()
+		stored, err := s.publish(sending, r.Key, r.Data, jetstream.WithExpectLastSequencePerSubject(0))
 		if stored || err != nil {
 			return err
 		}
@@ -99,8 +107,7 @@ func (s *stream) AppendOnce(ctx context.Context, records ...store.Record) error 
 }
 
 func (s *stream) AppendAfter(ctx context.Context, last uint64, key string, data []byte) (bool, error) {
-	// Everything waits for this, and sending it again is safe, so its timeout is shorter.
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, resendAfter)
 	defer cancel()
 	// The stream's sequence, not the subject's, which a purge resets.
 	return s.publish(ctx, key, data, jetstream.WithExpectLastSequence(last))

@@ -136,7 +136,9 @@ func TestAnExternalBusThatHasLostRecordsIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := parallelRig(t)
 			nats := r.NATS(rig.SyncAlways)
-			serve := func() []string { return []string{"serve", "--listen", "127.0.0.1:0", "--assume-sync", "--nats", nats.URL()} }
+			serve := func() []string {
+				return []string{"serve", "--listen", "127.0.0.1:0", "--assume-sync", "--nats", nats.URL()}
+			}
 			server := r.Start(serve()...).Await("msg=ready")
 			r.Submit("{inputs: {text: {type: string}}, steps: []}", "-i", "text="+strings.Repeat("x", 70000))
 			waiting := r.Submit(waitsForAPerson)

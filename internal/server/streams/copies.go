@@ -1,0 +1,157 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/sleep"
+	"example.com/rostrum/internal/natsbus"
+	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
+)
+
+// NATS doesn't mend a replica whose files have lost records. It lets that one lead, answers reads from
+// it alone, and has a replica that catches up from it drop the same records. So on a cluster, damage
+// is believed only of every copy, and a leader that is found to lack something is made to step down.
+
+// copies is what is known of a stream's replicas.
+type copies struct {
+	log *slog.Logger
+
+	trying sync.Mutex // held while the lead is being moved
+	// inAll has the damage that every copy has shown, so that reading it again moves nothing.
+	inAll map[string]bool
+}
+
+// LogTo has the servers with damaged copies named in a log. It must come before any other use.
+func (s *Storage) LogTo(log *slog.Logger) {
+	for _, stream := range append([]*stream{s.Notebooks.stream}, s.streams...) {
+		stream.copies.log = log
+	}
+}
+
+// rereading is the key of a context's value, in a read that Reread is repeating.
+type rereading struct{ *stream }
+
+// Reread implements store.Replicated.
+func (s *stream) Reread(ctx context.Context, read func(context.Context) error) error {
+	found := read(ctx)
+	if !errors.Is(found, ledger.ErrDamaged) || !s.conn.Clustered() || ctx.Value(rereading{s}) != nil {
+		return found
+	}
+	ctx = context.WithValue(ctx, rereading{s}, true)
+	c := &s.copies
+	c.trying.Lock()
+	defer c.trying.Unlock()
+	if c.inAll[found.Error()] {
+		return found
+	}
+	var damaged []string
+	for {
+		group, err := s.group(ctx)
+		if err != nil {
+			return err
+		}
+		// Again at first, too, for only now is it known who answers.
+		switch err := read(ctx); {
+		case err == nil && len(damaged) > 0 && c.log != nil:
+			c.log.Error("a NATS server's copy of a stream is damaged, and another now leads it. "+
+				"Stop that server, remove the stream's folder from its store, and start it again",
+				"stream", s.name, "server", damaged, "error", found)
+			return nil
+		case !errors.Is(err, ledger.ErrDamaged):
+			return err
+		}
+		damaged = append(damaged, group.Leader)
+		untried := slices.DeleteFunc(group.Replicas, func(p *jetstream.PeerInfo) bool { return slices.Contains(damaged, p.Name) })
+		if len(untried) == 0 {
+			if c.inAll == nil || len(c.inAll) >= 1000 {
+				c.inAll = map[string]bool{}
+			}
+			c.inAll[found.Error()] = true
+			return found
+		}
+		next := slices.IndexFunc(untried, func(p *jetstream.PeerInfo) bool { return p.Current })
+		if next < 0 || !s.handLead(ctx, group.Leader, untried[next].Name) {
+			// Not wrapped: the run or the store is not damaged while another copy may be whole.
+			return fmt.Errorf("%w: no other copy of %s can be read at present, and on %v, %s", natsbus.ErrUnreachable, s.name, damaged, found.Error())
+		}
+	}
+}
+
+func (s *stream) group(ctx context.Context) (jetstream.ClusterInfo, error) {
+	info, err := s.info(ctx, "")
+	if err != nil || info.Cluster == nil {
+		return jetstream.ClusterInfo{}, err
+	}
+	return *info.Cluster, nil
+}
+
+// handLead reports whether the leader has stepped down for another.
+func (s *stream) handLead(ctx context.Context, from, to string) bool {
+	ctx, cancel := s.conn.Within(ctx, natsbus.RequestTimeout)
+	defer cancel()
+	request := jsonv.Must(map[string]any{"placement": map[string]string{"preferred": to}})
+	// What matters is who leads afterwards, whatever the reply.
+	_ = s.conn.NC.PublishRequest(jetstream.DefaultAPIPrefix+"STREAM.LEADER.STEPDOWN."+s.name, s.conn.NC.NewRespInbox(), request)
+	for sleep.For(ctx, 50*time.Millisecond) {
+		if group, err := s.group(ctx); err == nil && group.Leader != from && group.Leader != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// checkWhole returns ledger.ErrDamaged if the copy that leads has less than it must.
+func (s *stream) checkWhole(ctx context.Context) error {
+	if s.kind == "JOURNAL" { // which loses records only from its start, and keeps its last mark
+		state, err := s.state(ctx, "")
+		if err == nil && state.LastSeq > 0 && (state.Msgs == 0 || state.Msgs <= state.LastSeq-state.FirstSeq) {
+			err = fmt.Errorf("%w: %s lacks some of its records", ledger.ErrDamaged, s.name)
+		}
+		return err
+	}
+	// Records are counted after they are stored, and before they are removed.
+	want := s.extent.raise(store.Extent{})
+	have, err := s.measure(ctx)
+	if err != nil {
+		return err
+	}
+	want.Removed = s.extent.raise(store.Extent{}).Removed
+	return s.shortfall(have, want)
+}
+
+// Watch checks, each second until ctx ends, that each stream is led by a whole copy. It is for the
+// owner, after Expect, and until it returns, so does every read that finds nothing. It returns
+// ledger.ErrDamaged if no copy of a stream is whole. confirm must fail if there is a later owner.
+func (s *Storage) Watch(ctx context.Context, confirm func(context.Context) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var watching sync.WaitGroup
+	for _, kind := range Durable {
+		stream := s.stream(kind)
+		stream.counted.Store(kind != "JOURNAL")
+		watching.Go(func() {
+			defer stream.counted.Store(false)
+			for sleep.For(ctx, time.Second) {
+				err := stream.checkWhole(ctx)
+				// A later owner may have pruned what is missing.
+				if errors.Is(err, ledger.ErrDamaged) && confirm(ctx) == nil {
+					if err := stream.Reread(ctx, stream.checkWhole); errors.Is(err, ledger.ErrDamaged) {
+						stop(err)
+					}
+				}
+			}
+		})
+	}
+	watching.Wait()
+	return context.Cause(ctx)
+}

@@ -249,3 +249,24 @@ func TestAChildHandsOnAnOversizedList(t *testing.T) {
 		t.Errorf("got %.100s, with %d bytes stored", got, h.stored())
 	}
 }
+
+// A retry compares these digests, also with those of a run that stored its list whole.
+func TestATasksDigestDoesNotDependOnHowItsNeedsAreStored(t *testing.T) {
+	var digests []string
+	for _, each := range []string{
+		`role: big, for_each: [0, 1, 2], input: 400000`,
+		`role: w, input: ` + listOf(3, 400_000),
+	} {
+		h := newHost(t)
+		run := h.submit(`{steps: [{id: each, ` + each + `}, {id: next, role: w, needs: each}]}`)
+		h.serve("big", "w")
+		for _, e := range h.decodeLines(h.lines[run]) {
+			if e.Type == ledger.StepStarted && e.Step == "next" {
+				digests = append(digests, e.Data.Digest)
+			}
+		}
+	}
+	if len(digests) != 2 || digests[0] != digests[1] {
+		t.Errorf("the digests are %v", digests)
+	}
+}

@@ -60,6 +60,8 @@ type Run struct {
 	// Usage includes retries, reviews and child runs.
 	Usage  ledger.Usage `json:"usage"`
 	Limits Limits       `json:"limits,omitzero"`
+	// OpenQuestions counts those that wait for a person, in it and its descendants.
+	OpenQuestions int `json:"open_questions,omitempty"`
 	// RetryOf is the run that this one is a retry of.
 	RetryOf string `json:"retry_of,omitempty"`
 	// Parent is set for a child run.
@@ -143,6 +145,9 @@ type Question struct {
 	Expires   time.Time       `json:"expires,omitzero"`
 }
 
+// Cursor names the question's place in the list, even once it is closed. A page can start after it.
+func (q Question) Cursor() string { return q.Asked.UTC().Format(time.RFC3339Nano) + "," + q.ID }
+
 // Log is what one attempt at a step, or at one of its reviews, wrote to its log.
 type Log struct {
 	Step     string `json:"step"`
@@ -150,6 +155,8 @@ type Log struct {
 	Attempt  int    `json:"attempt"`
 	Executor string `json:"executor,omitempty"`
 	Text     string `json:"text"`
+	// Seq is that of the event which ended the attempt.
+	Seq uint64 `json:"seq,omitempty"`
 	// Live says that the attempt is still running, and Text is the log's end so far.
 	Live bool `json:"live,omitempty"`
 	// Offset is how many bytes of a live log come before Text.

@@ -19,25 +19,33 @@ var stdinTaken atomic.Bool
 
 // ReadFile reads a user's file, or standard input for "-". It stops one byte past
 // limit, so that the caller can tell a file that is too large, and say so.
-func ReadFile(path string, limit int64) ([]byte, error) {
+func ReadFile(path string, limit int64) (data []byte, err error) {
+	err = WithFile(path, func(file io.Reader) (err error) {
+		data, err = io.ReadAll(io.LimitReader(file, limit+1))
+		return err
+	})
+	return data, err
+}
+
+// WithFile is ReadFile for a caller that reads as it goes.
+func WithFile(path string, read func(io.Reader) error) error {
 	if path == "-" && stdinTaken.Swap(true) {
-		return nil, Refuse("standard input can be read only once; give - for one file, and name the others")
+		return Refuse("standard input can be read only once; give - for one file, and name the others")
 	}
 	file, err := os.Stdin, error(nil)
 	if path != "-" {
 		file, err = os.Open(path)
 	}
-	var data []byte
 	if err == nil {
 		if file != os.Stdin {
 			defer file.Close()
 		}
-		data, err = io.ReadAll(io.LimitReader(file, limit+1))
+		err = read(file)
 	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, Refuse("can't read %s: %w%s", path, cause.Err, advisePath(path))
+	if cause, ok := errors.AsType[*fs.PathError](err); ok && (cause.Path == path || cause.Path == os.Stdin.Name()) {
+		return Refuse("can't read %s: %w%s", path, cause.Err, advisePath(path))
 	}
-	return data, err
+	return err
 }
 
 // FileName is what messages call a file that ReadFile has read.

@@ -44,17 +44,21 @@ type page struct {
 	TotalBytes int    `json:"total_bytes"`
 }
 
-// pageOf never splits a character.
 func pageOf(text string, offset int) (page, error) {
-	if offset > len(text) {
-		return page{}, fmt.Errorf("offset %d is past the end: there are %d bytes", offset, len(text))
+	return pageAt(text[min(offset, len(text)):], offset, len(text))
+}
+
+// pageAt returns the page at an offset of a text, of which it is given the part from there. It never splits a character.
+func pageAt(part string, offset, total int) (page, error) {
+	if offset > total {
+		return page{}, fmt.Errorf("offset %d is past the end: there are %d bytes", offset, total)
 	}
 	boundary := func(i int) int {
-		for i < len(text) && !utf8.RuneStart(text[i]) {
+		for i < len(part) && !utf8.RuneStart(part[i]) {
 			i++
 		}
-		return min(i, len(text))
+		return min(i, len(part))
 	}
-	start, end := boundary(offset), boundary(offset+pageBytes)
-	return page{Text: text[start:end], Offset: start, NextOffset: nextOffset(start, end-start, len(text)), TotalBytes: len(text)}, nil
+	start, end := boundary(0), boundary(pageBytes)
+	return page{Text: part[start:end], Offset: offset + start, NextOffset: nextOffset(offset+start, end-start, total), TotalBytes: total}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/document"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/runs"
@@ -40,8 +41,11 @@ type questionList struct {
 	Notes      []string        `json:"notes,omitempty"`
 }
 
-// questionsView shortens the questions, and keeps as many of the first as make a page.
-func questionsView(open []runs.Question) questionList {
+// pageQuestions is more than a page has room for.
+const pageQuestions = 128
+
+// questionsView shortens the questions, and keeps as many of the first as make a page. They are the first of total.
+func questionsView(open []runs.Question, total int) questionList {
 	const part = pageBytes / 4
 	// What is too large to show as JSON is shown as text with its middle left out.
 	clip := func(raw json.RawMessage) json.RawMessage {
@@ -58,7 +62,7 @@ func questionsView(open []runs.Question) questionList {
 		}
 	}
 	list := questionList{Questions: firstPage(open)}
-	if more := len(open) - len(list.Questions); more > 0 {
+	if more := total - len(list.Questions); more > 0 {
 		list.Notes = append(list.Notes, fmt.Sprintf("%d more questions are open: page through them with list_questions.", more))
 	}
 	if slices.ContainsFunc(open, func(q runs.Question) bool { return q.Kind == runs.KindApproval }) {
@@ -71,9 +75,13 @@ func listQuestions(ctx context.Context, c Connection, a struct {
 	Run    string
 	Offset int
 }) (any, error) {
-	open, err := c.Questions(ctx, a.Run)
-	list := questionsView(open[min(a.Offset, len(open)):])
-	list.NextOffset = nextOffset(a.Offset, len(list.Questions), len(open))
+	open, err := c.ListQuestions(ctx, client.QuestionOptions{Run: a.Run, Offset: a.Offset, Limit: pageQuestions})
+	total := a.Offset + len(open)
+	if err == nil && len(open) == pageQuestions {
+		total, err = c.CountQuestions(ctx, a.Run)
+	}
+	list := questionsView(open, total-a.Offset)
+	list.NextOffset = nextOffset(a.Offset, len(list.Questions), total)
 	return list, err
 }
 
@@ -84,8 +92,7 @@ func answerQuestion(ctx context.Context, c Connection, a struct {
 	err := c.Answer(ctx, a.ID, a.Answer)
 	if isBadRequest(err) {
 		// The orchestrator's refusal of an answer to an approval has advice that is meant for people.
-		open, _ := c.Questions(ctx, "")
-		if slices.ContainsFunc(open, func(q runs.Question) bool { return q.ID == a.ID && q.Kind == runs.KindApproval }) {
+		if q, err := c.Question(ctx, a.ID); err == nil && q.Kind == runs.KindApproval {
 			return nil, fmt.Errorf("question %s is an approval, and stays open. %s", a.ID, onlyPeople)
 		}
 		// Some clients send every untyped value as a string, such as "3" for 3.

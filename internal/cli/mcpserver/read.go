@@ -80,26 +80,31 @@ func pageOfJSON(ctx context.Context, c Connection, a pageArguments, offset int) 
 	if _, err := io.ReadFull(stream, text); err != nil {
 		return page{}, err
 	}
-	p, err := pageOf(string(text), 0)
-	p.Offset, p.TotalBytes = p.Offset+offset, stream.Size
-	p.NextOffset = nextOffset(p.Offset, len(p.Text), p.TotalBytes)
-	return p, err
+	return pageAt(string(text), offset, stream.Size)
 }
 
+// getLogs keeps only the part of the logs that may be its page.
 func getLogs(ctx context.Context, c Connection, a pageArguments) (any, error) {
-	logs, err := c.Logs(ctx, a.Run, a.Step)
-	if err != nil {
-		return nil, err
-	}
-	var text strings.Builder
-	for _, log := range logs {
+	kept, total := "", 0
+	for log, err := range c.ReadLogs(ctx, a.Run, a.Step, 0) {
+		if err != nil {
+			return nil, err
+		}
 		title := log.Step
 		if log.Review != "" {
 			title += ", review " + log.Review
 		}
-		fmt.Fprintf(&text, "--- %s, attempt %d\n%s\n", title, log.Attempt, strings.TrimSuffix(log.Text, "\n"))
+		text := fmt.Sprintf("--- %s, attempt %d\n%s\n", title, log.Attempt, strings.TrimSuffix(log.Text, "\n"))
+		if a.Offset == nil {
+			kept += text[max(0, len(text)-pageBytes):]
+			kept = kept[max(0, len(kept)-pageBytes):]
+		} else {
+			rest := text[min(max(0, *a.Offset-total), len(text)):]
+			kept += rest[:min(len(rest), pageBytes+utf8.UTFMax-len(kept))]
+		}
+		total += len(text)
 	}
-	return pageOf(text.String(), *cmp.Or(a.Offset, new(max(0, text.Len()-pageBytes))))
+	return pageAt(kept, *cmp.Or(a.Offset, new(total-len(kept))), total)
 }
 
 func listRuns(ctx context.Context, c Connection, a struct{ Before string }) (any, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/silence"
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/runs"
@@ -99,7 +100,7 @@ func describe(ctx context.Context, c Connection, id string, offset *int, known [
 	if err != nil {
 		return nil, err
 	}
-	open, err := c.Questions(ctx, run.ID)
+	open, err := c.ListQuestions(ctx, client.QuestionOptions{Run: run.ID, Limit: len(known) + pageQuestions})
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +112,7 @@ func describe(ctx context.Context, c Connection, id string, offset *int, known [
 			fresh = append(fresh, q)
 		}
 	}
-	v, asked := viewOf(run), questionsView(append(fresh, old...))
+	v, asked := viewOf(run), questionsView(append(fresh, old...), max(run.OpenQuestions, len(open)))
 	v.Questions, v.Notes = asked.Questions, append(v.Notes, asked.Notes...)
 	if offset != nil {
 		v.Steps = firstPage(run.Steps[min(*offset, len(run.Steps)):])
@@ -186,8 +187,10 @@ func (a *waitArguments) reasonToReturn(ctx context.Context, c Connection) (strin
 		return "no_server", nil
 	case run.Status == runs.Paused:
 		return "paused", nil
+	case run.OpenQuestions == 0:
+		return "", nil
 	}
-	open, err := c.Questions(ctx, run.ID)
+	open, err := c.ListQuestions(ctx, client.QuestionOptions{Run: run.ID, Limit: len(a.Ignore) + 1})
 	if slices.ContainsFunc(open, func(q runs.Question) bool { return !slices.Contains(a.Ignore, q.ID) }) {
 		return "question", nil
 	}

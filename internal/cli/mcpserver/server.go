@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -27,8 +28,10 @@ type Orchestrator interface {
 	Outline(ctx context.Context, run string) (*runs.Run, error)
 	List(context.Context, client.ListOptions) ([]runs.Run, error)
 	OpenOutput(ctx context.Context, run, step string, offset int) (*client.OutputReader, error)
-	Logs(ctx context.Context, run, step string) ([]runs.Log, error)
-	Questions(ctx context.Context, run string) ([]runs.Question, error)
+	ReadLogs(ctx context.Context, run, step string, after uint64) iter.Seq2[runs.Log, error]
+	ListQuestions(context.Context, client.QuestionOptions) ([]runs.Question, error)
+	CountQuestions(ctx context.Context, run string) (int, error)
+	Question(ctx context.Context, id string) (*runs.Question, error)
 	Executors(context.Context) ([]runs.Executor, error)
 	Answer(ctx context.Context, question string, value any) error
 	AnswerText(ctx context.Context, question, text string) error

@@ -81,11 +81,8 @@ func HowToReply(id string, kind runs.QuestionKind) string {
 // Find returns the open question with an id. If it finds none it returns only the id, since
 // a token may be allowed to answer and not to read. If the id is wrong, the reply will say so.
 func Find(ctx context.Context, c *client.Client, id string) runs.Question {
-	open, _ := c.Questions(ctx, runs.QuestionRun(id))
-	for _, q := range open {
-		if q.ID == id {
-			return q
-		}
+	if q, err := c.Question(ctx, id); err == nil {
+		return *q
 	}
 	return runs.Question{ID: id}
 }

@@ -66,14 +66,16 @@ func Failures(ctx context.Context, c *client.Client, run *runs.Run) (texts []str
 		if run.Status != runs.Failed || step.Status != runs.Failed || hasItems || strings.HasPrefix(step.ID, tolerated) || len(texts) == shown {
 			continue
 		}
-		logs, err := c.Logs(ctx, run.ID, step.ID)
-		if err != nil {
-			return nil, err
+		var last runs.Log
+		for last, err = range c.ReadLogs(ctx, run.ID, step.ID, 0) {
+			if err != nil {
+				return nil, err
+			}
 		}
 		text := fmt.Sprintf("\nStep %s failed: %s", step.ID, step.Error)
 		// An earlier attempt's log would explain the wrong failure.
-		if n := len(logs); n > 0 && logs[n-1].Text != "" && (logs[n-1].Review != "" || logs[n-1].Attempt == step.Attempts) {
-			tail, _ := Tail(logs[n-1].Text, 15)
+		if last.Text != "" && (last.Review != "" || last.Attempt == step.Attempts) {
+			tail, _ := Tail(last.Text, 15)
 			text += fmt.Sprintf("\n%s\nWhole log: orchestrator logs %s %s", tail, run.ID, ShellWord(step.ID))
 		}
 		texts = append(texts, text)

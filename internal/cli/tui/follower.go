@@ -195,16 +195,17 @@ func (f *Follower) say(line string) {
 func (f *Follower) explainSilence(ctx context.Context, c *client.Client) {
 	const soonest, latest = 2 * time.Second, 30 * time.Second
 	var said map[string]bool
+	poller := client.Poller{Run: f.run}
 	for wait, seq := soonest, f.seq.Load(); sleep.For(ctx, wait); wait = min(2*wait, latest) {
 		if now := f.seq.Load(); now != seq || f.drawing() {
 			wait, seq = soonest/2, now
 			continue
 		}
-		run, err := c.Run(ctx, f.run)
+		run, err := poller.Poll(ctx, c)
 		if err != nil {
 			continue
 		}
-		open, _ := c.Questions(ctx, f.run) // without them, a question may be mentioned twice
+		open, _ := firstQuestions(ctx, c, run) // without them, a question may be mentioned twice
 		holdups := map[string]bool{}
 		for _, step := range run.Steps {
 			if step.Wait.Kind == runs.WaitItems {

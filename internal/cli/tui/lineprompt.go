@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -92,7 +91,7 @@ func (p *linePrompt) askAll(ctx context.Context, c *client.Client) {
 		case <-p.changed:
 		case <-time.After(time.Second): // no event of this run tells of a child's question
 		}
-		open, err := c.Questions(ctx, p.run)
+		open, err := c.ListQuestions(ctx, client.QuestionOptions{Run: p.run, Limit: 1})
 		if err != nil || len(open) == 0 || !canAsk() || open[0].Run == p.run && !p.hasReached(open[0].ID) {
 			continue
 		}
@@ -175,8 +174,8 @@ func (p *linePrompt) read(ctx context.Context, c *client.Client, q runs.Question
 			show.Note("")
 			return "", ctx.Err()
 		case <-p.changed:
-			open, err := c.Questions(ctx, p.run)
-			if err == nil && !slices.ContainsFunc(open, func(o runs.Question) bool { return o.ID == q.ID }) {
+			_, err := c.Question(ctx, q.ID)
+			if refusal, ok := errors.AsType[*runs.Problem](err); ok && refusal.Status == http.StatusNotFound {
 				show.Note("(no longer needed)")
 				return "", errors.New("the question was closed")
 			}

@@ -208,13 +208,14 @@ func (p *poller) see(e *ledger.Event) {
 // so a large run is drawn less often and is not slowed by being watched.
 func (p *poller) poll(ctx context.Context, c *client.Client, snapshots chan<- *snapshot) {
 	const soonest, latest = 100 * time.Millisecond, 5 * time.Second
+	rows := client.Poller{Run: p.run}
 	for rest := soonest; sleep.For(ctx, rest); {
 		p.readPlan(ctx, c)
 		began := time.Now()
-		run, err := c.Run(ctx, p.run)
+		run, err := rows.Poll(ctx, c)
 		var questions []runs.Question
 		if err == nil {
-			questions, err = c.Questions(ctx, p.run)
+			questions, err = firstQuestions(ctx, c, run)
 		}
 		if err != nil {
 			rest = time.Second // whoever follows the events reports it
@@ -232,6 +233,14 @@ func (p *poller) poll(ctx context.Context, c *client.Client, snapshots chan<- *s
 		case <-ctx.Done():
 		}
 	}
+}
+
+// firstQuestions returns a page of a run's open questions. The others follow as those are settled.
+func firstQuestions(ctx context.Context, c *client.Client, run *runs.Run) ([]runs.Question, error) {
+	if run.OpenQuestions == 0 {
+		return nil, nil
+	}
+	return c.ListQuestions(ctx, client.QuestionOptions{Run: run.ID})
 }
 
 // readPlan fetches a plan that is stored as a blob. Until it succeeds, the steps keep the author's order.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -152,3 +153,11 @@ func (r request) wait() (time.Duration, error) {
 }
 
 func parseSeq(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) }
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.ParseUint(text, 10, 31)
+	return int(n), err
+}
+
+// limit is the most elements of a list that are asked for. With none, the list is whole.
+func (r request) limit() (int, error) { return query(r, "limit", math.MaxInt, "a number from 0", parseCount) }

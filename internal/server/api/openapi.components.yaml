@@ -49,6 +49,7 @@ components:
         output_bytes: {type: integer, description: "The size of an output that is left out, as one past 64 MiB always is. The output route streams it"}
         usage: &Usage {$ref: "#/components/schemas/Usage"}
         limits: {type: object, properties: *limits}
+        open_questions: {<<: *count, description: "How many wait for a person, in it and its descendants"}
         retry_of: {type: string, description: The run that this one is a retry of}
         parent: {type: object, required: [run, step, root], properties: {run: *string, step: *string, root: *string}}
         steps: {type: array, description: A row for each step and item in plan order, items: {$ref: "#/components/schemas/Step"}}
@@ -108,6 +109,7 @@ components:
         attempt: *count
         executor: *string
         text: *string
+        seq: {<<: *count, description: That of the event which ended the attempt}
         live: {type: boolean, description: The attempt is still running}
         offset: {<<: *count, description: How many bytes of a live log come before text}
         consult: &consult {type: boolean, description: The attempt is a role's at one of the step's questions}
@@ -192,11 +194,13 @@ components:
       properties: {fault: {type: string, description: Empty if the ledger is whole and sealed}, events: *count, blobs: *count, public_key: *string}
     Overview:
       type: object
-      required: [actor, ready, executors, questions]
+      required: [actor, ready, executors, open_questions, questions_tag, questions]
       properties:
         actor: {type: string, description: The name of the caller's token}
         ready: {type: object, description: The tasks that could start now by role, additionalProperties: *count}
         executors: {type: array, items: {$ref: "#/components/schemas/Executor"}}
+        open_questions: {<<: *count, description: How many wait for a person in all runs}
+        questions_tag: {type: string, description: It changes whenever a question opens or closes}
         questions: {type: array, items: {type: object, required: [id, run], properties: {id: *string, run: *string}}}
     Preview:
       type: object

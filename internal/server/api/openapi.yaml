@@ -7,7 +7,8 @@ info:
   description: >-
     Submit, follow and steer runs. Each operation's security names the scope that its token needs; admin includes all.
     A request's unknown fields are refused, and a response may gain fields. A token without the scope read sees only a
-    run's id, status and times.
+    run's id, status and times. Long answers are streamed. One that fails midway ends with the byte 0x1E, the text
+    rostrum-failure: and a Problem, and its connection is then broken.
 
 paths:
   /v1/runs:
@@ -66,7 +67,10 @@ paths:
       operationId: getLogs
       summary: Get the logs of a step's attempts and reviews, oldest first
       security: *read
-      parameters: [*step]
+      parameters:
+        - *step
+        - &after {name: after, in: query, description: Only what follows the event with this seq, schema: &count {type: integer, minimum: 0}}
+        - {name: limit, in: query, description: The most logs of attempts that have ended. Those of running ones follow the last page, schema: *count}
       responses: {"200": {description: The logs, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Log"}}}}}, default: *problem}
   /v1/runs/{run}/ledger:
     parameters: *onRun
@@ -74,7 +78,7 @@ paths:
       operationId: getLedger
       summary: Export a run's ledger so far, or that of @system
       security: *read
-      parameters: [&after {name: after, in: query, description: Only the events after this seq, schema: &count {type: integer, minimum: 0}}]
+      parameters: [*after]
       responses:
         "200":
           description: An Event a line, in the exact bytes that are hashed
@@ -185,6 +189,7 @@ paths:
         - *anyStep
         - {name: actor, in: query, schema: *string}
         - {name: type, in: query, description: The starts of types joined by commas, schema: *string}
+        - *after
         - {name: before, in: query, description: Only the events before this seq, schema: *count}
       responses: {"200": {description: The events, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}, default: *problem}
   /v1/runs/{run}/verify:
@@ -211,7 +216,14 @@ paths:
     get:
       operationId: getOverview
       summary: Get the fleet, the backlog and the ids of the open questions
+      description: Its parameters pick among the questions. With limit=0, it costs the same however many are open.
       security: *read
+      parameters: &asking
+        - {name: run, in: query, description: Only the questions of this run and its descendants, schema: *string}
+        - {name: step, in: query, description: "With run, only those of this step or item of it", schema: *string}
+        - {name: limit, in: query, description: "The size of a page; without it, all are listed", schema: *count}
+        - {name: after, in: query, description: "The asked and the id of the last question of the page before, with a comma between", schema: *string}
+        - {name: offset, in: query, description: "How many to leave out, in place of after", schema: *count}
       responses: {"200": {description: The overview, content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}, default: *problem}
   /v1/preview:
     post:
@@ -229,10 +241,17 @@ paths:
       operationId: listQuestions
       summary: List the open questions, oldest first
       security: *read
-      parameters: [{name: run, in: query, description: Only those of this run and its descendants, schema: *string}]
+      parameters: *asking
       responses: {"200": {description: The questions, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Question"}}}}}, default: *problem}
-  /v1/questions/{id}/answer:
+  /v1/questions/{id}:
     parameters: &onQuestion [{name: id, in: path, required: true, schema: *string}]
+    get:
+      operationId: getQuestion
+      summary: Get a question, if it is open
+      security: *read
+      responses: {"200": {description: The question, content: {application/json: {schema: {$ref: "#/components/schemas/Question"}}}}, default: *problem}
+  /v1/questions/{id}/answer:
+    parameters: *onQuestion
     post:
       operationId: answerQuestion
       summary: Answer a question that is not an approval

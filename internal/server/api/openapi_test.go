@@ -161,6 +161,7 @@ func TestRealExchangesFitOpenAPI(t *testing.T) {
 		expect.NoError(t, err)
 		if e.Type == ledger.QuestionAsked {
 			d.call(200, "GET /v1/questions", "")
+			d.call(200, "GET /v1/questions/"+e.Data.Question, "")
 			d.call(200, "GET /v1/overview", "")
 			d.call(200, "GET "+run, "")
 			d.call(200, "POST /v1/questions/"+e.Data.Question+"/"+verdicts[0], `{"note": "So"}`)

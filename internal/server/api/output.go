@@ -25,3 +25,11 @@ func (a *api) output(r request, run string) error {
 	r.w.Header().Set(runs.OutputBytesHeader, strconv.Itoa(output.Len()))
 	return r.streamJSON(func(b *body) error { return r.svc.WriteOutput(r.Context(), b, output, int(offset)) })
 }
+
+func (a *api) candidate(r request, run string) error {
+	output, err := service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), (*engine.Run).Candidate)
+	if err != nil {
+		return err
+	}
+	return r.streamJSON(func(b *body) error { return r.svc.WriteOutput(r.Context(), b, output, 0) })
+}

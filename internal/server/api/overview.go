@@ -1,8 +1,18 @@
 package api
 
-// overview is small enough to ask for every second: who is asking, the fleet,
-// the backlog by role, and the ids of the open questions.
+import (
+	"strconv"
+
+	"example.com/rostrum/internal/server/engine"
+)
+
+// overview is who is asking, the fleet, the backlog by role, and the ids of the open
+// questions. With a limit on those, it is small enough to ask for every second.
 func (a *api) overview(r request) error {
+	page, err := r.asking()
+	if err != nil {
+		return err
+	}
 	ready, err := r.svc.Ready()
 	if err != nil {
 		return err
@@ -11,15 +21,25 @@ func (a *api) overview(r request) error {
 	if err != nil {
 		return err
 	}
-	open, err := r.svc.Questions(r.Context(), "")
+	count, tag, err := r.svc.CountQuestions(r.Context())
 	if err != nil {
 		return err
 	}
-	questions := make([]map[string]string, len(open))
-	for i, q := range open {
-		questions[i] = map[string]string{"id": q.ID, "run": q.Run}
-	}
-	return r.respond(map[string]any{"actor": r.actor, "ready": ready, "executors": executors, "questions": questions}, nil)
+	rest := map[string]any{"actor": r.actor, "ready": ready, "executors": executors, "open_questions": count, "questions_tag": tag}
+	return r.streamJSON(func(b *body) error {
+		_ = b.open(rest, "questions") // a Writer keeps its error for the next write
+		err := b.list(func(l *list) error {
+			return r.svc.QuestionPositions(r.Context(), page, func(q engine.Position) error {
+				l.next()
+				// An id has nothing to escape, and an encoder would take ten times as long.
+				text := append(append(l.AvailableBuffer(), `{"id":"`...), q.Run...)
+				text = strconv.AppendInt(append(text, '-'), int64(q.Number), 10)
+				_, err := l.Write(append(append(append(text, `","run":"`...), q.Run...), `"}`...))
+				return err
+			})
+		})
+		return b.close(err)
+	})
 }
 
 func (a *api) executors(r request) error { return r.respond(r.svc.Executors()) }

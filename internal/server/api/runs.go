@@ -2,15 +2,11 @@ package api
 
 import (
 	"context"
-	"encoding/json"
-	"hash/fnv"
-	"io"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
-	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
@@ -114,7 +110,7 @@ func (a *api) run(r request, run string) error {
 			return problem(http.StatusUnauthorized, "token %s has been revoked", r.actor)
 		}
 	}
-	return r.respond(r.svc.Run(r.Context(), run, steps))
+	return r.describe(run, steps)
 }
 
 // onStep answers with what read says of the step that ?step names.
@@ -122,37 +118,6 @@ func onStep[T any](read func(*engine.Run, string) (T, error)) func(request, stri
 	return func(r request, run string) error {
 		return r.respond(service.ReadStep(r.Context(), r.svc, run, r.URL.Query().Get("step"), read))
 	}
-}
-
-func (a *api) logs(r request, run string) error {
-	step := r.URL.Query().Get("step")
-	if step == "" {
-		return problem(http.StatusBadRequest, "name the step: ?step=ID")
-	}
-	after, err := r.after()
-	if err != nil {
-		return err
-	}
-	return r.streamList(func(l *list) error {
-		return r.svc.Logs(r.Context(), run, step, after, func(log runs.Log, text func(io.Writer) error) error {
-			if text == nil {
-				return l.add(log)
-			}
-			l.next()
-			// A field of the outer struct hides the log's own.
-			err := l.open(struct {
-				runs.Log
-				Text *string `json:"text,omitempty"`
-			}{Log: log}, "text")
-			if err == nil {
-				err = text(l)
-			}
-			if err != nil {
-				return err
-			}
-			return l.WriteByte('}')
-		})
-	})
 }
 
 func (a *api) cancel(r request, run string) error {
@@ -197,43 +162,4 @@ func (a *api) tell(r request, run string) error {
 		return err
 	}
 	return r.respond(r.svc.Order(r.Context(), run, core.Tell{Step: body.Step, Text: body.Text, Actor: r.actor}))
-}
-
-// A run's rows are cut into at most maxPages pages, so that their tags fit in a URL.
-const minPageSize, maxPages = 16, 256
-
-// rowPage is some consecutive rows. Steps is left out if the caller has them.
-type rowPage struct {
-	Tag   string          `json:"tag"`
-	Steps json.RawMessage `json:"steps,omitempty"`
-}
-
-// rows sends only the pages of a run's steps that differ from the caller's.
-// Comparing content, and not following the ledger, also catches what no event
-// records, such as what a step is doing, and needs no memory of the caller.
-func (a *api) rows(r request, id string) error {
-	run, err := r.svc.Run(r.Context(), id, true)
-	if err != nil {
-		return err
-	}
-	have := strings.Split(r.URL.Query().Get("have"), ".")
-	pages := []rowPage{}
-	for steps := range slices.Chunk(run.Steps, max(minPageSize, len(run.Steps)/maxPages+1)) {
-		encoded, err := jsonv.Marshal(steps)
-		if err != nil {
-			return err
-		}
-		hash := fnv.New64a()
-		_, _ = hash.Write(encoded)
-		page := rowPage{Tag: strconv.FormatUint(hash.Sum64(), 36)}
-		if i := len(pages); i >= len(have) || have[i] != page.Tag {
-			page.Steps = encoded
-		}
-		pages = append(pages, page)
-	}
-	run.Steps, run.Output = nil, nil
-	return r.respond(struct {
-		Run   runs.Run  `json:"run"`
-		Pages []rowPage `json:"pages"`
-	}{run, pages}, nil)
 }

@@ -58,6 +58,7 @@ func TestEachRouteNeedsItsScope(t *testing.T) {
 		{"read", "GET /v1/runs/none/verify", "", 404},
 		{"read", "GET /v1/overview", "", 200},
 		{"read", "GET /v1/questions", "", 200},
+		{"read", "GET /v1/questions/none", "", 404},
 		{"read", "GET /v1/executors", "", 200},
 		{"submit", "POST /v1/runs", "{}", 400},
 		{"submit", "POST /v1/runs/none/cancel", "", 404},

@@ -84,7 +84,7 @@ func (b *body) list(fill func(*list) error) error {
 	return b.WriteByte(']')
 }
 
-// open writes an object's JSON up to the value of one more key. The caller must write that, and the closing brace.
+// open writes an object's JSON up to the value of one more key. The caller must write that, and close it.
 func (b *body) open(object any, key string) error {
 	text, err := jsonv.Marshal(object)
 	if err == nil {
@@ -92,6 +92,14 @@ func (b *body) open(object any, key string) error {
 		_, err = b.WriteString(`,"` + key + `":`)
 	}
 	return err
+}
+
+// close ends an object, unless its last value has failed.
+func (b *body) close(err error) error {
+	if err != nil {
+		return err
+	}
+	return b.WriteByte('}')
 }
 
 type list struct {

@@ -64,8 +64,9 @@ type writer struct {
 	contents Contents
 }
 
-// Write writes a backup of a snapshot, and of the notebooks as they are now.
-func Write(ctx context.Context, out io.Writer, snapshot *store.Backup, from *streams.Storage) error {
+// Write writes a backup of a snapshot, and of the notebooks as they are now. Of a run that can't
+// be read, pruned says whether that is because it has been removed since the snapshot.
+func Write(ctx context.Context, out io.Writer, snapshot *store.Backup, from *streams.Storage, pruned func(run string) bool) error {
 	zipped, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
 	w := &writer{tar: tar.NewWriter(zipped), created: time.Now().UTC(), blobs: from.Blobs, written: blobSet{}}
 	if err := w.file(headerFile, jsonv.Must(header{format, rand.Text(), w.created})); err != nil {
@@ -73,7 +74,12 @@ func Write(ctx context.Context, out io.Writer, snapshot *store.Backup, from *str
 	}
 	err := snapshot.Each(ctx, func(run string, lines ledger.Batches, sum *store.Summary) error {
 		err := w.run(ctx, run, lines, sum)
-		if damaged(err) { // one bad run must not cost the others their backup
+		switch gone := err != nil && pruned(run); {
+		case gone && damaged(err):
+			return nil
+		case gone:
+			return fmt.Errorf("run %s was pruned while it was being written; make the backup again", run)
+		case damaged(err): // one bad run must not cost the others their backup
 			w.contents.Damaged = append(w.contents.Damaged, run)
 			return nil
 		}

@@ -19,7 +19,7 @@ const (
 // archive follows finished runs on their way out of memory and the journal.
 type archive struct {
 	ended  []*store.Summary // committed, and waiting to be archived
-	recent []*engine.Run    // a few that are archived, newest last
+	recent []*engine.Run    // a few that are archived, the last used last
 
 	trimCommits, trimBytes int
 	// farBehind says that catching up took a long stretch of @system, as it does after a restore. A trim spares the next start that.
@@ -86,20 +86,33 @@ func (c *Core) Run(id string) *engine.Run {
 	}
 	for _, r := range c.archive.recent {
 		if r.ID() == id {
+			c.Remember(r)
 			return r
 		}
 	}
 	return nil
 }
 
-// Remember keeps an archived run in memory for a while, because whoever waited
-// for it is about to ask for its steps and outputs.
+// Remember keeps an archived run in memory for a while, because whoever waited for it is about to ask for its
+// steps and outputs. Small runs don't push out a large one, whose replay takes far longer than theirs.
 func (c *Core) Remember(r *engine.Run) {
-	const kept = 4
-	c.archive.recent = append(c.archive.recent, r)
-	if len(c.archive.recent) > kept {
-		c.archive.recent = slices.Delete(c.archive.recent, 0, 1)
+	const largeEvents = 4096
+	large := func(r *engine.Run) bool { return r.Events() > largeEvents }
+	room := 4
+	if large(r) {
+		room = 2
 	}
+	recent := append(slices.DeleteFunc(c.archive.recent, func(other *engine.Run) bool { return other == r }), r)
+	for i, other := range slices.Backward(recent) {
+		if large(other) != large(r) {
+			continue
+		}
+		if room--; room < 0 {
+			recent = slices.Delete(recent, i, i+1)
+			break
+		}
+	}
+	c.archive.recent = recent
 }
 
 // ReplayArchived folds the lines of an archived run. It needs no Core, and so no lock.

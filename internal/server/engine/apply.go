@@ -16,11 +16,14 @@ import (
 // so stored history means the same after the rules that wrote it have changed.
 // An event that can't follow the state panics, which sets the run aside.
 func (r *Run) apply(e *ledger.Event) {
+	r.folded++
 	if e.Type != ledger.ReportStale {
 		r.usage = r.usage.Plus(e.Data.Usage)
 	}
 	if e.Step != "" {
-		r.applyToTask(r.subject(e), e)
+		t := r.subject(e)
+		r.applyToTask(t, e)
+		t.row.folded(e)
 		return
 	}
 	switch e.Type {

@@ -16,6 +16,7 @@ import (
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/testing/expect"
+	"example.com/rostrum/internal/testing/viewtest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -206,7 +207,11 @@ func (s *script) query(c command) error {
 	case "status":
 		s.results = showRun(s.engine.View(r, true))
 	case "questions":
-		for _, q := range engine.Questions(s.engine.Runs()...) {
+		open, err := viewtest.Questions(s.engine, nil, s.blobs)
+		if err != nil {
+			return err
+		}
+		for _, q := range open {
 			s.say("%s", showQuestion(q))
 		}
 	case "output": // [STEP]
@@ -225,7 +230,7 @@ func (s *script) query(c command) error {
 		}
 		s.say("%s", showRaw(whole.Bytes()))
 	case "logs": // STEP
-		logs, err := r.LiveLogs(c.subject)
+		logs, _, err := r.Logs(c.subject)
 		for _, l := range logs {
 			s.say("#%d %q", l.Attempt, l.Text)
 		}

@@ -36,6 +36,7 @@ func (r *Run) guard(f func() error) (err error) {
 			if e := r.engine; e != nil {
 				e.batch.SetAside = append(e.batch.SetAside, err)
 				e.scheduler.RemoveRun(r.id)
+				e.hide(r)
 			}
 		}
 	}()

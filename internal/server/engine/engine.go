@@ -76,6 +76,7 @@ type Engine struct {
 	shared    map[string]*sharedValues // by the owner of their blobs
 	timers    timers
 	scheduler *scheduler.Scheduler
+	inbox     Inbox
 	latest    time.Time // the creation of the newest run
 
 	deciding  int               // decisions under way: a parent's makes one for its child, to cancel it
@@ -176,7 +177,9 @@ func (e *Engine) track(r *Run, now time.Time) {
 	touched := r.touched
 	e.batch.Revoked = append(e.batch.Revoked, r.revoked...)
 	r.touched, r.revoked = nil, nil
+	r.changedBelow()
 	for _, t := range touched {
+		e.list(t)
 		switch t.state {
 		case queued:
 			e.scheduler.Queue(e.queue(t), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, t.traits())

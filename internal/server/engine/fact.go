@@ -93,7 +93,7 @@ type Census struct {
 
 // Census costs what is running and open, whatever the size of the plans.
 func (e *Engine) Census() Census {
-	c := Census{Running: map[string]int{}, Runs: map[runs.Status]int{runs.Running: 0, runs.Paused: 0}}
+	c := Census{Running: map[string]int{}, Runs: map[runs.Status]int{runs.Running: 0, runs.Paused: 0}, Questions: e.inbox.Len()}
 	for _, t := range e.timers.heap { // every claim has a lease
 		if t.task != nil && t.task.state == running && t.run.broken == nil {
 			c.Running[t.task.role()]++
@@ -105,7 +105,6 @@ func (e *Engine) Census() Census {
 			c.Runs[runs.Paused]++
 		case !r.status.Ended():
 			c.Runs[r.status]++
-			c.Questions += len(r.forPeople())
 		}
 	}
 	return c

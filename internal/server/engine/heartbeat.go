@@ -24,7 +24,10 @@ func (t *task) takeBeat(b wire.Beat) {
 	if t.live == nil {
 		t.live = new(progress)
 	}
-	t.live.status = clip(b.Status)
+	if status := clip(b.Status); status != t.live.status {
+		t.live.status = status
+		t.row.changed()
+	}
 	l, fresh := t.live, b.LogEnd-t.live.end
 	switch {
 	case fresh <= 0:
@@ -44,31 +47,32 @@ func (d *decision) logSoFar(t *task) *ledger.Value {
 	return d.text(string(t.live.text))
 }
 
-// LiveLogs returns the ends of the logs of the running attempts of a step and its items.
-func (r *Run) LiveLogs(step string) (logs []runs.Log, err error) {
+// Logs returns the ends of the logs of the running attempts of a step and its items, and where the ledger has the others.
+func (r *Run) Logs(step string) (live []runs.Log, ended Span, err error) {
 	err = r.guard(func() error {
 		w, err := r.find(step)
-		if err == nil {
-			w.withItems(func(w *row) { logs = append(logs, w.liveLogs()...) })
+		if err != nil {
+			return err
 		}
-		return err
+		ended = w.logs
+		for t := range w.attempts {
+			if t.live != nil && len(t.live.text) > 0 {
+				live = append(live, t.liveLog())
+			}
+		}
+		return nil
 	})
-	return logs, err
+	return live, ended, err
 }
 
-func (w *row) liveLogs() (logs []runs.Log) {
-	for _, t := range w.tasks() {
-		if t.live != nil && len(t.live.text) > 0 {
-			// Half a character would change length in JSON, and so put a follower's offsets out.
-			text := t.live.text
-			for len(text) > 0 && !utf8.RuneStart(text[0]) {
-				text = text[1:]
-			}
-			logs = append(logs, runs.Log{
-				Step: w.id, Review: t.reviewID(), Attempt: t.attempts, Executor: t.executor, Text: string(text),
-				Live: true, Offset: t.live.end - int64(len(text)), Consult: t.asker != nil,
-			})
-		}
+func (t *task) liveLog() runs.Log {
+	// Half a character would change length in JSON, and so put a follower's offsets out.
+	text := t.live.text
+	for len(text) > 0 && !utf8.RuneStart(text[0]) {
+		text = text[1:]
 	}
-	return logs
+	return runs.Log{
+		Step: t.row.id, Review: t.reviewID(), Attempt: t.attempts, Executor: t.executor, Text: string(text),
+		Live: true, Offset: t.live.end - int64(len(text)), Consult: t.asker != nil,
+	}
 }

@@ -14,8 +14,10 @@ import (
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/sim"
+	"example.com/rostrum/internal/testing/viewtest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
+	"example.com/rostrum/runs"
 )
 
 const lease = 15 * time.Second
@@ -28,6 +30,7 @@ var (
 // host stands in for the service around an engine: it owns the clock and the
 // storage, and audits every line that it commits.
 type host struct {
+	polls   viewtest.Polls
 	t       *testing.T
 	engine  *engine.Engine
 	now     time.Time
@@ -219,11 +222,16 @@ func (h *host) history(run string) (text string) {
 
 // views is all that a user can see of the runs through e.
 func (h *host) views(e *engine.Engine) string {
-	all := []any{e.Scheduler().Backlog(), engine.Questions(e.Runs()...)}
+	all := []any{e.Scheduler().Backlog(), h.questionsOf(e, nil)}
 	for _, id := range h.runs {
 		all = append(all, e.View(e.Run(id), true))
 	}
 	return showJSON(all)
+}
+
+// questionsOf returns a run's own open questions, or those of all runs if r is nil.
+func (h *host) questionsOf(e *engine.Engine, r *engine.Run) []runs.Question {
+	return expect.Must(viewtest.Questions(e, r, h.blobs))
 }
 
 func (h *host) taskName(id wire.TaskID) string { return h.audits[id.Run].TaskName(id) }

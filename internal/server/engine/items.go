@@ -16,6 +16,7 @@ type fan struct {
 	parsedList            cost.Once[*plan.Value]
 	rows                  []row
 	next                  int // the first item that has not had its turn
+	firstOpen             int // the first that has not ended
 	open, settled, failed int
 }
 
@@ -78,6 +79,9 @@ func (w *row) startItems() {
 			f.open++
 			item.makeReady()
 		}
+	}
+	for f.firstOpen < len(f.rows) && f.rows[f.firstOpen].stage == ended {
+		f.firstOpen++
 	}
 	if f.settled == len(f.rows) {
 		w.work.setState(onAgenda)

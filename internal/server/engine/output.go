@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"encoding/json"
-
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -36,11 +34,13 @@ func (r *Run) Output(step string) (output Output, err error) {
 		if status != runs.Succeeded && status != runs.Skipped {
 			return Refuse(ErrConflict, "%s has no output: it %s%s", what, pastTense[status], hint)
 		}
-		output = Output{value, r.BlobOwner(), r.itemOutputs}
+		output = r.named(value)
 		return nil
 	})
 	return output, err
 }
+
+func (r *Run) named(v *ledger.Value) Output { return Output{v, r.BlobOwner(), r.itemOutputs} }
 
 // itemOutputs is for a for_each step that has ended.
 func (r *Run) itemOutputs(step string) []*ledger.Value {
@@ -53,7 +53,7 @@ func (r *Run) itemOutputs(step string) []*ledger.Value {
 }
 
 // Candidate returns the latest output that a step put up for review, whatever became of it.
-func (r *Run) Candidate(step string) (output json.RawMessage, err error) {
+func (r *Run) Candidate(step string) (output Output, err error) {
 	err = r.guard(func() error {
 		w, err := r.find(step)
 		if err != nil {
@@ -62,7 +62,7 @@ func (r *Run) Candidate(step string) (output json.RawMessage, err error) {
 		if w.rounds == nil {
 			return Refuse(ErrConflict, "step %s has put nothing up for review", step)
 		}
-		output = r.load(w.rounds.Candidate.Output)
+		output = r.named(w.rounds.Candidate.Output)
 		return nil
 	})
 	return output, err

@@ -138,7 +138,9 @@ func (s *simulation) settle() []ledger.Event {
 		}
 		view := s.engine.View(r, true)
 		s.require(view.Usage == s.audits.Usage(id), "run %s shows %v, and its tree's events come to %v", id, view.Usage, s.audits.Usage(id))
-		err := a.CheckView(view, engine.Questions(r))
+		err := a.CheckView(view, s.questionsOf(s.engine, r))
+		s.require(err == nil, "run %s: %v", id, err)
+		err = s.polls.Check(s.engine, r)
 		s.require(err == nil, "run %s: %v", id, err)
 	}
 	return events

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -37,6 +35,7 @@ type question struct {
 	asked  time.Time
 	// withRole says that questions.role has it, and no person need look yet.
 	withRole bool
+	inboxes  []*Inbox // that have it, once it is listed
 }
 
 // A question's id starts with its run's, so it can be found with no index.
@@ -141,46 +140,4 @@ func (r *Run) OpenQuestion(id string) (kind, text string) {
 		_ = r.guard(func() error { kind, text = string(q.kind), r.loadText(q.text); return nil })
 	}
 	return kind, text
-}
-
-// forPeople returns the open questions that no role has, oldest first.
-func (r *Run) forPeople() []*question {
-	open := slices.SortedFunc(maps.Values(r.questions), func(a, b *question) int { return a.number - b.number })
-	return slices.DeleteFunc(open, func(q *question) bool { return q.withRole })
-}
-
-// Questions returns the open questions of the given runs, oldest first.
-func Questions(of ...*Run) []runs.Question {
-	views := []runs.Question{}
-	for _, r := range of {
-		_ = r.guard(func() error { // a run that is set aside can take no answer
-			for _, q := range r.forPeople() {
-				views = append(views, q.view())
-			}
-			return nil
-		})
-	}
-	slices.SortStableFunc(views, func(a, b runs.Question) int { return cmp.Or(a.Asked.Compare(b.Asked), cmp.Compare(a.Run, b.Run)) })
-	return views
-}
-
-func (q *question) view() runs.Question {
-	w := q.task.row
-	v := runs.Question{
-		ID: q.id(), Run: w.run.id, Step: w.id, Review: q.task.reviewID(), Kind: q.kind, Text: w.run.loadText(q.text),
-		Schema: q.schema(), Asked: q.asked, Expires: q.task.due,
-	}
-	if q.reason == afterLoss && w.inDoubt {
-		v.Text += restoreNote
-	}
-	if c := q.candidate(); c != nil {
-		v.Candidate = w.run.load(c)
-	}
-	if q.reason == byPlan || q.reason == afterRejection {
-		v.Criteria = w.def.Acceptance
-		if review := q.task.reviewDef(); review != nil {
-			v.Criteria = slices.Concat(v.Criteria, review.Checklist)
-		}
-	}
-	return v
 }

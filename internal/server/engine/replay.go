@@ -91,7 +91,7 @@ func (e *Engine) TakeOver(now time.Time) {
 	}
 }
 
-// takeOver marks as touched every task that the scheduler or a timer must hear of.
+// takeOver marks as touched every task that the scheduler, an inbox or a timer must hear of.
 func takeOver(d *decision) {
 	dead := d.deadLocal()
 	if dead != "" {
@@ -109,7 +109,7 @@ func takeOver(d *decision) {
 				child := t.child
 				d.stopChild(t, "", "")
 				d.failTask(t, "the result of child run "+child+" was not recorded")
-			case t.state == queued || t.state == running || !t.due.IsZero():
+			case t.state == queued || t.state == running || t.state == asking || !t.due.IsZero():
 				d.touched = append(d.touched, t)
 			}
 		}

@@ -49,6 +49,7 @@ type Run struct {
 	family
 	workspace
 	earlierRun
+	shown
 
 	asked     int
 	questions map[int]*question // the open ones, by number
@@ -116,6 +117,7 @@ type row struct {
 	origin   string      // of its idempotency keys, if that is an earlier run
 	// In a retry, a row that succeeds was reused or else redone. A step is redone if any item is.
 	reused, redone bool
+	logs           Span // of the ledger: it has every log of the row and its items
 	// inDoubt says that it may have run since the backup, and no person has yet let it start.
 	inDoubt bool
 

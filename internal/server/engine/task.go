@@ -38,6 +38,7 @@ type task struct {
 	began           time.Time // likewise
 	due             time.Time // when its lease, backoff, question or child runs out, by its state
 	question        *question
+	listed          *question // that the inboxes have
 	retries         ledger.Budget
 	setbacks
 	answers         []answer
@@ -52,7 +53,7 @@ type task struct {
 	checkpointBytes int
 
 	turnBegan time.Time  // when its run got the slot that it holds
-	list      *list.List // the run's agenda or one of its lists for admission, or nil
+	list      *list.List // the run's agenda, one of its lists for admission or that of its claims, or nil
 	place     *list.Element
 	timer     timer
 	live      *progress
@@ -155,11 +156,13 @@ func (t *task) setState(state taskState) {
 	case state == running:
 		r.active++
 		r.running++
+		t.list = &r.claimed
 	}
 	if t.list != nil {
 		t.place = t.list.PushBack(t)
 	}
 	r.touched = append(r.touched, t)
+	t.row.changed()
 }
 
 // schedule puts the task in line for its next attempt, or for its question.

@@ -46,6 +46,7 @@ func (r *Run) summary() *store.Summary {
 func (r *Run) Outline() runs.Run {
 	v := runs.Run{ID: r.id, Status: r.status, Error: r.err, Reason: r.reason, Created: r.created, Ended: r.ended, RetryOf: r.retryOf}
 	v.Usage, v.Limits, v.Parent = r.totals().usage, r.limits, ParentOf(r.lineage)
+	v.OpenQuestions = r.inbox.Len()
 	if r.status == runs.Paused {
 		v.Cause = r.cause
 	}

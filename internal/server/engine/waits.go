@@ -45,7 +45,7 @@ func (e *Engine) rowWait(w *row) wait {
 	case w.stage == unready:
 		return waitFor(runs.WaitNeeds, runs.Pending, w.awaitedNeeds())
 	case w.stage == expanded:
-		return waitFor(runs.WaitItems, runs.Running, e.awaitedItems(w.fan))
+		return waitFor(runs.WaitItems, runs.Running, e.awaitedItems(w))
 	case w.stage == reviewing:
 		return e.roundWait(w)
 	}
@@ -72,21 +72,18 @@ func (w *row) awaitedNeeds() string {
 
 // awaitedItems counts the items. While none is running, a count alone would pass
 // for progress, so it adds what the first that has not ended waits for.
-func (e *Engine) awaitedItems(f *fan) string {
+func (e *Engine) awaitedItems(w *row) string {
+	f := w.fan
 	text := fmt.Sprintf("its items: %d of %d have ended", f.settled, len(f.rows))
-	var first *row
-	for i := range f.rows {
-		item := &f.rows[i]
-		if item.work.state == running {
+	for t := range w.attempts {
+		if t.own() {
 			return text
 		}
-		if first == nil && item.stage != ended && item.stage != unready {
-			first = item
-		}
 	}
-	if first == nil {
+	if f.firstOpen >= f.next { // none that has not ended has had its turn
 		return text
 	}
+	first := &f.rows[f.firstOpen]
 	return text + "; " + first.id + ": " + e.rowWait(first).text
 }
 
@@ -180,8 +177,8 @@ func (e *Engine) holdup(child *Run) wait {
 		case r.status == runs.Paused:
 			return waitFor(runs.WaitResume, "", "run "+r.id+" is paused")
 		}
-		if open := r.forPeople(); len(open) > 0 {
-			return waitFor(runs.WaitPerson, "", "a person's reply to "+open[0].id())
+		if r.inbox.Len() > 0 {
+			return waitFor(runs.WaitPerson, "", "a person's reply to "+r.inbox.At(1).ID())
 		}
 		if queue := e.scheduler.Unserved(r.id); queue != "" {
 			return e.noSlots(queue, "")

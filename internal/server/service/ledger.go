@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"iter"
 	"regexp"
 	"time"
 
@@ -41,7 +40,7 @@ func (s *Service) Length(ctx context.Context, id string) (uint64, error) {
 func (s *Service) read(ctx context.Context, id string, after uint64) ledger.Batches {
 	return func(yield func([][]byte, error) bool) {
 		empty := true
-		for lines, err := range inTurn(ctx, reads, s.store.Read(ctx, id, after)) {
+		for lines, err := range inTurn(ctx, s.readers.reads, s.store.Read(ctx, id, after)) {
 			if errors.Is(err, ledger.ErrDamaged) {
 				err = cmp.Or(s.pruned(ctx, id), err)
 			}
@@ -66,37 +65,6 @@ func (s *Service) pruned(ctx context.Context, id string) error {
 		return nil //nolint:nilerr // the caller has the better error
 	}
 	return engine.Refuse(engine.ErrUnknown, "run %s was pruned while it was being read", id)
-}
-
-// readsAtOnce bounds the records on their way from storage to readers. Each takes a few
-// megabytes, and they share their connection to the bus with the journal.
-const readsAtOnce = 3
-
-var reads = make(chan struct{}, readsAtOnce)
-
-// inTurn holds one of the places while it waits for a record, and none while its caller has that.
-func inTurn[T any](ctx context.Context, places chan struct{}, records iter.Seq2[T, error]) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		take := func() bool {
-			select {
-			case places <- struct{}{}:
-				return true
-			case <-ctx.Done():
-				yield(*new(T), ctx.Err())
-				return false
-			}
-		}
-		if !take() {
-			return
-		}
-		for record, err := range records {
-			<-places
-			if !yield(record, err) || err != nil || !take() {
-				return
-			}
-		}
-		<-places
-	}
 }
 
 // WriteBlob writes a large value of a run, read from storage and checked against
@@ -131,7 +99,7 @@ func (s *Service) blobOwner(ctx context.Context, id string) (owner string, err e
 
 // copyBlob is how readers get at blobs. The cache is the engine's, and they leave it as it is.
 func (s *Service) copyBlob(ctx context.Context, w io.Writer, owner, digest string) error {
-	for chunk, err := range inTurn(ctx, reads, s.cfg.Storage.Blobs.Read(ctx, owner, digest)) {
+	for chunk, err := range inTurn(ctx, s.readers.reads, s.cfg.Storage.Blobs.Read(ctx, owner, digest)) {
 		if err == nil {
 			_, err = w.Write(chunk)
 		} else if errors.Is(err, ledger.ErrDamaged) {
@@ -142,17 +110,6 @@ func (s *Service) copyBlob(ctx context.Context, w io.Writer, owner, digest strin
 		}
 	}
 	return nil
-}
-
-// writeValue writes the JSON of a value that is not a for_each step's list.
-func (s *Service) writeValue(ctx context.Context, w io.Writer, owner string, v *ledger.Value) error {
-	return ledger.Source{Blob: func(w io.Writer, v *ledger.Value) error {
-		if data := s.blobs.cached(blobKey{owner, v.SHA256}); data != nil {
-			_, err := w.Write(data)
-			return err
-		}
-		return s.copyBlob(ctx, w, owner, v.SHA256)
-	}}.Write(w, v)
 }
 
 // WriteBundle writes the bundle that holds one of a run's commits.
@@ -169,5 +126,5 @@ func (s *Service) WriteBundle(ctx context.Context, w io.Writer, id, commit strin
 	if err != nil {
 		return err
 	}
-	return s.writeValue(ctx, w, owner, v)
+	return s.WriteOutput(ctx, w, engine.Output{Value: v, BlobOwner: owner}, 0)
 }

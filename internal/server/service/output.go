@@ -11,11 +11,15 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// WriteOutput writes an output's JSON from an offset. It reads past the cache,
+// WriteOutput writes an output's JSON from an offset. It adds nothing to the cache,
 // so its memory doesn't grow with the output, and reads no blob before the offset.
 func (s *Service) WriteOutput(ctx context.Context, w io.Writer, output engine.Output, offset int) error {
 	out := &skipper{w, offset}
 	return ledger.Source{Items: output.Items, Blob: func(w io.Writer, v *ledger.Value) error {
+		if data := s.blobs.cached(blobKey{output.BlobOwner, v.SHA256}); data != nil {
+			_, err := w.Write(data)
+			return err
+		}
 		if v.Size > out.skip {
 			return s.copyBlob(ctx, w, output.BlobOwner, v.SHA256)
 		}

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"slices"
 	"time"
 
 	"example.com/rostrum/internal/base/sleep"
-	"example.com/rostrum/internal/server/backup"
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
@@ -213,28 +211,4 @@ func (s *Service) removeLocked(runs []ledger.Pruned, actor string, trim bool) er
 		}
 	}
 	return s.do(s.ctx, func(now time.Time) { s.core.FinishPrune(now, actor) })
-}
-
-// Backup writes every run and the @system ledger, as of one commit. Work goes on meanwhile.
-func (s *Service) Backup(ctx context.Context, w io.Writer) error {
-	archiverIdle := func() error { s.archiving.Lock(); defer s.archiving.Unlock(); return nil }
-	if err := s.unlessStuck(archiverIdle); err != nil {
-		return err
-	}
-	s.removing.Lock()
-	defer s.removing.Unlock()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.ctx, cancel)() // the next owner may prune what this is reading
-	// A deposed owner would pass off an old state as the present one.
-	if err := s.confirmOwnership(ctx); err != nil {
-		return err
-	}
-	s.archiving.Lock()
-	snapshot, err := s.store.Backup(ctx)
-	s.archiving.Unlock()
-	if err != nil {
-		return err
-	}
-	return backup.Write(ctx, w, snapshot, s.cfg.Storage)
 }

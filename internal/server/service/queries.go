@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
@@ -106,16 +105,6 @@ func ReadStep[T any](ctx context.Context, s *Service, id, step string, read func
 	return v, err
 }
 
-// Questions returns the open questions of a run and its descendants, or of all if id is empty.
-func (s *Service) Questions(ctx context.Context, id string) (open []runs.Question, err error) {
-	if id == "" {
-		err = s.do(ctx, func(time.Time) { open = engine.Questions(s.core.Engine.Runs()...) })
-	} else {
-		err = s.withRun(ctx, id, func(_ time.Time, r *engine.Run) error { open = engine.Questions(s.core.Engine.Tree(r)...); return nil })
-	}
-	return open, err
-}
-
 // Executors lists the fleet.
 func (s *Service) Executors() (executors []runs.Executor, err error) {
 	err = s.doNow(func(time.Time) { executors = s.core.Engine.Scheduler().Executors() })
@@ -150,14 +139,11 @@ func (s *Service) withRun(ctx context.Context, id string, f func(now time.Time, 
 	if _, err := s.summary(ctx, id); err != nil {
 		return err
 	}
-	r, err := core.ReplayArchived(id, s.read(ctx, id, 0), s.blobs)
+	r, err := s.replay(ctx, id)
 	if err != nil {
 		return err
 	}
-	return s.try(ctx, func(now time.Time) error {
-		s.core.Remember(r)
-		return f(now, r)
-	})
+	return s.try(ctx, func(now time.Time) error { return f(now, r) })
 }
 
 // withLive is try for a run in memory. For any other it returns errArchived.

@@ -68,6 +68,7 @@ type Service struct {
 	store   *store.Store
 	catalog *store.Catalog
 	blobs   *blobCache
+	readers *readers
 	outbox  *notify.Outbox // nil without cfg.Notify
 
 	ctx     context.Context // the term
@@ -101,7 +102,7 @@ func newService(cfg Config) *Service {
 	cfg.Lease = cmp.Or(cfg.Lease, DefaultLease)
 	s := &Service{
 		cfg: cfg, committed: [2]chan struct{}{make(chan struct{}), make(chan struct{})}, changes: watchers{}, ends: watchers{},
-		wakeCommitter: newSignal(), wakeTicker: newSignal(), wakeArchiver: newSignal(), jobSlots: newJobSlots(),
+		wakeCommitter: newSignal(), wakeTicker: newSignal(), wakeArchiver: newSignal(), jobSlots: newJobSlots(), readers: newReaders(),
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.health.reset()

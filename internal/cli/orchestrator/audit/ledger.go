@@ -6,8 +6,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,57 +42,44 @@ unless it is filtered. Given the FILE of an export, it tells that, and checks no
 		if err := filter.check(time.Now()); err != nil {
 			return err
 		}
-		var events []*ledger.Event
-		var lines [][]byte
+		if namesFile(args[0]) && blobs != "" {
+			return cli.Refuse("--blobs needs a run: an export has only the digests of its blobs")
+		}
+		// The lines are read twice: a table's columns, and advice on a filter, depend on them all.
+		var export cli.Spool
+		defer export.Close()
+		var found *survey
 		var err error
 		if namesFile(args[0]) {
-			if blobs != "" {
-				return cli.Refuse("--blobs needs a run: an export has only the digests of its blobs")
-			}
-			lines, err = readExport(args[0])
-			if err != nil {
+			err = readExport(args[0], func(lines ledger.Batches) error {
+				found = &survey{filter: &filter}
+				err := export.Fill(func(w io.Writer) error { return copyLines(w, lines, found.add) })
+				if errors.Is(err, errNoEvent) {
+					return cli.Refuse("%s is not what `orchestrator ledger RUN --json` prints: %w", args[0], err)
+				}
 				return err
-			}
-			events, err = DecodeEvents(lines)
-			if err != nil {
-				return cli.Refuse("%s is not what `orchestrator ledger RUN --json` prints: %w", args[0], err)
-			}
+			})
 		} else {
-			lines, err = session.Fetch(ctx, g, func(s *session.Session) ([][]byte, error) {
-				lines, err := s.Ledger(ctx, args[0])
-				if err == nil && (blobs != "" || !g.JSON || filter.given()) {
-					events, err = DecodeEvents(lines)
+			found, err = session.Fetch(ctx, g, func(s *session.Session) (*survey, error) {
+				found := &survey{filter: &filter}
+				see := found.add
+				if blobs == "" && g.JSON && !filter.given() {
+					see = nil
 				}
+				err := export.Fill(func(w io.Writer) error { return copyLines(w, s.ReadLedger(ctx, args[0]), see) })
 				if err == nil && blobs != "" {
-					err = exportBlobs(ctx, s.Client, events, filter.Filter, blobs)
+					err = exportBlobs(ctx, s.Client, &export, filter.Filter, blobs)
 				}
-				return lines, err
+				return found, err
 			})
 		}
 		if err != nil {
 			return err
 		}
-		if err := filter.checkNames(events); err != nil {
+		if err := filter.checkNames(found); err != nil {
 			return err
 		}
-		if filter.given() && !slices.ContainsFunc(events, filter.Matches) {
-			show.Note("No event matches. Leave the filters out to see the run's steps, types and actors.")
-			return nil
-		}
-		out := bufio.NewWriter(os.Stdout)
-		if !g.JSON {
-			printSentences(out, events, filter.Matches)
-			return out.Flush()
-		}
-		if filter.given() {
-			show.Note("A filtered export can't be verified: the chain needs every line.")
-		}
-		for i, line := range lines {
-			if !filter.given() || filter.Matches(events[i]) {
-				fmt.Fprintf(out, "%s\n", line)
-			}
-		}
-		return out.Flush()
+		return printLedger(&export, found, g.JSON)
 	}
 	filter.add(cmd.Flags())
 	_ = cmd.RegisterFlagCompletionFunc("type", cli.OneOf(eventTypes()...))
@@ -97,39 +87,110 @@ unless it is filtered. Given the FILE of an export, it tells that, and checks no
 	return cmd
 }
 
-// DecodeEvents decodes a ledger's lines, and checks nothing.
-func DecodeEvents(lines [][]byte) ([]*ledger.Event, error) {
-	events := make([]*ledger.Event, len(lines))
-	for i, line := range lines {
-		events[i] = new(ledger.Event)
-		if err := json.Unmarshal(line, events[i]); err != nil {
-			return nil, fmt.Errorf("line %d of the ledger: %w", i+1, err)
-		}
+func printLedger(export *cli.Spool, found *survey, asJSON bool) (err error) {
+	filter, out := found.filter, bufio.NewWriter(os.Stdout)
+	switch {
+	case filter.given() && found.matches == 0:
+		show.Note("No event matches. Leave the filters out to see the run's steps, types and actors.")
+	case !asJSON:
+		story := newStory(out, found.columns)
+		err = eachEvent(spooled(export), func(_ []byte, e *ledger.Event) error { story.add(e, filter.Matches(e)); return nil })
+	case filter.given():
+		show.Note("A filtered export can't be verified: the chain needs every line.")
+		err = eachEvent(spooled(export), func(line []byte, e *ledger.Event) (err error) {
+			if filter.Matches(e) {
+				_, err = fmt.Fprintf(out, "%s\n", line)
+			}
+			return err
+		})
+	default:
+		_, err = io.Copy(out, export.Reader())
 	}
-	return events, nil
+	return cmp.Or(err, out.Flush())
 }
 
-func exportBlobs(ctx context.Context, c *client.Client, events []*ledger.Event, filter ledger.Filter, dir string) error {
+func spooled(export *cli.Spool) ledger.Batches { return ledger.ReadLines(export.Reader(), math.MaxInt) }
+
+// copyLines gives each line's event to see, unless that is nil.
+func copyLines(w io.Writer, lines ledger.Batches, see func(*ledger.Event)) error {
+	write := func(line []byte) error { _, err := fmt.Fprintf(w, "%s\n", line); return err }
+	if see == nil {
+		return ledger.EachLine(lines, write)
+	}
+	return eachEvent(lines, func(line []byte, e *ledger.Event) error { see(e); return write(line) })
+}
+
+var errNoEvent = errors.New("it is not an event")
+
+// eachEvent decodes a ledger's lines, and checks nothing.
+func eachEvent(lines ledger.Batches, visit func(line []byte, e *ledger.Event) error) error {
+	number := 0
+	return ledger.EachLine(lines, func(line []byte) error {
+		number++
+		e := new(ledger.Event)
+		if err := json.Unmarshal(line, e); err != nil {
+			return fmt.Errorf("line %d of the ledger: %w: %w", number, errNoEvent, err)
+		}
+		return visit(line, e)
+	})
+}
+
+// survey is what a first reading of a ledger finds.
+type survey struct {
+	filter  *eventFilter
+	matches int
+	columns columns
+	// These have the names that events give. Of items, steps has only those that the filter names.
+	types, steps, actors map[string]bool
+}
+
+func (s *survey) add(e *ledger.Event) {
+	if s.types == nil {
+		s.types, s.steps, s.actors = map[string]bool{}, map[string]bool{}, map[string]bool{}
+	}
+	s.types[string(e.Type)], s.actors[e.Actor], s.actors[e.Executor] = true, true, true
+	if whole, _, _ := strings.Cut(e.Step, "["); len(s.filter.Steps) > 0 {
+		s.steps[whole] = true
+	}
+	if slices.Contains(s.filter.Steps, e.Step) {
+		s.steps[e.Step] = true
+	}
+	if s.filter.Matches(e) {
+		s.matches++
+		s.columns.fit(e)
+	}
+}
+
+func exportBlobs(ctx context.Context, c *client.Client, export *cli.Spool, filter ledger.Filter, dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	written := map[string]bool{}
-	for _, e := range events {
+	return eachEvent(spooled(export), func(_ []byte, e *ledger.Event) error {
 		for _, v := range e.Blobs() {
 			if written[v.SHA256] || !filter.Matches(e) {
 				continue
 			}
-			data, err := c.Blob(ctx, e.Run, v.SHA256) // Blob checks the digest, so that is safe as a file's name
-			if err == nil {
-				err = os.WriteFile(filepath.Join(dir, v.SHA256), data, 0o600)
-			}
-			if err != nil {
+			if err := exportBlob(ctx, c, e.Run, v.SHA256, dir); err != nil {
 				return err
 			}
 			written[v.SHA256] = true
 		}
+		return nil
+	})
+}
+
+// exportBlob names its file only once CopyBlob has checked the digest, which shows that to be safe as a name.
+func exportBlob(ctx context.Context, c *client.Client, run, digest, dir string) error {
+	file, err := os.CreateTemp(dir, ".partial-")
+	if err != nil {
+		return err
 	}
-	return nil
+	defer os.Remove(file.Name())
+	if err := errors.Join(c.CopyBlob(ctx, file, run, digest), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), filepath.Join(dir, digest))
 }
 
 // eventFilter keeps the events that match every flag given, by any of its values.
@@ -174,15 +235,12 @@ func (f *eventFilter) check(now time.Time) (err error) {
 
 // checkNames keeps a misspelt name from reading as "that never happened". A step or
 // an actor that no event names may be yet to act, so only a type is refused.
-func (f *eventFilter) checkNames(events []*ledger.Event) error {
-	types, steps, actors := map[string]bool{}, map[string]bool{}, map[string]bool{}
+func (f *eventFilter) checkNames(found *survey) error {
+	types := map[string]bool{}
+	maps.Copy(types, found.types) // a newer server has types that this program doesn't know
 	for _, kind := range eventTypes() {
 		family, _, _ := strings.Cut(kind, ".")
 		types[kind], types[family] = true, true
-	}
-	for _, e := range events { // a newer server has types that this program doesn't know
-		whole, _, _ := strings.Cut(e.Step, "[")
-		types[string(e.Type)], steps[e.Step], steps[whole], actors[e.Actor], actors[e.Executor] = true, true, true, true, true
 	}
 	known := slices.Sorted(maps.Keys(types))
 	for i, wanted := range f.types {
@@ -198,8 +256,8 @@ func (f *eventFilter) checkNames(events []*ledger.Event) error {
 			}
 		}
 	}
-	warnUnknown("step", f.Steps, steps)
-	warnUnknown("actor", f.Actors, actors)
+	warnUnknown("step", f.Steps, found.steps)
+	warnUnknown("actor", f.Actors, found.actors)
 	return nil
 }
 

@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
+	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/show"
 	"example.com/rostrum/ledger"
 )
@@ -71,29 +73,56 @@ func sentence(e *ledger.Event) string {
 	return who + " " + predicate + more
 }
 
-// printSentences prints a sentence for each event that it keeps, under the date on which
-// it happened. It needs the others too, to know how long things took.
-func printSentences(w io.Writer, events []*ledger.Event, keep func(*ledger.Event) bool) {
-	var rows [][]string
-	var day string
-	began := map[string]time.Time{}
-	for _, e := range events {
-		at := e.Time.Local()
-		if e.Type == ledger.RunSubmitted || e.Type == ledger.StepStarted || e.Type == ledger.StepExpanded {
-			began[e.Step] = cmp.Or(began[e.Step], at)
-		}
-		if !keep(e) {
-			continue
-		}
-		if today := at.Format(time.DateOnly); today != day {
-			day = today
-			rows = append(rows, []string{"", today, "", ""})
-		}
-		text := sentence(e)
-		if start, ok := began[e.Step]; ok && (e.Type == ledger.RunSucceeded || e.Type == ledger.StepSucceeded) {
-			text = strings.Replace(text, " succeeded", fmt.Sprint(" succeeded after ", show.Duration(at.Sub(start))), 1)
-		}
-		rows = append(rows, []string{strconv.FormatUint(e.Seq, 10), at.Format("15:04:05.000"), string(e.Type), text})
+// columns are the widths of those columns of a story that depend on its events.
+type columns struct{ seq, kind int }
+
+func (c *columns) fit(e *ledger.Event) {
+	c.seq, c.kind = max(c.seq, len(strconv.FormatUint(e.Seq, 10))), max(c.kind, utf8.RuneCountInString(cell(string(e.Type))))
+}
+
+func cell(text string) string { return cli.Line(text, 210) }
+
+// story prints a sentence for each event, under the date on which it happened.
+type story struct {
+	w       io.Writer
+	columns columns
+	day     string
+	began   map[string]time.Time // of the steps that have not ended, and "" for the run
+}
+
+func newStory(w io.Writer, c columns) *story {
+	s := &story{w: w, columns: columns{max(c.seq, len("SEQ")), max(c.kind, len("EVENT"))}, began: map[string]time.Time{}}
+	s.print("SEQ", "TIME", "EVENT", "STORY")
+	return s
+}
+
+const timeLayout = "15:04:05.000"
+
+func (s *story) print(seq, at, kind, text string) {
+	line := fmt.Sprintf("%-*s  %-*s  %-*s  %s", s.columns.seq, seq, len(timeLayout), at, s.columns.kind, cell(kind), cell(text))
+	fmt.Fprintln(s.w, strings.TrimRight(line, " "))
+}
+
+// add needs the events that are not shown too, to know how long things took.
+func (s *story) add(e *ledger.Event, shown bool) {
+	at := e.Time.Local()
+	start, timed := s.began[e.Step]
+	switch e.Type {
+	case ledger.RunSubmitted, ledger.StepStarted, ledger.StepExpanded:
+		s.began[e.Step] = cmp.Or(start, at)
+	case ledger.StepSucceeded, ledger.StepFailed, ledger.StepCancelled:
+		delete(s.began, e.Step)
 	}
-	show.Table(w, "SEQ TIME EVENT STORY", rows, func(row []string) []string { return row })
+	if !shown {
+		return
+	}
+	if today := at.Format(time.DateOnly); today != s.day {
+		s.day = today
+		s.print("", today, "", "")
+	}
+	text := sentence(e)
+	if timed && (e.Type == ledger.RunSucceeded || e.Type == ledger.StepSucceeded) {
+		text = strings.Replace(text, " succeeded", fmt.Sprint(" succeeded after ", show.Duration(at.Sub(start))), 1)
+	}
+	s.print(strconv.FormatUint(e.Seq, 10), at.Format(timeLayout), string(e.Type), text)
 }

@@ -40,7 +40,14 @@ func TestAFilterDoesNotChangeHowLongAStepTook(t *testing.T) {
 		{Time: began.Add(70 * time.Second), Type: ledger.StepSucceeded, Step: "a"},
 	}
 	var out strings.Builder
-	printSentences(&out, events, ledger.Filter{Since: began.Add(time.Second)}.Matches)
+	found := survey{filter: &eventFilter{Filter: ledger.Filter{Since: began.Add(time.Second)}}}
+	for _, e := range events {
+		found.add(e)
+	}
+	story := newStory(&out, found.columns)
+	for _, e := range events {
+		story.add(e, found.filter.Matches(e))
+	}
 	if story := out.String(); !strings.Contains(story, "a succeeded after 1m10s") || strings.Count(story, "step.started") != 1 {
 		t.Errorf("the story is:\n%s", story)
 	}

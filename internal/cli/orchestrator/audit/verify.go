@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -17,6 +19,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/textenc"
@@ -98,29 +102,51 @@ func namesFile(arg string) bool {
 	return err == nil && !info.IsDir() || arg == "-" || strings.ContainsAny(arg, "./")
 }
 
-func readExport(path string) ([][]byte, error) {
-	data, err := cli.ReadFile(path, math.MaxInt64-1)
-	if err != nil {
-		return nil, err
-	}
-	// A shell or an editor may have changed the encoding or the line ends, which no hash covers.
-	data, err = textenc.Decode(data)
-	if err != nil {
-		return nil, cli.Unverified(err)
-	}
-	data = bytes.TrimRight(data, "\n")
-	if bytes.HasPrefix(data, []byte("SEQ ")) {
-		return nil, cli.Unverified(errors.New("this is a ledger as a table; export it with `orchestrator ledger RUN --json`"))
-	}
-	return bytes.Split(data, []byte("\n")), nil
+// readExport gives read the lines of a file. A shell or an editor may have changed
+// the encoding or the line ends, which no hash covers.
+func readExport(path string, read func(ledger.Batches) error) error {
+	return cli.WithFile(path, func(file io.Reader) error {
+		in := bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+		start, _ := in.Peek(512) // its error comes again at the next read
+		if bytes.HasPrefix(start, []byte("SEQ ")) {
+			return cli.Unverified(errors.New("this is a ledger as a table; export it with `orchestrator ledger RUN --json`"))
+		}
+		if bytes.IndexByte(start, 0) >= 0 {
+			_, err := textenc.Decode(start)
+			return cli.Unverified(err)
+		}
+		return read(withoutLineEnds(ledger.ReadLines(in, math.MaxInt)))
+	})
 }
 
-func verifyExport(path, blobs string) (*report, error) {
-	lines, err := readExport(path)
-	if err != nil {
-		return nil, err
+// withoutLineEnds drops carriage returns, and the empty lines at the end.
+func withoutLineEnds(batches ledger.Batches) ledger.Batches {
+	return func(yield func([][]byte, error) bool) {
+		var empty [][]byte
+		for lines, err := range batches {
+			for _, line := range lines {
+				if line = bytes.TrimLeft(bytes.TrimRight(line, "\r"), "\ufeff"); len(line) == 0 {
+					empty = append(empty, nil)
+					continue
+				}
+				if !yield(append(empty, bytes.Split(line, []byte("\r"))...), nil) {
+					return
+				}
+				empty = nil
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+		}
 	}
-	found, err := verifyLines(lines, readBlobsIn(blobs))
+}
+
+func verifyExport(path, blobs string) (found *report, err error) {
+	err = readExport(path, func(lines ledger.Batches) (err error) {
+		found, err = verifyLines(lines, checkBlobsIn(blobs))
+		return err
+	})
 	if err == nil && !found.Sealed && found.Run != ledger.System {
 		return nil, cli.Unverified(fmt.Errorf("line %d: the seal is missing: the export was cut short, or made before the run ended", found.Events+1))
 	}
@@ -128,17 +154,14 @@ func verifyExport(path, blobs string) (*report, error) {
 }
 
 func verifyRun(ctx context.Context, c *client.Client, run, blobs string) (*report, error) {
-	lines, err := c.Ledger(ctx, run)
-	if err != nil {
-		return nil, damaged(err, http.StatusInternalServerError)
+	check := checkBlobsIn(blobs)
+	if check == nil {
+		check = func(run, digest string) error {
+			return damaged(c.CopyBlob(ctx, io.Discard, run, digest), http.StatusNotFound)
+		}
 	}
-	if blobs != "" {
-		return verifyLines(lines, readBlobsIn(blobs))
-	}
-	return verifyLines(lines, func(run, digest string) ([]byte, error) {
-		data, err := c.Blob(ctx, run, digest)
-		return data, damaged(err, http.StatusInternalServerError, http.StatusNotFound)
-	})
+	found, err := verifyLines(c.ReadLedger(ctx, run), check)
+	return found, damaged(err, http.StatusInternalServerError)
 }
 
 // damaged makes a failed verification of the statuses which say that the server has lost part of a ledger.
@@ -149,37 +172,46 @@ func damaged(err error, statuses ...int) error {
 	return err
 }
 
-// readBlobsIn returns nil if no folder is named.
-func readBlobsIn(dir string) func(run, digest string) ([]byte, error) {
+// checkBlobsIn returns nil if no folder is named.
+func checkBlobsIn(dir string) func(run, digest string) error {
 	if dir == "" {
 		return nil
 	}
-	return func(_, digest string) ([]byte, error) {
-		data, err := os.ReadFile(filepath.Join(dir, filepath.Base(digest)))
-		if err != nil {
-			return nil, cli.Unverified(fmt.Errorf("a blob is missing: %w", err))
+	return func(_, digest string) error {
+		hash := sha256.New()
+		file, err := os.Open(filepath.Join(dir, filepath.Base(digest)))
+		if err == nil {
+			defer file.Close()
+			_, err = io.Copy(hash, file)
 		}
-		return data, nil
+		if err != nil {
+			return cli.Unverified(fmt.Errorf("a blob is missing: %w", err))
+		}
+		if hex.EncodeToString(hash.Sum(nil)) != digest {
+			return cli.Unverified(fmt.Errorf("blob %s was changed", digest))
+		}
+		return nil
 	}
 }
 
-func verifyLines(lines [][]byte, blob func(run, digest string) ([]byte, error)) (*report, error) {
-	proof, err := ledger.Verify(lines)
+func verifyLines(lines ledger.Batches, checkBlob func(run, digest string) error) (*report, error) {
+	var v ledger.Verifier
+	var fault error
+	if err := ledger.EachLine(lines, func(line []byte) error { _, fault = v.Add(line); return fault }); err != nil && fault == nil {
+		return nil, err
+	}
+	proof, err := v.Proof()
 	if err != nil {
 		return nil, cli.Unverified(err)
 	}
 	found := &report{Run: proof.Run, Events: proof.Events, Sealed: proof.Signer != nil, PublicKey: hex.EncodeToString(proof.Signer)}
-	if blob == nil {
+	if checkBlob == nil {
 		found.Unchecked = len(proof.Blobs)
 		return found, nil
 	}
 	for _, v := range proof.Blobs {
-		data, err := blob(proof.Run, v.SHA256)
-		if err != nil {
+		if err := checkBlob(proof.Run, v.SHA256); err != nil {
 			return nil, err
-		}
-		if ledger.Digest(data) != v.SHA256 {
-			return nil, cli.Unverified(fmt.Errorf("blob %s was changed", v.SHA256))
 		}
 		found.Blobs++
 	}
@@ -209,18 +241,22 @@ func PublicKey(g *session.Global) *cobra.Command {
 	cmd.Example = "  orchestrator public-key >rostrum.pub\n  orchestrator verify run.jsonl --public-key rostrum.pub"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		// The data folder's key would be the wrong one under serve --signing-key, and out of reach with --server.
-		lines, err := session.Fetch(cmd.Context(), g, func(s *session.Session) ([][]byte, error) { return s.Ledger(cmd.Context(), ledger.System) })
+		key, err := session.Fetch(cmd.Context(), g, func(s *session.Session) (key string, err error) {
+			pick := ledger.Filter{Types: []string{string(ledger.SystemTakeover)}}.Picker()
+			err = ledger.EachLine(s.ReadLedger(cmd.Context(), ledger.System), func(line []byte) error {
+				e, err := pick(line)
+				if e != nil {
+					key = e.Data.PublicKey
+				}
+				return err
+			})
+			return key, err
+		})
 		if err != nil {
 			return err
 		}
-		events, err := DecodeEvents(lines)
-		if err != nil {
-			return err
-		}
-		for _, e := range slices.Backward(events) {
-			if key := e.Data.PublicKey; e.Type == ledger.SystemTakeover {
-				return g.Show(map[string]string{"public_key": key}, func(w io.Writer) { fmt.Fprintln(w, key) })
-			}
+		if key != "" {
+			return g.Show(map[string]string{"public_key": key}, func(w io.Writer) { fmt.Fprintln(w, key) })
 		}
 		return cli.Refuse("neither `run` nor `serve` has used this data folder yet: go to the directory where they ran, or give --data or --server")
 	}

@@ -3,6 +3,7 @@ package complete
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"os"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/config"
-	"example.com/rostrum/internal/cli/orchestrator/audit"
 	"example.com/rostrum/internal/cli/questions"
 	"example.com/rostrum/internal/cli/session"
 	"example.com/rostrum/internal/home"
@@ -88,12 +88,13 @@ func (c completer) completeActor(cmd *cobra.Command, args []string, typed string
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
-		lines, _ := s.Ledger(ctx, args[0])
-		events, _ := audit.DecodeEvents(lines)
 		kinds := map[string]string{}
-		for _, e := range events {
+		_ = ledger.EachLine(s.ReadLedger(ctx, args[0]), func(line []byte) error { // any part of it will do
+			var e ledger.Event
+			err := json.Unmarshal(line, &e)
 			kinds[e.Actor], kinds[e.Executor] = "token", "executor"
-		}
+			return err
+		})
 		delete(kinds, "")
 		for _, name := range slices.Sorted(maps.Keys(kinds)) {
 			offer(name, kinds[name])
@@ -142,7 +143,11 @@ func (c completer) completeStep(cmd *cobra.Command, args []string, typed string)
 func (c completer) completeQuestion(cmd *cobra.Command, typed string) ([]string, cobra.ShellCompDirective) {
 	kind := map[string]runs.QuestionKind{"answer": runs.KindQuestion, "approve": runs.KindApproval, "reject": runs.KindApproval}[cmd.Name()]
 	return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
-		open, _ := s.Questions(ctx, "")
+		opts := client.QuestionOptions{Limit: 1000}
+		if run := runs.QuestionRun(typed); runs.IsID(run) {
+			opts.Run = run
+		}
+		open, _ := s.ListQuestions(ctx, opts)
 		for _, q := range open {
 			if q.Kind == kind {
 				offer(q.ID, q.Step+": "+q.Text)

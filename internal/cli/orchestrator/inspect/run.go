@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/cli"
@@ -42,7 +44,7 @@ func Status(g *session.Global) *cobra.Command {
 			if run.Status.Ended() {
 				failures, err = show.Failures(ctx, s.Client, run)
 			} else {
-				open, err = s.Questions(ctx, run.ID)
+				open, err = s.ListQuestions(ctx, client.QuestionOptions{Run: run.ID, Limit: shownQuestions})
 			}
 			return run, err
 		})
@@ -54,7 +56,7 @@ func Status(g *session.Global) *cobra.Command {
 			stepTable(w, run.Steps, !all && show.IsTerminal(os.Stdout))
 		})
 		show.Notes(failures)
-		explainQuestions(run.ID, open)
+		explainQuestions(run, open)
 		return err
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "show every item and budget, as is always done for a pipe")
@@ -130,14 +132,15 @@ func stepCells(s runs.Step) []string {
 	}
 }
 
+const shownQuestions = 5
+
 // explainQuestions says how to settle the first few of a run's open questions, its descendants' included.
-func explainQuestions(run string, open []runs.Question) {
-	const shown = 5
-	for _, q := range open[:min(shown, len(open))] {
+func explainQuestions(run *runs.Run, first []runs.Question) {
+	for _, q := range first {
 		show.Note("\nStep %s needs you: %s\n  %s", q.Step, cli.Line(q.Text, 200), questions.HowToReply(q.ID, q.Kind))
 	}
-	if len(open) > shown || slices.ContainsFunc(open, func(q runs.Question) bool { return q.Candidate != nil }) {
-		show.Note("\nRead %s in full with: orchestrator questions %s", show.Plural(len(open), "question"), run)
+	if run.OpenQuestions > shownQuestions || slices.ContainsFunc(first, func(q runs.Question) bool { return q.Candidate != nil }) {
+		show.Note("\nRead %s in full with: orchestrator questions %s", show.Plural(max(run.OpenQuestions, len(first)), "question"), run.ID)
 	}
 }
 
@@ -161,22 +164,21 @@ func Logs(g *session.Global) *cobra.Command {
 		if follow {
 			return followLogs(ctx, g, run, step)
 		}
-		get := func(s *session.Session) ([]runs.Log, error) { return s.Logs(ctx, run, step) }
-		return session.Print(ctx, g, get, func(w io.Writer, logs []runs.Log) {
-			if len(logs) == 0 {
-				show.Note("Step %s has logged nothing.", step)
+		get := func(s *session.Session) iter.Seq2[runs.Log, error] { return s.ReadLogs(ctx, run, step, 0) }
+		count, err := session.PrintList(ctx, g, get, func(w io.Writer, log runs.Log, only bool) {
+			title := logTitle(log)
+			if log.Live {
+				title += ", still running"
 			}
-			for _, log := range logs {
-				title := logTitle(log)
-				if log.Live {
-					title += ", still running"
-				}
-				if len(logs) > 1 || log.Attempt > 1 || log.Review != "" || log.Step != step {
-					fmt.Fprintln(w, title)
-				}
-				show.Verbatim(w, strings.TrimSuffix(log.Text, "\n"))
+			if !only || log.Attempt > 1 || log.Review != "" || log.Step != step {
+				fmt.Fprintln(w, title)
 			}
+			show.Verbatim(w, strings.TrimSuffix(log.Text, "\n"))
 		})
+		if err == nil && count == 0 && !g.JSON {
+			show.Note("Step %s has logged nothing.", step)
+		}
+		return err
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the step ends")
 	return cmd
@@ -197,36 +199,40 @@ func logTitle(log runs.Log) string {
 // arrives with its heartbeats, so this polls about as often as they come.
 func followLogs(ctx context.Context, g *session.Global, run, step string) error {
 	g.BePatient()
-	printed, current := map[string]int64{}, ""
+	poller, tail := client.Poller{Run: run}, logTail{printed: map[string]int64{}}
+	var spool cli.Spool
+	defer spool.Close()
 	for ended, offline := false, false; ; {
-		logs, err := session.Fetch(ctx, g, func(s *session.Session) ([]runs.Log, error) {
-			view, err := s.Run(ctx, run)
+		_, err := session.Fetch(ctx, g, func(s *session.Session) (any, error) {
+			view, err := poller.Poll(ctx, s.Client)
 			if err != nil {
 				return nil, err
 			}
-			run = view.ID
 			offline = s.Offline != nil
 			ended = slices.ContainsFunc(view.Steps, func(w runs.Step) bool { return w.ID == step && w.Status.Ended() })
-			return s.Logs(ctx, run, step)
+			return nil, spool.Fill(func(w io.Writer) error {
+				for log, err := range s.ReadLogs(ctx, view.ID, step, tail.after) {
+					if err == nil {
+						err = json.NewEncoder(w).Encode(log)
+					}
+					if err != nil {
+						return err
+					}
+				}
+				return nil
+			})
 		})
+		for logs := json.NewDecoder(spool.Reader()); err == nil; {
+			var log runs.Log
+			if err = logs.Decode(&log); err == nil {
+				tail.print(log)
+			} else if errors.Is(err, io.EOF) {
+				err = nil
+				break
+			}
+		}
 		if err != nil {
 			return err
-		}
-		for _, log := range logs {
-			title := logTitle(log)
-			seen := max(0, printed[title]-log.Offset)
-			if seen >= int64(len(log.Text)) {
-				continue
-			}
-			if title != current {
-				show.Note("%s", title)
-			}
-			if skipped := log.Offset - printed[title]; skipped > 0 {
-				show.Note("(%d bytes went by too fast; the finished log has them)", skipped)
-			}
-			fmt.Print(show.ForStdout(log.Text[seen:]))
-			printed[title] = log.Offset + int64(len(log.Text))
-			current = title
 		}
 		if offline && !ended {
 			return errors.New("no server is running, so the log can't be followed: the step has not ended")
@@ -235,6 +241,36 @@ func followLogs(ctx context.Context, g *session.Global, run, step string) error 
 			return ctx.Err()
 		}
 	}
+}
+
+// logTail prints what is new in each log.
+type logTail struct {
+	after   uint64           // the Seq of the last log that has ended
+	printed map[string]int64 // bytes of each that has not, by its title
+	current string
+}
+
+func (t *logTail) print(log runs.Log) {
+	title := logTitle(log)
+	printed := t.printed[title]
+	if log.Live {
+		t.printed[title] = max(printed, log.Offset+int64(len(log.Text)))
+	} else {
+		t.after = log.Seq
+		delete(t.printed, title)
+	}
+	seen := max(0, printed-log.Offset)
+	if seen >= int64(len(log.Text)) {
+		return
+	}
+	if title != t.current {
+		show.Note("%s", title)
+	}
+	if skipped := log.Offset - printed; skipped > 0 {
+		show.Note("(%d bytes went by too fast; the finished log has them)", skipped)
+	}
+	fmt.Print(show.ForStdout(log.Text[seen:]))
+	t.current = title
 }
 
 // Output returns the output command.

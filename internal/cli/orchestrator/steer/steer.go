@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/spf13/cobra"
 
@@ -20,15 +21,16 @@ import (
 func Questions(g *session.Global) *cobra.Command {
 	cmd := cli.NewCommand("questions [RUN]", "List the questions and approvals that wait for a person")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		get := func(s *session.Session) ([]runs.Question, error) { return s.Questions(cmd.Context(), cli.Arg(args, 0)) }
-		return session.Print(cmd.Context(), g, get, func(w io.Writer, open []runs.Question) {
-			if len(open) == 0 {
-				show.Note("No open questions.")
-			}
-			for _, q := range open {
-				fmt.Fprintf(w, "%s  step %s\n  %s\n\n", q.ID, questions.Describe(q), questions.HowToReply(q.ID, q.Kind))
-			}
+		get := func(s *session.Session) iter.Seq2[runs.Question, error] {
+			return s.ReadQuestions(cmd.Context(), cli.Arg(args, 0))
+		}
+		count, err := session.PrintList(cmd.Context(), g, get, func(w io.Writer, q runs.Question, _ bool) {
+			fmt.Fprintf(w, "%s  step %s\n  %s\n\n", q.ID, questions.Describe(q), questions.HowToReply(q.ID, q.Kind))
 		})
+		if err == nil && count == 0 && !g.JSON {
+			show.Note("No open questions.")
+		}
+		return err
 	}
 	return cmd
 }

@@ -4,7 +4,7 @@
  * @typedef {{input_tokens: number, output_tokens: number, usd: number, unpriced?: boolean}} Usage
  * @typedef {{allowed: number, spent: number}} Budget
  * @typedef {{id: string, name: string, status: string, error: string, reason?: string, cause?: string, created: string, ended?: string,
- *   usage: Usage, limits?: {tokens?: number, usd?: number}, retry_of?: string, parent?: {run: string, step: string, root: string}}} Run
+ *   usage: Usage, limits?: {tokens?: number, usd?: number}, open_questions?: number, retry_of?: string, parent?: {run: string, step: string, root: string}}} Run
  * @typedef {{kind: "needs" | "turn" | "slot" | "unserved" | "attempt" | "retry" | "items" | "child" | "person" | "resume", role?: string}} Wait
  * @typedef {{id: string, role: string, status: string, attempts: number, round?: number, executor?: string, error: string,
  *   waiting_for: string, wait?: Wait, doing?: string, started?: string, ended?: string, usage?: Usage, budgets?: Record<string, Budget>,
@@ -16,9 +16,9 @@
  * @typedef {{seq: number, time: string, type: string, step?: string, review?: string, attempt?: number, round?: number,
  *   executor?: string, actor?: string, data?: Record<string, any>}} LedgerEvent
  * @typedef {{events: LedgerEvent[], earlier: boolean, total: number}} History
- * @typedef {{step: string, review?: string, attempt: number, executor?: string, text: string, live?: boolean, consult?: boolean}} Log
+ * @typedef {{step: string, review?: string, attempt: number, executor?: string, text: string, seq?: number, live?: boolean, consult?: boolean}} Log
  * @typedef {{name: string, roles: string[], slots: number, busy: number, sick?: string, reserved?: boolean}} Executor
- * @typedef {{actor: string, ready: Record<string, number>, executors: Executor[], questions: {id: string, run: string}[]}} Overview
+ * @typedef {{actor: string, ready: Record<string, number>, executors: Executor[], open_questions: number, questions_tag: string}} Overview
  * @typedef {Record<string, string | number | undefined>} Query
  */
 

@@ -3,7 +3,6 @@
 import { get, post } from "./api.js";
 import { h, patch } from "./dom.js";
 import { ago, count, moment, text } from "./format.js";
-import { lineageOf } from "./lineage.js";
 import { poll, server } from "./live.js";
 import { runLink } from "./route.js";
 import { decision, empty, toast, verbatim } from "./widgets.js";
@@ -12,17 +11,16 @@ import { decision, empty, toast, verbatim } from "./widgets.js";
 
 const MAX_CARDS = 100;
 
-/** Reports the open questions of a run and its descendants, or of every run. Questions carry whole outputs, so they
- * are fetched only when the overview's ids have changed.
- * @param {AbortSignal} signal @param {string | undefined} run @param {(open: Question[]) => void} changed */
-export function followQuestions(signal, run, changed) {
+/** Reports a page of the open questions. Questions carry whole outputs, so they are fetched only when one has opened or closed.
+ * @param {AbortSignal} signal @param {{run?: string, step?: string, limit?: number}} which @param {(open: Question[]) => void} changed */
+export function followQuestions(signal, which, changed) {
   /** @type {string | undefined} */
   let known;
   const refresh = poll(signal, async () => {
-    const ids = server.overview.questions.map((q) => q.id).join();
-    if (ids === known) return;
-    changed(ids ? await get("v1/questions", { run }) : []);
-    known = ids;
+    const { open_questions: open, questions_tag: tag } = server.overview;
+    if (tag === known) return;
+    changed(open ? await get("v1/questions", { limit: MAX_CARDS, ...which }) : []);
+    known = tag;
   }, toast);
   server.addEventListener("change", refresh, { signal });
 }
@@ -30,15 +28,25 @@ export function followQuestions(signal, run, changed) {
 /** Keeps a card for each question, and never redraws one, so that nothing typed into it is lost.
  * @param {HTMLElement} element @param {Question[]} open */
 export function showCards(element, open) {
-  const missing = new Map(open.slice(0, MAX_CARDS).map((q) => [q.id, q]));
+  const missing = new Map(open.map((q) => [q.id, q]));
   for (const old of element.querySelectorAll("article")) if (!missing.delete(old.dataset.question ?? "")) old.remove();
   element.append(...[...missing.values()].map(card));
+}
+
+/** @type {Map<string, Promise<string>>} */
+const names = new Map();
+
+/** A run's name never changes, so it is asked for once. One that can't be read has none, until the next call. @param {string} id */
+function nameOf(id) {
+  const name = names.get(id) ?? get(`v1/runs/${id}`, { steps: "false" }).then((run) => run.name, () => (names.delete(id), ""));
+  names.set(id, name);
+  return name;
 }
 
 /** @param {Question} q */
 function card(q) {
   const within = h("span", { class: "within" });
-  lineageOf(q.run).then(({ name }) => (within.textContent = name && `in ${name}`));
+  nameOf(q.run).then((name) => (within.textContent = name && `in ${name}`));
   const approval = q.kind === "approval";
   const reply = (/** @type {string} */ verb, /** @type {object} */ body) => post(`v1/questions/${encodeURIComponent(q.id)}/${verb}`, body);
   const field = h("textarea", {
@@ -69,12 +77,13 @@ function card(q) {
 /** @param {AbortSignal} signal */
 export function inboxPage(signal) {
   const cards = h("div", { class: "stack" }), rest = h("div");
-  followQuestions(signal, undefined, (open) => {
+  followQuestions(signal, {}, (open) => {
+    const more = server.overview.open_questions - MAX_CARDS;
     showCards(cards, open);
     patch(rest,
       open.length === 0 && empty("Nothing needs you", "Questions and approvals from every run arrive here. This plan asks for one:",
         "orchestrator submit examples/approval.yaml"),
-      open.length > MAX_CARDS && h("p", {}, `${count(open.length - MAX_CARDS)} more will appear as these are settled.`));
+      more > 0 && h("p", {}, `${count(more)} more will appear as these are settled.`));
   });
   return { element: h("div", { class: "page" }, h("div", { class: "heading" }, h("h1", {}, "Inbox")), cards, rest) };
 }

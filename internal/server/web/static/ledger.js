@@ -5,6 +5,7 @@ import { h, patch } from "./dom.js";
 import { count, plural } from "./format.js";
 import { poll } from "./live.js";
 import { hasEnded } from "./model.js";
+import { historyOf } from "./records.js";
 import { adjust, here, linkWith } from "./route.js";
 import { details, kind, when } from "./story.js";
 import { action, download, empty, notice, verbatim } from "./widgets.js";
@@ -32,8 +33,7 @@ export function ledgerView(model, signal) {
   const refresh = poll(signal, async () => {
     const { type, of, actor, before } = here().query, ended = hasEnded(model.run.status);
     asked = location.hash;
-    /** @type {import("./api.js").History} */
-    const { events, earlier, total } = await get(runPath(id, "history"), { type, step: of, actor, before });
+    const { events, earlier, total } = await historyOf(id, { type, step: of, actor, before });
     patch(list, events.length === 0 ? empty("No event matches", `The ledger has ${plural(total, "event")}.`) : [
       h("p", { class: "actions" }, h("small", {}, `${count(events.length)} of ${plural(total, "event")}`),
         earlier && h("a", { href: linkWith({ before: events[0].seq }) }, "Earlier"), before && h("a", { href: linkWith({ before: "" }) }, "Latest")),

@@ -5,7 +5,7 @@ import { Problem, get } from "./api.js";
 /** Fires "change" when `overview` or `lost` does. */
 export const server = new (class extends EventTarget {
   /** @type {import("./api.js").Overview} */
-  overview = { actor: "", ready: {}, executors: [], questions: [] };
+  overview = { actor: "", ready: {}, executors: [], open_questions: 0, questions_tag: "" };
   /** When the last answer came. */
   heard = Date.now();
   lost = false;
@@ -52,7 +52,7 @@ export function followServer(signal) {
   poll(signal, async () => {
     const overdue = setTimeout(report, 6000, true);
     try {
-      server.overview = await get("v1/overview");
+      server.overview = await get("v1/overview", { limit: 0 });
       server.heard = Date.now();
       report(false);
     } catch {

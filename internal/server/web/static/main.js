@@ -66,12 +66,12 @@ function signOut(why) {
 }
 
 function drawFrame() {
-  const { path } = here(), { questions, actor } = server.overview;
+  const { path } = here(), { open_questions: asking, actor } = server.overview;
   patch(bar,
     h("a", { class: "brand", href: "#/", "aria-label": "Rostrum" }, h("img", { src: "web/icon.svg", alt: "" }), h("span", {}, "Rostrum")),
     h("nav", { "aria-label": "Sections" }, session && SECTIONS.map(([name, to]) =>
       h("a", { href: "#" + to, "aria-current": (path === to || (to === "/" && path.startsWith("/runs/"))) && "page" },
-        name, to === "/inbox" && questions.length > 0 && h("b", { class: "count" }, questions.length)))),
+        name, to === "/inbox" && asking > 0 && h("b", { class: "count" }, asking)))),
     session && h("span", { class: "pulse", "data-status": server.lost ? "failed" : "succeeded" }, server.lost ? "Offline" : "Live"),
     h("button", { class: "quiet wide", "data-key": "keys", onclick: showKeys }, "Keys"),
     h("button", { class: "quiet theme", "data-key": "theme", "aria-label": "Switch between light and dark", onclick: switchTheme }),

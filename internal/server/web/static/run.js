@@ -34,6 +34,9 @@ function slot(element, signal) {
   };
 }
 
+/** How many failures or questions an alert names. */
+const NAMED = 3;
+
 /** @param {string} ref @param {AbortSignal} signal */
 export function runPage(ref, signal) {
   const top = h("div", { class: "summary" }), switcher = h("div"), stage = h("div", { class: "stage" }), side = h("aside", { class: "side" });
@@ -60,7 +63,7 @@ export function runPage(ref, signal) {
   poll(signal, async () => {
     const m = model ?? await Model.load(ref);
     await m.refresh();
-    if (!model) followQuestions(signal, m.run.id, (open) => { questions = open; draw(); });
+    if (!model) followQuestions(signal, { run: m.run.id, limit: NAMED }, (open) => { questions = open; draw(); });
     model = m;
     draw();
     if (hasEnded(m.run.status)) return "done";
@@ -95,22 +98,22 @@ function summary({ run, graph, leaves }) {
 
 /** What has gone wrong, and what waits for a person. @param {Model} model @param {import("./api.js").Question[]} questions */
 function alerts({ run, leaves, byID }, questions) {
-  const failures = leaves.filter((row) => row.status === "failed"), named = 3;
+  const failures = leaves.filter((row) => row.status === "failed"), asking = Math.max(run.open_questions ?? 0, questions.length);
   // An item's failure is no alarm once its step has succeeded in spite of it.
   const failed = failures.filter((row) => byID.get(stepOf(row.id))?.status !== "succeeded"), tolerated = failures.length - failed.length;
   const allFailures = linkWith({ view: "table", status: "failed", find: "", critical: "" });
   const unserved = new Set(leaves.flatMap((row) => (row.wait?.kind === "unserved" ? unservedRole(row) : [])));
   return [
     failed.length > 0 && notice("failed",
-      failed.slice(0, named).map((row) => h("p", { class: "clamp" }, h("a", { href: linkWith({ step: row.id, tab: "" }) }, row.id), " ", row.error)),
-      failed.length > named && h("a", { href: allFailures }, `All ${count(failures.length)} failures`)),
+      failed.slice(0, NAMED).map((row) => h("p", { class: "clamp" }, h("a", { href: linkWith({ step: row.id, tab: "" }) }, row.id), " ", row.error)),
+      failed.length > NAMED && h("a", { href: allFailures }, `All ${count(failures.length)} failures`)),
     failed.length === 0 && tolerated > 0 && h("p", { class: "nothing" }, h("a", { href: allFailures }, plural(tolerated, "failed item")), ", which the plan tolerates."),
     failed.length === 0 && run.error && notice(run.status, run.error),
     run.reason && !hasEnded(run.status) && notice("paused", run.reason),
-    questions.length > 0 && notice("waiting", h("p", { class: "clamp" }, h("b", {}, needsYou(questions.length)), ": ",
-      listed(questions.slice(0, named).map((q) =>
+    questions.length > 0 && notice("waiting", h("p", { class: "clamp" }, h("b", {}, needsYou(asking)), ": ",
+      listed(questions.map((q) =>
         h("a", { href: q.run === run.id ? linkWith({ step: q.step, tab: "" }) : runLink(q.run, { step: q.step }) }, q.step))), " ",
-      questions.length > named ? h("a", { href: "#/inbox" }, "and the rest") : questions.length === 1 && questions[0].text)),
+      asking > NAMED ? h("a", { href: "#/inbox" }, "and the rest") : asking === 1 && questions[0].text)),
     unserved.size > 0 && notice("waiting", `Stuck: ${[...unserved].join("; ")}. `,
       h("a", { href: linkWith({ view: "table", status: "queued", find: "", critical: "" }) }, "Queued steps"), " · ",
       h("a", { href: "#/executors" }, "Executors")),

@@ -3,7 +3,6 @@
 import { get } from "./api.js";
 import { h, patch } from "./dom.js";
 import { ago, cost, elapsed, moment, plural } from "./format.js";
-import { lineageOf } from "./lineage.js";
 import { onOverview, poll, server } from "./live.js";
 import { adjust, here, linkWith, runLink } from "./route.js";
 import { badge, empty, needsYou, notice, table, tabs } from "./widgets.js";
@@ -29,8 +28,7 @@ export function runsPage(signal) {
         ? empty("No run matches", "Try another status, or fewer letters.")
         : empty("No runs yet", "Press New run, or submit a plan from a terminal:", "orchestrator submit examples/hello.yaml"));
     }
-    const asking = await questionsByRoot(runs);
-    patch(list, table("runs", ["Run", "Status", "Note", "Started", "Time", "Cost"], runs.slice(0, PAGE).map((run) => row(run, asking.get(run.id)))),
+    patch(list, table("runs", ["Run", "Status", "Note", "Started", "Time", "Cost"], runs.slice(0, PAGE).map(row)),
       h("p", { class: "actions" },
         before && h("a", { class: "button", href: linkWith({ before: "" }) }, "Newest"),
         runs.length > PAGE && h("a", { class: "button", href: linkWith({ before: runs[PAGE - 1].id }) }, "Older")));
@@ -51,18 +49,9 @@ function stuck() {
     unserved.map(([role, tasks]) => `role ${role} (${plural(tasks, "task")})`).join(", "), ". ", h("a", { href: "#/executors" }, "Executors"));
 }
 
-/** Counts open questions. Child runs are not listed, so theirs count for their root. @param {import("./api.js").Run[]} listed */
-async function questionsByRoot(listed) {
-  const ids = new Set(listed.map((run) => run.id));
-  const roots = await Promise.all(server.overview.questions.map(async ({ run }) => (ids.has(run) ? run : (await lineageOf(run)).root)));
-  /** @type {Map<string, number>} */
-  const counts = new Map();
-  for (const root of roots) counts.set(root, (counts.get(root) ?? 0) + 1);
-  return counts;
-}
-
-/** @param {import("./api.js").Run} run @param {number | undefined} asking */
-function row(run, asking) {
+/** @param {import("./api.js").Run} run */
+function row(run) {
+  const asking = run.open_questions;
   return [
     h("a", { class: "title", href: runLink(run.id) }, h("b", {}, run.name || "Unnamed"), h("code", {}, run.id),
       asking && h("span", { class: "asking narrow" }, needsYou(asking))),

@@ -23,7 +23,7 @@ export function signInPage(why, done) {
     event.preventDefault();
     const secret = field.value.trim();
     try {
-      await send("v1/overview", {}, secret);
+      await send("v1/overview?limit=0", {}, secret);
       keepToken(secret, false);
       done();
     } catch (error) {

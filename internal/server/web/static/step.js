@@ -7,6 +7,7 @@ import { cost, count, elapsed, plain, shellWord, text, tokens } from "./format.j
 import { followQuestions, showCards } from "./inbox.js";
 import { poll } from "./live.js";
 import { hasEnded, stepOf, tally, why } from "./model.js";
+import { historyOf, logsOf } from "./records.js";
 import { here, linkWith, runLink } from "./route.js";
 import { details, kind, valueOf, when } from "./story.js";
 import { MAX_TEXT, action, badge, breakdown, command, confirmed, decision, download, facts, notice, table, tabs, verbatim } from "./widgets.js";
@@ -23,7 +24,7 @@ const MAX_SPENDERS = 50;
 const nothing = (/** @type {string} */ words) => [h("p", { class: "nothing" }, words)];
 
 /** @param {string} run @param {Step} row @param {string} type @returns {Promise<import("./api.js").History>} */
-const history = (run, row, type) => get(runPath(run, "history"), { step: row.id, type });
+const history = (run, row, type) => historyOf(run, { step: row.id, type });
 
 /** @param {string} step */
 const earlier = (step) => h("a", { href: linkWith({ view: "ledger", of: step }) }, "Earlier events are in the ledger");
@@ -38,8 +39,7 @@ async function attempts(run, row) {
 
 /** @type {Tab} */
 async function transcript(run, row) {
-  /** @type {import("./api.js").Log[]} */
-  const logs = await get(runPath(run, "logs"), { step: row.id });
+  const logs = await logsOf(run, row.id);
   if (logs.length === 0) return nothing("It has logged nothing.");
   return logs.flatMap((log) => [
     h("h3", {}, log.review ? `Review ${log.review}, attempt ` : log.consult ? "Answering its question, attempt " : "Attempt ", log.attempt, " ",
@@ -145,7 +145,7 @@ export function stepPanel(model, id, signal) {
     patch(body, content);
     if (following) side.scrollTop = side.scrollHeight;
   }, (error) => patch(body, notice("failed", error.message)));
-  followQuestions(signal, run, (open) => showCards(cards, open.filter((q) => q.run === run && q.step === id)));
+  followQuestions(signal, { run, step: id }, (open) => showCards(cards, open));
 
   return {
     element: h("div", { class: "panel", role: "region", "aria-label": `Step ${id}` }, top, cards, about, switcher, body),

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"example.com/rostrum/internal/server/system"
+	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 )
@@ -65,7 +67,8 @@ func Snapshot(ctx context.Context, from *store.Store, tip ledger.Tip) ([]byte, e
 	return folded.Snapshot(), nil
 }
 
-// followRun sets a damaged run aside, so that the others can go on.
+// followRun sets aside a run that a later release wrote, so that the others can go on. It fails at one that
+// is damaged: without its submit key, or what it means to its tree, no work could start safely.
 func (c *Core) followRun(ctx context.Context, tip ledger.Tip) error {
 	have, sound := c.Engine.Followed(tip.Run)
 	if have == tip.Seq || !sound {
@@ -75,9 +78,18 @@ func (c *Core) followRun(ctx context.Context, tip ledger.Tip) error {
 		c.Engine.Follow(tip.Run, lines)
 		return nil
 	})
-	if errors.Is(err, ledger.ErrDamaged) {
+	if errors.Is(err, pack.ErrNewer) {
 		c.Engine.SetAside(tip.Run, err)
 		return nil
+	}
+	if !errors.Is(err, ledger.ErrDamaged) {
+		return err
+	}
+	if err := c.cfg.Store.CatchUp(ctx); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(c.cfg.Store.Live(), func(live ledger.Tip) bool { return live.Run == tip.Run }) {
+		return fmt.Errorf("run %s ended, and may have been pruned, while it was being read", tip.Run)
 	}
 	return err
 }

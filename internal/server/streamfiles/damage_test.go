@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"example.com/rostrum/client"
@@ -31,23 +32,28 @@ const (
 
 func TestDamageEndsWholeOrRefused(t *testing.T) {
 	s := newSample(t)
-	for _, kind := range []string{"JOURNAL", "HISTORY", "SUMMARIES", "BLOBS", "NOTEBOOKS"} {
-		if len(s.killed.blocks(kind)) < 3 && kind != "JOURNAL" {
+	for _, kind := range []string{"HISTORY", "SUMMARIES", "BLOBS", "NOTEBOOKS"} {
+		if len(s.killed.blocks(kind)) < 3 {
 			t.Fatalf("%s has no first, middle and last file", kind)
 		}
 	}
+	var mu sync.Mutex
 	ends := map[string]int{}
+	t.Cleanup(func() { t.Log(ends) })
 	for seed := range uint64(optional.Seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
 			damaged, stop := maps.Clone(s.stopped), "a clean stop"
 			if seed%2 == 1 {
 				damaged, stop = maps.Clone(s.killed), "a kill"
 			}
 			t.Log("after", stop, damaged.spoil(t, rand.New(rand.NewPCG(seed, 0))))
-			ends[s.check(t, damaged)]++
+			end := s.check(t, damaged)
+			mu.Lock()
+			defer mu.Unlock()
+			ends[end]++
 		})
 	}
-	t.Log(ends)
 }
 
 // spoil damages one thing, and says what.
@@ -286,14 +292,21 @@ func TestWhereDamageIsNoticed(t *testing.T) {
 		f[path][at] ^= 0x40
 	}
 	t.Run("in the archive, only when it is read", func(t *testing.T) {
-		for _, kind := range []string{"SUMMARIES", "BLOBS"} {
+		// NATS would cut the file off at a wrong size, and fill its memory to reach a wrong sequence.
+		for _, at := range []int{3, 8} {
 			f := maps.Clone(s.stopped)
-			flip(f, f.blocks(kind)[2], 9) // NATS would fill its memory to reach that sequence
-			f.expectNot(t, s, whole)
+			flip(f, f.blocks("SUMMARIES")[0], at)
+			expect.Equal(t, s.check(t, f), refusedAtRead)
 		}
+	})
+	t.Run("in the start of a live run's ledger, at the start", func(t *testing.T) {
 		f := maps.Clone(s.stopped)
-		flip(f, f.blocks("SUMMARIES")[1], 3)
-		expect.Equal(t, s.check(t, f), refusedAtRead)
+		for _, path := range f.blocks("HISTORY") {
+			if at := bytes.Index(f[path], []byte(s.unfinished[0]+`","type":"run.submitted"`)); at >= 0 {
+				flip(f, path, at)
+			}
+		}
+		expect.Equal(t, s.check(t, f), refusedAtStart)
 	})
 	t.Run("a shorter file of the archive, at the start", func(t *testing.T) {
 		for _, path := range s.stopped.blocks("SUMMARIES") {
@@ -325,10 +338,4 @@ func TestWhereDamageIsNoticed(t *testing.T) {
 			}
 		}
 	})
-}
-
-func (f files) expectNot(t *testing.T, s *sample, end string) {
-	if s.check(t, f) == end {
-		t.Errorf("the store is %s", end)
-	}
 }

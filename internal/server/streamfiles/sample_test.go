@@ -56,7 +56,7 @@ func (f files) write(t *testing.T) home.Folder {
 // blocks lists the blocks of a kind of stream, in order.
 func (f files) blocks(kind string) (paths []string) {
 	for number := range 100 {
-		if path := filepath.Join(streamfiles.Dir("store", kind), "msgs", fmt.Sprint(number, ".blk")); f[path] != nil {
+		if path := filepath.Join(streamfiles.Dir("store", kind), "msgs", fmt.Sprint(number, ".blk")); len(f[path]) > 0 {
 			paths = append(paths, path)
 		}
 	}
@@ -99,6 +99,10 @@ func newSample(t *testing.T) *sample {
 	s := &sample{submissions: map[string]client.Submission{}, ledgers: map[string][][]byte{}}
 	n := expect.Must(start(t, folder))
 	s.addRuns(t, n.Client, 8)
+	// So many that CATALOG is saved.
+	for range 32 {
+		expect.Must(n.Client.Submit(ctx, client.Submission{Plan: runs.Source("steps: []")}))
+	}
 	for _, name := range []string{"kept", "revoked"} {
 		expect.Must(n.Client.CreateToken(ctx, runs.Token{Name: name, Scopes: []string{"read"}}))
 	}
@@ -137,7 +141,7 @@ func newSample(t *testing.T) *sample {
 	return s
 }
 
-// addRuns leaves every third one unfinished. Each has a submit key, a blob and a child.
+// addRuns leaves every third one unfinished. Each has a submit key and a child, and every other one a blob.
 func (s *sample) addRuns(t *testing.T, c *client.Client, count int) {
 	const plan = `{"inputs": {"text": {"type": "string"}}, "steps": [
 		{"id": "a", "ask": "First?"},
@@ -146,7 +150,7 @@ func (s *sample) addRuns(t *testing.T, c *client.Client, count int) {
 	for range count {
 		i := len(s.submissions)
 		submission := client.Submission{
-			Plan: runs.Source(plan), Key: fmt.Sprint("key", i), Inputs: runs.Inputs{"text": strings.Repeat(fmt.Sprintf("%07d ", i), 8300)},
+			Plan: runs.Source(plan), Key: fmt.Sprint("key", i), Inputs: runs.Inputs{"text": strings.Repeat(fmt.Sprintf("%07d ", i), 1+i%2*8300)},
 		}
 		id := expect.Must(c.Submit(t.Context(), submission)).ID
 		s.submissions[id], s.ids = submission, append(s.ids, id)
@@ -187,7 +191,7 @@ func (s *sample) ask(ctx context.Context, c *client.Client, answer func(what, go
 			answer("pruned "+id, "back", err)
 		}
 	}
-	listed, err := c.List(ctx, client.ListOptions{})
+	listed, err := c.List(ctx, client.ListOptions{Limit: 100})
 	var ids []string
 	for _, run := range listed {
 		ids = append(ids, run.ID)
@@ -200,13 +204,10 @@ func (s *sample) ask(ctx context.Context, c *client.Client, answer func(what, go
 // askRun reads a run's status, ledger and blobs, and those of its children.
 func askRun(ctx context.Context, c *client.Client, id string, answer func(what, got string, err error)) {
 	run, err := c.Outline(ctx, id)
-	if err == nil && strings.Contains(run.Error, "set aside") {
-		err = fmt.Errorf("%s", run.Error)
-	}
 	if err != nil {
 		answer("status of "+id, "", err)
 	} else {
-		answer("status of "+id, string(run.Status), nil)
+		answer("status of "+id, string(run.Status)+run.Error, nil)
 	}
 	lines, err := c.Ledger(ctx, id)
 	answer("ledger of "+id, string(bytes.Join(lines, []byte("\n"))), err)

@@ -61,11 +61,12 @@ const keyGap = 700 * time.Millisecond
 type prompt struct {
 	send func(reply) error
 
-	open    []runs.Question
-	at      int
-	settled map[string]bool // the questions that were replied to here, which a snapshot may still list
-	sending bool
-	notice  string
+	open     []runs.Question
+	at       int
+	unlisted int             // open questions that come after the page in open
+	settled  map[string]bool // the questions that were replied to here, which a snapshot may still list
+	sending  bool
+	notice   string
 	// ignoringSince is when the question in sight closed, or the latest key since. What the
 	// person is still typing was meant for that one, so the next is neither shown
 	// nor answered until they have stopped for a moment.
@@ -246,7 +247,7 @@ func (p *prompt) panel(f frame, height int, keys bool) (lines []string, column i
 	}
 	var hints, foot []string
 	if len(p.open) > 1 {
-		hints = append(hints, fmt.Sprintf("question %d of %d", p.at+1, len(p.open)))
+		hints = append(hints, fmt.Sprintf("question %d of %d", p.at+1, len(p.open)+p.unlisted))
 		if keys {
 			hints = append(hints, "Tab for the next")
 		}

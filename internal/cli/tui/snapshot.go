@@ -109,6 +109,13 @@ func newSnapshot(run *runs.Run, questions []runs.Question, position map[string]i
 	return s
 }
 
+func (s *snapshot) unlistedQuestions() int {
+	if len(s.questions) < questionPage {
+		return 0
+	}
+	return max(0, s.run.OpenQuestions-len(s.questions))
+}
+
 func (r *row) rank() urgency {
 	switch {
 	case r.Status == runs.Failed:
@@ -235,12 +242,14 @@ func (p *poller) poll(ctx context.Context, c *client.Client, snapshots chan<- *s
 	}
 }
 
+const questionPage = 100
+
 // firstQuestions returns a page of a run's open questions. The others follow as those are settled.
 func firstQuestions(ctx context.Context, c *client.Client, run *runs.Run) ([]runs.Question, error) {
 	if run.OpenQuestions == 0 {
 		return nil, nil
 	}
-	return c.ListQuestions(ctx, client.QuestionOptions{Run: run.ID})
+	return c.ListQuestions(ctx, client.QuestionOptions{Run: run.ID, Limit: questionPage})
 }
 
 // readPlan fetches a plan that is stored as a blob. Until it succeeds, the steps keep the author's order.

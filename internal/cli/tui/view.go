@@ -200,6 +200,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case readyMsg:
 		m.ready = true
 		m.prompt.setOpen(m.snapshot.questions)
+		m.prompt.unlisted = m.snapshot.unlistedQuestions()
 		return m, tick()
 	case tickMsg:
 		return m, tick()
@@ -214,6 +215,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.snapshot = msg
 		if m.ready {
 			m.prompt.setOpen(msg.questions)
+			m.prompt.unlisted = msg.unlistedQuestions()
 		}
 	case replied:
 		m.prompt.finishReply(msg)

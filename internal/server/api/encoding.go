@@ -160,4 +160,6 @@ func parseCount(text string) (int, error) {
 }
 
 // limit is the most elements of a list that are asked for. With none, the list is whole.
-func (r request) limit() (int, error) { return query(r, "limit", math.MaxInt, "a number from 0", parseCount) }
+func (r request) limit() (int, error) {
+	return query(r, "limit", math.MaxInt, "a number from 0", parseCount)
+}

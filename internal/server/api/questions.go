@@ -52,7 +52,9 @@ func parseCursor(text string) (p engine.Position, err error) {
 	return p, err
 }
 
-func (a *api) question(r request) error { return r.respond(r.svc.Question(r.Context(), r.PathValue("id"))) }
+func (a *api) question(r request) error {
+	return r.respond(r.svc.Question(r.Context(), r.PathValue("id")))
+}
 
 func (a *api) answer(r request) error {
 	var body struct {

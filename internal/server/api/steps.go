@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/runs"
 )
 
@@ -15,9 +14,6 @@ func (r request) describe(id string, steps bool) error {
 	d, err := r.svc.Describe(r.Context(), id, steps)
 	if err != nil {
 		return err
-	}
-	if size := d.Output.Len(); size > jsonv.MaxBytes {
-		d.Run.OutputBytes, d.Output.Value = size, nil
 	}
 	return r.streamJSON(func(b *body) error {
 		err := b.open(struct {
@@ -32,15 +28,7 @@ func (r request) describe(id string, steps bool) error {
 		}
 		_, _ = b.WriteString(`,"steps":`)
 		return b.close(b.list(func(l *list) error {
-			for {
-				page, err := d.Steps.Next(r.Context())
-				for i := 0; err == nil && i < len(page); i++ {
-					err = l.add(&page[i])
-				}
-				if err != nil || len(page) == 0 {
-					return err
-				}
-			}
+			return d.Steps.Each(r.Context(), func(step *runs.Step) error { return l.add(step) })
 		}))
 	})
 }

@@ -61,17 +61,6 @@ func (c *blobCache) Get(run string, v *ledger.Value) ([]byte, error) {
 	return data, nil
 }
 
-// load returns any value's JSON, or nil for no value.
-func (c *blobCache) load(run string, v *ledger.Value) (json.RawMessage, error) {
-	switch {
-	case v == nil:
-		return nil, nil
-	case v.IsBlob():
-		return c.Get(run, v)
-	}
-	return v.JSON, nil
-}
-
 func (c *blobCache) cached(key blobKey) []byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -33,8 +33,8 @@ func (s *Service) Logs(ctx context.Context, id, step string, after uint64, visit
 		}
 		log := runs.Log{Step: e.Step, Review: e.Review, Consult: e.Consult, Attempt: e.Attempt, Executor: e.Executor, Seq: e.Seq}
 		return visit(log, func(w io.Writer) error {
-return s.WriteOutput(ctx, w, engine.Output{Value: e.Data.Log, BlobOwner: owner}, 0)
-})
+			return s.WriteOutput(ctx, w, engine.Output{Value: e.Data.Log, BlobOwner: owner}, 0)
+		})
 	})
 	for i := 0; err == nil && i < len(live); i++ {
 		err = visit(live[i], nil)

@@ -11,43 +11,17 @@ import (
 	"example.com/rostrum/runs"
 )
 
-// Run describes a run.
+// Run describes a run, all in memory.
 func (s *Service) Run(ctx context.Context, id string, steps bool) (runs.Run, error) {
-	run, err := s.view(ctx, id, steps)
+	d, err := s.Describe(ctx, id, steps)
 	if err == nil {
-		err = s.fillOutput(ctx, &run)
+		d.Run.Output, err = s.load(ctx, d.Output)
 	}
-	return run, err
-}
-
-// view has only the size of an output in parts.
-func (s *Service) view(ctx context.Context, id string, steps bool) (run runs.Run, err error) {
-	view := func(_ time.Time, r *engine.Run) error {
-		run = s.core.Engine.View(r, steps)
-		if full := s.room(0); full != nil && run.Status == runs.Running {
-			run.Reason, run.Cause = "no attempt can start: "+full.Error(), runs.CauseDiskFull
-		}
-		return nil
+	if err == nil && d.Steps != nil {
+		d.Run.Steps = []runs.Step{}
+		err = d.Steps.Each(ctx, func(step *runs.Step) error { d.Run.Steps = append(d.Run.Steps, *step); return nil })
 	}
-	if steps {
-		err = s.withRun(ctx, id, view)
-		return run, err
-	}
-	err = s.withLive(ctx, id, view)
-	if !errors.Is(err, errArchived) {
-		return run, err
-	}
-	summary, err := s.summary(ctx, id)
-	if err != nil {
-		return run, err
-	}
-	run = outline(summary)
-	if summary.Output.InParts() {
-		run.OutputBytes = summary.Output.Len()
-		return run, nil
-	}
-	run.Output, err = s.blobs.load(summary.Parent.BlobOwner(id), summary.Output)
-	return run, err
+	return d.Run, err
 }
 
 func outline(s *store.Summary) runs.Run {

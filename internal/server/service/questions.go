@@ -1,7 +1,6 @@
 package service
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -112,16 +111,7 @@ func (s *Service) Question(ctx context.Context, id string) (runs.Question, error
 
 // loadQuestion puts damage in the text, so that one run's doesn't hide the questions of the others.
 func (s *Service) loadQuestion(ctx context.Context, q engine.Question) (runs.Question, error) {
-	loaded, err := q.Load(func(v engine.Output) ([]byte, error) {
-		if !v.IsBlob() && !v.InParts() {
-			return v.JSON, nil
-		}
-		whole := bytes.NewBuffer(make([]byte, 0, v.Len()))
-		if err := s.WriteOutput(ctx, whole, v, 0); err != nil {
-			return nil, err
-		}
-		return whole.Bytes(), nil
-	})
+	loaded, err := q.Load(func(v engine.Output) ([]byte, error) { return s.load(ctx, v) })
 	if errors.Is(err, ledger.ErrDamaged) {
 		loaded.Text, err = "This question can't be shown whole: "+err.Error(), nil
 	}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"iter"
 	"time"
@@ -97,3 +98,14 @@ func inTurn[T any](ctx context.Context, places chan struct{}, records iter.Seq2[
 	}
 }
 
+// load returns a value's JSON, and adds nothing to the cache.
+func (s *Service) load(ctx context.Context, v engine.Output) ([]byte, error) {
+	if v.Value != nil && v.JSON != nil {
+		return v.JSON, nil
+	}
+	whole := bytes.NewBuffer(make([]byte, 0, v.Len()))
+	if err := s.WriteOutput(ctx, whole, v, 0); err != nil {
+		return nil, err
+	}
+	return whole.Bytes(), nil
+}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/runs"
 )
@@ -41,8 +42,8 @@ func (st *Steps) fetch() (err error) {
 	return err
 }
 
-// Next returns the next page, which is good until the call after, or nothing at the end.
-func (st *Steps) Next(ctx context.Context) (page []runs.Step, err error) {
+// next returns the next page, which is good until the call after, or nothing at the end.
+func (st *Steps) next(ctx context.Context) (page []runs.Step, err error) {
 	switch {
 	case len(st.wanted) == 0:
 		return nil, nil
@@ -61,7 +62,20 @@ func (st *Steps) Next(ctx context.Context) (page []runs.Step, err error) {
 	return page, nil
 }
 
-// Description is a run with nothing large in it.
+// Each visits the rows in plan order.
+func (st *Steps) Each(ctx context.Context, visit func(*runs.Step) error) error {
+	for {
+		page, err := st.next(ctx)
+		for i := 0; err == nil && i < len(page); i++ {
+			err = visit(&page[i])
+		}
+		if err != nil || len(page) == 0 {
+			return err
+		}
+	}
+}
+
+// Description is a run with nothing large in it. Of an output past the limit of one value, it has only the size.
 type Description struct {
 	Run    runs.Run
 	Output engine.Output
@@ -70,7 +84,15 @@ type Description struct {
 }
 
 // Describe is Run for a caller that passes on what it reads.
-func (s *Service) Describe(ctx context.Context, id string, steps bool) (d Description, err error) {
+func (s *Service) Describe(ctx context.Context, id string, steps bool) (Description, error) {
+	d, err := s.describe(ctx, id, steps)
+	if size := d.Output.Len(); size > jsonv.MaxBytes {
+		d.Run.OutputBytes, d.Output.Value = size, nil
+	}
+	return d, err
+}
+
+func (s *Service) describe(ctx context.Context, id string, steps bool) (d Description, err error) {
 	with := s.withLive
 	if steps {
 		with = s.withRun
@@ -181,7 +203,7 @@ func (p *Poll) Each(ctx context.Context, visit func(tag string, steps []byte) er
 		var steps []byte
 		if tag == "" {
 			text.Reset()
-			page, err := p.steps.Next(ctx)
+			page, err := p.steps.next(ctx)
 			if err == nil {
 				err = encoder.Encode(page)
 			}

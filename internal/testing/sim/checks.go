@@ -3,12 +3,14 @@ package sim
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
+	"example.com/rostrum/internal/testing/viewtest"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 )
@@ -105,7 +107,14 @@ func (o *orchestrator) checkCommit(entries []store.Entry) {
 			return
 		}
 		if r := o.core.Engine.Run(run.id); !o.deposed() && !o.core.Uncommitted() {
-			err := run.CheckView(o.core.Engine.View(r, true), engine.Questions(r))
+			open, err := viewtest.Questions(o.core.Engine, r, w.blobs)
+			err = errors.Join(err, run.CheckView(o.core.Engine.View(r, true), open))
+			w.require(err == nil, "run %s on %s: %v", run.id, o.name, err)
+		}
+	}
+	for _, run := range w.witness.order { // a child's commit changes its parent's rows
+		if r := o.core.Engine.Run(run.id); r != nil {
+			err := w.polls.Check(o.core.Engine, r)
 			w.require(err == nil, "run %s on %s: %v", run.id, o.name, err)
 		}
 	}
@@ -145,7 +154,7 @@ func (o *orchestrator) compareWithReplay() {
 		}
 		head := ledger.Tip{Run: run.id, Seq: run.Seq, Hash: run.Hash}
 		if w.require(slices.Contains(mine, head) && slices.Contains(its, head), "the journal has %v, %s %v and a replay %v", head, o.name, mine, its) {
-			got, want := show(o.core.Engine, run.id), show(twin.Engine, run.id)
+			got, want := w.show(o.core.Engine, run.id), w.show(twin.Engine, run.id)
 			w.require(got == want, "%s shows\n%s\nand a replay\n%s", o.name, got, want)
 		}
 	}
@@ -156,7 +165,8 @@ func (w *world) freshStore() *store.Store {
 	return store.New(store.Config{Journal: w.journal, History: w.history, Summaries: w.summaries})
 }
 
-func show(e *engine.Engine, id string) string {
-	text, _ := json.Marshal([]any{e.View(e.Run(id), true), engine.Questions(e.Run(id))})
+func (w *world) show(e *engine.Engine, id string) string {
+	open, err := viewtest.Questions(e, e.Run(id), w.blobs)
+	text, _ := json.Marshal([]any{e.View(e.Run(id), true), open, err})
 	return string(text)
 }

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/testing/viewtest"
 )
 
 // lease is short, so that a seed sees many of them run out.
@@ -43,6 +44,7 @@ type Result struct {
 // world is everything under one seed. All that happens in it is an event on its
 // agenda, and every choice is drawn from its one source of randomness.
 type world struct {
+	polls viewtest.Polls
 	Result
 	rand    *rand.Rand
 	trace   io.Writer

@@ -1,10 +1,11 @@
 // Package silence tells a frozen HTTP server from a slow one. While a request waits
-// and nothing arrives, it asks the server for something that costs nothing: a slow
-// server answers that, however long the request takes, and a frozen one doesn't.
+// and nothing arrives, it asks the server whether it is ready: a slow server says that
+// it is, however long the request takes. A frozen one says nothing, or what has stopped it.
 package silence
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -27,16 +28,17 @@ const (
 	probeTimeout = 10 * time.Second
 )
 
-// ErrSilent ends a request whose server has answered nothing, not even a probe, for Limit.
-var ErrSilent = fmt.Errorf("nothing has been heard from it for %s", Limit)
+// ErrSilent ends a request whose server has neither answered it nor been ready for Limit.
+var ErrSilent = fmt.Errorf("it has not answered for %s", Limit)
 
 // Transport watches the requests to one server. Its fields must not change once it is in use.
 type Transport struct {
 	Next http.RoundTripper
-	// Probe is the URL to ask for.
+	// Probe is the URL that says whether the server is ready.
 	Probe string
 	// Notify is called with true when a silence has lasted NoticeAfter, and with false when that one ends.
-	Notify func(silent bool)
+	// reason is what the server gave for not being ready, if anything.
+	Notify func(silent bool, reason string)
 	// Patient has requests wait through a silence of any length.
 	Patient bool
 
@@ -46,6 +48,7 @@ type Transport struct {
 	waiting  int // exchanges that are blocked on the server, as against on their reader
 	quiet    time.Duration
 	probing  bool
+	reason   string
 
 	notifying sync.Mutex
 	notified  bool
@@ -105,9 +108,9 @@ func (x *exchange) await(receive func() error) error {
 	case errors.Is(err, io.EOF) || !errors.Is(context.Cause(x.ctx), ErrSilent):
 		return err
 	case x.change:
-		return fmt.Errorf("%w, and the change that was asked for may still take effect", ErrSilent)
+		return fmt.Errorf("%w, and the change that was asked for may still take effect", context.Cause(x.ctx))
 	}
-	return ErrSilent
+	return context.Cause(x.ctx)
 }
 
 func (t *Transport) add(x *exchange) {
@@ -139,7 +142,7 @@ func (t *Transport) addWaiting(n int) {
 func (t *Transport) hear() {
 	t.mu.Lock()
 	was := t.quiet
-	t.quiet = 0
+	t.quiet, t.reason = 0, ""
 	t.mu.Unlock()
 	if was >= NoticeAfter {
 		t.notify()
@@ -164,8 +167,12 @@ func (t *Transport) watch() {
 		go t.probe()
 	}
 	if t.quiet >= Limit && !t.Patient {
+		cause := ErrSilent
+		if t.reason != "" {
+			cause = fmt.Errorf("%w (%s)", cause, t.reason)
+		}
 		for x := range t.open {
-			x.cancel(ErrSilent)
+			x.cancel(cause)
 		}
 		// A caller that goes on to another request doesn't wait as long again.
 		t.quiet = Limit - NoticeAfter
@@ -175,21 +182,33 @@ func (t *Transport) watch() {
 func (t *Transport) probe() {
 	ctx, cancel := awake.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, t.Probe, nil)
-	if err == nil {
-		var resp *http.Response
-		if resp, err = t.Next.RoundTrip(req); err == nil {
-			_, _ = io.Copy(io.Discard, io.LimitReader(resp.Body, 1<<10)) // so that the connection is used again
-			_ = resp.Body.Close()
-			// Any other answer is a proxy's, which can't reach the server either.
-			if resp.StatusCode < http.StatusBadGateway {
-				t.hear()
-			}
-		}
+	ready, reason := t.ask(ctx)
+	if ready {
+		t.hear()
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.probing = false
+	t.probing, t.reason = false, reason
+}
+
+// ask takes any status for readiness but those of an unavailable server, and of a proxy that can't reach one.
+func (t *Transport) ask(ctx context.Context) (ready bool, reason string) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, t.Probe, nil)
+	if err != nil {
+		return false, ""
+	}
+	resp, err := t.Next.RoundTrip(req)
+	if err != nil {
+		return false, ""
+	}
+	defer resp.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10))
+	if resp.StatusCode < http.StatusBadGateway {
+		return true, ""
+	}
+	var problem struct{ Detail string }
+	_ = json.Unmarshal(body, &problem) // a proxy gives none
+	return false, problem.Detail
 }
 
 // notify holds no lock that a request needs while Notify runs, which may block on a terminal.
@@ -197,10 +216,10 @@ func (t *Transport) notify() {
 	t.notifying.Lock()
 	defer t.notifying.Unlock()
 	t.mu.Lock()
-	silent := t.quiet >= NoticeAfter
+	silent, reason := t.quiet >= NoticeAfter, t.reason
 	t.mu.Unlock()
 	if silent != t.notified {
 		t.notified = silent
-		t.Notify(silent)
+		t.Notify(silent, reason)
 	}
 }

@@ -19,6 +19,8 @@ type server struct {
 	delay, freeze, thaw time.Duration
 	// proxied has a frozen server's probes answered by a gateway.
 	proxied bool
+	// stuck has it answer them itself.
+	stuck bool
 }
 
 func (s server) frozen() bool { return time.Since(s.began) >= s.freeze && time.Since(s.began) < s.thaw }
@@ -37,6 +39,9 @@ func (s server) work(req *http.Request, d time.Duration) error {
 func (s server) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.URL.Path == "/probe" && s.proxied && s.frozen() {
 		return &http.Response{StatusCode: http.StatusGatewayTimeout, Body: http.NoBody}, nil
+	}
+	if req.URL.Path == "/probe" && s.stuck && s.frozen() {
+		return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: io.NopCloser(strings.NewReader(`{"detail": "stuck"}`))}, nil
 	}
 	if req.URL.Path == "/probe" {
 		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, s.work(req, 0)
@@ -69,6 +74,7 @@ func TestAFrozenServerIsToldFromASlowOne(t *testing.T) {
 		"slow":             {server: server{delay: minute}, ends: 2 * minute},
 		"frozen":           {server: server{thaw: minute}, notices: []string{"true at 3s"}, ends: Limit, fails: "for 20s"},
 		"behind a proxy":   {server: server{thaw: minute, proxied: true}, notices: []string{"true at 3s"}, ends: Limit, fails: "for 20s"},
+		"not ready":        {server: server{thaw: minute, stuck: true}, notices: []string{"true at 3s stuck"}, ends: Limit, fails: "(stuck)"},
 		"sent a change":    {server: server{thaw: minute}, method: http.MethodPost, notices: []string{"true at 3s"}, ends: Limit, fails: "may still take effect"},
 		"in its response":  {server: server{delay: 10100 * time.Millisecond, freeze: 10200 * time.Millisecond, thaw: minute}, notices: []string{"true at 13s"}, ends: 30 * second, fails: "for 20s"},
 		"for a short time": {server: server{thaw: 9 * second}, notices: []string{"true at 3s", "false at 9s"}, ends: 9 * second},
@@ -80,10 +86,10 @@ func TestAFrozenServerIsToldFromASlowOne(t *testing.T) {
 				var mu sync.Mutex
 				var notices []string
 				c.began = time.Now()
-				web := http.Client{Transport: &Transport{Next: c.server, Probe: "http://server/probe", Patient: c.patient, Notify: func(silent bool) {
+				web := http.Client{Transport: &Transport{Next: c.server, Probe: "http://server/probe", Patient: c.patient, Notify: func(silent bool, reason string) {
 					mu.Lock()
 					defer mu.Unlock()
-					notices = append(notices, fmt.Sprint(silent, " at ", time.Since(c.began).Round(second)))
+					notices = append(notices, strings.TrimSpace(fmt.Sprintln(silent, "at", time.Since(c.began).Round(second), reason)))
 				}}}
 				req, _ := http.NewRequestWithContext(t.Context(), c.method, "http://server/work", nil)
 				var body []byte
@@ -109,7 +115,7 @@ func TestAFrozenServerIsToldFromASlowOne(t *testing.T) {
 func TestASlowReaderIsNoSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		frozenLater := server{began: time.Now(), freeze: time.Second, thaw: time.Hour}
-		web := http.Client{Transport: &Transport{Next: frozenLater, Probe: "http://server/probe", Notify: func(bool) { t.Error("a notice") }}}
+		web := http.Client{Transport: &Transport{Next: frozenLater, Probe: "http://server/probe", Notify: func(bool, string) { t.Error("a notice") }}}
 		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://server/work", nil)
 		resp, err := web.Do(req)
 		if err != nil {

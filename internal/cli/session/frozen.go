@@ -34,14 +34,14 @@ func (g *Global) say(format string, args ...any) {
 
 // watched returns a client that says when the server, which people know as name, freezes and thaws.
 func (g *Global) watched(next http.RoundTripper, server, name string) *http.Client {
-	notify := func(silent bool) {
+	notify := func(silent bool, reason string) {
 		if silent {
-			g.say("The orchestrator at %s isn't answering: it may be suspended or frozen. Still waiting.", name)
+			g.say("The orchestrator at %s isn't answering (%s). Still waiting.", name, cmp.Or(reason, "it may be suspended or frozen"))
 		} else {
 			g.say("The orchestrator is answering again.")
 		}
 	}
-	return &http.Client{Transport: &silence.Transport{Next: next, Probe: strings.TrimRight(server, "/") + "/healthz", Notify: notify, Patient: g.patient}}
+	return &http.Client{Transport: &silence.Transport{Next: next, Probe: strings.TrimRight(server, "/") + "/readyz", Notify: notify, Patient: g.patient}}
 }
 
 func (g *Global) callNamed(server string) (*client.Client, error) {

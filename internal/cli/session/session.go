@@ -93,6 +93,14 @@ func (s *Session) LocalRuns() []string {
 	return slices.Collect(maps.Keys(running))
 }
 
+// DoesLocally reports whether run is one of LocalRuns, or descends from one.
+func (s *Session) DoesLocally(run *runs.Run) bool {
+	if run.Parent != nil {
+		return slices.Contains(s.LocalRuns(), run.Parent.Root)
+	}
+	return slices.Contains(s.LocalRuns(), run.ID)
+}
+
 // Plan returns a run's plan. It needs NoServer.
 func (s *Session) Plan(ctx context.Context, run string) (*plan.Plan, error) {
 	if s.Offline != nil {

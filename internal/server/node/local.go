@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -59,8 +61,10 @@ type Local struct {
 	life     context.Context
 	end      context.CancelCauseFunc
 	standing sync.WaitGroup
-	changing sync.Mutex           // held while the folder is taken or given up
-	node     atomic.Pointer[Node] // while this process owns the folder
+	changing sync.Mutex                         // held while the folder is taken or given up
+	endTry   atomic.Pointer[context.CancelFunc] // of the latest takeover in the background
+	asides   atomic.Int32                       // calls of StepAside under way
+	node     atomic.Pointer[Node]               // while this process owns the folder
 }
 
 // Join takes the folder, or joins the local run that has it. A server's folder is refused.
@@ -87,10 +91,9 @@ func (l *Local) join(ctx context.Context) error {
 		return err
 	}
 	l.Executor = LocalExecutor
-	for _, other := range running {
-		if other == LocalExecutor || l.node.Load() == nil { // the first may have been suspended, and given the folder up
-			l.Executor = LocalExecutor + "-" + strings.ToLower(rand.Text()[:6])
-		}
+	// One that has the plain name may have been suspended, and given the folder up.
+	if l.node.Load() == nil || slices.Contains(slices.Collect(maps.Values(running)), LocalExecutor) {
+		l.Executor += "-" + strings.ToLower(rand.Text()[:6])
 	}
 	if err := l.presence.Announce(ctx, l.Executor); err != nil {
 		return err
@@ -122,24 +125,28 @@ func (l *Local) takeOver(ctx context.Context) error {
 
 func (l *Local) standBy() {
 	for sleep.For(l.life, lookEvery) {
-		if err := l.takeOver(l.life); err != nil {
-			l.end(err)
+		try, cancel := context.WithCancel(l.life)
+		if l.endTry.Store(&cancel); l.asides.Load() == 0 {
+			if err := l.takeOver(try); err != nil && try.Err() == nil {
+				l.end(err)
+			}
 		}
-	}
-}
-
-// giveUp closes the store, if this process has it. The caller holds l.changing.
-func (l *Local) giveUp() {
-	if n := l.node.Swap(nil); n != nil {
-		n.Close()
+		cancel()
 	}
 }
 
 // StepAside leaves the folder to others until f returns. It is for a process that is about to be suspended.
 func (l *Local) StepAside(f func()) {
+	l.asides.Add(1)
+	defer l.asides.Add(-1)
+	if cancel := l.endTry.Load(); cancel != nil {
+		(*cancel)() // it may be waiting for a process that is frozen
+	}
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	l.giveUp()
+	if n := l.node.Swap(nil); n != nil {
+		n.leave(l.cfg.Run)
+	}
 	f()
 }
 
@@ -161,7 +168,7 @@ func (l *Local) connect() error {
 		return err
 	}
 	told := false
-	watched := &silence.Transport{Next: &http.Transport{DialContext: l.dial}, Probe: anyOwner + "/healthz", Patient: true, Notify: func(silent bool) {
+	watched := &silence.Transport{Next: &http.Transport{DialContext: l.dial}, Probe: anyOwner + "/readyz", Patient: true, Notify: func(silent bool, _ string) {
 		if silent = silent && l.node.Load() == nil; silent != told {
 			told = silent
 			l.cfg.Silent(silent)
@@ -199,7 +206,7 @@ func (l *Local) Persist(ctx context.Context, transient func(error) bool, f func(
 		if err == nil || !transient(err) {
 			return err
 		}
-		if n := l.node.Load(); n != nil && n.Replica.Err() != nil && l.node.Load() == n {
+		if n := l.node.Load(); n != nil && n.service.Err() != nil && l.node.Load() == n {
 			return err
 		}
 		if !sleep.For(ctx, lookEvery) {

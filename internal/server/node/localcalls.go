@@ -81,6 +81,17 @@ func (n *Node) refreshLocals() error {
 	return n.service.SetLocals(locals)
 }
 
+// leave is Close for the local run with that id. If others stay, commands that have just found
+// this owner get a moment to reach it: a change that was cut short could not be sent again.
+func (n *Node) leave(run string) {
+	n.hold.Withdraw()
+	others, _ := n.hold.Folder.LocalRuns()
+	if delete(others, run); len(others) > 0 {
+		time.Sleep(100 * time.Millisecond)
+	}
+	n.Close()
+}
+
 func (n *Node) answer(ctx context.Context, c localCall) (answer localAnswer, err error) {
 	if err := n.refreshLocals(); err != nil {
 		return answer, err

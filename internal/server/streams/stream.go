@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
 
+	"example.com/rostrum/internal/base/awake"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/ledger/store"
 )
@@ -91,7 +92,7 @@ const resendAfter = 2 * time.Second
 
 func (s *stream) AppendOnce(ctx context.Context, records ...store.Record) error {
 	return s.inBatches(ctx, records, natsbus.IfAbsent, func(r store.Record) error {
-		sending, cancel := context.WithTimeout(ctx, resendAfter)
+		sending, cancel := awake.WithTimeout(ctx, resendAfter)
 		defer cancel()
 		stored, err := s.publish(sending, r.Key, r.Data, jetstream.WithExpectLastSequencePerSubject(0))
 		if stored || err != nil {
@@ -107,7 +108,7 @@ func (s *stream) AppendOnce(ctx context.Context, records ...store.Record) error 
 }
 
 func (s *stream) AppendAfter(ctx context.Context, last uint64, key string, data []byte) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, resendAfter)
+	ctx, cancel := awake.WithTimeout(ctx, resendAfter)
 	defer cancel()
 	// The stream's sequence, not the subject's, which a purge resets.
 	return s.publish(ctx, key, data, jetstream.WithExpectLastSequence(last))

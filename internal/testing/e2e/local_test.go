@@ -182,8 +182,11 @@ func TestALocalRunThatIsFrozenKeepsItsAttemptsThroughTakeovers(t *testing.T) {
 	owner.finishes()
 	r.Do(0, "status", frozen.id()).Shows("wait shell running")
 	r.Do(2, "serve", "--listen", "127.0.0.1:0", "--bus-listen", "127.0.0.1:0").Says("the local run " + frozen.id())
+	watcher, reader := r.Start("watch", frozen.id()).Await("is suspended"), r.Start("logs", frozen.id(), "wait", "-f")
 	frozen.Signal(syscall.SIGCONT)
 	frozen.finishes()
+	watcher.Exits(0)
+	reader.Exits(0)
 }
 
 func TestCtrlZLeavesTheFolderToOthers(t *testing.T) {

@@ -208,7 +208,7 @@ func followLogs(ctx context.Context, g *session.Global, run, step string) error 
 			if err != nil {
 				return nil, err
 			}
-			offline = s.Offline != nil
+			offline = s.Offline != nil && !s.DoesLocally(view)
 			ended = slices.ContainsFunc(view.Steps, func(w runs.Step) bool { return w.ID == step && w.Status.Ended() })
 			return nil, spool.Fill(func(w io.Writer) error {
 				for log, err := range s.ReadLogs(ctx, view.ID, step, tail.after) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -102,7 +101,7 @@ func Resume(g *session.Global) *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			if s.NoServer() && !run.Status.Ended() && !slices.Contains(s.LocalRuns(), rootOf(run)) {
+			if s.NoServer() && !run.Status.Ended() && !s.DoesLocally(run) {
 				p, err = s.Plan(ctx, rootOf(run))
 				return run, err
 			}

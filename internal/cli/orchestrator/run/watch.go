@@ -36,7 +36,10 @@ func Watch(g *session.Global) *cobra.Command {
 	return cmd
 }
 
-var errNoServer = errors.New("no server")
+var (
+	errNoServer  = errors.New("no server")
+	errSuspended = errors.New("suspended")
+)
 
 // watch follows a run through any restart of its server.
 func watch(ctx context.Context, g *session.Global, id string) error {
@@ -50,10 +53,13 @@ func watch(ctx context.Context, g *session.Global, id string) error {
 				}
 			}
 			result, err := gatherOutcome(ctx, g, s.Client, id, s.Offline != nil)
-			if err == nil && result.run.Status == runs.Running {
-				return nil, errNoServer
+			switch {
+			case err != nil || result.run.Status != runs.Running:
+				return result, err
+			case s.Offline != nil && s.DoesLocally(result.run):
+				return nil, errSuspended
 			}
-			return result, err
+			return nil, errNoServer
 		})
 		message := "The orchestrator has gone; waiting for it to come back."
 		switch {
@@ -66,6 +72,8 @@ func watch(ctx context.Context, g *session.Global, id string) error {
 			return ctx.Err()
 		case errors.Is(err, errNoServer):
 			message = noServer(id)
+		case errors.Is(err, errSuspended):
+			message = "The process that does this run is suspended; waiting for it to go on."
 		case !session.Transient(err):
 			return err
 		}

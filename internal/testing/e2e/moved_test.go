@@ -17,14 +17,18 @@ func TestRunsFollowTheirDirectory(t *testing.T) {
 	expect.NoError(t, os.Mkdir(first, 0o700))
 	r.Dir = first
 	run := r.Submit("steps: [{id: a, run: 'pwd -P'}]")
+	roles := r.Write("roles.yaml", "roles: {echo: {command: [sh, -c, 'exit 1']}}")
+	r.Do(1, "run", r.Write("plan.yaml", "steps: [{id: a, role: echo}]"), "--roles", roles)
+	before := listed(r)
 
 	expect.NoError(t, os.Rename(first, second))
 	expect.NoError(t, os.Mkdir(first, 0o700))
 	r.Do(0, "list").Prints("").Says("No runs", first, "--data")
 	r.Dir = second
-	if got := listed(r); !slices.Equal(got, []string{run}) {
-		t.Fatalf("it lists %v, want %s", got, run)
+	if got := listed(r); !slices.Equal(got, before) || len(got) != 2 {
+		t.Fatalf("it lists %v, want %v", got, before)
 	}
+	r.Do(2, "retry", "@latest").Says(filepath.Join(second, roles))
 	r.Do(0, "resume", run)
 	r.Do(0, "output", run, "a").Prints(second + "\n")
 }

@@ -73,7 +73,10 @@ func noteStrays(g *session.Global) {
 	}
 	strays := folder.Strays()
 	for _, stray := range strays[:min(len(strays), 3)] {
-		show.Note("The directory that was at %s has gone from there. Its runs are kept: add --data %s", stray.Path, show.ShellWord(string(stray.Folder)))
+		show.Note("A directory that was at %s is no longer there. To reach its runs, add --data %s", stray.Path, show.ShellWord(string(stray.Folder)))
+	}
+	if len(strays) > 0 {
+		show.Note("To make them this directory's, move that data folder to take the place of %s", show.ShellWord(string(folder)))
 	}
 }
 

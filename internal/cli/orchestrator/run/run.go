@@ -175,7 +175,7 @@ func requireRolesFile(g *session.Global, cmd *cobra.Command, run string) error {
 	}
 	if rolesFile, err := os.ReadFile(overridePath(folder, run)); err == nil {
 		return cli.Refuse("run %s had a roles file that redefines a built-in role: add --roles %s, or --roles '' to do without it",
-			run, show.ShellWord(string(rolesFile)))
+			run, show.ShellWord(folder.Moved(string(rolesFile))))
 	}
 	return nil
 }

@@ -58,8 +58,8 @@ func auditAll(c *cluster, l *load) []time.Time {
 		len(l.runs), n[ledger.RunSucceeded], n[ledger.RunFailed], n[ledger.RunCancelled], a.steps, a.lines, a.blobs, l.repeats.Load())
 	c.t.Logf("%d attempts, %d effects; %d attempts failed, %d were lost and %d handed back (%d of those two under on_lost ask or fail); %d stale reports",
 		n[ledger.StepStarted]+n[ledger.ReviewStarted], effects, n[ledger.AttemptFailed], n[ledger.AttemptLost], n[ledger.AttemptReleased], a.guarded, n[ledger.ReportStale])
-	c.t.Logf("%d reworks, %d answers and approvals (%d acknowledged); %d takeovers after the first start",
-		n[ledger.StepSentBack], n[ledger.QuestionAnswered], acknowledged, n[ledger.SystemTakeover]-1)
+	c.t.Logf("%d reworks, %d answers and approvals (%d acknowledged); %d takeovers after the first start; %d other runs were pruned",
+		n[ledger.StepSentBack], n[ledger.QuestionAnswered], acknowledged, n[ledger.SystemTakeover]-1, l.pruned.Load())
 	// Without these, a pass would show only that the faults missed.
 	for _, wanted := range []ledger.Type{
 		ledger.RunSucceeded, ledger.RunCancelled, ledger.AttemptLost, ledger.RetryScheduled, ledger.StepSentBack, ledger.QuestionAnswered,

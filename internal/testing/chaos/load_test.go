@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,7 @@ type load struct {
 	submitting atomic.Int32
 	running    sync.WaitGroup
 	repeats    atomic.Int64
+	pruned     atomic.Int64
 
 	mu   sync.Mutex
 	runs map[string]*submission
@@ -55,7 +57,8 @@ func startLoad(c *cluster, seed uint64) *load {
 	l := &load{cluster: c, runs: map[string]*submission{}, sent: map[string]string{}, taken: map[string]string{}}
 	l.ctx, l.stop = context.WithCancel(c.t.Context())
 	c.t.Cleanup(l.running.Wait)
-	l.submitting.Store(submitters)
+	l.submitting.Store(submitters + 1)
+	l.running.Go(l.pruneSome)
 	for i := range submitters {
 		l.running.Go(func() {
 			defer l.submitting.Add(-1)
@@ -187,6 +190,35 @@ func (l *load) cancel(id string, s *submission) {
 	})
 	// A third loss can end the run first.
 	s.cancelled = statusOf(err) != http.StatusConflict && l.ok("cancel "+id, err)
+}
+
+// pruneSome has records removed among those of the others' runs, which must never be taken for
+// damage. The audit lists every run, and so finds any of these that comes back.
+func (l *load) pruneSome() {
+	defer l.submitting.Add(-1)
+	plan := []byte("steps: []\ndescription: " + strings.Repeat("x", ledger.MaxInline))
+	for next := time.Now(); !l.enough.Load() && sleep.For(l.ctx, 100*time.Millisecond); {
+		if time.Now().Before(next) {
+			continue
+		}
+		var id string
+		key := fmt.Sprint("pruned-", l.pruned.Add(1))
+		l.ok("submit "+key, l.callUntilAnswered(func(ctx context.Context, api *client.Client) error {
+			run, err := api.Submit(ctx, client.Submission{Plan: plan, Key: key})
+			if err == nil {
+				id = run.ID
+			}
+			return err
+		}))
+		err := l.callUntilAnswered(func(ctx context.Context, api *client.Client) error {
+			_, err := api.Prune(ctx, client.PruneOptions{Runs: []string{id}})
+			return err
+		})
+		if statusOf(err) != http.StatusNotFound { // as a repeat is told
+			l.ok("prune "+id, err)
+		}
+		next = time.Now().Add(15 * time.Second)
+	}
 }
 
 func (l *load) answerAll(person int) {

@@ -1,6 +1,7 @@
 package streamfiles
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 )
@@ -14,7 +15,7 @@ func Split(stream string, parts int) error {
 	if err != nil || len(numbers) != 1 {
 		return err
 	}
-	var whole, part Block
+	var whole Block
 	if err := whole.Read(stream, numbers[0]); err != nil {
 		return err
 	}
@@ -28,7 +29,7 @@ func Split(stream string, parts int) error {
 		if content == nil {
 			continue
 		}
-		_ = part.Read(stream, number) // for its path and the key of its checksums
+		part := Block{Path: blockPath(stream, number), hash: newHash(fmt.Sprintf("%s-%d", filepath.Base(stream), number))}
 		for rest := content; len(rest) > 0; {
 			size, subject := int(le.Uint32(rest)&^hasHeaders), int(le.Uint16(rest[20:]))
 			data := rest[headSize+subject : size-sumSize]

@@ -11,10 +11,11 @@ import (
 
 // shown is what lets a run be read at the cost of what is asked for, or has changed.
 type shown struct {
-	folded  uint64    // events
-	claimed list.List // the tasks that are running
-	layout  *Layout   // nil until its rows are read
-	inbox   Inbox     // of the run and its descendants
+	folded   uint64    // events
+	claimed  list.List // the tasks that are running
+	awaiting list.List // those that wait for a child
+	layout   *Layout   // nil until its rows are read
+	inbox    Inbox     // of the run and its descendants
 }
 
 // Events counts those that have been folded.

@@ -53,7 +53,7 @@ type task struct {
 	checkpointBytes int
 
 	turnBegan time.Time  // when its run got the slot that it holds
-	list      *list.List // the run's agenda, one of its lists for admission or that of its claims, or nil
+	list      *list.List // the run's list of the tasks in its state, if it keeps one
 	place     *list.Element
 	timer     timer
 	live      *progress
@@ -157,6 +157,8 @@ func (t *task) setState(state taskState) {
 		r.active++
 		r.running++
 		t.list = &r.claimed
+	case state == delegating:
+		t.list = &r.awaiting
 	}
 	if t.list != nil {
 		t.place = t.list.PushBack(t)

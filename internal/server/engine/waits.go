@@ -170,7 +170,7 @@ func (e *Engine) holdup(child *Run) wait {
 	if child == nil {
 		return wait{}
 	}
-	for _, r := range e.Tree(child) {
+	for _, r := range e.oldestOfTree(child) {
 		switch {
 		case r.broken != nil:
 			return waitFor(runs.WaitResume, "", r.broken.Error())
@@ -185,6 +185,21 @@ func (e *Engine) holdup(child *Run) wait {
 		}
 	}
 	return wait{}
+}
+
+// oldestOfTree is Tree cut short, so that a view costs the same for a tree of any size.
+// If none of these is held up the tree is moving, and the others come into view as they end.
+func (e *Engine) oldestOfTree(r *Run) []*Run {
+	const most = 256
+	tree := []*Run{r}
+	for i := 0; i < len(tree); i++ {
+		for place := tree[i].awaiting.Front(); place != nil && len(tree) < most; place = place.Next() {
+			if child := e.runs[place.Value.(*task).child]; child != nil {
+				tree = append(tree, child)
+			}
+		}
+	}
+	return tree
 }
 
 // causeOf reads why a run was paused. The stored line has only a sentence, which this

@@ -9,6 +9,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"example.com/rostrum/internal/base/schema"
 )
 
 // A unit of cost is one operation, one element or bytesPerUnit of text. The
@@ -99,11 +101,36 @@ func (limit costLimit) callCost(function string, args []ref.Val) int {
 	case "join":
 		return limit.deepSize(first) + shallowSize(first)*len(textOf(last))/bytesPerUnit
 	}
-	cost := 0
+	cost := limit.setupCost(function, args)
 	for _, arg := range args {
 		cost += shallowSize(arg)
 	}
 	return cost + searchCost(function, args)
+}
+
+// setupCost is for a call that first compiles a pattern or reads a time zone. Against maxCost, which
+// decides results, only a pattern's long repeats count. A first try is charged what it really takes.
+func (limit costLimit) setupCost(function string, args []ref.Val) int {
+	if len(args) != 2 {
+		return 0
+	}
+	text, operand := textOf(args[0]), textOf(args[1])
+	switch {
+	case function == "matches":
+		size := len(operand)
+		if limit == quickCost && size > 1000 {
+			return int(limit) + 1
+		} else if strings.ContainsAny(operand, "{pP") { // a repeat, or a class of Unicode
+			size = schema.PatternSize(operand)
+		}
+		if limit == quickCost {
+			return 20 + size*(1+len(text)/16)
+		}
+		return size / 256 * (1 + len(text)/bytesPerUnit)
+	case limit == quickCost && strings.HasPrefix(function, "get"):
+		return 200
+	}
+	return 0
 }
 
 // searchCost is the further cost of functions that can do far more work, or

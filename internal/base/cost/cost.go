@@ -19,7 +19,7 @@ func Parse(bytes int) int { return bytes / 2 }
 // Meter counts the work of one Try, on one goroutine. A nil Meter has no limit.
 type Meter struct {
 	limit, used int
-	over bool
+	over        bool
 }
 
 // Try runs f, and stops it at the Spend that passes the limit. It returns what was spent before that.

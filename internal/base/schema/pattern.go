@@ -62,6 +62,15 @@ func (all *patterns) compile(source string) (jsonschema.Regexp, error) {
 
 var errPatternsTooLarge = fmt.Errorf("its patterns, with their repeats written out, are longer than the limit of %d", maxPatternSize)
 
+// PatternSize is the length of a regular expression with its repeats written out, or 0 if it is not valid.
+func PatternSize(source string) int {
+	tree, err := parsePattern(source)
+	if err != nil {
+		return 0
+	}
+	return size(tree, true)
+}
+
 // size is the length of a pattern's program, and if need be of the tables of its classes.
 func size(re *syntax.Regexp, tables bool) int {
 	total := 1

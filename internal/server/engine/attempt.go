@@ -43,10 +43,7 @@ func (d *decision) claim(from wire.Sender, c wire.Claim) wire.Grant {
 		d.held = d.held || errors.Is(err, errPostponed)
 		return wire.Grant{}
 	}
-	g, err := d.grant(t, c.Assignment.Attempt, planned.task)
-	if d.failed(t, "", err) {
-		return wire.Grant{}
-	}
+	g := d.grant(t, c.Assignment.Attempt, planned.task)
 	if open {
 		d.emit(event.Started(t.next(from.Executor), c.Nonce, planned.digest))
 		t.turnBegan = d.now

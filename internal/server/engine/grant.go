@@ -109,7 +109,7 @@ func (r *Run) inputDigest(m *cost.Meter, w *row, task *bus.Task) string {
 	return hex.EncodeToString(h.Sum(nil))
 }
 
-// evaluated is a task as evaluate gives it, with its inputDigest.
+// evaluated is a task as evaluate gives it, with its needs and its inputDigest.
 type evaluated struct {
 	task   bus.Task
 	digest string
@@ -130,19 +130,18 @@ func (r *Run) evaluation(t *task) func(*cost.Meter) (evaluated, error) {
 			m.Spend(cost.Scan(question.Len()))
 			task = consultation(t.role(), task, r.loadText(question))
 		}
-		return evaluated{*task, r.inputDigest(m, t.row, task)}, nil
+		digest := r.inputDigest(m, t.row, task)
+		task.Needs, err = r.needs(m, t.row)
+		return evaluated{*task, digest}, err
 	}
 }
 
 // grant completes a task that has been evaluated, for the given attempt of t.
-func (r *Run) grant(t *task, attempt int, planned bus.Task) (_ wire.Grant, err error) {
+func (r *Run) grant(t *task, attempt int, planned bus.Task) wire.Grant {
 	task, w := &planned, t.row
 	task.Run, task.Step, task.Attempt, task.Round = r.id, w.id, attempt, w.rounds.Number()
 	task.Key, task.Workspace, task.Began = t.key(), r.workspaceFor(t), r.top().created
 	task.ForReview = t.forReview()
-	if task.Needs, err = r.needs(w); err != nil {
-		return wire.Grant{}, err
-	}
 	for _, a := range t.answers {
 		task.Answers = append(task.Answers, bus.Answer{Question: r.loadText(a.question), Answer: r.load(a.value), Approval: a.approval, Note: a.note})
 	}
@@ -164,7 +163,7 @@ func (r *Run) grant(t *task, attempt int, planned bus.Task) (_ wire.Grant, err e
 		task.Review.Candidate, task.Review.ByAgent = r.load(w.rounds.Candidate.Output), w.byAgent
 		g.Timeout, g.IdleTimeout = time.Duration(review.Timeout), 0
 	}
-	return g, nil
+	return g
 }
 
 func (t *task) key() string {
@@ -178,7 +177,7 @@ func (t *task) key() string {
 // maxNeeds keeps a task small enough to be delivered.
 const maxNeeds = 512 << 20
 
-func (r *Run) needs(w *row) (map[string]json.RawMessage, error) {
+func (r *Run) needs(m *cost.Meter, w *row) (map[string]json.RawMessage, error) {
 	if len(w.def.Needs) == 0 {
 		return nil, nil
 	}
@@ -186,7 +185,7 @@ func (r *Run) needs(w *row) (map[string]json.RawMessage, error) {
 	for _, id := range w.def.Needs {
 		need := r.row(id)
 		if v := need.output; v.InParts() && v.Len() > jsonv.MaxBytes {
-			if err := r.parsed(nil, &need.parsedOutput, v).TooLarge(); err != nil {
+			if err := r.parsed(m, &need.parsedOutput, v).TooLarge(); err != nil {
 				return nil, fmt.Errorf("needs: %w", err)
 			}
 		}
@@ -195,10 +194,11 @@ func (r *Run) needs(w *row) (map[string]json.RawMessage, error) {
 	if size > maxNeeds {
 		return nil, fmt.Errorf("the outputs of its needs come to %d MiB, past the limit of 512 MiB: pick parts of them with expressions", size>>20)
 	}
+	m.Spend(cost.Copy(size)) // they may have to be read from storage
 	outputs := make(map[string]json.RawMessage, len(w.def.Needs))
 	for _, id := range w.def.Needs {
 		if need := r.row(id); need.output.InParts() {
-			outputs[id] = r.parsed(nil, &need.parsedOutput, need.output).JSON() // inputDigest has read it
+			outputs[id] = r.parsed(m, &need.parsedOutput, need.output).JSON() // inputDigest has read it
 		} else {
 			outputs[id] = r.load(need.output)
 		}

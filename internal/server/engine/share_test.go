@@ -113,6 +113,7 @@ func TestWhatIsCostlyIsLeftToAJob(t *testing.T) {
 		`steps: [{id: a, plan: "${{ 'steps: []' }}", allow_roles: []}]`:                                      ledger.ChildStarted,
 		`{steps: [], output: "${{ COSTLY }}"}`:                                                               ledger.RunSucceeded,
 		`steps: [{id: a, role: w, if: "${{ lists.range(3000).all(a, lists.range(3000).all(b, b >= 0)) }}"}]`: ledger.StepFailed,
+		`steps: [{id: a, role: w, if: "${{ lists.range(50).all(n, !'a'.matches('(a|b){1000}')) }}"}]`:        ledger.StepAssigned,
 		// No one of these is costly.
 		`steps: [{id: a, ask: "` + strings.Repeat("${{ lists.range(1000).all(n, n >= 0) }}", 40) + `"}]`: ledger.QuestionAsked,
 	} {
@@ -190,6 +191,20 @@ func TestAChildsOutputIsCheckedByAJobIfNeedBe(t *testing.T) {
 	if err := h.engine.Run(id).Outline().Error; !strings.Contains(err, "at /0: minimum") {
 		t.Errorf("the run's error is %q", err)
 	}
+}
+
+func TestManyTimersFireOverSeveralTicks(t *testing.T) {
+	h := newSmallHost(t)
+	id := h.submit(`steps: [{id: a, for_each: "${{ lists.range(300) }}", ask: "Well?", questions: {timeout: 1s}}]`)
+	h.drain()
+	h.now = h.now.Add(time.Minute)
+	for !h.engine.Due().IsZero() {
+		h.engine.Tick(h.now)
+		if most := largest(h.drain()); most > 120 {
+			t.Fatalf("one tick led to %d events", most)
+		}
+	}
+	expect.Equal(t, h.status(id), runs.Failed)
 }
 
 func TestAWideFanIsStoppedOverSeveralBatches(t *testing.T) {

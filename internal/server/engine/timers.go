@@ -71,11 +71,11 @@ func (e *Engine) Due() time.Time {
 	return e.timers.heap[0].due
 }
 
-// Tick fires the timers that are due. If executors may have gone unheard
-// through no fault of theirs, call RenewLeases first.
+// Tick fires the timers that are due, or a share of them if they are many, which leaves Due in the
+// past. If executors may have gone unheard through no fault of theirs, call RenewLeases first.
 func (e *Engine) Tick(now time.Time) {
 	e.now = now
-	for due := e.Due(); !due.IsZero() && !due.After(now); due = e.Due() {
+	for used := 0; used < e.batchShare() && !e.Due().IsZero() && !e.Due().After(now); used += eventCost {
 		t := e.timers.heap[0]
 		e.timers.set(t, time.Time{})
 		e.act(t.run, now, func(d *decision) {

@@ -68,7 +68,7 @@ func ReadLines(export io.Reader, limit int) Batches {
 				return
 			case errors.Is(err, bufio.ErrBufferFull):
 				continue
-			case err != nil && err != io.EOF: //nolint:errorlint // an error that wraps it is a failure
+			case err != nil && err != io.EOF: // an error that wraps it is a failure
 				yield(nil, err)
 				return
 			}

@@ -18,7 +18,10 @@ func TestASpoolKeepsLittleInMemoryAndLeavesNoFile(t *testing.T) {
 	for _, size := range []int{3 * spoolMemory, 10} {
 		data := make([]byte, size)
 		_, _ = rand.Read(data)
-		expect.NoError(t, spool.Fill(func(w io.Writer) error { _, err := io.Copy(w, io.LimitReader(bytes.NewReader(data), int64(size))); return err }))
+		expect.NoError(t, spool.Fill(func(w io.Writer) error {
+			_, err := io.Copy(w, io.LimitReader(bytes.NewReader(data), int64(size)))
+			return err
+		}))
 		for range 2 {
 			if got := expect.Must(io.ReadAll(spool.Reader())); !bytes.Equal(got, data) {
 				t.Errorf("got %d bytes back, which are not the %d written", len(got), size)

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/internal/base/pack"
+	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 )

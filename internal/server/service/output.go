@@ -1,14 +1,11 @@
 package service
 
 import (
-	"bytes"
 	"context"
 	"io"
 
-	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/runs"
 )
 
 // WriteOutput writes an output's JSON from an offset. It adds nothing to the cache,
@@ -47,19 +44,4 @@ func (s *skipper) Write(p []byte) (int, error) {
 	}
 	n, err := s.w.Write(p[skipped:])
 	return skipped + n, err
-}
-
-// fillOutput puts together an output that a view has left out, unless it is past the limit of one value.
-func (s *Service) fillOutput(ctx context.Context, run *runs.Run) error {
-	if run.OutputBytes == 0 || run.OutputBytes > jsonv.MaxBytes {
-		return nil
-	}
-	output, err := ReadStep(ctx, s, run.ID, "", (*engine.Run).Output)
-	if err != nil {
-		return err
-	}
-	whole := bytes.NewBuffer(make([]byte, 0, run.OutputBytes))
-	err = s.WriteOutput(ctx, whole, output, 0)
-	run.Output, run.OutputBytes = whole.Bytes(), 0
-	return err
 }

@@ -164,6 +164,14 @@ func TestLargeResultsComeInPages(t *testing.T) {
 	a.call("get_logs", object{"run": run, "step": "big"}, `\n30000\n`)
 	a.call("get_logs", object{"run": run, "step": "big", "offset": 0}, `--- big, attempt 1\n1\n2\n`)
 	a.text(true, "get_output", object{"run": run, "step": "big", "offset": 1 << 30}, "past the end")
+
+	list := a.call("submit_plan", object{"plan": `steps: [{id: each, for_each: [1, 2], run: 'yes € | head -n 9000 | tr -d "\n"'}]`}).ID
+	a.wait(list, "ended")
+	item := `"` + strings.Repeat("€", 9000) + `"`
+	if text, _ := all("get_output", object{"run": list, "step": "each"}); text != "["+item+","+item+"]" {
+		t.Errorf("the list has %d bytes", len(text))
+	}
+	a.text(true, "get_output", object{"run": list, "step": "each", "offset": 1 << 30}, "past the end")
 }
 
 func TestApprovalsHideNoLaterQuestion(t *testing.T) {

@@ -277,11 +277,12 @@ func (s *script) claim(c command) *bus.Task {
 	a := s.attempt(c)
 	grant := s.engine.Claim(s.now, a.from, a.claim)
 	task := grant.Task
-	if grant.Closed {
+	switch {
+	case grant.Closed:
 		s.say("no grant: %s is closed", a.from.Executor)
-	} else if task == nil {
+	case task == nil:
 		s.say("no grant")
-	} else if s.ungranted(a) {
+	case s.ungranted(a):
 		key := s.target + s.taskName(a.claim.Assignment.Task)
 		s.granted[key] = append(s.granted[key], a)
 	}

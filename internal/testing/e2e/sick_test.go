@@ -76,7 +76,8 @@ roles:
 			ex.Cmd.Dir, ex.Cmd.Env = filepath.Join(r.Dir, "work"), append(ex.Cmd.Env, "TMPDIR="+filepath.Join(r.Dir, "tmp"))
 			ex.Start().Await("msg=serving")
 			probe := func() int {
-				resp := expect.Must(http.Get("http://" + ex.Address("msg=listening address=") + "/readyz"))
+				resp, err := http.Get("http://" + ex.Address("msg=listening address=") + "/readyz")
+				expect.NoError(t, err)
 				defer resp.Body.Close()
 				return resp.StatusCode
 			}

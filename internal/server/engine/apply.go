@@ -77,22 +77,22 @@ func (r *Run) subject(e *ledger.Event) *task {
 }
 
 func (r *Run) begin(e *ledger.Event) {
-	r.lineage = e.Data.Parent
+	// Before any blob is read, so that a run which is set aside for a damaged one is not submitted again.
+	r.lineage, r.key = e.Data.Parent, e.Data.Key
+	if r.key != "" {
+		r.request = RequestDigest(e.Data.Plan, e.Data.Inputs)
+	}
 	r.findShared()
 	if r.plan == nil {
 		r.plan = r.loadPlan(e.Data.Plan)
 	}
 	r.status, r.created, r.inputs = runs.Running, e.Time, e.Data.Inputs
-	r.key, r.local = e.Data.Key, e.Data.Local
-	r.retryOf = e.Data.RetryOf
+	r.local, r.retryOf = e.Data.Local, e.Data.RetryOf
 	r.children, r.questions, r.bundles = map[string]*task{}, map[int]*question{}, map[string]*ledger.Value{}
 	if e.Data.Heads != nil {
 		must(0, json.Unmarshal(r.load(e.Data.Heads), &r.given))
 	}
 	r.limits = runs.Limits{Tokens: r.plan.Limits.Tokens, USD: r.plan.Limits.USD}
-	if r.key != "" {
-		r.request = RequestDigest(e.Data.Plan, e.Data.Inputs)
-	}
 	r.steps = make([]row, len(r.plan.Steps))
 	for i, def := range r.plan.Steps {
 		r.steps[i].init(r, def, def.ID, i)

@@ -208,3 +208,17 @@ func TestKillsDuringPrunesAndTrimsAreNoDamage(t *testing.T) {
 	}
 	r.Do(0, "backup", "runs.tar.gz")
 }
+
+func TestARunWhosePlanIsDamagedKeepsItsKey(t *testing.T) {
+	r := parallelRig(t)
+	server := r.Serve()
+	plan := "{description: " + strings.Repeat("x", 70000) + "-the-end, steps: [{id: a, ask: 'Well?'}]}"
+	id := r.Submit(plan, "--key", "once")
+	r.Write("large", strings.Repeat("y", 9<<20)) // which leaves the plan in a file that no start reads
+	r.Submit("{inputs: {text: {type: string}}, steps: []}", "--input-file", "text=large")
+	server.Signal(syscall.SIGTERM).Exits(0)
+	flipIn(t, filepath.Join(filepath.Dir(lastBlock(filepath.Join(r.Data, "store"), "BLOBS")), "1.blk"), "-the-end")
+	r.Serve()
+	r.Do(0, "status", id).Shows("set aside", wayOut)
+	expect.Equal(t, r.Submit(plan, "--key", "once"), id)
+}

@@ -24,6 +24,7 @@ func (d *decision) claim(from wire.Sender, c wire.Claim) wire.Grant {
 		return wire.Grant{}
 	}
 	if d.halted() {
+		d.unlessHalted(t)
 		d.held = true
 		return wire.Grant{}
 	}

@@ -28,10 +28,10 @@ func (e *Engine) Claim(now time.Time, from wire.Sender, c wire.Claim) (g wire.Gr
 }
 
 // attempt finds the task of a claim that was once granted. If there is none, the
-// run may have ended long ago or be about to, or this engine may have been deposed.
+// run may have ended long ago, or this engine may have been deposed.
 func (e *Engine) attempt(c wire.Claim) *task {
 	r := e.runs[c.Assignment.Task.Run]
-	if r == nil || r.broken != nil || r.halted() {
+	if r == nil || r.broken != nil {
 		return nil
 	}
 	if t := r.task(c.Assignment.Task); t != nil && c.Assignment.Attempt <= t.attempts {
@@ -50,7 +50,7 @@ func (e *Engine) Holds(from wire.Sender, c wire.Claim) bool {
 // executor may be told to drop it only after a commit has proved ownership.
 func (e *Engine) Report(now time.Time, from wire.Sender, r Result) (known bool) {
 	t := e.attempt(r.Claim)
-	return t != nil && e.act(t.row.run, now, func(d *decision) { d.report(t, from, r) })
+	return t != nil && e.act(t.row.run, now, func(d *decision) { d.report(d.unlessHalted(t), from, r) })
 }
 
 // Relay answers a report's Next, in the batch that took the report. A repeat gets
@@ -109,7 +109,7 @@ func (e *Engine) Beat(now time.Time, from wire.Sender, b wire.Beat) (valid, know
 // reply that revokes may be sent only after a commit has proved ownership.
 func (e *Engine) Update(now time.Time, from wire.Sender, u wire.Update) (reply wire.UpdateReply) {
 	t := e.attempt(u.Claim)
-	if t == nil || !e.act(t.row.run, now, func(d *decision) { reply = d.update(t, from, u) }) {
+	if t == nil || !e.act(t.row.run, now, func(d *decision) { reply = d.update(d.unlessHalted(t), from, u) }) {
 		return wire.UpdateReply{Revoked: true}
 	}
 	return reply

@@ -46,8 +46,8 @@ func (d *decision) staleReport(t *task, from wire.Sender, c wire.Claim, usage le
 }
 
 func (d *decision) recordStale(t *task, s *superseded, kind string, usage ledger.Usage) {
-	if d.status.Ended() {
-		return // nothing follows the seal
+	if d.status.Ended() || d.cancelRequested {
+		return // nothing follows the seal, and only cancellations lead up to it
 	}
 	reason := "the attempt had been withdrawn"
 	if s.lost {

@@ -49,14 +49,25 @@ func (d *decision) failFast() {
 // ending reports whether the run is being stopped whole.
 func (r *Run) ending() bool { return len(r.stops) > 0 && r.stops[0].then != nil && !r.status.Ended() }
 
-// halted reports whether the run, or one above it, is being stopped whole. It then takes no input.
-func (r *Run) halted() bool {
+// halt returns the stop that is ending the run, or one above it. The run then starts and accepts nothing.
+func (r *Run) halt() *stop {
 	for ; r != nil; r = r.parent() {
 		if r.ending() && r.broken == nil {
-			return true
+			return r.stops[0]
 		}
 	}
-	return false
+	return nil
+}
+
+func (r *Run) halted() bool { return r.halt() != nil }
+
+// unlessHalted returns t, whose attempt it first cancels if a stop has yet to come to that. So
+// the attempt's calls are stale, and the ledger says why before its executor is told.
+func (d *decision) unlessHalted(t *task) *task {
+	if s := d.halt(); s != nil && t.state == running {
+		d.cancel(t.row, s.actor, s.reason)
+	}
+	return t
 }
 
 // stopping reports whether a cancel, or the like, has yet to reach some of the run's steps.

@@ -347,6 +347,6 @@ paths:
   /healthz:
     get: {operationId: checkHealth, summary: Succeed if the process is alive, security: [], responses: *theText}
   /readyz:
-    get: {operationId: checkReadiness, summary: Succeed if it can take work, security: [], responses: *theText}
+    get: {operationId: checkReadiness, summary: Succeed if it can take work and its writer is not stuck, security: [], responses: *theText}
   /openapi.json:
     get: {operationId: getOpenAPI, summary: Get this document, security: [], responses: {"200": {description: OpenAPI 3.1, content: *anObject}, default: *problem}}

@@ -109,7 +109,10 @@ func (t *Template) compiled() (*dynamicTemplate, error) {
 func (t *Template) compiledWithin(m *cost.Meter) (*dynamicTemplate, error) {
 	if d := t.dynamic; len(t.source) > maxCachedSource && !d.ready.Load() {
 		m.Spend(cost.Scan(len(t.source)))
-		m.Spend(bytes.Count(t.source, []byte(expressionStart)) * compileCost)
+		for _, rest := range bytes.Split(t.source, []byte(expressionStart))[1:] {
+			expression, _, _ := bytes.Cut(rest, []byte("}}"))
+			m.Spend(compileCost + 20*len(expression))
+		}
 	}
 	return t.compiled()
 }
@@ -231,12 +234,15 @@ func (t *Template) Bool(scope Scope) (bool, error) {
 }
 
 // UsesItem reports whether an expression in the template names item or index.
-func (t *Template) UsesItem() bool {
+func (t *Template) UsesItem() bool { return t.UsesItemWithin(nil) }
+
+// UsesItemWithin is UsesItem, which compiles the template, charged to a meter.
+func (t *Template) UsesItemWithin(m *cost.Meter) bool {
 	if t == nil || t.dynamic == nil {
 		return false
 	}
 	// A template that doesn't compile says so when it is evaluated.
-	d, _ := t.compiled()
+	d, _ := t.compiledWithin(m)
 	for _, str := range d.strings {
 		for _, p := range str.pieces {
 			if p.expression && p.compiled.usesItem {

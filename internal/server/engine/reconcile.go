@@ -69,9 +69,14 @@ func (d *decision) open(w *row) {
 		d.emit(event.StepBlocked(w.id, reason))
 		return
 	}
-	// A condition on the item is each item's own; any other is the whole step's.
-	if cond := w.def.If; cond != nil && cond.UsesItem() == (w.parent != nil) {
-		holds, err := compute(d, &w.work.jobs, forCondition, func(m *cost.Meter) (bool, error) { return cond.Bool(w.run.scope(m, w)) })
+	if cond := w.def.If; cond != nil {
+		holds, err := compute(d, &w.work.jobs, forCondition, func(m *cost.Meter) (bool, error) {
+			// A condition on the item is each item's own; any other is the whole step's.
+			if cond.UsesItemWithin(m) != (w.parent != nil) {
+				return true, nil
+			}
+			return cond.Bool(w.run.scope(m, w))
+		})
 		if d.failed(&w.work, "if: ", err) {
 			return
 		}

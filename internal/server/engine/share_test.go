@@ -114,6 +114,8 @@ func TestWhatIsCostlyIsLeftToAJob(t *testing.T) {
 		`{steps: [], output: "${{ COSTLY }}"}`:                                                               ledger.RunSucceeded,
 		`steps: [{id: a, role: w, if: "${{ lists.range(3000).all(a, lists.range(3000).all(b, b >= 0)) }}"}]`: ledger.StepFailed,
 		`steps: [{id: a, role: w, if: "${{ lists.range(50).all(n, !'a'.matches('(a|b){1000}')) }}"}]`:        ledger.StepAssigned,
+		// This one is costly only to compile.
+		`steps: [{id: a, role: w, if: "${{ true` + strings.Repeat(" || 1 > 2", 1000) + ` }}"}]`: ledger.StepAssigned,
 		// No one of these is costly.
 		`steps: [{id: a, ask: "` + strings.Repeat("${{ lists.range(1000).all(n, n >= 0) }}", 40) + `"}]`: ledger.QuestionAsked,
 	} {

@@ -42,7 +42,7 @@ func (f Folder) Streams() string { return f.path("store") }
 
 // create makes the folder, which only its user can read.
 func (f Folder) create() error {
-	if err := f.checkFormat(); err != nil {
+	if _, err := f.format(); err != nil {
 		return err
 	}
 	err := os.MkdirAll(string(f), 0o700)
@@ -90,28 +90,36 @@ func (f Folder) readOrMake(name string, generate func() []byte) ([]byte, error) 
 // "repair" files that a newer one wrote.
 const formatFile = "format"
 
-// checkFormat refuses a folder that a later release has written. It changes nothing.
-func (f Folder) checkFormat() error {
+// format returns the folder's version, or 0 if it has none yet. It refuses one that a later release has written.
+func (f Folder) format() (int, error) {
 	data, err := os.ReadFile(f.path(formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
 	if err != nil {
-		return nil // the folder is new, or else writeFormat or create will say what is wrong with it
+		return 0, fmt.Errorf("open the data folder: %w; name another with --data", err)
 	}
-	switch version, err := strconv.Atoi(strings.TrimSpace(string(data))); {
+	version, err := strconv.Atoi(strings.TrimSpace(string(data)))
+	switch {
 	case err != nil || version < 1:
-		return fmt.Errorf("%s is damaged: it should hold the folder's format version, such as %d", f.path(formatFile), pack.Version)
+		return 0, fmt.Errorf("%s is damaged: it should hold the folder's format version, such as %d", f.path(formatFile), pack.Version)
 	case version > pack.Version:
-		return fmt.Errorf("the data folder %s: %w", f, pack.Newer(version, pack.Version))
+		return 0, fmt.Errorf("the data folder %s: %w", f, pack.Newer(version, pack.Version))
 	}
-	return nil
+	return version, nil
 }
 
-// writeFormat gives a new folder its format. It checks again, because a later release
-// may have had the store while this one waited for it.
+// writeFormat raises a new or older folder to this build's format, before the store takes anything that an earlier
+// build would misread. It reads the file again, because a later release may have had the store while this one waited.
 func (h *Hold) writeFormat() error {
-	if _, err := h.readOrMake(formatFile, func() []byte { return fmt.Appendln(nil, pack.Version) }); err != nil {
+	version, err := h.format()
+	if err != nil || version == pack.Version {
+		return err
+	}
+	if err := h.write(formatFile, fmt.Appendln(nil, pack.Version)); err != nil {
 		return fmt.Errorf("open the data folder: %w; name another with --data", err)
 	}
-	return h.checkFormat()
+	return nil
 }
 
 // reserve is kept free, or a tenth of a disk too small for that.

@@ -22,7 +22,7 @@ func (f Folder) Freeze() (release func(), err error) {
 		return nil, fmt.Errorf("%w: there is no data folder at %s; name the damaged one with --data", ErrUnfit, f)
 	}
 	// A format file that is damaged is no reason to stop: each record has its version too.
-	if err := f.checkFormat(); errors.Is(err, pack.ErrNewer) {
+	if _, err := f.format(); errors.Is(err, pack.ErrNewer) {
 		return nil, err
 	}
 	lock := flock.New(f.path(storeLock), flock.SetFlag(os.O_RDONLY))

@@ -116,7 +116,8 @@ func (j *journal) write(ctx context.Context, g *group) error {
 	at := j.last
 	for part := 0; len(data) > 0; part++ {
 		n := min(len(data), maxRecord)
-		record := pack.Marshal(frame{Writer: j.writer, Part: part, More: n < len(data), Data: data[:n]})
+		// Every start appends, so this keeps an earlier build out of a store that has no data folder to say its format.
+		record := pack.MarshalNewest(frame{Writer: j.writer, Part: part, More: n < len(data), Data: data[:n]})
 		if err := j.appendAfter(ctx, at, record); err != nil {
 			return err
 		}

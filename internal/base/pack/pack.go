@@ -13,8 +13,8 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// Version is the format that this build writes, and the newest that it reads.
-const Version = 1
+// Version is the format of the data that this build stores, and the newest that it reads.
+const Version = 2
 
 // lastVersion keeps versions below any printable byte, so that stray text
 // counts as damage and not as the work of a later release.
@@ -32,12 +32,17 @@ func Newer(version, known int) error {
 // scratch holds buffers for reuse, so that each message need not grow its own.
 var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// Marshal encodes v. Fields take the names of their msgpack or json tags.
-// It panics on a type that msgpack can't hold, which is a bug in the caller.
-func Marshal(v any) []byte {
+// Marshal encodes v as version 1, which every build reads. Fields take the names of their
+// msgpack or json tags. It panics on a type that msgpack can't hold, which is a bug in the caller.
+func Marshal(v any) []byte { return marshal(1, v) }
+
+// MarshalNewest is Marshal for what an earlier build must refuse, because it would get it wrong.
+func MarshalNewest(v any) []byte { return marshal(Version, v) }
+
+func marshal(version byte, v any) []byte {
 	buf, _ := scratch.Get().(*bytes.Buffer)
 	buf.Reset()
-	buf.WriteByte(Version)
+	buf.WriteByte(version)
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
 	enc.Reset(buf)

@@ -56,6 +56,26 @@ steps:
   - {id: ask, needs: large, ask: "Which tide?"}
 output: "${{ [steps.ask.output, size(steps.large.output)] }}"
 `
+	// Its values are in parts: the inputs of its children, finished and not, and the list of its items' outputs.
+	sharedPlan = `name: shared
+steps:
+  - {id: large, run: 'printf "%070000d" 7'}
+  - id: each
+    for_each: [1, 2]
+    input: {text: "${{ steps.large.output }}", n: "${{ item }}"}
+    plan:
+      inputs: {text: {type: string}, n: {type: integer}}
+      steps: [{id: add, role: echo, input: "${{ inputs.text }}${{ inputs.n }}"}]
+      output: ${{ steps.add.output }}
+  - id: waits
+    needs: each
+    input: {text: "${{ steps.large.output }}", n: 3}
+    plan:
+      inputs: {text: {type: string}, n: {type: integer}}
+      steps: [{id: ask, ask: "Which shore?"}]
+      output: ${{ [steps.ask.output, size(inputs.text) + inputs.n] }}
+output: ${{ [steps.waits.output, size(steps.each.output), size(steps.each.output[1])] }}
+`
 	approvalPlan = `name: approval
 workspace: {path: project}
 steps:
@@ -133,10 +153,15 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 	r.Do(0, "token", "revoke", "revoked")
 	ids := map[string]string{
 		"finished": r.Submit(finishedPlan, "--key", "once"), "question": r.Submit(questionPlan), "approval": r.Submit(approvalPlan),
+		"shared": r.Submit(sharedPlan),
 	}
 	r.Do(0, "watch", ids["finished"])
 	r.AwaitQuestion(ids["question"])
 	r.AwaitQuestion(ids["approval"])
+	r.AwaitQuestion(ids["shared"])
+	pruned := r.Submit(`{steps: [{id: a, run: 'printf "%070000d" 8'}]}`)
+	r.Do(0, "watch", pruned)
+	r.Do(0, "prune", pruned)
 
 	// To say that a run is unknown takes an empty commit, the smallest there is, and enough commits bring a trim.
 	journal := filepath.Join(r.Data, "store/jetstream/STORE/streams/ROSTRUM_default_JOURNAL/msgs/1.blk")
@@ -152,6 +177,7 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 	r.AwaitStep(ids["half-done"], "script", runs.Running)
 	r.Until("the agent's second call", func() bool { return len(model.Requests()) == 4 })
 	ids["child"] = r.Events(ids["finished"], ledger.ChildStarted)[0].Data.Child
+	ids["child of shared"] = r.Events(ids["shared"], ledger.ChildStarted)[0].Data.Child
 
 	r.Write("export.jsonl", r.Do(0, "ledger", ids["finished"], "--json", "--blobs", "blobs").Stdout())
 	r.Do(0, "backup", "backup.tar.gz")

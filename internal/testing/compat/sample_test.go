@@ -13,6 +13,7 @@ import (
 
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/home"
+	"example.com/rostrum/internal/server/streams"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
@@ -85,6 +86,7 @@ func eachSample(t *testing.T, test func(*sample)) {
 func TestStoredFolderOpensWholeAndItsRunsFinish(t *testing.T) {
 	eachSample(t, func(s *sample) {
 		s.wantListed()
+		s.wantCurrentFormat()
 		s.carryOn()
 		s.Do(0, "verify", s.id("question"), "--public-key", filepath.Join(s.Data, "signing-key.pem.pub"))
 	})
@@ -117,13 +119,26 @@ func (s *sample) wantListed() {
 		got[run.ID] = run.Status
 	}
 	for name, run := range s.Runs {
-		if name != "child" {
+		if !strings.HasPrefix(name, "child") {
 			want[run.ID] = run.Status
 		}
 	}
 	if !maps.Equal(got, want) {
 		s.t.Errorf("listed %v, want %v", got, want)
 	}
+}
+
+// wantCurrentFormat checks that an earlier build would now refuse the store, in a folder or on an external bus.
+func (s *sample) wantCurrentFormat() {
+	if got, want := string(readFolder(s.Data)["format"]), fmt.Sprintln(pack.Version); got != want {
+		s.t.Errorf("the folder's format is %q, want %q", got, want)
+	}
+	s.inStore(func(in *streams.Storage) {
+		_, record, err := in.Journal.Next(s.t.Context(), "", expect.Must(in.Journal.Last(s.t.Context())))
+		if err != nil || record[0] != pack.Version {
+			s.t.Errorf("the journal ends with %.20q (%v)", record, err)
+		}
+	})
 }
 
 // carryOn checks all that the sample holds, and finishes its runs.
@@ -142,6 +157,10 @@ func (s *sample) carryOn() {
 	s.wantOutput(s.id("question"), `["neap",70000]`)
 	s.wantOutput(s.id("approval"), `"base\nfirst\ntable"`)
 	s.wantOutput(s.id("half-done"), `["first","results: 1"]`)
+	if id := s.id("shared"); id != "" { // from format 2
+		s.Do(0, "answer", s.AwaitQuestion(id).ID, "north")
+		s.wantOutput(id, `[["north",70003],2,70001]`)
+	}
 	s.Do(0, "output", s.id("approval"), "agent").Prints("results: 2\n")
 	if calls := len(s.model.Requests()); calls != 2 {
 		s.t.Errorf("the two agents each had one model call left to make, but made %d", calls)

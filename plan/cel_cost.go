@@ -18,7 +18,7 @@ import (
 // time and the memory of an evaluation.
 const (
 	maxCost      costLimit = 5_000_000
-	bytesPerUnit           = 32
+	bytesPerUnit int       = 32
 
 	// quickCost is the limit of a first try, for a caller that can't wait for maxCost.
 	quickCost costLimit = 40_000

@@ -144,7 +144,7 @@ func (c *checker) apply(s *jsonschema.Schema, v any, evaluated marks) bool {
 }
 
 func (c *checker) newMarks(v any) marks {
-	size := 0
+	var size int
 	switch v := v.(type) {
 	case map[string]any:
 		size = len(v)

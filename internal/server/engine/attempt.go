@@ -96,7 +96,8 @@ func (r *Result) Prepare(terms *Terms) {
 	r.prepared = true
 	if r.Outcome == wire.Succeeded {
 		r.misfit = checkOutput(nil, terms.schema, r.Output)
-	} else if r.Outcome == wire.Delegated {
+	}
+	if r.Outcome == wire.Delegated {
 		r.child, r.misfit = delegation(terms.goal, r.Subtasks)
 	}
 }

@@ -133,7 +133,8 @@ func (h *host) advance(d time.Duration) {
 
 // flush lets jobs take no time, unless the test does them itself.
 func (h *host) flush(e *engine.Engine) engine.Batch {
-	for !h.slowJobs && h.doJobs(e) {
+	for more := !h.slowJobs; more; {
+		more = h.doJobs(e)
 	}
 	h.register(e)
 	return e.Flush()

@@ -22,10 +22,8 @@ func TestRestartDoesNotPassOverDamage(t *testing.T) {
 	defer storage.Close()
 	expect.NoError(t, storage.Blobs.Stream.AppendOnce(t.Context(), store.Record{Key: "key", Data: []byte("acknowledged")}))
 
-	s.files.Lock() // which keeps the restart waiting
-	shutDown(s.ns.Load())
 	expect.NoError(t, os.RemoveAll(expect.Must(filepath.Glob(filepath.Join(dir, "jetstream", "*", "streams", "*_BLOBS")))[0]))
-	s.files.Unlock()
+	shutDown(s.ns.Load())
 	expect.Until(t, "the restart to be refused", func() bool { return len(damaged) > 0 })
 	if err := <-damaged; !errors.Is(err, ledger.ErrDamaged) {
 		t.Errorf("got %v, want ErrDamaged", err)

@@ -68,10 +68,12 @@ func (v *varints) subject() (name []byte, at places) {
 	return name, places{uint32(v.next()), uint32(v.next())}
 }
 
+func indexPath(stream string) string { return filepath.Join(stream, "msgs", "index.db") }
+
 // readIndex returns nil if there is none that can be read. That is no damage: NATS makes it again from the blocks.
 func readIndex(stream string) *index {
 	const magic, version = 11, 4
-	data, err := os.ReadFile(filepath.Join(stream, "msgs", "index.db"))
+	data, err := os.ReadFile(indexPath(stream))
 	end := len(data) - sumSize
 	if err != nil || end < 2 || data[0] != magic || data[1] != version {
 		return nil
@@ -106,6 +108,23 @@ func readIndex(stream string) *index {
 		return nil
 	}
 	return ix
+}
+
+func (ix *index) extent() Extent { return Extent{Last: ix.last, Removed: ix.last - ix.records} }
+
+// newest is the end of the last block that has records. The index's own last may be that of a write that failed.
+func (ix *index) newest() uint64 {
+	for _, b := range slices.Backward(ix.blocks) {
+		if b.records() > 0 {
+			return b.last
+		}
+	}
+	return 0
+}
+
+// agrees reports whether the index, and the total size of the blocks, are what the note leads one to expect.
+func (ix *index) agrees(want Extent, total uint64) bool {
+	return ix.extent().Removed <= want.Removed && (want.Bytes == 0 || want.Bytes == total)
 }
 
 // current reports whether NATS will believe the index, given the blocks' sizes, and they are large enough for it.

@@ -78,10 +78,10 @@ func (s *stream) check(want Extent, buffer *Block) (have Extent, err error) {
 	}
 	ix := readIndex(s.dir)
 	if ix != nil { // which is all that a store with no note has to go by
-		want.Last = max(want.Last, ix.last)
+		want.Last = max(want.Last, ix.newest())
 	}
-	if ix != nil && !s.live() && (want.Bytes == 0 || want.Bytes == total) && ix.current(s.dir, numbers, sizes) {
-		have, err = Extent{Last: ix.last, Removed: ix.last - ix.records}, s.checkNewest(ix, buffer)
+	if ix != nil && !s.live() && ix.agrees(want, total) && ix.current(s.dir, numbers, sizes) {
+		have, err = ix.extent(), s.checkNewest(ix, buffer)
 	} else {
 		var found *scan
 		if found, err = s.scan(numbers, buffer, nil); err == nil {
@@ -91,6 +91,10 @@ func (s *stream) check(want Extent, buffer *Block) (have Extent, err error) {
 	if err = cmp.Or(err, s.shortfall(have, want)); err == nil && have.Last > want.Last {
 		// A process that was killed may have written these and not synced them.
 		err = syncPath(blockPath(s.dir, numbers[len(numbers)-1]))
+	}
+	if err == nil && ix != nil && ix.last > have.Last {
+		// The index counts a write that failed, for which NATS would leave a hole.
+		err = os.Remove(indexPath(s.dir))
 	}
 	have.Bytes = total
 	return have, err

@@ -162,7 +162,7 @@ func (d *decision) spawn(t *task, at event.Report, c newChild) error {
 	}
 	// The child's own decision comes too late to stop this one from starting more.
 	d.spend(childCost + len(p.Steps)*rowCost)
-	submission := Submission{ID: childID(d.id, d.spawned+1), Parsed: p, plan: d.recordValue(c.stored, plan.Shared), inputs: d.recordValue(c.inputs, plan.Shared)}
+	submission := Submission{ID: ChildID(d.id, d.spawned+1), Parsed: p, plan: d.recordValue(c.stored, plan.Shared), inputs: d.recordValue(c.inputs, plan.Shared)}
 	id := submission.ID
 	reason, due := byHandler, time.Time{}
 	if t.kind().HasChild() {

@@ -94,14 +94,11 @@ func (r *Run) unlink() {
 	r.parentTask, r.counted = nil, totals{}
 }
 
-// childID is fixed by the parent's ledger, so that the engine needs no randomness.
-func childID(parent string, n int) string {
+// ChildID is fixed by the parent's ledger, so that the engine needs no randomness.
+func ChildID(parent string, n int) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d", parent, n))
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10]))
 }
-
-// ChildID is the id of a run's nth child, from 1.
-func ChildID(parent string, n int) string { return childID(parent, n) }
 
 // Tree returns r and its live descendants, parents first.
 func (e *Engine) Tree(r *Run) []*Run {

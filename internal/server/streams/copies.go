@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -54,6 +55,8 @@ func (s *stream) Reread(ctx context.Context, read func(context.Context) error) e
 	if c.inAll[found.Error()] {
 		return found
 	}
+	// The store is not damaged, and needs no salvage, while another copy may be whole.
+	lack := strings.Replace(found.Error(), ledger.ErrDamaged.Error()+": ", "", 1)
 	var damaged []string
 	for {
 		group, err := s.group(ctx)
@@ -65,7 +68,7 @@ func (s *stream) Reread(ctx context.Context, read func(context.Context) error) e
 		case err == nil && len(damaged) > 0 && c.log != nil:
 			c.log.Error("a NATS server's copy of a stream is damaged, and another now leads it. "+
 				"Stop that server, remove the stream's folder from its store, and start it again",
-				"stream", s.name, "server", damaged, "error", found)
+				"stream", s.name, "server", damaged, "error", lack)
 			return nil
 		case !errors.Is(err, ledger.ErrDamaged):
 			return err
@@ -81,8 +84,7 @@ func (s *stream) Reread(ctx context.Context, read func(context.Context) error) e
 		}
 		next := slices.IndexFunc(untried, func(p *jetstream.PeerInfo) bool { return p.Current })
 		if next < 0 || !s.handLead(ctx, group.Leader, untried[next].Name) {
-			// Not wrapped: the run or the store is not damaged while another copy may be whole.
-			return fmt.Errorf("%w: no other copy of %s can be read at present, and on %v, %s", natsbus.ErrUnreachable, s.name, damaged, found.Error())
+			return fmt.Errorf("%w: no other copy of %s can be read at present, and on %v, %s", natsbus.ErrUnreachable, s.name, damaged, lack)
 		}
 	}
 }

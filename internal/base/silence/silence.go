@@ -68,12 +68,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := &exchange{t: t, change: req.Method != http.MethodGet}
 	x.ctx, x.cancel = context.WithCancelCause(req.Context())
 	t.add(x)
-	var resp *http.Response
-	err := x.await(func() (err error) {
-		resp, err = t.Next.RoundTrip(req.WithContext(x.ctx))
-		return err
-	})
-	if err != nil {
+	t.addWaiting(1)
+	resp, err := t.Next.RoundTrip(req.WithContext(x.ctx))
+	if err = x.endWait(err); err != nil {
 		t.remove(x)
 		return nil, err
 	}
@@ -84,12 +81,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // CloseIdleConnections passes the call on, for http.Client's method of that name.
 func (t *Transport) CloseIdleConnections() { (&http.Client{Transport: t.Next}).CloseIdleConnections() }
 
-func (x *exchange) Read(p []byte) (n int, err error) {
-	err = x.await(func() (err error) {
-		n, err = x.body.Read(p)
-		return err
-	})
-	return n, err
+func (x *exchange) Read(p []byte) (int, error) {
+	x.t.addWaiting(1)
+	n, err := x.body.Read(p)
+	return n, x.endWait(err)
 }
 
 func (x *exchange) Close() error {
@@ -97,9 +92,8 @@ func (x *exchange) Close() error {
 	return x.body.Close()
 }
 
-func (x *exchange) await(receive func() error) error {
-	x.t.addWaiting(1)
-	err := receive()
+// endWait takes how a wait for the server ended, and returns the error for the caller.
+func (x *exchange) endWait(err error) error {
 	x.t.addWaiting(-1)
 	switch {
 	case err == nil:

@@ -158,7 +158,9 @@ func (q *question) view() Question {
 
 // list brings the inboxes up to date with a task. A run that is set aside can take no answer.
 func (e *Engine) list(t *task) {
-	t = cmp.Or(t.asker, t) // a consult may have passed its question on
+	if t.asker != nil {
+		e.list(t.asker) // a consult may have passed its question on
+	}
 	open := t.question
 	if open != nil && (open.withRole || t.row.run.broken != nil) {
 		open = nil

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"example.com/rostrum/ledger"
 )
 
@@ -86,6 +88,10 @@ func (a *api) verify(r request, run string) error {
 // keepAlive stops proxies from closing the stream of a run that is waiting.
 const keepAlive = 15 * time.Second
 
+// A stream of events is sent at each commit, for a burst, and then at most once in a pause. A
+// busy run commits thousands of times a second, and waking each watcher as often would slow it.
+const eventsBurst, eventsPause = 100, 20 * time.Millisecond
+
 // events streams the ledger as server-sent events, up to its seal.
 func (a *api) events(r request, run string) error {
 	after, err := r.after()
@@ -107,12 +113,14 @@ func (a *api) events(r request, run string) error {
 		if r.Method == http.MethodHead {
 			return nil // its caller is done, and may be waiting to use the connection again
 		}
+		pace := rate.NewLimiter(rate.Every(eventsPause), eventsBurst)
 		for ; err == nil; lines, more, err = r.svc.Lines(ctx, run, after) {
 			if after, err = r.writeEvents(b, lines, after); err != nil || b.send() != nil || more == nil {
 				break
 			}
 			select {
 			case <-more:
+				_ = pace.Wait(ctx) // Lines reports a cancellation, or else the next wait does
 			case <-r.svc.Done():
 			case <-ctx.Done():
 				return nil

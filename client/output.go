@@ -27,7 +27,7 @@ type OutputReader struct {
 // OpenOutput is Output as a stream, which starts offset bytes into the JSON.
 func (c *Client) OpenOutput(ctx context.Context, run, step string, offset int) (*OutputReader, error) {
 	query := url.Values{"step": {step}, "offset": {strconv.Itoa(offset)}}
-	resp, err := c.request(ctx, http.MethodGet, runPath(run, "/output"), query, nil)
+	resp, err := c.request(ctx, http.MethodGet, runPath(run, "/output"), query, nil) //nolint:bodyclose // the reader closes it
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,9 @@ func (a *Run) StandsFor(v *ledger.Value, data []byte) bool {
 	}
 	if v.Text != nil {
 		quote := []byte{'"'}
-		differs := func(part *ledger.Value) bool { return !a.StandsFor(part, slices.Concat(quote, take(part.Len()-2), quote)) }
+		differs := func(part *ledger.Value) bool {
+			return !a.StandsFor(part, slices.Concat(quote, take(part.Len()-2), quote))
+		}
 		return skip(`"`) && !slices.ContainsFunc(v.Text, differs) && string(data) == `"`
 	}
 	if v.Object != nil {

@@ -20,11 +20,12 @@ type Summary struct {
 	Ended   time.Time `json:"ended"`
 	// Archived is when the run got in line for the archive. Every run before it in the
 	// stream was created earlier, which lets a listing stop reading.
-	Archived time.Time       `json:"archived"`
-	Output   *ledger.Value   `json:"output,omitempty"`
-	Usage    ledger.Usage    `json:"usage"`
-	Parent   *ledger.Lineage `json:"parent,omitempty"`
-	RetryOf  string          `json:"retry_of,omitempty"`
+	Archived time.Time `json:"archived"`
+	// Output has only the size of a value in parts, which may nest deeper than a record can, and name items' outputs.
+	Output  *ledger.Value   `json:"output,omitempty"`
+	Usage   ledger.Usage    `json:"usage"`
+	Parent  *ledger.Lineage `json:"parent,omitempty"`
+	RetryOf string          `json:"retry_of,omitempty"`
 	// Children counts the runs that it started itself.
 	Children int `json:"children,omitempty"`
 	// Key is the digest of the run's submit key, and Request of its plan and inputs.

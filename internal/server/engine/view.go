@@ -36,9 +36,13 @@ func (r *Run) Broken() error { return r.broken }
 func (r *Run) Request() string { return r.request }
 
 func (r *Run) summary() *store.Summary {
+	output := r.output
+	if output.InParts() {
+		output = &ledger.Value{Size: output.Size}
+	}
 	return &store.Summary{
 		Run: r.id, Name: r.plan.Name, Status: string(r.status), Error: r.err, Created: r.created, Ended: r.ended,
-		Output: r.output, Usage: r.usage, Key: r.key, Request: r.request, Parent: r.lineage, Children: r.spawned, RetryOf: r.retryOf,
+		Output: output, Usage: r.usage, Key: r.key, Request: r.request, Parent: r.lineage, Children: r.spawned, RetryOf: r.retryOf,
 	}
 }
 

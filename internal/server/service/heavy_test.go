@@ -70,3 +70,21 @@ func TestALargeRetryReusesEveryItem(t *testing.T) {
 	}
 	expect.Equal(t, []any{run.Status, reused}, []any{runs.Succeeded, 300})
 }
+
+func TestADeepOutputInPartsIsArchivedWhole(t *testing.T) {
+	t.Parallel()
+	s := ownNewJournal(t)
+	nest := func(value string) string { return strings.Repeat(`{"in":`, 20) + value + strings.Repeat("}", 20) }
+	text := `"` + strings.Repeat("x", 300_000) + `"`
+	id := submitSource(t, s, `{"steps": [{"id": "a", "for_each": [1, 2, 3, 4], "plan": {"steps": [], "output": `+text+`}}],
+		"output": `+nest(`"${{ steps.a.output }}"`)+`}`)
+	s.AwaitEnd(t.Context(), id)
+	for range 5 { // so that it is no longer among the recent ones
+		archive(t, s, submitSource(t, s, `steps: [{id: a, role: w}]`))
+	}
+	run, err := s.Run(t.Context(), id, false)
+	expect.NoError(t, err)
+	if want := nest("[" + strings.Repeat(text+",", 3) + text + "]"); string(run.Output) != want {
+		t.Errorf("the output is %.200s", run.Output)
+	}
+}

@@ -118,7 +118,7 @@ func (s *Service) describe(ctx context.Context, id string, steps bool) (d Descri
 	switch {
 	case err != nil:
 		return d, err
-	case summary.Output.InParts(): // which may name its items' outputs
+	case summary.Output != nil && summary.Output.JSON == nil && !summary.Output.IsBlob(): // only its ledger has the parts
 		d.Output, err = ReadStep(ctx, s, id, "", (*engine.Run).Output)
 	default:
 		d.Output = engine.Output{Value: summary.Output, BlobOwner: summary.Parent.BlobOwner(id)}

@@ -16,6 +16,8 @@ func (e *Engine) command(now time.Time, r *Run, in input) error {
 		return Refuse(ErrConflict, "run %s has already ended: it %s", r.id, pastTense[r.status])
 	}
 	if r.halted() {
+		// A stop that is postponed would otherwise wait for its tree's job, whose result is of no use now.
+		e.act(r, now, func(*decision) {})
 		return ErrStopping
 	}
 	return e.decide(r, now, in)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/runs"
 )
 
 // Replay folds a whole ledger, checking its chain. The run is only for reading,
@@ -104,7 +105,11 @@ func takeOver(d *decision) {
 				d.lose(t, "the local run that it was part of died")
 			case t.state == delegating && d.engine.hasEnded(t.child):
 				// Only a run that was salvaged, or set aside at the wrong moment, can have missed this, or the next.
-				d.collect(t, d.engine.runs[t.child])
+				child := d.engine.runs[t.child]
+				if t.kind().HasChild() && child.status == runs.Succeeded { // no ledger has the result of this check
+					child.misfit = checkOutputValue(nil, t.row.def.Output, child.values().Open(nil, child.output))
+				}
+				d.collect(t, child)
 			case t.state == delegating && !d.engine.hasLive(t.child):
 				child := t.child
 				d.stopChild(t, "", "")

@@ -13,6 +13,7 @@ import (
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
 
@@ -264,4 +265,45 @@ func TestAWideFanIsStoppedOverSeveralBatches(t *testing.T) {
 			expect.Equal(t, h.allEnded() && len(h.engine.Scheduler().Backlog()) == 0 && h.engine.Due().IsZero(), true)
 		})
 	}
+}
+
+func TestACancelDoesNotWaitForAJob(t *testing.T) {
+	h := newSmallHost(t)
+	h.slowJobs = true
+	id := h.submit(`steps: [{id: a, role: w, for_each: "${{ lists.range(300) }}", if: "${{ item >= 0 && ` + costly + ` }}"}]`)
+	for range 3 {
+		h.commit()
+	}
+	h.doJobs(h.engine)
+	jobs := h.engine.Jobs()
+	expect.Equal(t, len(jobs), 1)
+	for tries := 0; errors.Is(h.engine.Cancel(h.now, h.engine.Run(id), "", "ann"), engine.ErrStopping) && tries < 20; tries++ {
+		h.commit()
+	}
+	expect.Equal(t, h.status(id), runs.Cancelled)
+
+	jobs[0].Do()
+	h.engine.Finish(h.now, jobs[0])
+	h.drain()
+	expect.Equal(t, h.engine.Postponing(), false)
+}
+
+func TestAChildThatItsParentMissedIsStillChecked(t *testing.T) {
+	h := newHost(t)
+	id := h.submit(`steps: [{id: a, retries: 0, output: {type: string}, plan: {steps: [], output: 1}}]`)
+	h.drain()
+	h.lines[id] = h.lines[id][:2] // as a salvage may leave it
+	if run := h.replay().Run(id).Outline(); run.Status != runs.Failed || !strings.Contains(run.Error, "doesn't fit its schema") {
+		t.Errorf("the run is %s: %s", run.Status, run.Error)
+	}
+}
+
+func TestALocalRunWhoseProcessDiesDuringItsDraftIsPaused(t *testing.T) {
+	h := newHost(t)
+	p := expect.Must(plan.Parse("plan.yaml", []byte(`steps: [{id: a, role: w}]`)))
+	h.engine.SetLocals(h.now, map[string]string{"r1": "me"})
+	draft := h.engine.Draft(h.now, engine.Submission{ID: "r1", Parsed: p, Stored: p.Stored(), Bound: []byte("{}")})
+	draft.Write()
+	h.engine.SetLocals(h.now, nil)
+	expect.Equal(t, expect.Must(h.engine.Start(h.now, draft)).Outline().Reason, engine.Interrupted)
 }

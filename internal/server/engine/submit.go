@@ -93,7 +93,7 @@ func (e *Engine) Start(now time.Time, draft *Draft) (*Run, error) {
 	if r.broken != nil {
 		return nil, r.broken
 	}
-	r.engine, e.entries[r.id] = e, len(e.batch.Entries)
+	r.engine, e.shared[r.id], e.entries[r.id] = e, r.shared, len(e.batch.Entries)
 	e.batch.Entries = append(e.batch.Entries, store.Entry{Run: r.id, First: 1, Lines: draft.lines})
 	e.batch.Facts = append(e.batch.Facts, draft.decision.facts[0]) // observers have no use for what it inherits
 	e.add(r)
@@ -101,7 +101,11 @@ func (e *Engine) Start(now time.Time, draft *Draft) (*Run, error) {
 	if now.Before(r.created) {
 		now = r.created
 	}
-	e.act(r, now, func(*decision) {})
+	e.act(r, now, func(d *decision) {
+		if d.deadLocal() != "" { // since Draft
+			d.pause("", Interrupted)
+		}
+	})
 	return r, nil
 }
 

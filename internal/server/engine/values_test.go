@@ -149,6 +149,16 @@ func TestWhatChildrenShareIsStoredAboutOnce(t *testing.T) {
 	}
 }
 
+func TestWhatATaskHandsBackIsKnownFromTheRoot(t *testing.T) {
+	const children, size = 40, 60_000
+	h := newHost(t)
+	h.submit(fanOver(size, children, `{t: "${{ steps.text.output }}"}`, `{inputs: {t: {}}, steps: [{id: x, role: w, input: "${{ inputs.t }}"}]}`))
+	h.serve("big", "w")
+	if most := 4*size + children*8_000; h.stored() > most {
+		t.Errorf("%d bytes are stored, and %d would do", h.stored(), most)
+	}
+}
+
 func TestALargeChildPlanIsStoredAndParsedAboutOnce(t *testing.T) {
 	const children, size = 40, 50_000
 	child := `{description: ` + strings.Repeat("x", size) + `, steps: [{id: x, role: w}]}`

@@ -57,8 +57,9 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 		return run, false, err
 	}
 	if err := s.storeFirstBlobs(ctx, next); err != nil {
-		// No run will ever name what was stored, so no prune would find it.
-		return run, false, errors.Join(err, s.cfg.Storage.Blobs.Remove(s.ctx, next.ID))
+		// No prune would find what was stored. And a repeat under the same id must not take it to be there.
+		defer s.blobs.forget(map[string]bool{next.ID: true})
+		return run, false, errors.Join(err, s.cfg.Storage.Blobs.Erase(s.ctx, next.ID))
 	}
 	start := func(now time.Time) (*engine.Run, error) { return s.core.Engine.Submit(now, next) }
 	if next.Large() {

@@ -115,5 +115,17 @@ func (b Blobs) Copy(ctx context.Context, to io.Writer, run, digest string) error
 	return nil
 }
 
-// Remove deletes all of a run's blobs.
-func (b Blobs) Remove(ctx context.Context, run string) error { return b.Stream.Remove(ctx, run+".", 0) }
+// Erase takes all of the runs' blobs from the stream and its files.
+func (b Blobs) Erase(ctx context.Context, runs ...string) error {
+	keys := make([]string, len(runs))
+	for i, run := range runs {
+		keys[i] = run + "."
+	}
+	return b.Stream.Erase(ctx, keys...)
+}
+
+// CheckErasable returns the damage that Erase would meet.
+func (b Blobs) CheckErasable(ctx context.Context, run string) error {
+	_, _, err := b.Stream.Next(ctx, run+".", 1)
+	return err
+}

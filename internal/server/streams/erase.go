@@ -132,12 +132,3 @@ func (s *stream) Padding() int {
 	}
 	return 8 << 20
 }
-
-// Erase takes all of the runs' blobs from the stream and its files.
-func (b Blobs) Erase(ctx context.Context, runs ...string) error {
-	keys := make([]string, len(runs))
-	for i, run := range runs {
-		keys[i] = run + "."
-	}
-	return b.Stream.Erase(ctx, keys...)
-}

@@ -3,7 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -61,6 +61,9 @@ func (s *Service) prune(ctx context.Context, p Pruning) ([]string, error) {
 			batch = append(batch, trees[0]...)
 		}
 		if !p.DryRun {
+			if err := s.checkRemovable(ctx, batch); err != nil {
+				return ids, err
+			}
 			// All that were picked had ended before the first batch, so its trim serves them all.
 			if err := s.remove(batch, p.Actor, len(ids) == 0); err != nil {
 				return ids, err
@@ -98,10 +101,24 @@ func (s *Service) pick(ctx context.Context, p Pruning) (trees [][]ledger.Pruned,
 	if err := s.archive(); err != nil {
 		return nil, err
 	}
+	cutoff := time.Now().Add(-p.OlderThan)
+	// A salvage can leave a child unfinished under a root that has ended or is lost. It needs the tree's blobs.
+	unfinished := map[string]string{} // by root
+	err = s.doNow(func(time.Time) {
+		for _, r := range s.core.Engine.Runs() {
+			unfinished[r.Root()] = r.ID()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
 	if len(p.Runs) == 0 {
-		return s.endedBefore(ctx, time.Now().Add(-p.OlderThan))
+		return s.endedBefore(ctx, cutoff, unfinished)
 	}
 	for _, id := range sortedSet(p.Runs) {
+		if child := unfinished[id]; child != "" {
+			return nil, engine.Refuse(engine.ErrConflict, "run %s has ended, but its child %s has not ended: cancel that first", id, child)
+		}
 		root, err := s.summary(ctx, id)
 		if err != nil {
 			return nil, err
@@ -130,17 +147,17 @@ func (s *Service) addTree(ctx context.Context, tree []ledger.Pruned, run *store.
 	return tree, nil
 }
 
-// endedBefore picks the trees whose roots ended by the cutoff, and such children as have lost their
-// root, to damage or to an earlier release's prune. It reads no summary of a run that ended later.
-func (s *Service) endedBefore(ctx context.Context, cutoff time.Time) (trees [][]ledger.Pruned, failed error) {
-	children := map[string][]ledger.Pruned{} // by root
+// endedBefore picks the trees that ended by the cutoff, but for those with an unfinished run. It reads
+// no summary of a run that ended later, unless it meets children that have lost their root.
+func (s *Service) endedBefore(ctx context.Context, cutoff time.Time, unfinished map[string]string) (trees [][]ledger.Pruned, failed error) {
+	rootless := map[string]bool{}
 	err := s.store.Oldest(ctx, func(run *store.Summary) bool {
 		switch {
 		case run.Ended.After(cutoff):
 			return false
 		case run.Parent != nil:
-			children[run.Parent.Root] = append(children[run.Parent.Root], ledger.Pruned{Run: run.Run})
-		default:
+			rootless[run.Parent.Root] = true
+		case unfinished[run.Run] == "":
 			var tree []ledger.Pruned
 			tree, failed = s.addTree(ctx, nil, run)
 			trees = append(trees, tree)
@@ -151,18 +168,52 @@ func (s *Service) endedBefore(ctx context.Context, cutoff time.Time) (trees [][]
 		return nil, err
 	}
 	for _, tree := range trees {
-		delete(children, tree[0].Run)
+		delete(rootless, tree[0].Run)
 	}
-	for _, root := range slices.Sorted(maps.Keys(children)) {
-		switch _, err := s.Run(ctx, root, false); {
-		case errors.Is(err, engine.ErrUnknown):
-			// With the root's id, under which their blobs are.
-			trees = append(trees, append(children[root], ledger.Pruned{Run: root}))
-		case err != nil:
+	for root := range rootless {
+		summary, err := s.store.Summary(ctx, root)
+		if err != nil {
 			return nil, err
 		}
+		if summary != nil || unfinished[root] != "" {
+			delete(rootless, root)
+		}
 	}
-	return trees, nil
+	if len(rootless) == 0 {
+		return trees, nil
+	}
+	more, err := s.rootlessTrees(ctx, cutoff, rootless)
+	return append(trees, more...), err
+}
+
+// rootlessTrees gathers the children of roots that were lost to damage, or to an earlier
+// release's prune. They share the blobs under the root's id, so they go together or not at all.
+func (s *Service) rootlessTrees(ctx context.Context, cutoff time.Time, roots map[string]bool) (trees [][]ledger.Pruned, err error) {
+	children := map[string][]ledger.Pruned{}
+	err = s.store.Oldest(ctx, func(run *store.Summary) bool {
+		switch {
+		case run.Parent == nil || !roots[run.Parent.Root]:
+		case run.Ended.After(cutoff):
+			delete(roots, run.Parent.Root)
+		default:
+			children[run.Parent.Root] = append(children[run.Parent.Root], ledger.Pruned{Run: run.Run})
+		}
+		return len(roots) > 0
+	})
+	for _, root := range slices.Sorted(maps.Keys(roots)) {
+		trees = append(trees, append(children[root], ledger.Pruned{Run: root}))
+	}
+	return trees, err
+}
+
+// checkRemovable comes before a removal is recorded. After that, damage would stop every owner that tried to finish it.
+func (s *Service) checkRemovable(ctx context.Context, runs []ledger.Pruned) error {
+	for _, run := range runs {
+		if err := cmp.Or(s.store.CheckRemovable(ctx, run), s.cfg.Storage.Blobs.CheckErasable(ctx, run.Run)); err != nil {
+			return fmt.Errorf("run %s can't be pruned: %w", run.Run, err)
+		}
+	}
+	return nil
 }
 
 // remove erases runs, and any whose prune was cut short. Nothing is archived meanwhile:

@@ -64,7 +64,7 @@ func (s *stream) sizes() (numbers []uint64, sizes map[uint64]uint64, total uint6
 }
 
 // check returns what the stream holds, unless that is less than want or NATS would cut some of it off.
-// It reads the blocks that NATS itself is about to: all of them after a crash, and otherwise the newest.
+// It reads the blocks that NATS itself is about to: all of them after a crash, and otherwise a few.
 func (s *stream) check(want Extent, buffer *Block) (have Extent, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -81,7 +81,7 @@ func (s *stream) check(want Extent, buffer *Block) (have Extent, err error) {
 		want.Last = max(want.Last, ix.newest())
 	}
 	if ix != nil && !s.live() && ix.agrees(want, total) && ix.current(s.dir, numbers, sizes) {
-		have, err = ix.extent(), s.checkNewest(ix, buffer)
+		have, err = ix.extent(), s.checkFirstRead(ix, sizes, buffer)
 	} else {
 		var found *scan
 		if found, err = s.scan(numbers, buffer, nil); err == nil {
@@ -91,6 +91,10 @@ func (s *stream) check(want Extent, buffer *Block) (have Extent, err error) {
 	if err = cmp.Or(err, s.shortfall(have, want)); err == nil && have.Last > want.Last {
 		// A process that was killed may have written these and not synced them.
 		err = syncPath(blockPath(s.dir, numbers[len(numbers)-1]))
+	}
+	if ix != nil {
+		// A record can outlast its tombstone. If NATS believes the index, it will drop that record with its block.
+		have.Removed = max(have.Removed, min(ix.extent().Removed, want.Removed))
 	}
 	if err == nil && ix != nil && ix.last > have.Last {
 		// The index counts a write that failed, for which NATS would leave a hole.
@@ -128,12 +132,13 @@ func (s *stream) checkSettings() error {
 	return nil
 }
 
-// checkNewest reads back to the block with the last record, and leaves the others for when they are needed.
-func (s *stream) checkNewest(ix *index, buffer *Block) error {
+// checkFirstRead checks the blocks that NATS reads unasked: back to the one with the last record, and
+// any that it will compact because half of it is removed. It leaves the others for when they are needed.
+func (s *stream) checkFirstRead(ix *index, sizes map[uint64]uint64, buffer *Block) error {
 	unread := map[uint64]error{}
 	reached := false
 	for _, b := range slices.Backward(ix.blocks) {
-		if reached {
+		if compactable := b.records() > 0 && 2*b.bytes < sizes[b.number]; reached && !compactable {
 			unread[b.number] = nil
 		} else if err := s.checkBlock(b, buffer); err != nil {
 			return err

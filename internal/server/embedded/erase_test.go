@@ -163,14 +163,14 @@ func (w watched) Unlock() { w.look() }
 func TestCrashInAnErasureLosesNothingElseAndARepeatFinishesIt(t *testing.T) {
 	t.Parallel()
 	f := openFolder(t, t.TempDir(), map[string][][]byte{})
-	for _, key := range []string{"gone", "kept", "gone", "other", "kept"} {
+	for _, key := range []string{"gone", "kept", "gone", "gone", "gone", "other", "kept"} {
 		f.add(key, 9000)
 	}
 	var moments []map[string][]byte
 	f.storage.UseFiles(watched{f.server.Eraser(), func() { moments = append(moments, readFiles(f.dir)) }})
 	f.erase("gone")
 	if len(moments) != 5 {
-		t.Fatalf("%d moments, want the note's, and two for each record", len(moments))
+		t.Fatalf("%d moments, want the note's, and two for each stretch of records", len(moments))
 	}
 	// Each write again, with only every other sector stored.
 	for _, write := range []int{1, 3} {

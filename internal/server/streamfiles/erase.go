@@ -259,14 +259,22 @@ func (e *erasure) blank(index uint64, choose func(*Block) []Span) error {
 	if err := e.block.load(file, e.dir, index, math.MaxInt64); err != nil {
 		return err
 	}
+	var writes []Span // each waits for the append under way, so neighbours share one
 	for _, s := range choose(&e.block) {
 		r := e.block.Content[s.From:s.To]
 		le.PutUint32(r, uint32(len(r)))
 		le.PutUint64(r[4:], le.Uint64(r[4:])|erasedBit)
 		clear(r[20:])
 		le.PutUint64(r[len(r)-sumSize:], e.block.sum(r, nil, r[headSize:len(r)-sumSize]))
+		if last := len(writes) - 1; last >= 0 && writes[last].To == s.From {
+			writes[last].To = s.To
+		} else {
+			writes = append(writes, s)
+		}
+	}
+	for _, s := range writes {
 		e.appends.Lock()
-		_, err := file.WriteAt(r, int64(s.From))
+		_, err := file.WriteAt(e.block.Content[s.From:s.To], int64(s.From))
 		e.appends.Unlock()
 		if err != nil {
 			return err

@@ -230,3 +230,17 @@ func TestOtherFileSystems(t *testing.T) {
 		})
 	}
 }
+
+func TestSalvagedFolderTakesThePlaceOfOneThatHasMoved(t *testing.T) {
+	p := newProjects(t)
+	own := p.use("app")
+	p.move("app", "renamed")
+	p.want("renamed", own)
+	saved := expect.Must(Folder(p.path("saved")).Own(t.Context()))
+	expect.Must(saved.Inherit(own))
+	saved.Release()
+	expect.NoError(t, os.RemoveAll(string(own)))
+	expect.NoError(t, os.Rename(p.path("saved"), string(own)))
+	p.want("renamed", own)
+	p.wantNew("app")
+}

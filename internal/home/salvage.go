@@ -9,6 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/base/pack"
 	"example.com/rostrum/internal/home/keys"
 )
@@ -53,7 +54,7 @@ func (f Folder) CheckNew(old Folder) error {
 	return nil
 }
 
-// Inherit copies the secrets of an old folder, and the roles that its local runs were given.
+// Inherit copies the secrets of an old folder, the record of its directory, and the roles that its local runs were given.
 // It returns the names of the secrets that are lost, in whose place the next orchestrator makes new ones.
 func (h *Hold) Inherit(old Folder) (lost []string, err error) {
 	for _, name := range []string{credentialsFile, keyFile, notifyFile} {
@@ -72,6 +73,12 @@ func (h *Hold) Inherit(old Folder) (lost []string, err error) {
 		if err != nil {
 			lost = append(lost, name)
 		} else if err := h.write(name, data); err != nil {
+			return nil, err
+		}
+	}
+	// It counts only once the new folder has the old one's name, which may not be that of the directory's present path.
+	if p := old.project(); p != nil {
+		if err := h.write(projectFile, jsonv.Must(p)); err != nil {
 			return nil, err
 		}
 	}

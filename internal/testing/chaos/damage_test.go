@@ -49,7 +49,7 @@ func (s *injector) damage(f fault, m *member) (mend func() bool) {
 		func() bool {
 			// More than once, for it can't lead until it has caught up, and is made to step down when found out.
 			if stream := filepath.Base(folder); strings.HasPrefix(stream, streamPrefix) && time.Since(asked) > time.Second {
-				if asked = time.Now(); !slices.Contains(n.Leads(), stream) {
+				if asked = time.Now(); n.Leaders()[stream] != n.Name {
 					n.Lead(stream)
 				} else {
 					s.damagedLeaders[f.pick] = true

@@ -51,14 +51,20 @@ func (c *cluster) wanting() string {
 			return "every " + string(of) + " struck"
 		}
 	}
-	var led []string
+	views := map[string]map[string]string{}
 	for i, m := range c.members[server] {
 		if working(m) {
-			led = append(led, c.servers[i].Leads()...)
+			views[c.servers[i].Name] = c.servers[i].Leaders()
 		}
 	}
 	for _, needed := range []string{"JOURNAL", "BLOBS", "HISTORY", "SUMMARIES", "WORK", "WORK/shell"} {
-		if !slices.Contains(led, streamPrefix+needed) {
+		// A leader that was cut off takes itself for one long after the others have given it up.
+		led := false
+		for follower, view := range views {
+			leader := view[streamPrefix+needed]
+			led = led || leader != "" && leader != follower && views[leader][streamPrefix+needed] == leader
+		}
+		if !led {
 			return "NATS electing"
 		}
 	}

@@ -43,7 +43,7 @@ func TestDamagedCopyThatLeadsAStreamIsPassedOverAndNamed(t *testing.T) {
 			lead := func() {
 				for _, stream := range streams {
 					r.Until("the server to lead "+stream, func() bool {
-						leads := slices.Contains(bad.Leads(), "ROSTRUM_default_"+stream)
+						leads := bad.Leaders()["ROSTRUM_default_"+stream] == bad.Name
 						if !leads {
 							bad.Lead("ROSTRUM_default_" + stream)
 						}

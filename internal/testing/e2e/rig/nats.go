@@ -132,8 +132,8 @@ func (n *NATS) Monitor() string { return "http://" + n.listening("Starting http 
 // Healthy reports whether the server takes clients, and has caught up with every stream.
 func (n *NATS) Healthy() bool { return n.Addr() != "" && answersOK(n.Monitor()+"/healthz", nil) }
 
-// Leads lists the streams that the server takes itself to lead, and such consumers as STREAM/NAME.
-func (n *NATS) Leads() (led []string) {
+// Leaders returns whom the server takes to lead each stream, and each consumer as STREAM/NAME.
+func (n *NATS) Leaders() map[string]string {
 	type group struct {
 		Name      string
 		Cluster   struct{ Leader string }
@@ -147,19 +147,16 @@ func (n *NATS) Leads() (led []string) {
 	if !answersOK(n.Monitor()+"/jsz?consumers=true", &jsz) {
 		return nil
 	}
+	leaders := map[string]string{}
 	for _, account := range jsz.Accounts {
 		for _, stream := range account.Streams {
-			if stream.Cluster.Leader == n.Name {
-				led = append(led, stream.Name)
-			}
+			leaders[stream.Name] = stream.Cluster.Leader
 			for _, consumer := range stream.Consumers {
-				if consumer.Cluster.Leader == n.Name {
-					led = append(led, stream.Name+"/"+consumer.Name)
-				}
+				leaders[stream.Name+"/"+consumer.Name] = consumer.Cluster.Leader
 			}
 		}
 	}
-	return led
+	return leaders
 }
 
 // Lead asks a stream's leader to hand it to this server, which may not happen.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"os/user"
@@ -59,7 +60,7 @@ output: "${{ [steps.ask.output, size(steps.large.output)] }}"
 	// Its values are in parts: the inputs of its children, finished and not, and the list of its items' outputs.
 	sharedPlan = `name: shared
 steps:
-  - {id: large, run: 'printf "%070000d" 7'}
+  - {id: large, run: 'printf "%0600000d" 7'}
   - id: each
     for_each: [1, 2]
     input: {text: "${{ steps.large.output }}", n: "${{ item }}"}
@@ -159,6 +160,11 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 	r.AwaitQuestion(ids["question"])
 	r.AwaitQuestion(ids["approval"])
 	r.AwaitQuestion(ids["shared"])
+	for i := range 32 { // enough for the catalog to be stored
+		name := fmt.Sprint("small ", i)
+		ids[name] = r.Submit(`{steps: [{id: a, role: echo}]}`)
+		r.Do(0, "watch", ids[name])
+	}
 	pruned := r.Submit(`{steps: [{id: a, run: 'printf "%070000d" 8'}]}`)
 	r.Do(0, "watch", pruned)
 	r.Do(0, "prune", pruned)

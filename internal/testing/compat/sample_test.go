@@ -159,7 +159,7 @@ func (s *sample) carryOn() {
 	s.wantOutput(s.id("half-done"), `["first","results: 1"]`)
 	if id := s.id("shared"); id != "" { // from format 2
 		s.Do(0, "answer", s.AwaitQuestion(id).ID, "north")
-		s.wantOutput(id, `[["north",70003],2,70001]`)
+		s.wantOutput(id, `[["north",600003],2,600001]`)
 	}
 	s.Do(0, "output", s.id("approval"), "agent").Prints("results: 2\n")
 	if calls := len(s.model.Requests()); calls != 2 {

@@ -47,18 +47,11 @@ func (m *metered) AppendAfter(ctx context.Context, last uint64, key string, data
 	return m.Stream.AppendAfter(ctx, last, key, data)
 }
 
-func (m *metered) Remove(ctx context.Context, key string, through uint64) error {
+func (m *metered) Erase(ctx context.Context, through uint64, keys ...string) error {
 	if m.crashed() {
 		return errCrash
 	}
-	return m.Stream.Remove(ctx, key, through)
-}
-
-func (m *metered) Erase(ctx context.Context, keys ...string) error {
-	if m.crashed() {
-		return errCrash
-	}
-	return m.Stream.Erase(ctx, keys...)
+	return m.Stream.Erase(ctx, through, keys...)
 }
 
 // archive is an installation's finished runs, with the root runs that a list should have.
@@ -142,7 +135,7 @@ func (a *archive) prune(c cataloguer, doomed []store.Listing) error {
 		return err
 	}
 	for _, p := range runs {
-		expect.NoError(a, a.storage.Summaries.Remove(a.Context(), p.Run, 0))
+		expect.NoError(a, a.storage.Summaries.Erase(a.Context(), 0, p.Run))
 		a.roots = slices.DeleteFunc(a.roots, func(l store.Listing) bool { return l.Run == p.Run })
 	}
 	return nil
@@ -325,8 +318,8 @@ func TestDeposedOwnerCannotSpoilTheCatalog(t *testing.T) {
 
 func TestDamagedCatalogIsMadeAgain(t *testing.T) {
 	for name, damage := range map[string]func(context.Context, store.Stream) error{
-		"a page is missing":    func(ctx context.Context, s store.Stream) error { return s.Remove(ctx, "page.2", 0) },
-		"contents are missing": func(ctx context.Context, s store.Stream) error { return s.Remove(ctx, "contents", 0) },
+		"a page is missing":    func(ctx context.Context, s store.Stream) error { return s.Erase(ctx, 0, "page.2") },
+		"contents are missing": func(ctx context.Context, s store.Stream) error { return s.Erase(ctx, 0, "contents") },
 		"contents are garbled": func(ctx context.Context, s store.Stream) error {
 			return s.Append(ctx, store.Record{Key: "contents", Data: []byte("garbled")})
 		},
@@ -357,7 +350,7 @@ func TestLostSummaryIsNotTakenForAPrunedOne(t *testing.T) {
 	if sum, err := c.Summary(ctx, ended[0].Run); sum != nil || err != nil {
 		t.Errorf("a run that is being pruned gave %v, %v", sum, err)
 	}
-	expect.NoError(t, a.storage.Summaries.Remove(ctx, ended[1].Run, 0))
+	expect.NoError(t, a.storage.Summaries.Erase(ctx, 0, ended[1].Run))
 	if _, err := c.Summary(ctx, ended[1].Run); !errors.Is(err, ledger.ErrDamaged) {
 		t.Errorf("a lost summary gave %v", err)
 	}

@@ -271,20 +271,18 @@ func (p *pages) append(ctx context.Context, key string, v any) error {
 	return nil
 }
 
+// removeUnused takes the earlier contents too. Nothing may be left of a page, because a run that it names may be pruned later.
 func (p *pages) removeUnused(ctx context.Context) error {
-	if len(p.unused) > 0 {
-		var keys []string
-		for _, seq := range p.unused {
-			keys = append(keys, pageKey(seq))
-		}
-		// Erased, because a run that they name may be pruned later.
-		if err := p.stream.Erase(ctx, keys...); err != nil {
-			return err
-		}
-		p.unused = nil
-	}
 	if p.at <= 1 {
 		return nil
 	}
-	return p.stream.Remove(ctx, contentsKey, p.at-1)
+	keys := []string{contentsKey}
+	for _, seq := range p.unused {
+		keys = append(keys, pageKey(seq))
+	}
+	err := p.stream.Erase(ctx, p.at-1, keys...)
+	if err == nil {
+		p.unused = nil
+	}
+	return err
 }

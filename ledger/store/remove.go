@@ -14,3 +14,32 @@ func (s *Store) CheckRemovable(ctx context.Context, run ledger.Pruned) error {
 	}
 	return err
 }
+
+// Remove erases archived runs from all but the journal: their summaries first, so that
+// nothing is listed which is not whole. It may be repeated, even by an owner that was
+// deposed meanwhile. The runs' archiving must have been noted by a commit.
+func (s *Store) Remove(ctx context.Context, pruned ...ledger.Pruned) error {
+	// A submit key may go to a new run at any time. Its record is then seen below, or lies after this.
+	last, err := s.history.Last(ctx)
+	if err != nil {
+		return err
+	}
+	var runs, keys []string
+	for _, p := range pruned {
+		runs, keys = append(runs, p.Run), append(keys, segmentKey(p.Run))
+		if p.Key == "" {
+			continue
+		}
+		_, run, err := s.keyRecord(ctx, p.Key)
+		if err != nil {
+			return err
+		}
+		if run == p.Run {
+			keys = append(keys, submitKey(p.Key))
+		}
+	}
+	if err := s.summaries.Erase(ctx, 0, runs...); err != nil {
+		return err
+	}
+	return s.history.Erase(ctx, last, keys...)
+}

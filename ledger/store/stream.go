@@ -24,13 +24,10 @@ type Stream interface {
 	Next(ctx context.Context, key string, from uint64) (seq uint64, data []byte, err error)
 	// Last returns the sequence of the newest record, even if that was removed.
 	Last(ctx context.Context) (uint64, error)
-	// Remove removes the records of a key, or of all keys that start with it if it
-	// ends in a dot: up to and including sequence through, or all if that is 0.
-	// Their bytes may stay in the stream's files.
-	Remove(ctx context.Context, key string, through uint64) error
-	// Erase removes all the records of each key, as Remove does, and leaves nothing of
+	// Erase removes the records of each key, or of all keys that start with it if it ends in
+	// a dot: up to and including sequence through, or all if that is 0. It leaves nothing of
 	// them in the stream's files. After an error or a crash, a repeat finishes that.
-	Erase(ctx context.Context, keys ...string) error
+	Erase(ctx context.Context, through uint64, keys ...string) error
 	// Purge removes every record up to and including sequence through.
 	Purge(ctx context.Context, through uint64) error
 	// ErasePurged leaves nothing in the stream's files of the records that Purge has

@@ -18,9 +18,6 @@ type Summary struct {
 	Error   string    `json:"error,omitempty"`
 	Created time.Time `json:"created"`
 	Ended   time.Time `json:"ended"`
-	// Archived is when the run got in line for the archive. Every run before it in the
-	// stream was created earlier, which lets a listing stop reading.
-	Archived time.Time `json:"archived"`
 	// Output has only the size of a value in parts, which may nest deeper than a record can, and name items' outputs.
 	Output  *ledger.Value   `json:"output,omitempty"`
 	Usage   ledger.Usage    `json:"usage"`
@@ -136,31 +133,4 @@ func (s *Store) summariesThrough(ctx context.Context, last uint64, visit func(*S
 		}
 		from = seq + 1
 	}
-}
-
-// Remove erases archived runs from all but the journal: their summaries first, so that
-// nothing is listed which is not whole. It may be repeated, even by an owner that was
-// deposed meanwhile. The runs' archiving must have been noted by a commit.
-func (s *Store) Remove(ctx context.Context, pruned ...ledger.Pruned) error {
-	var runs, segments []string
-	for _, p := range pruned {
-		runs, segments = append(runs, p.Run), append(segments, segmentKey(p.Run))
-	}
-	if err := s.summaries.Erase(ctx, runs...); err != nil {
-		return err
-	}
-	for _, p := range pruned {
-		if p.Key == "" {
-			continue
-		}
-		// By its sequence, because the key may since have gone to a new run.
-		seq, run, err := s.keyRecord(ctx, p.Key)
-		if err == nil && run == p.Run {
-			err = s.history.Remove(ctx, submitKey(p.Key), seq)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return s.history.Erase(ctx, segments...)
 }

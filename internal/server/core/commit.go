@@ -96,8 +96,5 @@ func (c *Core) Advance(now time.Time, rd *Ready) {
 	if rd.Commit != 0 {
 		c.commits.done, c.commits.doneAt = rd.Commit, now
 	}
-	for _, summary := range rd.Ended {
-		summary.Archived = now
-	}
 	c.archive.ended = append(c.archive.ended, rd.Ended...)
 }

@@ -61,7 +61,7 @@ func TestRecordThatOnlyTheIndexKnowsToBeRemovedIsNotMissedLater(t *testing.T) {
 	f := openFolder(t, t.TempDir(), map[string][][]byte{})
 	f.add("removed", 10)
 	f.addLarge("first", 17)
-	expect.NoError(t, f.storage.History.Remove(t.Context(), "removed", 0))
+	expect.NoError(t, f.storage.History.Purge(t.Context(), 1))
 	delete(f.want, "removed")
 	f.addLarge("second", 17)
 	f.rewrite(2, func(b *streamfiles.Block) (compacted []byte) {

@@ -71,7 +71,7 @@ func (f *folder) afterCrash(files map[string][]byte) *folder {
 
 func (f *folder) erase(keys ...string) {
 	f.Helper()
-	expect.NoError(f, f.storage.History.Erase(f.Context(), keys...))
+	expect.NoError(f, f.storage.History.Erase(f.Context(), 0, keys...))
 	for path, content := range readFiles(f.dir) {
 		for _, key := range keys {
 			if f.want[key] = nil; bytes.Contains(content, mark(key)) {
@@ -192,7 +192,7 @@ func TestCrashInAnErasureLosesNothingElseAndARepeatFinishesIt(t *testing.T) {
 		files["jetstream/STORE/streams/ROSTRUM_default_HISTORY/msgs/1.new"] = mark("gone")
 		next := f.afterCrash(files)
 		// Another erasure comes first, and must leave what is noted but not yet removed.
-		expect.NoError(t, next.storage.History.Erase(t.Context(), "unknown"))
+		expect.NoError(t, next.storage.History.Erase(t.Context(), 0, "unknown"))
 		next.erase("gone")
 		next.wantWhole()
 		next.afterCrash(readFiles(next.dir)).wantWhole()

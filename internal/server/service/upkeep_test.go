@@ -28,7 +28,7 @@ type stuck struct {
 	tried func()
 }
 
-func (s stuck) Erase(context.Context, ...string) error {
+func (s stuck) Erase(context.Context, uint64, ...string) error {
 	s.tried()
 	return errors.New("stuck")
 }

@@ -121,7 +121,7 @@ func (b Blobs) Erase(ctx context.Context, runs ...string) error {
 	for i, run := range runs {
 		keys[i] = run + "."
 	}
-	return b.Stream.Erase(ctx, keys...)
+	return b.Stream.Erase(ctx, 0, keys...)
 }
 
 // CheckErasable returns the damage that Erase would meet.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,7 +26,7 @@ func (s *Storage) UseFiles(files Files) {
 	}
 }
 
-func (s *stream) Erase(ctx context.Context, keys ...string) error {
+func (s *stream) Erase(ctx context.Context, through uint64, keys ...string) error {
 	s.erasing.Lock()
 	defer s.erasing.Unlock()
 	var seqs []uint64
@@ -38,6 +39,9 @@ func (s *stream) Erase(ctx context.Context, keys ...string) error {
 		for seq, _, err := s.Next(ctx, key, 1); seq != 0 || err != nil; seq, _, err = s.Next(ctx, key, seq+1) {
 			if err != nil {
 				return err
+			}
+			if through != 0 && seq > through {
+				break
 			}
 			seqs = append(seqs, seq)
 		}
@@ -69,6 +73,19 @@ func (s *stream) Erase(ctx context.Context, keys ...string) error {
 		}
 	}
 	return s.overwrite(ctx, noted)
+}
+
+// purgeKey stops at a sequence, so that it takes no record which came after they were counted.
+func (s *stream) purgeKey(ctx context.Context, key string, through uint64) error {
+	subject := s.prefix + key
+	if strings.HasSuffix(key, ".") {
+		subject += ">"
+	}
+	s.appending.RLock()
+	defer s.appending.RUnlock()
+	return s.request(ctx, func(ctx context.Context) error {
+		return s.js.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(through+1))
+	})
 }
 
 // overwrite leaves those of the noted records that a call which was cut short has yet to remove.

@@ -1,7 +1,6 @@
 package streams
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -151,46 +150,6 @@ func (s *stream) Purge(ctx context.Context, through uint64) error {
 		return err
 	}
 	return s.request(ctx, func(ctx context.Context) error { return s.js.Purge(ctx, jetstream.WithPurgeSequence(through+1)) })
-}
-
-func (s *stream) Remove(ctx context.Context, key string, through uint64) error {
-	subject, err := s.subject(key)
-	if err != nil || key == "" {
-		return errors.Join(errors.New("nothing was removed: a key is needed"), err)
-	}
-	if strings.HasSuffix(key, ".") {
-		subject += ">"
-	}
-	s.erasing.Lock()
-	defer s.erasing.Unlock()
-	state, err := s.state(ctx, subject)
-	var count uint64
-	for _, records := range state.Subjects {
-		count += records
-	}
-	if err == nil {
-		err = s.beforeRead(subject, 0)
-	}
-	if err == nil {
-		err = s.beforeRemoval(state, count)
-	}
-	if err != nil {
-		return err
-	}
-	return s.purgeKey(ctx, key, cmp.Or(through, state.LastSeq))
-}
-
-// purgeKey stops at a sequence, so that it takes no record which came after they were counted.
-func (s *stream) purgeKey(ctx context.Context, key string, through uint64) error {
-	subject := s.prefix + key
-	if strings.HasSuffix(key, ".") {
-		subject += ">"
-	}
-	s.appending.RLock()
-	defer s.appending.RUnlock()
-	return s.request(ctx, func(ctx context.Context) error {
-		return s.js.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(through+1))
-	})
 }
 
 // An atomic batch costs about six syncs, whatever its size, and the server takes

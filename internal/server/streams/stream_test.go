@@ -83,7 +83,7 @@ func TestADroppedConnectionIsNotCalledACancellation(t *testing.T) {
 		"Next":   func() error { _, _, err := history.Next(ctx, "a", 1); return err },
 		"Last":   func() error { _, err := history.Last(ctx); return err },
 		"Purge":  func() error { return history.Purge(ctx, 1) },
-		"Remove": func() error { return history.Remove(ctx, "a", 0) },
+		"Erase":  func() error { return history.Erase(ctx, 0, "a") },
 	} {
 		expect.Until(t, name+" works", func() bool { return call() == nil })
 		wire.armed.Store(true)

@@ -107,7 +107,7 @@ func TestNewerSegmentIsRefusedForItsRunAlone(t *testing.T) {
 	s := openSample(t, currentSample)
 	id := s.id("finished")
 	s.inStore(func(in *streams.Storage) {
-		check(in.History.Remove(t.Context(), "run."+id, 0))
+		check(in.History.Erase(t.Context(), 0, "run."+id))
 		check(in.History.Append(t.Context(), store.Record{Key: "run." + id, Data: newer}))
 	})
 	server := s.Serve()

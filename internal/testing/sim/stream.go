@@ -74,18 +74,13 @@ func (s *stream) Purge(_ context.Context, through uint64) error {
 	return nil
 }
 
-func (s *stream) Remove(_ context.Context, key string, through uint64) error {
+func (s *stream) Erase(_ context.Context, through uint64, keys ...string) error {
 	s.records = slices.DeleteFunc(s.records, func(r record) bool {
-		named := r.key == key || strings.HasSuffix(key, ".") && strings.HasPrefix(r.key, key)
-		return named && (through == 0 || r.seq <= through)
+		names := func(key string) bool {
+			return r.key == key || strings.HasSuffix(key, ".") && strings.HasPrefix(r.key, key)
+		}
+		return (through == 0 || r.seq <= through) && slices.ContainsFunc(keys, names)
 	})
-	return nil
-}
-
-func (s *stream) Erase(ctx context.Context, keys ...string) error {
-	for _, key := range keys {
-		_ = s.Remove(ctx, key, 0)
-	}
 	return nil
 }
 
@@ -193,12 +188,8 @@ func (r remote) Purge(ctx context.Context, through uint64) error {
 	return r.trip(true, func() { _ = r.stream.Purge(ctx, through) })
 }
 
-func (r remote) Remove(ctx context.Context, key string, through uint64) error {
-	return r.trip(true, func() { _ = r.stream.Remove(ctx, key, through) })
-}
-
-func (r remote) Erase(ctx context.Context, keys ...string) error {
-	return r.trip(true, func() { _ = r.stream.Erase(ctx, keys...) })
+func (r remote) Erase(ctx context.Context, through uint64, keys ...string) error {
+	return r.trip(true, func() { _ = r.stream.Erase(ctx, through, keys...) })
 }
 
 func (r remote) ErasePurged(context.Context, uint64) error { return nil }

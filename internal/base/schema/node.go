@@ -226,7 +226,7 @@ func isInteger(n json.Number) bool {
 func significant(n json.Number) (digits string, exponent int) {
 	text, negative := strings.CutPrefix(string(n), "-")
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
-		exponent, _ = strconv.Atoi(text[i+1:]) // Decode has bounded it
+		exponent, _ = strconv.Atoi(text[i+1:]) // decode has bounded it
 		text = text[:i]
 	}
 	whole, fraction, _ := strings.Cut(text, ".")

@@ -40,7 +40,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if len(raw) == 0 {
 		return nil, nil
 	}
-	doc, err := Decode(raw)
+	doc, err := decode(raw)
 	if err != nil {
 		return nil, err
 	}
@@ -105,24 +105,15 @@ func (s *Schema) CheckWithin(m *cost.Meter, value json.RawMessage) error {
 		value = jsonv.Null
 	}
 	m.Spend(cost.Parse(len(value)))
-	doc, err := Decode(value)
+	doc, err := decode(value)
 	if err != nil {
 		return err
 	}
-	return s.CheckDecoded(m, doc, len(value))
+	return s.check(m, doc, len(value))
 }
 
-// CheckDecoded is CheckWithin for what Decode gave, or for maps and lists of that.
-// size is its length as JSON.
-func (s *Schema) CheckDecoded(m *cost.Meter, doc any, size int) error {
-	if s == nil {
-		return nil
-	}
-	return s.check(m, doc, size)
-}
-
-// Decode reads a value for CheckDecoded, and refuses what the validator could not hold.
-func Decode(raw []byte) (any, error) {
+// decode refuses what the validator could not hold.
+func decode(raw []byte) (any, error) {
 	if hasHugeNumber(raw) {
 		return nil, errors.New("a number is too long, or has too large an exponent, to check")
 	}

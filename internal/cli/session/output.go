@@ -2,16 +2,14 @@ package session
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"unicode/utf8"
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/cli"
 	"example.com/rostrum/internal/cli/show"
 )
 
@@ -29,26 +27,20 @@ func OpenOutput(ctx context.Context, c *client.Client, run, step string, stoppin
 		return output, nil
 	}
 	defer output.Close()
-	if output.Size <= smallOutput {
-		data, err := io.ReadAll(output)
-		return io.NopCloser(bytes.NewReader(data)), err
+	var spool cli.Spool
+	if _, err := io.Copy(&spool, output); err != nil {
+		spool.Close()
+		return nil, err
 	}
-	file, err := os.CreateTemp("", "rostrum-output-")
-	if err != nil {
-		return nil, fmt.Errorf("an output of %d bytes needs a temporary file: %w; set TMPDIR", output.Size, err)
-	}
-	err = os.Remove(file.Name())
-	if err == nil {
-		_, err = io.Copy(file, output)
-	}
-	if err == nil {
-		_, err = file.Seek(0, io.SeekStart)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+	return spooled{spool.Reader(), &spool}, nil
 }
+
+type spooled struct {
+	io.Reader
+	spool *cli.Spool
+}
+
+func (s spooled) Close() error { s.spool.Close(); return nil }
 
 // PrintOutput prints what OpenOutput returned, and closes it: a string as its text, unless JSON is asked for.
 func (g *Global) PrintOutput(output io.ReadCloser) error {

@@ -95,7 +95,7 @@ func (r *Result) Prepare(terms *Terms) {
 	}
 	r.prepared = true
 	if r.Outcome == wire.Succeeded {
-		r.misfit = checkOutput(nil, terms.schema, r.Output)
+		r.misfit = checkOutput(nil, terms.schema, plan.NewValue(r.Output))
 	}
 	if r.Outcome == wire.Delegated {
 		r.child, r.misfit = delegation(terms.goal, r.Subtasks)

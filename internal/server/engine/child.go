@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -41,16 +40,6 @@ type newChild struct {
 	childPlan
 	inputs *plan.Value
 	unfit  error // of the inputs
-}
-
-// prepareChild does the work on a child that needs no state, and shares nothing.
-func prepareChild(m *cost.Meter, p *plan.Plan, given map[string]json.RawMessage) newChild {
-	values := map[string]*plan.Value{}
-	for name, raw := range given {
-		values[name] = plan.NewValue(raw)
-	}
-	c, _, err := newChildPlan(m, p)
-	return must(c, err).bind(m, values)
 }
 
 func (p childPlan) bind(m *cost.Meter, given map[string]*plan.Value) newChild {
@@ -162,8 +151,8 @@ func (d *decision) spawn(t *task, at event.Report, c newChild) error {
 	}
 	// The child's own decision comes too late to stop this one from starting more.
 	d.spend(childCost + len(p.Steps)*rowCost)
-	submission := Submission{ID: ChildID(d.id, d.spawned+1), Parsed: p, plan: d.recordValue(c.stored, plan.Shared), inputs: d.recordValue(c.inputs, plan.Shared)}
-	id := submission.ID
+	id := ChildID(d.id, d.spawned+1)
+	submission := event.Submission{Parent: line, Plan: d.recordValue(c.stored, plan.Shared), Inputs: d.recordValue(c.inputs, plan.Shared)}
 	reason, due := byHandler, time.Time{}
 	if t.kind().HasChild() {
 		reason, due = byPlan, d.after(time.Duration(t.row.def.Timeout))
@@ -173,7 +162,7 @@ func (d *decision) spawn(t *task, at event.Report, c newChild) error {
 		if d.broken != nil {
 			return
 		}
-		child, err := d.engine.startBelow(d.now, submission, line, t)
+		child, err := d.engine.startBelow(d.now, id, p, submission, t)
 		if err == nil && d.status == runs.Paused {
 			d.engine.pauseTree(d.now, child, "", d.reason)
 		}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,7 +68,11 @@ func delegation(goal string, subtasks []bus.Subtask) (newChild, error) {
 		return newChild{}, err
 	}
 	p.Description = goal
-	return prepareChild(nil, p, map[string]json.RawMessage{"tasks": tasks}), nil
+	child, _, err := newChildPlan(nil, p)
+	if err != nil {
+		return newChild{}, err
+	}
+	return child.bind(nil, map[string]*plan.Value{"tasks": plan.NewValue(tasks)}), nil
 }
 
 func (r *Run) results() []bus.Result {

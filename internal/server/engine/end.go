@@ -68,7 +68,7 @@ func (d *decision) finish() {
 	}
 	result, err := compute(d, &d.jobs, forOutput, func(m *cost.Meter) (c checked, err error) {
 		if c.output, err = r.plan.Output.Value(r.scope(m, nil)); err == nil {
-			c.misfit = checkOutputValue(m, schema, c.output)
+			c.misfit = checkOutput(m, schema, c.output)
 			c.output, err = c.output.Prepare(m, form)
 		}
 		return c, err

@@ -107,7 +107,7 @@ func takeOver(d *decision) {
 				// Only a run that was salvaged, or set aside at the wrong moment, can have missed this, or the next.
 				child := d.engine.runs[t.child]
 				if t.kind().HasChild() && child.status == runs.Succeeded { // no ledger has the result of this check
-					child.misfit = checkOutputValue(nil, t.row.def.Output, child.values().Open(nil, child.output))
+					child.misfit = checkOutput(nil, t.row.def.Output, child.values().Open(nil, child.output))
 				}
 				d.collect(t, child)
 			case t.state == delegating && !d.engine.hasLive(t.child):

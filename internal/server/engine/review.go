@@ -12,11 +12,7 @@ import (
 	"example.com/rostrum/reviews"
 )
 
-func checkOutput(m *cost.Meter, schema *plan.Schema, output json.RawMessage) error {
-	return checkOutputValue(m, schema, plan.NewValue(output))
-}
-
-func checkOutputValue(m *cost.Meter, schema *plan.Schema, output *plan.Value) error {
+func checkOutput(m *cost.Meter, schema *plan.Schema, output *plan.Value) error {
 	if err := schema.CheckValue(m, output); err != nil {
 		return fmt.Errorf("the output doesn't fit its schema: %w", err)
 	}

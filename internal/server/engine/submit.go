@@ -24,8 +24,6 @@ type Submission struct {
 	KeyDigest string
 	// Reusable is empty unless this is a retry.
 	Reusable Reusable
-
-	plan, inputs *ledger.Value // of a child, in place of Stored and Bound
 }
 
 // Submit starts a run.
@@ -109,12 +107,12 @@ func (e *Engine) Start(now time.Time, draft *Draft) (*Run, error) {
 	return r, nil
 }
 
-// startBelow starts a child run.
-func (e *Engine) startBelow(now time.Time, s Submission, line *ledger.Lineage, parentTask *task) (*Run, error) {
-	r := &Run{id: s.ID, engine: e, blobs: e.cfg.Blobs, plan: s.Parsed, family: family{lineage: line, parentTask: parentTask}}
+// startBelow starts a child run. data has its plan, its inputs and its lineage.
+func (e *Engine) startBelow(now time.Time, id string, p *plan.Plan, data event.Submission, parentTask *task) (*Run, error) {
+	r := &Run{id: id, engine: e, blobs: e.cfg.Blobs, plan: p, family: family{lineage: data.Parent, parentTask: parentTask}}
 	err := e.decide(r, now, func(d *decision) error {
-		data := event.Submission{Name: s.Parsed.Name, Local: e.local(r), Parent: line, Plan: s.plan, Inputs: s.inputs}
-		if line.Workspace {
+		data.Name, data.Local = p.Name, e.local(r)
+		if data.Parent.Workspace {
 			data.Heads = d.headsValue(parentTask.row.currentHeads())
 		}
 		d.emit(event.RunSubmitted("", data))

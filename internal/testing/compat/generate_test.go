@@ -165,9 +165,6 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 		ids[name] = r.Submit(`{steps: [{id: a, role: echo}]}`)
 		r.Do(0, "watch", ids[name])
 	}
-	pruned := r.Submit(`{steps: [{id: a, run: 'printf "%070000d" 8'}]}`)
-	r.Do(0, "watch", pruned)
-	r.Do(0, "prune", pruned)
 
 	// To say that a run is unknown takes an empty commit, the smallest there is, and enough commits bring a trim.
 	journal := filepath.Join(r.Data, "store/jetstream/STORE/streams/ROSTRUM_default_JOURNAL/msgs/1.blk")
@@ -177,6 +174,10 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 		}
 		return bytes.Contains(expect.Must(os.ReadFile(journal)), []byte("\xa4mark"))
 	})
+
+	pruned := r.Submit(`{steps: [{id: a, run: 'printf "%070000d" 8'}]}`)
+	r.Do(0, "watch", pruned)
+	r.Do(0, "prune", pruned)
 
 	ids["failed"], ids["half-done"] = r.Submit(failedPlan), r.Submit(halfDonePlan)
 	r.Do(1, "watch", ids["failed"])

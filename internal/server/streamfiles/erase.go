@@ -182,12 +182,13 @@ func (e *erasure) overwrite() error {
 	for seq := e.from(startOf(0)); seq != none && err == nil; seq = e.from(startOf(0)) {
 		holder := max(sort.Search(len(blocks), func(i int) bool { return startOf(i) > seq })-1, 0)
 		err = cmp.Or(err, e.blank(blocks[holder], func(b *Block) (found []Span) {
-			b.Walk(func(r Record) {
+			damaged := b.Walk(func(r Record) {
 				if !r.Erased && !r.Tombstone && e.has(r.Seq) {
 					found = append(found, Span{r.Offset, r.Offset + r.Size})
 				}
 			})
-			return found
+			// One that is damaged can still be read, and would have the next start refused.
+			return append(found, e.listedIn(b, damaged)...)
 		}))
 		blocks = blocks[holder+1:]
 	}
@@ -232,20 +233,23 @@ func (e *erasure) first(index uint64) (uint64, error) {
 func (e *erasure) mend() error {
 	blocks, err := Blocks(e.dir)
 	for _, index := range blocks {
-		err = cmp.Or(err, e.blank(index, func(b *Block) (torn []Span) {
-			for _, s := range b.Walk(func(Record) {}) {
-				// An overwrite changes neither the size nor the sequence, but for their top bits.
-				for size := b.size(s.From); size >= headSize+sumSize && s.From+size <= s.To; size = b.size(s.From) {
-					if e.has(le.Uint64(b.Content[s.From+4:]) &^ erasedBit) {
-						torn = append(torn, Span{s.From, s.From + size})
-					}
-					s.From += size
-				}
-			}
-			return torn
-		}))
+		err = cmp.Or(err, e.blank(index, func(b *Block) []Span { return e.listedIn(b, b.Walk(func(Record) {})) }))
 	}
 	return err
+}
+
+// listedIn finds the listed records among a block's damaged bytes, by their sizes and sequences.
+func (e *erasure) listedIn(b *Block, damaged []Span) (found []Span) {
+	for _, s := range damaged {
+		// An overwrite changes neither the size nor the sequence, but for their top bits.
+		for size := b.size(s.From); size >= headSize+sumSize && s.From+size <= s.To; size = b.size(s.From) {
+			if e.has(le.Uint64(b.Content[s.From+4:]) &^ erasedBit) {
+				found = append(found, Span{s.From, s.From + size})
+			}
+			s.From += size
+		}
+	}
+	return found
 }
 
 // blank overwrites the records of a block that choose returns. It reads and writes

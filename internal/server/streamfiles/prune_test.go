@@ -3,6 +3,7 @@ package streamfiles_test
 import (
 	"bytes"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -93,4 +94,30 @@ func TestPruneKeepsTheBlobsOfASalvagedChild(t *testing.T) {
 			expect.Error(t, err, "there is no run")
 		})
 	}
+}
+
+// A server has the lines of an unfinished run in memory, so it can archive and prune one whose record has since been damaged.
+func TestPruneErasesARecordThatWasDamagedSinceTheStart(t *testing.T) {
+	const secret = "the text of the question"
+	ctx, folder := t.Context(), home.Folder(filepath.Join(t.TempDir(), "data"))
+	n := expect.Must(start(t, folder))
+	submit := func(text string) string {
+		return expect.Must(n.Client.Submit(ctx, client.Submission{Plan: runs.Source("steps: [{id: a, ask: " + text + "}]")})).ID
+	}
+	victim, kept := submit("Is "+secret), submit("Well?")
+	f := readFiles(t, folder)
+	journal := f.blocks("JOURNAL")[0]
+	file := expect.Must(os.OpenFile(filepath.Join(string(folder), journal), os.O_WRONLY, 0))
+	expect.Must(file.WriteAt([]byte("Js"), int64(bytes.Index(f[journal], []byte("Is "+secret)))))
+	expect.NoError(t, file.Close())
+
+	expect.Must(n.Client.Cancel(ctx, victim))
+	expect.Must(n.Client.Prune(ctx, client.PruneOptions{Runs: []string{victim}}))
+	for path, content := range readFiles(t, folder) {
+		if bytes.Contains(content, []byte(secret)) {
+			t.Errorf("%s still has the pruned run's text", path)
+		}
+	}
+	n.Close()
+	expect.Equal(t, expect.Must(expect.Must(start(t, folder)).Client.Outline(ctx, kept)).Status, runs.Running)
 }

@@ -57,7 +57,7 @@ func (p *earlierRun) findEarlier(id, fingerprint string) *earlier {
 
 // fingerprint covers all that decides what a row is asked to do and how that is
 // judged, and leaves out how hard it may try. It is empty if an expression fails.
-func (r *Run) fingerprint(m *cost.Meter, w *row) string {
+func (r *Run) fingerprint(m *cost.Meter, w *row, heads []runs.Head) string {
 	def, scope, failed := w.def, r.scope(m, w), false
 	text := func(t *plan.Template) string {
 		value, err := t.Text(scope)
@@ -69,7 +69,7 @@ func (r *Run) fingerprint(m *cost.Meter, w *row) string {
 		parts = append(parts, w.inlinePlan(m).stored.JSON())
 	}
 	if r.hasWorkspace() {
-		parts = append(parts, w.startHeads())
+		parts = append(parts, heads)
 	}
 	for review := range len(def.Reviews) + 1 {
 		t := newTask(w, review, 0)
@@ -90,6 +90,14 @@ func (r *Run) fingerprint(m *cost.Meter, w *row) string {
 	return ledger.Digest(encoded)
 }
 
+// fingerprintHeads is not for a Job to find: behind a need that was cancelled, a step may still be running.
+func (w *row) fingerprintHeads() []runs.Head {
+	if !w.run.hasWorkspace() {
+		return nil
+	}
+	return w.startHeads()
+}
+
 // reuse ends a row of a retry with its earlier result, if nothing about it has
 // changed. A step that it needs may have had effects that no output shows, so
 // if one of those was done again, so is this. It returns false if the row is yet to be begun.
@@ -97,7 +105,8 @@ func (d *decision) reuse(w *row) bool {
 	if d.byID == nil {
 		return false
 	}
-	fingerprint, err := compute(d, &w.work.jobs, forFingerprint, func(m *cost.Meter) (string, error) { return w.run.fingerprint(m, w), nil })
+	heads := w.fingerprintHeads()
+	fingerprint, err := compute(d, &w.work.jobs, forFingerprint, func(m *cost.Meter) (string, error) { return w.run.fingerprint(m, w, heads), nil })
 	if errors.Is(err, errPostponed) {
 		return true
 	}
@@ -201,7 +210,7 @@ func (l *Reusable) addRow(w *row, redo bool) {
 		}
 		return
 	}
-	data := event.Earlier{Step: w.id, Fingerprint: r.fingerprint(nil, w), Origin: w.keyOrigin()}
+	data := event.Earlier{Step: w.id, Fingerprint: r.fingerprint(nil, w, w.fingerprintHeads()), Origin: w.keyOrigin()}
 	if w.status == runs.Succeeded && !redo {
 		data.Output, data.Since = w.output, w.since
 		if heads := jsonv.Must(w.heads); len(w.heads) > 0 && len(heads) <= ledger.MaxInline {

@@ -1,6 +1,7 @@
 package embedded_test
 
 import (
+	"encoding/binary"
 	"errors"
 	"log/slog"
 	"os"
@@ -76,4 +77,23 @@ func TestRecordThatOnlyTheIndexKnowsToBeRemovedIsNotMissedLater(t *testing.T) {
 	f.erase("first")
 	f.server.Stop()
 	openFolder(t, f.dir, f.want).wantWhole()
+}
+
+func TestStreamWhoseNewestRecordWasPrunedAndCompactedAwayIsNotShort(t *testing.T) {
+	t.Parallel()
+	f := openFolder(t, t.TempDir(), map[string][][]byte{})
+	f.add("kept", 10)
+	f.addLarge("older", 16)
+	first := expect.Must(filepath.Glob(filepath.Join(f.dir, "*/*/*/*HISTORY/msgs/1.blk")))[0]
+	// This leaves the block room for the tombstone of its last record, but not for all the others.
+	f.add("newest", 8<<20-int(expect.Must(os.Stat(first)).Size())-200)
+	f.erase("newest", "older")
+	f.rewrite(1, func(b *streamfiles.Block) []byte { return b.Content[:binary.LittleEndian.Uint32(b.Content)] })
+	expect.NoError(t, os.Remove(filepath.Join(filepath.Dir(first), "index.db"))) // as good as a crash leaves it
+
+	f = openFolder(t, f.dir, f.want)
+	expect.Equal(t, expect.Must(f.storage.History.Last(t.Context())), 18)
+	f.add("later", 10)
+	f.wantWhole()
+	f.afterCrash(readFiles(f.dir)).wantWhole()
 }

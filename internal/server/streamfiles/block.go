@@ -2,13 +2,14 @@
 // streams, without that server. NATS passes over a record that it can't read, and cuts
 // a file short at a damaged one, both in silence. So the files are checked before it
 // loads them, against a note of how far each stream was acknowledged. The package writes
-// to them only to overwrite records that NATS has removed.
+// to them only to overwrite records that NATS has removed, or to put back a tombstone.
 package streamfiles
 
 import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/minio/highwayhash"
 )
@@ -193,6 +195,20 @@ func (b *Block) sum(head, subject, data []byte) uint64 {
 	b.hash.Write(subject)
 	b.hash.Write(data)
 	return b.hash.Sum64()
+}
+
+// addTombstone writes one to the block's file, at the end of its records.
+func (b *Block) addTombstone(at int, seq uint64) error {
+	r := make([]byte, headSize, headSize+sumSize)
+	le.PutUint32(r, headSize+sumSize)
+	le.PutUint64(r[4:], seq|tombstoneBit)
+	le.PutUint64(r[12:], uint64(time.Now().UnixNano()))
+	file, err := os.OpenFile(b.Path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(le.AppendUint64(r, b.sum(r, nil, nil)), int64(at))
+	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // torn reports whether a span is what a crash leaves of a write that it interrupted: the

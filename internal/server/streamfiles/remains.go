@@ -81,7 +81,7 @@ func (s *stream) remains(want Extent, b *Block) (*Remains, error) {
 		return nil, err
 	}
 	left.Damage, left.Scraps = found.damage, found.scraps
-	if err := s.shortfall(found.extent(), want); err != nil {
+	if err := s.shortfall(found.extent(want), want); err != nil {
 		left.Damage = append(left.Damage, err)
 	}
 	if s.kind != "NOTEBOOKS" {

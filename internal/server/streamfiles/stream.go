@@ -85,7 +85,11 @@ func (s *stream) check(want Extent, buffer *Block) (have Extent, err error) {
 	} else {
 		var found *scan
 		if found, err = s.scan(numbers, buffer, nil); err == nil {
-			have, s.revisions, err = found.extent(), found.revisions, cmp.Or(found.damage...)
+			have, s.revisions, err = found.extent(want), found.revisions, cmp.Or(found.damage...)
+		}
+		if err == nil && have.Last > found.last {
+			// Or else NATS would give that sequence to another record.
+			err = buffer.addTombstone(found.end, have.Last)
 		}
 	}
 	if err = cmp.Or(err, s.shortfall(have, want)); err == nil && have.Last > want.Last {
@@ -237,9 +241,12 @@ type scan struct {
 	revisions map[string]uint64 // of notebooks, by subject
 	damage    []error
 	scraps    [][]byte
+	// end is where the last block's intact records end, and onlyTombstones says that it has those and no others.
+	end            int
+	onlyTombstones bool
 }
 
-// scan reads every block. visit, if set, is given each record that may be kept: a later one may remove it.
+// scan reads every block, and leaves the last in b. visit, if set, is given each record that may be kept: a later one may remove it.
 func (s *stream) scan(numbers []uint64, b *Block, visit func(Record)) (*scan, error) {
 	found := new(scan)
 	if s.kind == "NOTEBOOKS" {
@@ -250,8 +257,10 @@ func (s *stream) scan(numbers []uint64, b *Block, visit func(Record)) (*scan, er
 		if err := b.Read(s.dir, number); err != nil {
 			return nil, err
 		}
+		found.end, found.onlyTombstones = 0, false
 		spans := b.Walk(func(r Record) {
-			found.last = max(found.last, r.Seq)
+			found.onlyTombstones = r.Tombstone && (found.end == 0 || found.onlyTombstones)
+			found.last, found.end = max(found.last, r.Seq), r.Offset+r.Size
 			if r.Tombstone {
 				found.kept.Delete(r.Seq)
 			} else if r.Seq > previous { // as in NATS, a repeat counts for nothing
@@ -283,10 +292,16 @@ func (s *scan) add(r Record) {
 	}
 }
 
-func (s *scan) extent() Extent {
+func (s *scan) extent(want Extent) Extent {
 	e := Extent{Last: s.last}
 	if s.revisions == nil {
-		e.Removed = s.last - uint64(s.kept.Size())
+		kept := uint64(s.kept.Size())
+		// Once tombstones have begun a new block, a compaction of the one before can leave no trace
+		// of the newest records, if those were removed. The count then shows that no other is missing.
+		if s.onlyTombstones && want.Last > s.last && want.Last-kept <= want.Removed {
+			e.Last = want.Last
+		}
+		e.Removed = e.Last - kept
 	}
 	for _, seq := range s.revisions {
 		e.Revisions += seq

@@ -67,6 +67,9 @@ func Status(g *session.Global) *cobra.Command {
 // items have cost. With fold, a large one keeps only the items that are worth a look.
 func stepTable(w io.Writer, steps []runs.Step, fold bool) {
 	const mostUnfolded = 10
+	if len(steps) == 0 { // as in a run that is set aside
+		return
+	}
 	var rows [][]string
 	folded := 0
 	for len(steps) > 0 {

@@ -43,3 +43,10 @@ eachother pending 0
 		t.Errorf("unfolded, it is\n%s", got)
 	}
 }
+
+func TestStepTableOfNoStepsHasNoHeader(t *testing.T) {
+	var out strings.Builder
+	if stepTable(&out, nil, false); out.Len() > 0 {
+		t.Errorf("got %q", out.String())
+	}
+}

@@ -66,6 +66,9 @@ func (s *salvage) list(r *run) {
 	if loss.What != "" && r.summary != nil && !r.sealed {
 		loss.What += " (it had ended: " + r.summary.Status + ")"
 	}
+	if loss.Kept == 0 && r.summary != nil && r.summary.Key != "" {
+		loss.What += "; its submit key is free, so repeating the submission runs it again"
+	}
 	if loss.What != "" {
 		s.lose(loss)
 	}

@@ -93,7 +93,7 @@ func (b Blobs) Read(ctx context.Context, run, digest string) iter.Seq2[[]byte, e
 		}
 		switch {
 		case held == nil:
-			yield(nil, fmt.Errorf("%w: %s of run %s", ErrNoBlob, digest, run))
+			yield(nil, fmt.Errorf("%w: %s of run %s; if a salvage has already listed it as lost, only a backup has it", ErrNoBlob, digest, run))
 		case hex.EncodeToString(hash.Sum(nil)) != digest:
 			yield(nil, fmt.Errorf("%w: blob %s of run %s was changed or cut short", ledger.ErrDamaged, digest, run))
 		default:

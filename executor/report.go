@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/sleep"
 )
@@ -11,14 +12,7 @@ const reportBatchBytes = 256 << 10
 func (w *worker) reportLoop() {
 	var batch []*attempt
 	for w.fillBatch(&batch, w.toReport) {
-		reply, err := w.conn.Report(w.life, w.reports(batch))
-		if err != nil {
-			w.log.Debug("report failed", "error", err)
-			sleep.For(w.life, resendDelay)
-			continue
-		}
-		w.afterReports(batch[:len(reply.Grants)], reply.Grants)
-		batch = batch[len(reply.Grants):]
+		batch = w.send(batch)
 	}
 	untaken := len(batch)
 	w.afterReports(batch, make([]wire.Grant, untaken))
@@ -29,6 +23,38 @@ func (w *worker) reportLoop() {
 	if untaken > 0 {
 		w.log.Warn("stopping with reports that no orchestrator took; their attempts will count as lost", "reports", untaken)
 	}
+}
+
+// needsChecking reports whether the orchestrator may take long over a report. A batch is answered
+// as a whole, so such a report goes alone, and holds up no other run's.
+func needsChecking(task *bus.Task, r wire.Report) bool {
+	return r.Outcome == wire.Succeeded && len(task.Schema) > 0 && task.Review == nil || r.Outcome == wire.Delegated
+}
+
+func (w *worker) reportAlone(a *attempt) {
+	if len(a.report.Output)+len(a.report.Log) >= reportBatchBytes {
+		w.large.Lock()
+		defer w.large.Unlock()
+	}
+	for w.life.Err() == nil {
+		if len(w.send([]*attempt{a})) == 0 {
+			return
+		}
+	}
+	w.afterReports([]*attempt{a}, make([]wire.Grant, 1))
+	w.log.Warn("stopping with a report that no orchestrator took; its attempt will count as lost")
+}
+
+// send makes one call, and returns the attempts whose reports are still to be taken.
+func (w *worker) send(batch []*attempt) []*attempt {
+	reply, err := w.conn.Report(w.life, w.reports(batch))
+	if err != nil {
+		w.log.Debug("report failed", "error", err)
+		sleep.For(w.life, resendDelay)
+		return batch
+	}
+	w.afterReports(batch[:len(reply.Grants)], reply.Grants)
+	return batch[len(reply.Grants):]
 }
 
 // reports returns the reports of the first attempts, at least one. A report that is

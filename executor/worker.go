@@ -33,6 +33,7 @@ type worker struct {
 	registered chan struct{}
 	toClaim    chan *attempt
 	toReport   chan *attempt
+	large      sync.Mutex     // held while a large report is sent alone, which bounds the orchestrator's memory
 	unfinished sync.WaitGroup // attempts that hold a slot, or are next for one
 	handling   sync.WaitGroup // attempts whose handler may be running
 
@@ -182,10 +183,13 @@ func (w *worker) begin(claimed []*attempt, grants []wire.Grant) {
 		a.claim.Assignment, a.granted = wire.Assignment{Task: g.ID, Attempt: g.Task.Attempt}, true
 		go func() {
 			defer w.handling.Done()
-			if w.observe(a, g) {
-				w.toReport <- a
-			} else {
+			switch {
+			case !w.observe(a, g):
 				w.finish(a)
+			case needsChecking(g.Task, a.report):
+				w.reportAlone(a)
+			default:
+				w.toReport <- a
 			}
 		}()
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
@@ -68,6 +69,8 @@ type Result struct {
 
 // Terms are all that Prepare needs to know of a task.
 type Terms struct {
+	// Root is that of the task's run.
+	Root   string
 	schema *plan.Schema
 	goal   string
 }
@@ -81,7 +84,7 @@ func (e *Engine) Terms(from wire.Sender, c wire.Claim) *Terms {
 }
 
 func (t *task) terms() *Terms {
-	terms := &Terms{goal: t.row.run.plan.Description}
+	terms := &Terms{Root: t.row.run.Root(), goal: t.row.run.plan.Description}
 	if t.own() {
 		terms.schema = t.row.def.Output
 	}
@@ -89,17 +92,18 @@ func (t *task) terms() *Terms {
 }
 
 // Prepare checks the output, or plans the subtasks, which needs no lock. Otherwise Report does that.
-func (r *Result) Prepare(terms *Terms) {
+// If m stops it, it may be called again.
+func (r *Result) Prepare(m *cost.Meter, terms *Terms) {
 	if terms == nil || r.prepared {
 		return
 	}
-	r.prepared = true
 	if r.Outcome == wire.Succeeded {
-		r.misfit = checkOutput(nil, terms.schema, plan.NewValue(r.Output))
+		r.misfit = checkOutput(m, terms.schema, plan.NewValue(r.Output))
 	}
 	if r.Outcome == wire.Delegated {
 		r.child, r.misfit = delegation(terms.goal, r.Subtasks)
 	}
+	r.prepared = true
 }
 
 // Check does the work on a report that needs no state, and so no lock. A report
@@ -168,7 +172,7 @@ func (d *decision) report(t *task, from wire.Sender, r Result) {
 		}
 	}
 	if !r.prepared {
-		r.Prepare(t.terms())
+		r.Prepare(nil, t.terms())
 	}
 	switch r.Outcome {
 	case wire.Succeeded:

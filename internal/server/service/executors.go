@@ -10,6 +10,7 @@ import (
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/ledger"
@@ -35,7 +36,7 @@ func (s *Service) report(ctx context.Context, from wire.Sender, batch wire.Repor
 	terms := s.terms(from, batch.Reports)
 	for i, report := range batch.Reports {
 		results[i] = engine.Check(report)
-		results[i].Prepare(terms[i])
+		s.prepare(from, &results[i], terms[i])
 		if err := s.storeAhead(ctx, from, report.Claim, results[i].Output, results[i].LogJSON); err != nil {
 			return reply, err
 		}
@@ -43,6 +44,21 @@ func (s *Service) report(ctx context.Context, from wire.Sender, batch wire.Repor
 	mayStart := !batch.Draining && s.room(0) == nil
 	err = s.do(ctx, func(now time.Time) { reply.Grants = s.traced(s.core.Report(now, from, results, mayStart)) })
 	return reply, err
+}
+
+// quickCheck is about 5 ms, in the units of package cost.
+const quickCheck = 50_000
+
+// prepare gives a tree of runs one costly check at a time, so that a fan of them leaves the other cores free.
+func (s *Service) prepare(from wire.Sender, result *engine.Result, terms *engine.Terms) {
+	if _, finished := cost.Try(quickCheck, func(m *cost.Meter) { result.Prepare(m, terms) }); finished {
+		return
+	}
+	checking := s.checkLocks.of(terms.Root)
+	checking.Lock()
+	defer checking.Unlock()
+	// Meanwhile the run may have been cancelled, or another copy of this report taken.
+	result.Prepare(nil, s.terms(from, []wire.Report{result.Report})[0])
 }
 
 func (s *Service) terms(from wire.Sender, reports []wire.Report) []*engine.Terms {

@@ -82,6 +82,7 @@ type Service struct {
 
 	jobSlots       chan struct{} // has a value for each job under way
 	submitKeyLocks keyedMutex
+	checkLocks     keyedMutex
 	notebookLocks  keyedMutex
 	queues         sync.Map // the roles whose queues have been opened, as keys
 

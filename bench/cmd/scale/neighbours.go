@@ -32,6 +32,7 @@ func neighbours(ctx context.Context, r *report) error {
 	}{
 		{fmt.Sprint("a fan of ", *size), time.Second, runOf(fanPlan(*size))},
 		{"a recursive oneOf", 2 * time.Second, runOf(recursiveSchema())},
+		{"checks that pass their cost limit", 2 * time.Second, runOf(costlySchema())},
 		{"a cheap if on each item", 2 * time.Second, runOf(cheapCondition())},
 		{"a costly if on each item, and its retry", 2 * time.Second, costlyCondition},
 		{"children that share 1 MiB", 2 * time.Second, runOf(sharingChildren())},
@@ -96,8 +97,20 @@ func recursiveSchema() site.Plan {
 	for range 32 {
 		value = object{"op": "+", "of": value}
 	}
-	each := site.Step{ID: "each", ForEach: numbers(0, scaled(200, 10)), Role: "echo", Input: value, Output: schema}
+	each := site.Step{ID: "each", ForEach: numbers(0, scaled(5000, 10)), Role: "echo", Input: value, Output: schema}
 	return site.Source{Steps: []site.Step{each}}.Fails(nil, "schema")
+}
+
+// costlySchema has references that double at each level, for each element of the output.
+func costlySchema() site.Plan {
+	const levels = 14
+	ref := func(level int) object { return object{"$ref": fmt.Sprint("#/$defs/d", level)} }
+	defs := object{fmt.Sprint("d", levels): object{}}
+	for level := range levels {
+		defs[fmt.Sprint("d", level)] = object{"allOf": []object{ref(level + 1), ref(level + 1)}}
+	}
+	each := site.Step{ID: "each", ForEach: numbers(0, scaled(32, 4)), Role: "echo", Input: numbers(0, 1000), Output: object{"items": ref(0), "$defs": defs}}
+	return site.Source{Steps: []site.Step{each}}.Fails(nil, "cost limit")
 }
 
 func cheapCondition() site.Plan {

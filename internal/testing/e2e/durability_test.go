@@ -44,7 +44,7 @@ func awaitCopies(t *testing.T, r *rig.Rig, n *rig.NATS, namespace string, stream
 }
 
 // The work queue is made when an executor first calls.
-const storedStreams, allStreams = 5, 6
+const storedStreams, allStreams = 6, 7
 
 func TestStreamsAreRaisedToThreeCopiesAndNeverLowered(t *testing.T) {
 	r := parallelRig(t)

@@ -46,8 +46,8 @@ func (s *Service) report(ctx context.Context, from wire.Sender, batch wire.Repor
 	return reply, err
 }
 
-// quickCheck is about 5 ms, in the units of package cost.
-const quickCheck = 50_000
+// quickCheck is about half a millisecond, in the units of package cost. Every slot of the fleet may spend it at once.
+const quickCheck = 5000
 
 // prepare gives a tree of runs one costly check at a time, so that a fan of them leaves the other cores free.
 func (s *Service) prepare(from wire.Sender, result *engine.Result, terms *engine.Terms) {

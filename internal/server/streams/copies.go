@@ -67,8 +67,8 @@ func (s *stream) Reread(ctx context.Context, read func(context.Context) error) e
 		switch err := read(ctx); {
 		case err == nil && len(damaged) > 0 && c.log != nil:
 			c.log.Error("a NATS server's copy of a stream is damaged, and another now leads it. "+
-				"Stop that server, remove the stream's folder from its store, and start it again",
-				"stream", s.name, "server", damaged, "error", lack)
+				"Stop that server, remove the folders of the stream and of its Raft group from its store, and start it again",
+				"stream", s.name, "server", damaged, "group", group.RaftGroup, "error", lack)
 			return nil
 		case !errors.Is(err, ledger.ErrDamaged):
 			return err

@@ -23,8 +23,10 @@ const damagedFor = 5 * time.Second
 // it: with the server stopped again, and the damaged copy removed.
 func (s *injector) damage(f fault, m *member) (mend func() bool) {
 	n, rng := s.servers[slices.Index(s.members[server], m)], rand.New(rand.NewPCG(f.pick, 0))
-	var folder string
+	var folder, stream string
 	var until, asked time.Time
+	var last uint64 // of the stream, when its copy was removed
+	other := s.servers[(slices.Index(s.servers, n)+1)%len(s.servers)]
 	ended := func() bool { _, ended := m.process.Load().Ended(); return ended }
 	stop := func(signal syscall.Signal) {
 		m.struck.Store(true)
@@ -41,6 +43,9 @@ func (s *injector) damage(f fault, m *member) (mend func() bool) {
 			s.t.Logf("%s       %s of %s", time.Now().Format(clock), file, m.name)
 			// Each stream and each Raft group has a folder: jetstream/ACCOUNT/KIND/NAME.
 			folder = filepath.Join(strings.Split(file, string(filepath.Separator))[:4]...)
+			if strings.HasPrefix(filepath.Base(folder), streamPrefix) {
+				stream = filepath.Base(folder)
+			}
 			m.process.Store(m.start())
 			m.struck.Store(false)
 			return true
@@ -48,7 +53,7 @@ func (s *injector) damage(f fault, m *member) (mend func() bool) {
 		func() bool { until = time.Now().Add(damagedFor); return n.Addr() != "" || ended() },
 		func() bool {
 			// More than once, for it can't lead until it has caught up, and is made to step down when found out.
-			if stream := filepath.Base(folder); strings.HasPrefix(stream, streamPrefix) && time.Since(asked) > time.Second {
+			if stream != "" && time.Since(asked) > time.Second {
 				if asked = time.Now(); n.Leaders()[stream] != n.Name {
 					n.Lead(stream)
 				} else {
@@ -60,9 +65,28 @@ func (s *injector) damage(f fault, m *member) (mend func() bool) {
 		func() bool { stop(syscall.SIGTERM); return true },
 		ended,
 		func() bool {
-			expect.NoError(s.t, os.RemoveAll(filepath.Join(n.Store, folder)))
+			folders := []string{folder}
+			if stream != "" {
+				sound, ok := other.Copy(stream)
+				if !ok {
+					return false
+				}
+				folders, last = sound.Folders, sound.Last
+			}
+			for _, folder := range folders {
+				expect.NoError(s.t, os.RemoveAll(filepath.Join(n.Store, folder)))
+			}
 			m.restart()
 			return true
+		},
+		// Until then, the next fault could be to a second copy.
+		func() bool {
+			if stream == "" {
+				return true
+			}
+			replaced, ok := n.Copy(stream)
+			sound, _ := other.Copy(stream)
+			return ok && replaced.Last >= last && replaced.Lacks == sound.Lacks
 		},
 	}
 	return func() bool {

@@ -87,6 +87,24 @@ func TestDamagedCopyThatLeadsAStreamIsPassedOverAndNamed(t *testing.T) {
 			if log := owner.Stderr(); strings.Contains(log, "server=[nats0") || strings.Contains(log, "server=[nats1") {
 				t.Errorf("a sound server is blamed:\n%s", log)
 			}
+
+			// The manual's way to replace a copy.
+			bad.Process().Signal(syscall.SIGTERM)
+			r.Until("the server to stop", func() bool { _, ended := bad.Process().Ended(); return ended })
+			sound := map[string]rig.Copy{}
+			for _, stream := range streams {
+				sound[stream], _ = servers[0].Copy("ROSTRUM_default_" + stream)
+				for _, folder := range sound[stream].Folders {
+					expect.NoError(t, os.RemoveAll(filepath.Join(bad.Store, folder)))
+				}
+			}
+			bad.Start()
+			for stream, want := range sound {
+				r.Until("a whole copy of "+stream, func() bool {
+					got, ok := bad.Copy("ROSTRUM_default_" + stream)
+					return ok && want.Last > 0 && got.Last >= want.Last && got.Lacks == want.Lacks
+				})
+			}
 		})
 	}
 }

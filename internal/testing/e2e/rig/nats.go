@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // NATS is a nats-server with JetStream, through any number of restarts. It takes
@@ -157,6 +158,37 @@ func (n *NATS) Leaders() map[string]string {
 		}
 	}
 	return leaders
+}
+
+// Copy is a server's own copy of a stream.
+type Copy struct {
+	// Folders are the stream's and its Raft group's, within the store.
+	Folders []string
+	// Lacks counts the records that it doesn't have, whether they were removed or lost.
+	Lacks, Last uint64
+}
+
+// Copy returns false if the server doesn't answer, or has no such stream.
+func (n *NATS) Copy(stream string) (Copy, bool) {
+	var jsz struct {
+		Accounts []struct {
+			Streams []struct {
+				Name  string
+				Group string `json:"stream_raft_group"`
+				State jetstream.StreamState
+			} `json:"stream_detail"`
+		} `json:"account_details"`
+	}
+	answersOK(n.Monitor()+"/jsz?streams=true&raft=true", &jsz)
+	for _, account := range jsz.Accounts {
+		for _, s := range account.Streams {
+			if s.Name == stream && s.Group != "" {
+				folders := []string{"jetstream/$G/streams/" + stream, "jetstream/$SYS/_js_/" + s.Group}
+				return Copy{Folders: folders, Lacks: s.State.LastSeq - s.State.Msgs, Last: s.State.LastSeq}, true
+			}
+		}
+	}
+	return Copy{}, false
 }
 
 // Lead asks a stream's leader to hand it to this server, which may not happen.

@@ -61,16 +61,15 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case errors.Is(err, service.ErrFull):
 		return http.StatusInsufficientStorage
-	case errors.Is(err, service.ErrUnavailable), errors.Is(err, natsbus.ErrUnreachable):
+	// Unless the caller has gone, what cancels work is a shutdown or the end of the owner's term.
+	case errors.Is(err, service.ErrUnavailable), errors.Is(err, natsbus.ErrUnreachable), errors.Is(err, context.Canceled):
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError
 }
 
 // cutShort reports whether err is an outage or a cancellation, and no fault of what was being read.
-func cutShort(err error) bool {
-	return statusOf(err) == http.StatusServiceUnavailable || errors.Is(err, context.Canceled)
-}
+func cutShort(err error) bool { return statusOf(err) == http.StatusServiceUnavailable }
 
 // respond answers with v, unless there is an error.
 func (r request) respond(v any, err error) error {

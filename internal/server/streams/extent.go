@@ -122,11 +122,30 @@ func (s *stream) get(ctx context.Context, subject string, from uint64, r query) 
 	}
 	err = s.Reread(ctx, func(ctx context.Context) (err error) {
 		if msg, err = s.getFromLeader(ctx, subject, from, r); msg == nil && err == nil && s.counted.Load() && s.conn.Clustered() {
-			return s.checkWhole(ctx)
+			msg, err = s.askWholeCopy(ctx, r)
 		}
 		return err
 	})
 	return msg, err
+}
+
+// askWholeCopy believes that there is no record only if one copy led while it was both checked and asked.
+// Otherwise a damaged copy could find nothing, and the one that leads after it pass the check.
+func (s *stream) askWholeCopy(ctx context.Context, r query) (*jetstream.RawStreamMsg, error) {
+	before, err := s.group(ctx)
+	for err == nil {
+		if err := s.checkWhole(ctx); err != nil {
+			return nil, err
+		}
+		if msg, err := s.ask(ctx, r); msg != nil || err != nil {
+			return msg, err
+		}
+		leader := before.Leader
+		if before, err = s.group(ctx); err == nil && before.Leader == leader {
+			break
+		}
+	}
+	return nil, err
 }
 
 func (s *stream) getFromLeader(ctx context.Context, subject string, from uint64, r query) (*jetstream.RawStreamMsg, error) {

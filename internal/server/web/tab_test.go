@@ -218,10 +218,11 @@ func (b *tab) under(p press, label string) {
 	b.until(`document.elementFromPoint(%s, %s).closest("button")?.textContent == %s`, p.x, p.y, label)
 }
 
-// press returns once the page has had the click.
+// press returns once the page has had the click. It waits for the mouseup, in whose task a click is
+// dispatched, because there is no click if the page replaces what was pressed before the release.
 func (b *tab) press(p press) {
 	b.t.Helper()
-	b.until(`addEventListener("click", () => window.clicked = true, {capture: true, once: true}), window.clicked = false, true`)
+	b.until(`addEventListener("mouseup", () => window.clicked = true, {capture: true, once: true}), window.clicked = false, true`)
 	var errs [2]error
 	if at := input.TimeSinceEpoch(p.at); p.touch {
 		_, errs[0] = chromedp.Call(b.ctx, input.DispatchTouchEvent, input.DispatchTouchEventParams{

@@ -208,7 +208,7 @@ func TestExecutorCredentials(t *testing.T) {
 	var storage *streams.Storage
 	// A server can be ready before the leader has heard from it.
 	c.Until("the streams", func() bool {
-		storage, _ = streams.Open(ctx, account)
+		storage, _ = streams.Open(ctx, account, nil)
 		return storage != nil
 	})
 	defer storage.Close()

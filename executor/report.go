@@ -67,7 +67,7 @@ func (w *worker) reports(batch []*attempt) wire.ReportBatch {
 		a := batch[len(reports)]
 		if a.next == nil && !draining {
 			a.next = w.newAttempt(wire.Assignment{Task: wire.TaskID{Run: a.claim.Assignment.Task.Run}})
-			a.report.Next, a.report.TurnOver = a.next.claim.Nonce, true
+			a.report.Next = a.next.claim.Nonce
 		}
 		reports = append(reports, a.report)
 		size += len(a.report.Output) + len(a.report.Log)

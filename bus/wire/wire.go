@@ -92,9 +92,6 @@ type Report struct {
 	// Next, if set, is the nonce of a claim on whichever task of the same
 	// role is next. That is granted in the report's own commit, or not at all.
 	Next string `json:"next,omitempty"`
-	// TurnOver goes with every Next. An orchestrator that has a scheduler ignores it. An earlier
-	// one, as after a rollback, would otherwise keep the slot for one run until that had no task left.
-	TurnOver bool `json:"turn_over,omitempty"`
 }
 
 // ClaimBatch is the claims of one call.

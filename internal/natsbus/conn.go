@@ -41,18 +41,6 @@ type Config struct {
 	Options []nats.Option
 	// AllowCleartext permits a connection without TLS to a server beyond loopback.
 	AllowCleartext bool
-	// Guard is set for the durable streams of an embedded bus.
-	Guard Guard
-}
-
-// Guard watches the files of streams for damage. A stream's kind is its name without the namespace.
-type Guard interface {
-	// Stored notes that a record is synced.
-	Stored(kind, subject string, seq uint64) error
-	// Removing notes that a stream from which some records are gone is about to lose more.
-	Removing(kind string, gone, more uint64) error
-	// BeforeRead checks the files in which NATS would look for a subject, from a sequence on.
-	BeforeRead(kind, subject string, from uint64) error
 }
 
 // ErrUnreachable says that the bus is not up yet, as against one that refuses.

@@ -33,7 +33,7 @@ func TestRead(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				test(&site{t, bustest.Storage(t, b.Config()), map[string]*ledger.Chain{}, map[string][][]byte{}})
+				test(newSite(t, b))
 			})
 		}
 	})

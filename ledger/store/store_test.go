@@ -44,6 +44,10 @@ type site struct {
 	want    map[string][][]byte
 }
 
+func newSite(t *testing.T, b *bustest.Bus) *site {
+	return &site{t, bustest.Storage(t, b.Config()), map[string]*ledger.Chain{}, map[string][][]byte{}}
+}
+
 func (s *site) open() (*store.Store, *faulty) {
 	journal := &faulty{Stream: s.storage.Journal}
 	ledgers := store.New(store.Config{
@@ -118,7 +122,7 @@ func TestStore(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				test(&site{t, bustest.Storage(t, b.Config()), map[string]*ledger.Chain{}, map[string][][]byte{}})
+				test(newSite(t, b))
 			})
 		}
 	})

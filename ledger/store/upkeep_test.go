@@ -15,11 +15,8 @@ import (
 
 func TestRemoveSnapshotAndRestore(t *testing.T) {
 	bustest.Each(t, func(t *testing.T, b *bustest.Bus) {
-		newSite := func(t *testing.T) *site {
-			return &site{t, bustest.Storage(t, b.Config()), map[string]*ledger.Chain{}, map[string][][]byte{}}
-		}
-		t.Run("a removal takes one run and frees its key", func(t *testing.T) { t.Parallel(); testRemove(newSite(t)) })
-		t.Run("a snapshot is restored whole or not at all", func(t *testing.T) { t.Parallel(); testRestore(newSite(t), newSite(t)) })
+		t.Run("a removal takes one run and frees its key", func(t *testing.T) { t.Parallel(); testRemove(newSite(t, b)) })
+		t.Run("a snapshot is restored whole or not at all", func(t *testing.T) { t.Parallel(); testRestore(newSite(t, b), newSite(t, b)) })
 	})
 }
 

@@ -51,7 +51,6 @@ type Server struct {
 	secret string // of the orchestrator's two users; it never leaves this process
 	ns     atomic.Pointer[server.Server]
 	guard  *streamfiles.Guard
-
 	eraser *streamfiles.Eraser
 
 	stop     context.CancelFunc
@@ -187,18 +186,20 @@ func faultOf(ns *server.Server) string {
 	return ns.Healthz(&server.HealthzOptions{Account: storeAccount}).Error
 }
 
-// Eraser overwrites what has been removed from the server's streams.
-func (s *Server) Eraser() *streamfiles.Eraser { return s.eraser }
+// Files are those of a server's streams.
+type Files struct {
+	*streamfiles.Guard
+	*streamfiles.Eraser
+}
+
+// Files must be told of all that is done through Storage.
+func (s *Server) Files() Files { return Files{s.guard, s.eraser} }
 
 // Addr is where executors connect, on a server that listens.
 func (s *Server) Addr() string { return s.cfg.Listen }
 
 // Storage is the way in to the account that holds the ledger.
-func (s *Server) Storage() natsbus.Config {
-	cfg := s.as(storeUser)
-	cfg.Guard = s.guard
-	return cfg
-}
+func (s *Server) Storage() natsbus.Config { return s.as(storeUser) }
 
 // Dispatcher is the orchestrator's way in to the executors' account.
 func (s *Server) Dispatcher() natsbus.Config { return s.as(workUser) }

@@ -13,9 +13,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/internal/server/embedded"
-	"example.com/rostrum/internal/server/streamfiles"
 	"example.com/rostrum/internal/server/streams"
-	"example.com/rostrum/internal/testing/bustest"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger/store"
 )
@@ -34,9 +32,14 @@ func openFolder(t *testing.T, dir string, want map[string][][]byte) *folder {
 	server, err := embedded.Start(embedded.Config{Dir: dir, Log: slog.New(slog.DiscardHandler)})
 	expect.NoError(t, err)
 	t.Cleanup(server.Stop)
-	f := &folder{t, dir, server, bustest.Storage(t, server.Storage()), want}
-	f.storage.UseFiles(server.Eraser())
+	f := &folder{T: t, dir: dir, server: server, want: want}
+	f.connect(server.Files())
 	return f
+}
+
+func (f *folder) connect(files streams.Files) {
+	f.storage = expect.Must(streams.Open(f.Context(), f.server.Storage(), files))
+	f.Cleanup(f.storage.Close)
 }
 
 func mark(key string) []byte { return []byte("\x01<" + key + ">") }
@@ -144,7 +147,7 @@ func TestErasureChangesOnlyItsOwnBytes(t *testing.T) {
 
 // watched shows the files as they are before and after each step of an erasure.
 type watched struct {
-	*streamfiles.Eraser
+	embedded.Files
 	look func()
 }
 
@@ -167,7 +170,7 @@ func TestCrashInAnErasureLosesNothingElseAndARepeatFinishesIt(t *testing.T) {
 		f.add(key, 9000)
 	}
 	var moments []map[string][]byte
-	f.storage.UseFiles(watched{f.server.Eraser(), func() { moments = append(moments, readFiles(f.dir)) }})
+	f.connect(watched{f.server.Files(), func() { moments = append(moments, readFiles(f.dir)) }})
 	f.erase("gone")
 	if len(moments) != 5 {
 		t.Fatalf("%d moments, want the note's, and two for each stretch of records", len(moments))

@@ -18,7 +18,7 @@ func TestRestartDoesNotPassOverDamage(t *testing.T) {
 	dir, damaged := filepath.Join(t.TempDir(), "store"), make(chan error, 1)
 	s := expect.Must(Start(Config{Dir: dir, Log: slog.New(slog.DiscardHandler), Damaged: func(err error) { damaged <- err }}))
 	defer s.Stop()
-	storage := expect.Must(streams.Open(t.Context(), s.Storage()))
+	storage := expect.Must(streams.Open(t.Context(), s.Storage(), s.Files()))
 	defer storage.Close()
 	expect.NoError(t, storage.Blobs.Stream.AppendOnce(t.Context(), store.Record{Key: "key", Data: []byte("acknowledged")}))
 

@@ -40,10 +40,9 @@ func (n *Node) startEmbedded(ctx context.Context, hold *home.Hold, creds home.Cr
 	if cfg.BusListen != "" {
 		n.Owner.Bus = "nats://" + reachable(server.Addr())
 	}
-	if svc.Storage, err = streams.Open(ctx, server.Storage()); err != nil {
+	if svc.Storage, err = streams.Open(ctx, server.Storage(), server.Files()); err != nil {
 		return work, err
 	}
-	svc.Storage.UseFiles(server.Eraser())
 	return server.Dispatcher(), nil
 }
 
@@ -72,7 +71,7 @@ func (n *Node) rolesOf(name, password string) []string {
 
 // openStorage waits for a bus that is not up yet, but not for one that refuses.
 func openStorage(ctx context.Context, cfg natsbus.Config, log *slog.Logger) (*streams.Storage, error) {
-	storage, err := untilReachable(ctx, log, func() (*streams.Storage, error) { return streams.Open(ctx, cfg) })
+	storage, err := untilReachable(ctx, log, func() (*streams.Storage, error) { return streams.Open(ctx, cfg, nil) })
 	if err == nil {
 		storage.LogTo(log)
 	}

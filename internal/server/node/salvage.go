@@ -75,7 +75,7 @@ func fill(ctx context.Context, folder home.Folder, log *slog.Logger, write func(
 		return explainFullDisk(folder, err)
 	}
 	defer server.Stop()
-	storage, err := openStorage(ctx, server.Storage(), log)
+	storage, err := streams.Open(ctx, server.Storage(), server.Files())
 	if err != nil {
 		return explainFullDisk(folder, err)
 	}

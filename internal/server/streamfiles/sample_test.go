@@ -81,7 +81,7 @@ func withStreams(t *testing.T, folder home.Folder, use func(*streams.Storage)) {
 	t.Helper()
 	server := expect.Must(embedded.Start(embedded.Config{Dir: folder.Streams(), Log: quiet}))
 	defer server.Stop()
-	storage := expect.Must(streams.Open(t.Context(), server.Storage()))
+	storage := expect.Must(streams.Open(t.Context(), server.Storage(), server.Files()))
 	defer storage.Close()
 	use(storage)
 }

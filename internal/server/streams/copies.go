@@ -34,7 +34,7 @@ type copies struct {
 
 // LogTo has the servers with damaged copies named in a log. It must come before any other use.
 func (s *Storage) LogTo(log *slog.Logger) {
-	for _, stream := range append([]*stream{s.Notebooks.stream}, s.streams...) {
+	for _, stream := range s.streams {
 		stream.copies.log = log
 	}
 }
@@ -139,7 +139,7 @@ func (s *Storage) Watch(ctx context.Context, confirm func(context.Context) error
 	defer stop(nil)
 	var watching sync.WaitGroup
 	for _, kind := range Durable {
-		stream := s.stream(kind)
+		stream := s.streams[kind]
 		stream.counted.Store(kind != "JOURNAL")
 		watching.Go(func() {
 			defer stream.counted.Store(false)

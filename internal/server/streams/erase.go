@@ -5,26 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/rostrum/internal/natsbus"
 )
-
-// Files are those of a bus in this process, in which removed records can be overwritten.
-// See streamfiles.Eraser.
-type Files interface {
-	Note(stream string, through uint64, seqs []uint64) ([]uint64, error)
-	Overwrite(stream string, except []uint64, appends sync.Locker) error
-}
-
-// UseFiles has records erased in the files, and not by NATS. It must come before any other use.
-func (s *Storage) UseFiles(files Files) {
-	for _, stream := range s.streams {
-		stream.files = files
-	}
-}
 
 func (s *stream) Erase(ctx context.Context, through uint64, keys ...string) error {
 	s.erasing.Lock()

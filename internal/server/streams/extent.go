@@ -43,27 +43,27 @@ func (e *extent) raise(to store.Extent) store.Extent {
 // stored must come before anyone hears of a record. A read counts too, for it may find one whose acknowledgement was lost.
 func (s *stream) stored(subject string, seq uint64) error {
 	s.extent.raise(store.Extent{Last: seq})
-	if s.guard == nil {
+	if s.files == nil {
 		return nil
 	}
-	return s.guard.Stored(s.kind, subject, seq)
+	return s.files.Stored(s.kind, subject, seq)
 }
 
 // beforeRead must come before any request for which NATS looks for a subject's records.
 func (s *stream) beforeRead(subject string, from uint64) error {
-	if s.guard == nil {
+	if s.files == nil {
 		return nil
 	}
-	return s.guard.BeforeRead(s.kind, subject, from)
+	return s.files.BeforeRead(s.kind, subject, from)
 }
 
 // beforeRemoval must come before any request that removes records: at most so many, from a stream in that state.
 func (s *stream) beforeRemoval(state jetstream.StreamState, more uint64) error {
 	s.extent.change(func(e *store.Extent) { e.Removed += more })
-	if s.guard == nil || more == 0 {
+	if s.files == nil || more == 0 {
 		return nil
 	}
-	return s.guard.Removing(s.kind, state.LastSeq-state.Msgs, more)
+	return s.files.Removing(s.kind, state.LastSeq-state.Msgs, more)
 }
 
 // state counts the records of a subject too, if one is given. It comes from NATS's memory, which damage doesn't reach.
@@ -187,20 +187,11 @@ func (s *stream) measure(ctx context.Context) (store.Extent, error) {
 	return store.Extent{Last: state.LastSeq, Removed: state.LastSeq - state.Msgs}, err
 }
 
-func (s *Storage) stream(kind string) *stream {
-	for _, stream := range append([]*stream{s.Notebooks.stream}, s.streams...) {
-		if stream.kind == kind {
-			return stream
-		}
-	}
-	return nil
-}
-
 // Extents returns the least that each stream but the journal must hold, by kind.
 func (s *Storage) Extents() map[string]store.Extent {
 	extents := map[string]store.Extent{}
 	for _, kind := range Durable[1:] {
-		extents[kind] = s.stream(kind).extent.raise(store.Extent{})
+		extents[kind] = s.streams[kind].extent.raise(store.Extent{})
 	}
 	return extents
 }
@@ -212,7 +203,7 @@ func (s *Storage) Expect(ctx context.Context, extents map[string]store.Extent, p
 	var measuring sync.WaitGroup
 	for i, kind := range Durable[1:] {
 		want, known := extents[kind]
-		stream := s.stream(kind)
+		stream := s.streams[kind]
 		measuring.Go(func() {
 			errs[i] = stream.Reread(ctx, func(ctx context.Context) error { return stream.expect(ctx, want, pruning || !known) })
 		})
@@ -248,7 +239,7 @@ func (s *stream) shortfall(have, want store.Extent) error {
 
 // Each visits every record of a kind of stream that can be read. If NATS counts more, passedOver says so.
 func (s *Storage) Each(ctx context.Context, kind string, visit func(seq uint64, key string, read func() ([]byte, error))) (passedOver, err error) {
-	stream := s.stream(kind)
+	stream := s.streams[kind]
 	state, err := stream.state(ctx, "")
 	var count uint64
 	for from := uint64(1); err == nil; count++ {

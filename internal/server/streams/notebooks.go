@@ -7,14 +7,13 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/ledger/store"
 )
 
 // Notebooks keeps one record under each notebook's name, and replaces it whole.
 type Notebooks struct{ stream *stream }
 
-func (s *Storage) openNotebooks(ctx context.Context, guard natsbus.Guard) error {
+func (s *Storage) openNotebooks(ctx context.Context, files Files) error {
 	name, prefix := s.conn.NS.Stream("NOTEBOOKS"), s.conn.NS.Subject("notebooks", "")
 	js, err := s.conn.Ensure(ctx, jetstream.StreamConfig{
 		Name: name, Subjects: []string{prefix + ">"}, Storage: jetstream.FileStorage, MaxMsgsPerSubject: 1,
@@ -25,7 +24,8 @@ func (s *Storage) openNotebooks(ctx context.Context, guard natsbus.Guard) error 
 	info := *js.CachedInfo()
 	info.Config.MaxMsgsPerSubject = 0 // here, what that drops has been replaced
 	s.Risks = append(s.Risks, risks(&info, s.conn.Replicas)...)
-	s.Notebooks = Notebooks{&stream{conn: s.conn, js: js, guard: guard, kind: "NOTEBOOKS", name: name, prefix: prefix}}
+	s.Notebooks = Notebooks{&stream{conn: s.conn, js: js, files: files, kind: "NOTEBOOKS", name: name, prefix: prefix}}
+	s.streams["NOTEBOOKS"] = s.Notebooks.stream
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,17 +24,28 @@ type Storage struct {
 	Risks []string
 
 	conn    *natsbus.Conn
-	streams []*stream
+	streams map[string]*stream // by kind
 }
 
-// Open connects, and creates the streams that are missing. None has a
-// limit on age or size: a run may wait a year for a person.
-func Open(ctx context.Context, cfg natsbus.Config) (*Storage, error) {
+// Files are those of a bus in this process, which are watched for damage, and in which removed
+// records are overwritten. See streamfiles.Guard and streamfiles.Eraser.
+type Files interface {
+	Stored(kind, subject string, seq uint64) error
+	Removing(kind string, gone, more uint64) error
+	BeforeRead(kind, subject string, from uint64) error
+
+	Note(stream string, through uint64, seqs []uint64) ([]uint64, error)
+	Overwrite(stream string, except []uint64, appends sync.Locker) error
+}
+
+// Open connects, and creates the streams that are missing. None has a limit on age or
+// size: a run may wait a year for a person. files is nil for an external bus.
+func Open(ctx context.Context, cfg natsbus.Config, files Files) (*Storage, error) {
 	c, err := natsbus.DialOwner(cfg, "rostrum orchestrator storage")
 	if err != nil {
 		return nil, err
 	}
-	s := &Storage{conn: c}
+	s := &Storage{conn: c, streams: map[string]*stream{}}
 	for name, into := range map[string]*store.Stream{
 		"JOURNAL": &s.Journal, "HISTORY": &s.History, "SUMMARIES": &s.Summaries, "CATALOG": &s.Catalog, "BLOBS": &s.Blobs.Stream,
 	} {
@@ -50,10 +62,10 @@ func Open(ctx context.Context, cfg natsbus.Config) (*Storage, error) {
 			return nil, err
 		}
 		s.Risks = append(s.Risks, risks(js.CachedInfo(), c.Replicas)...)
-		opened := &stream{conn: c, js: js, guard: cfg.Guard, kind: name, name: c.NS.Stream(name), prefix: prefix, batches: js.CachedInfo().Config.AllowAtomicPublish}
-		*into, s.streams = opened, append(s.streams, opened)
+		opened := &stream{conn: c, js: js, files: files, kind: name, name: c.NS.Stream(name), prefix: prefix, batches: js.CachedInfo().Config.AllowAtomicPublish}
+		*into, s.streams[name] = opened, opened
 	}
-	if err := s.openNotebooks(ctx, cfg.Guard); err != nil {
+	if err := s.openNotebooks(ctx, files); err != nil {
 		s.Close()
 		return nil, err
 	}

@@ -30,7 +30,6 @@ type stream struct {
 	extent  extent
 	counted atomic.Bool // extent has every removal, which is so for the owner
 	copies  copies
-	guard   natsbus.Guard // nil on an external bus
 
 	files   Files      // nil on an external bus
 	erasing sync.Mutex // held by all that removes records

@@ -63,7 +63,7 @@ func Storage(t testing.TB, cfg natsbus.Config) *streams.Storage {
 	t.Helper()
 	var s *streams.Storage
 	open := func() (err error) {
-		s, err = streams.Open(t.Context(), cfg)
+		s, err = streams.Open(t.Context(), cfg, nil)
 		return err
 	}
 	expect.NoError(t, Retry(t, open, func(err error) bool { return errors.Is(err, natsbus.ErrUnreachable) }))

@@ -36,7 +36,7 @@ var (
 func (s *sample) inStore(use func(*streams.Storage)) {
 	server := expect.Must(embedded.Start(embedded.Config{Dir: home.Folder(s.Data).Streams(), Log: slog.New(slog.DiscardHandler)}))
 	defer server.Stop()
-	storage := expect.Must(streams.Open(s.t.Context(), server.Storage()))
+	storage := expect.Must(streams.Open(s.t.Context(), server.Storage(), server.Files()))
 	defer storage.Close()
 	use(storage)
 }

@@ -91,7 +91,10 @@ func (w *worker) handlePulse(pulse wire.Pulse, err error) {
 	w.interval = max(pulse.Interval, 10*time.Millisecond)
 	w.ex.slots.setClosed(w.role, pulse.Closed)
 	if pulse.Alone != nil {
-		w.claimAlone(*pulse.Alone)
+		w.claimNamed(*pulse.Alone, w.ex.slots.takeOnly)
+	}
+	for _, on := range pulse.Overdue {
+		w.claimNamed(on, w.ex.slots.take)
 	}
 	for _, nonce := range pulse.Revoked {
 		if a := w.attempts[nonce]; a != nil {

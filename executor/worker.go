@@ -100,10 +100,10 @@ func (w *worker) accept(ctx context.Context, d natsbus.Delivery) {
 	w.toClaim <- a
 }
 
-// claimAlone claims the task that the executor has been emptied for. If it can't
-// yet, the next pulse names that task again. The caller holds w.mu.
-func (w *worker) claimAlone(on wire.Assignment) {
-	if !w.ex.takesNothing() && w.ex.slots.takeOnly(w.role) {
+// claimNamed claims a task that a pulse names, if take gives it a slot.
+// Otherwise a later pulse names that task again. The caller holds w.mu.
+func (w *worker) claimNamed(on wire.Assignment, take func(*role) bool) {
+	if !w.ex.takesNothing() && take(w.role) {
 		w.toClaim <- w.newAttempt(on) // which has room for one for each slot
 	}
 }

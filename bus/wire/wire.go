@@ -154,6 +154,8 @@ type Pulse struct {
 	Closed bool `json:"closed,omitempty"`
 	// Alone is that task, once the executor is empty and should claim it.
 	Alone *Assignment `json:"alone,omitempty"`
+	// Overdue are offers that nobody has drawn, as when the work queue has no leader. They are claimed as if drawn.
+	Overdue []Assignment `json:"overdue,omitempty"`
 }
 
 // Sender is the executor that a call came from. Both names are taken from the

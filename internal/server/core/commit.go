@@ -96,5 +96,6 @@ func (c *Core) Advance(now time.Time, rd *Ready) {
 	if rd.Commit != 0 {
 		c.commits.done, c.commits.doneAt = rd.Commit, now
 	}
+	c.Engine.Scheduler().Published(now, rd.Offers)
 	c.archive.ended = append(c.archive.ended, rd.Ended...)
 }

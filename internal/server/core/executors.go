@@ -46,8 +46,8 @@ func (c *Core) Report(now time.Time, from wire.Sender, results []engine.Result, 
 	return grants
 }
 
-// Heartbeat renews leases. Unless it revokes a claim or names a task, its answer need not wait for
-// a commit, so executors keep their attempts however slow the journal is.
+// Heartbeat renews leases. Unless it revokes a claim or names a task to run alone, its answer need
+// not wait for a commit, so executors keep their attempts however slow the journal is.
 func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pulse wire.Pulse, mustWait bool) {
 	pulse.Interval = min(c.cfg.Lease/4, time.Second)
 	queued := c.Engine.Queued(from)
@@ -65,10 +65,11 @@ func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pul
 		}
 	}
 	pulse.Closed, pulse.Alone = c.Engine.Scheduler().Closed(from.Executor), c.Engine.Scheduler().OfferAlone(queued)
+	pulse.Overdue = c.Engine.Scheduler().Overdue(now, queued) // which were published, and so are committed
 	return pulse, len(pulse.Revoked) > 0 || pulse.Alone != nil
 }
 
-// Register counts the slots that a heartbeat offers. The driver must first open the queue that Heartbeat names, or else that of its role.
+// Register counts the slots that a heartbeat offers. The driver should first open the queue that Heartbeat names, or else that of its role.
 func (c *Core) Register(now time.Time, from wire.Sender, h wire.Heartbeat) {
 	const mostSlots = 1 << 20
 	r := scheduler.Registration{Role: c.Engine.Queued(from).Role, Name: from.Executor, Instance: h.Instance, Slots: h.Slots, Expires: now.Add(c.cfg.Lease)}

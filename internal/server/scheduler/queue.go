@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"container/list"
+	"time"
 
 	"example.com/rostrum/bus/wire"
 )
@@ -22,6 +23,7 @@ type task struct {
 	continues bool
 	offered   *list.Element // in its queue's offered, or nil
 	epoch     int           // see wire.Offer
+	outSince  time.Time     // when its offer was published or last named, or zero before that
 }
 
 // line is those that take turns at something, in the order that they will be served.
@@ -194,7 +196,7 @@ func (l *lane) takeBackOffers() {
 	for l.offered.Len() > 0 {
 		t := l.offered.Remove(l.offered.Back()).(*task)
 		l.queue.offered.Remove(t.offered)
-		t.offered = nil
+		t.offered, t.outSince = nil, time.Time{}
 		t.place = l.listOf(t).PushFront(t)
 		t.epoch++
 	}

@@ -8,7 +8,8 @@
 // A slot is filled in one of two ways. A free slot draws an offer from the work
 // queue, so a role has about as many offers out as the fleet has slots free for
 // it. A slot that a report frees is refilled in that report's own commit: a relay.
-// A task that must run alone takes neither way: see alone.go.
+// A task that must run alone takes neither way: see alone.go. An offer that nobody
+// draws is named to an executor, so that work goes on while the queue is down.
 package scheduler
 
 import (
@@ -21,6 +22,9 @@ import (
 
 // turn is how long a slot may go from task to task of one root run and role while others wait.
 const turn = 100 * time.Millisecond
+
+// drawnWithin is far longer than a free slot takes to draw an offer from a queue that works.
+const drawnWithin = 500 * time.Millisecond
 
 // Scheduler is not safe for concurrent use.
 type Scheduler struct {
@@ -164,6 +168,34 @@ func (s *Scheduler) Sweep() (offers int) {
 		offers += q.offered.Len()
 	}
 	return offers
+}
+
+// Published notes when offers went out.
+func (s *Scheduler) Published(now time.Time, offers []wire.Offer) {
+	for _, o := range offers {
+		if t := s.tasks[o.Assignment.Task]; t != nil && t.offered != nil && t.assignment == o.Assignment && t.outSince.IsZero() {
+			t.outSince = now
+		}
+	}
+}
+
+// Overdue returns, for each slot that an executor has free, an offer that should have been drawn by
+// now. That starts the offer's wait again, so executors are not sent after the same ones.
+func (s *Scheduler) Overdue(now time.Time, to wire.Sender) (overdue []wire.Assignment) {
+	e, q := s.executors[to.Executor], s.queues[to.Role]
+	if e == nil || q == nil {
+		return nil
+	}
+	for range min(freeSlots(e.loads[to.Role], e.closed), q.offered.Len()) {
+		t := q.offered.Front().Value.(*task)
+		if t.outSince.IsZero() || now.Sub(t.outSince) < drawnWithin {
+			break
+		}
+		t.outSince = now
+		q.offered.MoveToBack(t.offered)
+		overdue = append(overdue, t.assignment)
+	}
+	return overdue
 }
 
 // Slot is one that a report has just freed.

@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/base/cost"
+	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/notebook"
 	"example.com/rostrum/ledger"
@@ -104,12 +105,19 @@ func (s *Service) heartbeat(ctx context.Context, from wire.Sender, h wire.Heartb
 	return pulse, err
 }
 
+// openQueueWithin is how long a heartbeat waits for a work queue that has no leader. Until
+// it has one, each heartbeat tries again, and the offers are overdue and go by pulses.
+const openQueueWithin = 500 * time.Millisecond
+
 func (s *Service) register(ctx context.Context, from wire.Sender, queue string, h wire.Heartbeat) error {
 	if _, open := s.queues.Load(queue); !open {
-		if err := s.cfg.Dispatcher.OpenQueue(ctx, queue); err != nil {
+		opening, cancel := context.WithTimeout(ctx, openQueueWithin)
+		defer cancel()
+		if err := s.cfg.Dispatcher.OpenQueue(opening, queue); err == nil {
+			s.queues.Store(queue, true)
+		} else if !natsbus.Transient(err) {
 			return err
 		}
-		s.queues.Store(queue, true)
 	}
 	return s.doNow(func(now time.Time) { s.core.Register(now, from, h) })
 }

@@ -57,7 +57,7 @@ func (c *cluster) wanting() string {
 			views[c.servers[i].Name] = c.servers[i].Leaders()
 		}
 	}
-	for _, needed := range []string{"JOURNAL", "BLOBS", "HISTORY", "SUMMARIES", "WORK", "WORK/shell"} {
+	for _, needed := range []string{"JOURNAL", "BLOBS", "HISTORY", "SUMMARIES"} {
 		// A leader that was cut off takes itself for one long after the others have given it up.
 		led := false
 		for follower, view := range views {

@@ -234,12 +234,38 @@ func TestDeletedWorkQueueIsRebuilt(t *testing.T) {
 		return work.CachedInfo().State.LastSeq >= 2 && work.CachedInfo().State.Msgs > 0
 	})
 	expect.NoError(t, js.DeleteStream(t.Context(), queue))
+	r.Until("the assignment to be in a new queue", func() bool {
+		work, err := js.Stream(t.Context(), queue)
+		return err == nil && work.CachedInfo().State.Msgs > 0
+	})
 
 	r.Write("gate", "")
 	r.Do(0, "watch", running)
 	r.Do(0, "watch", queued)
 	r.WantAttempts(running, "step.started work 1 only", "step.succeeded work 1", "step.started next 1 only", "step.succeeded next 1")
 	r.WantAttempts(queued, "step.started behind 1 only", "step.succeeded behind 1")
+}
+
+func TestWorkGoesOnWhileTheQueueHasNoLeader(t *testing.T) {
+	r := parallelRig(t)
+	servers := r.Cluster()
+	url := servers[0].URL() + "," + servers[1].URL() + "," + servers[2].URL()
+	r.Replica(url).AwaitReady().Signal(syscall.SIGTERM).Exits(0)
+
+	// With one copy, the queue can't elect another leader.
+	nc := expect.Must(nats.Connect(url))
+	defer nc.Close()
+	work := expect.Must(expect.Must(jetstream.New(nc)).CreateStream(t.Context(), jetstream.StreamConfig{
+		Name: "ROSTRUM_default_WORK", Subjects: []string{"rostrum.default.work.>"}, Retention: jetstream.WorkQueuePolicy,
+	}))
+	leader := slices.IndexFunc(servers, func(n *rig.NATS) bool { return n.Name == work.CachedInfo().Cluster.Leader })
+	servers[leader].Process().Signal(syscall.SIGTERM).Exits(0)
+
+	callThrough(r, r.Replica(url).AwaitReady())
+	r.Executor("only", "--nats", url, "--role", "shell")
+	run := r.Submit("steps: [{id: a, run: 'true'}, {id: b, needs: a, run: 'true'}]")
+	r.Do(0, "watch", run)
+	r.WantAttempts(run, "step.started a 1 only", "step.succeeded a 1", "step.started b 1 only", "step.succeeded b 1")
 }
 
 func TestStoppingOwnerTellsAWaitingCallToTryAgain(t *testing.T) {

@@ -255,6 +255,12 @@ func (x *executor) sendHeartbeat(h wire.Heartbeat) {
 		if pulse.Alone != nil && len(x.attempts) == 0 && !x.takesNothing() {
 			x.claim(*pulse.Alone, func(wire.Grant) {})
 		}
+		for _, on := range pulse.Overdue {
+			if len(x.attempts) < x.slots && !x.closed && !x.takesNothing() {
+				x.w.note(ClaimedOverdue, x.name)
+				x.claim(on, func(wire.Grant) {})
+			}
+		}
 	})
 }
 

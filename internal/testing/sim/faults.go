@@ -63,6 +63,7 @@ var (
 	ReportRepeated     = newKind(&Effects, "report repeated")
 	Relayed            = newKind(&Effects, "task granted with a report")
 	RelayRepeated      = newKind(&Effects, "grant repeated with its report")
+	ClaimedOverdue     = newKind(&Effects, "overdue offer claimed")
 	StaleReport        = newKind(&Effects, "stale report")
 	StaleRival         = newKind(&Effects, "stale report while another attempt ran")
 	AttemptLost        = newKind(&Effects, "attempt lost")

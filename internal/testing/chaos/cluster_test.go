@@ -21,7 +21,6 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/expect"
-	"example.com/rostrum/internal/testing/proctest"
 	"example.com/rostrum/runs"
 )
 
@@ -164,33 +163,33 @@ func (c *cluster) awaitIdle() {
 	})
 }
 
-// liveScripts goes by the working directory too, where the system shows it,
-// because a busy machine reuses a process id within minutes.
-func (c *cluster) liveScripts() (pids []int) {
+// liveScripts has the command line of each process that works in the executors' folder and is no member.
+// Ids that the scripts logged would not do: the long form uses them all up, and then threads of the members get them.
+func (c *cluster) liveScripts() map[int]string {
 	dir, err := filepath.EvalSymlinks(c.Dir)
 	expect.NoError(c.t, err)
-	_, noProc := os.Stat("/proc/self/cwd")
-	ours := map[int]bool{}
+	processes, err := os.ReadDir("/proc")
+	expect.NoError(c.t, err)
+	live := map[int]string{}
+	for _, p := range processes {
+		pid, _ := strconv.Atoi(p.Name())
+		if cwd, _ := os.Readlink("/proc/" + p.Name() + "/cwd"); pid > 0 && cwd == dir {
+			command, _ := os.ReadFile("/proc/" + p.Name() + "/cmdline")
+			live[pid] = strings.ReplaceAll(string(command), "\x00", " ")
+		}
+	}
 	for _, members := range c.members {
 		for _, m := range members {
-			ours[m.process.Load().Cmd.Process.Pid] = true
+			delete(live, m.process.Load().Cmd.Process.Pid)
 		}
 	}
-	for word := range strings.FieldsSeq(c.Read(pidsFile)) {
-		pid, _ := strconv.Atoi(word)
-		if cwd, _ := os.Readlink("/proc/" + word + "/cwd"); (cwd == dir || noProc != nil) && !ours[pid] && proctest.Running(pid) {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+	return live
 }
 
 // killOrphans keeps a failed test from leaving scripts behind.
 func (c *cluster) killOrphans() {
-	if _, err := os.Stat("/proc/self/cwd"); err != nil {
-		return // they can't be told from strangers, and end by themselves in time
-	}
-	for _, pid := range c.liveScripts() {
+	for pid, command := range c.liveScripts() {
+		c.t.Logf("process %d was left: %s", pid, command)
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 }

@@ -9,21 +9,18 @@ import (
 	"strings"
 )
 
-// The scripts append to these files in the executors' working directory. Each
+// The scripts append to this file in the executors' working directory. Each
 // line is one short write, so lines don't mix.
-const (
-	effectsFile = "effects.log"
-	pidsFile    = "pids.log"
-)
+const effectsFile = "effects.log"
 
 // The plans' scripts are made of these words. EFFECT makes up a token, and logs
 // it before anything else happens; OUTPUT prints it, padded to be large if need
 // be. HANG would outlast the test, as a child of the script, unless it is killed.
 var words = strings.NewReplacer(
-	"EFFECT", `token=$(od -An -N8 -tx8 /dev/urandom); token=${token##* }; echo $$ >>`+pidsFile+
-		`; echo "$ROSTRUM_RUN $ROSTRUM_STEP${REVIEW:+/$REVIEW} $ROSTRUM_ATTEMPT $ROSTRUM_ROUND $ROSTRUM_KEY $token ${PAD:-0} ${SAW:--}" >>`+effectsFile,
+	"EFFECT", `token=$(od -An -N8 -tx8 /dev/urandom); token=${token##* }; `+
+		`echo "$ROSTRUM_RUN $ROSTRUM_STEP${REVIEW:+/$REVIEW} $ROSTRUM_ATTEMPT $ROSTRUM_ROUND $ROSTRUM_KEY $token ${PAD:-0} ${SAW:--}" >>`+effectsFile,
 	"OUTPUT", `printf %s "$token"; [ -z "$PAD" ] || head -c "$PAD" /dev/zero | tr '\0' x`,
-	"HANG", `{ sleep 1800 & echo $! >>`+pidsFile+`; wait; }`,
+	"HANG", `{ sleep 1800 & wait; }`,
 )
 
 // effect is a line of the log: one start of a script.

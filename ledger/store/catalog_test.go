@@ -338,6 +338,26 @@ func TestDamagedCatalogIsMadeAgain(t *testing.T) {
 	}
 }
 
+// otherCopy has the first page's bytes in the second's place, as copies may that have diverged.
+type otherCopy struct{ store.Stream }
+
+func (o otherCopy) Next(ctx context.Context, key string, from uint64) (uint64, []byte, error) {
+	seq, data, err := o.Stream.Next(ctx, key, from)
+	if seq == 2 {
+		_, data, err = o.Stream.Next(ctx, "", 1)
+	}
+	return seq, data, err
+}
+
+func TestAnotherPageIsNotTakenForTheOneNamed(t *testing.T) {
+	a := newArchive(t)
+	a.end(200, nil)
+	expect.NoError(t, a.start().CatchUp(t.Context()))
+	c := a.start()
+	c.pages.Stream = otherCopy{c.pages.Stream}
+	a.wantFound(c, everything)
+}
+
 func TestLostSummaryIsNotTakenForAPrunedOne(t *testing.T) {
 	a := newArchive(t)
 	ctx, c := t.Context(), a.start()

@@ -8,6 +8,8 @@ type Extent struct {
 	Last uint64 `json:"last,omitempty"`
 	// Removed is the most records that were removed on purpose.
 	Removed uint64 `json:"removed,omitempty"`
+	// Removing is the sequence of the last of those to be counted, which may still be there.
+	Removing uint64 `json:"removing,omitempty"`
 	// Keys is how many keys it has, if its records are only ever replaced.
 	Keys uint64 `json:"keys,omitempty"`
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"example.com/rostrum/internal/base/pack"
@@ -39,6 +40,8 @@ type contents struct {
 type page struct {
 	// Seq is the record's sequence, or 0 while the page has changes that are not stored.
 	Seq uint64 `json:"seq"`
+	// Sum is the record's checksum. After a damaged copy has led the stream, copies may differ in what they have at Seq.
+	Sum uint32 `json:"sum"`
 	// Oldest has the id and creation of its first listing.
 	Oldest   Listing  `json:"oldest"`
 	Statuses []string `json:"statuses"`
@@ -119,7 +122,7 @@ func (p *pages) read(ctx context.Context, pg *page) ([]Listing, error) {
 	if err != nil && !errors.Is(err, ledger.ErrDamaged) {
 		return nil, err
 	}
-	if seq != pg.Seq || pack.Unmarshal(data, &pg.listings) != nil || len(pg.listings) == 0 {
+	if seq != pg.Seq || crc32.ChecksumIEEE(data) != pg.Sum || pack.Unmarshal(data, &pg.listings) != nil || len(pg.listings) == 0 {
 		p.broken = true
 		return nil, errReload
 	}
@@ -245,13 +248,14 @@ func (p *pages) save(ctx context.Context, through uint64) error {
 		if pg.Seq != 0 {
 			continue
 		}
-		if err := p.append(ctx, pageKey(p.last+1), pg.listings); err != nil {
+		data := pack.Marshal(pg.listings)
+		if err := p.append(ctx, pageKey(p.last+1), data); err != nil {
 			return err
 		}
-		pg.Seq = p.last
+		pg.Seq, pg.Sum = p.last, crc32.ChecksumIEEE(data)
 		p.keep(pg)
 	}
-	if err := p.append(ctx, contentsKey, contents{through, p.Pages, p.Replaced}); err != nil {
+	if err := p.append(ctx, contentsKey, pack.Marshal(contents{through, p.Pages, p.Replaced})); err != nil {
 		return err
 	}
 	p.at, p.Through, p.unused, p.Replaced = p.last, through, p.Replaced, nil
@@ -259,8 +263,8 @@ func (p *pages) save(ctx context.Context, through uint64) error {
 }
 
 // append is fenced as the journal is, so two owners can't make a catalog of each other's records.
-func (p *pages) append(ctx context.Context, key string, v any) error {
-	stored, err := p.stream.AppendAfter(ctx, p.last, key, pack.Marshal(v))
+func (p *pages) append(ctx context.Context, key string, data []byte) error {
+	stored, err := p.stream.AppendAfter(ctx, p.last, key, data)
 	if err != nil {
 		return err
 	}

@@ -249,12 +249,6 @@ func (s *Service) removeLocked(runs []ledger.Pruned, actor string, trim bool) er
 			return err
 		}
 	}
-	// An owner that was deposed in this prune may have removed some, which this one could not count.
-	if s.cfg.External {
-		if err := s.keepTrying(func() error { return s.cfg.Storage.Expect(s.ctx, nil, true) }); err != nil {
-			return err
-		}
-	}
 	s.blobs.forget(gone)
 	if s.cfg.Pruned != nil {
 		s.cfg.Pruned(s.ctx, slices.Collect(maps.Keys(gone)))

@@ -177,7 +177,7 @@ func (r *Replica) hear(b streams.Beacon) {
 
 // own sends beacons for as long as s can do an owner's work, and returns when its term is over.
 func (r *Replica) own(s *Service) {
-	s.workers.Go(func() { s.stop(r.cfg.Storage.Watch(s.ctx, s.confirmOwnership)) })
+	s.workers.Go(func() { s.stop(r.cfg.Storage.Watch(s.ctx)) })
 	r.mu.Lock()
 	if r.election.Win(s.term) {
 		r.followErr = nil

@@ -133,13 +133,19 @@ func (s *Service) follow() error {
 }
 
 // followAndCheck also makes sure that an external bus has all that the journal says its other streams had.
-// A shortfall is believed only if it lasts: the owner may be pruning, or a server that has lost its lead may have answered.
+// A shortfall is believed only if it lasts while the journal stands still: the owner may
+// have pruned since that was read, or a server that has lost its lead may have answered.
 func (s *Service) followAndCheck() error {
-	for deadline := time.Now().Add(3 * time.Second); ; {
+	var deadline time.Time
+	for {
+		was := s.store.Position()
 		if err := s.follow(); err != nil || !s.cfg.External {
 			return err
 		}
-		err := s.cfg.Storage.Expect(s.ctx, s.store.Extents(), len(s.core.System.Pruning()) > 0)
+		if deadline.IsZero() || s.store.Position() != was {
+			deadline = time.Now().Add(3 * time.Second)
+		}
+		err := s.cfg.Storage.Expect(s.ctx, s.store.Extents())
 		if !errors.Is(err, ledger.ErrDamaged) || time.Now().After(deadline) {
 			return err
 		}
@@ -158,6 +164,9 @@ func (s *Service) takeOver() error {
 	s.health.reset()
 	if err != nil {
 		return fmt.Errorf("take over the journal: %w", err)
+	}
+	if s.cfg.External {
+		s.cfg.Storage.CommitWith(s.confirmOwnership)
 	}
 	host, _ := os.Hostname()
 	s.term = s.store.Position()

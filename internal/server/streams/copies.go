@@ -16,7 +16,6 @@ import (
 	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/ledger/store"
 )
 
 // NATS doesn't mend a replica whose files have lost records. It lets that one lead, answers reads from
@@ -90,7 +89,7 @@ func (s *stream) Reread(ctx context.Context, read func(context.Context) error) e
 }
 
 func (s *stream) group(ctx context.Context) (jetstream.ClusterInfo, error) {
-	info, err := s.info(ctx, "")
+	info, err := s.info(ctx)
 	if err != nil || info.Cluster == nil {
 		return jetstream.ClusterInfo{}, err
 	}
@@ -115,38 +114,38 @@ func (s *stream) handLead(ctx context.Context, from, to string) bool {
 // checkWhole returns ledger.ErrDamaged if the copy that leads has less than it must.
 func (s *stream) checkWhole(ctx context.Context) error {
 	if s.kind == "JOURNAL" { // which loses records only from its start, and keeps its last mark
-		state, err := s.state(ctx, "")
+		state, err := s.state(ctx)
 		if err == nil && state.LastSeq > 0 && (state.Msgs == 0 || state.Msgs <= state.LastSeq-state.FirstSeq) {
 			err = fmt.Errorf("%w: %s lacks some of its records", ledger.ErrDamaged, s.name)
 		}
 		return err
 	}
 	// Records are counted after they are stored, and before they are removed.
-	want := s.extent.raise(store.Extent{})
+	want := s.extent.now()
 	have, err := s.measure(ctx)
 	if err != nil {
 		return err
 	}
-	want.Removed = s.extent.raise(store.Extent{}).Removed
+	want.Removed = s.extent.now().Removed
 	return s.shortfall(have, want)
 }
 
-// Watch checks, each second until ctx ends, that each stream is led by a whole copy. It is for the
-// owner, after Expect, and until it returns, so does every read that finds nothing. It returns
-// ledger.ErrDamaged if no copy of a stream is whole. confirm must fail if there is a later owner.
-func (s *Storage) Watch(ctx context.Context, confirm func(context.Context) error) error {
+// Watch checks, each second until ctx ends, that each stream is led by a whole copy. It must follow
+// CommitWith, from which until it returns, so does every read that misses a record. It returns
+// ledger.ErrDamaged if no copy of a stream is whole.
+func (s *Storage) Watch(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var watching sync.WaitGroup
 	for _, kind := range Durable {
 		stream := s.streams[kind]
-		stream.counted.Store(kind != "JOURNAL")
+		commit := *stream.commit.Load()
 		watching.Go(func() {
 			defer stream.counted.Store(false)
 			for sleep.For(ctx, time.Second) {
 				err := stream.checkWhole(ctx)
 				// A later owner may have pruned what is missing.
-				if errors.Is(err, ledger.ErrDamaged) && confirm(ctx) == nil {
+				if errors.Is(err, ledger.ErrDamaged) && commit(ctx) == nil {
 					if err := stream.Reread(ctx, stream.checkWhole); errors.Is(err, ledger.ErrDamaged) {
 						stop(err)
 					}

@@ -34,15 +34,15 @@ func (s *stream) Erase(ctx context.Context, through uint64, keys ...string) erro
 			found[key] = seqs[len(seqs)-1]
 		}
 	}
-	state, err := s.state(ctx, "")
+	if s.files == nil {
+		return s.deleteSecurely(ctx, seqs)
+	}
+	state, err := s.state(ctx)
 	if err == nil {
 		err = s.beforeRemoval(state, uint64(len(seqs)))
 	}
 	if err != nil {
 		return err
-	}
-	if s.files == nil {
-		return s.deleteSecurely(ctx, seqs)
 	}
 	// Before the removal, after which nothing could say where the records were.
 	noted, err := s.files.Note(s.name, 0, seqs)
@@ -93,6 +93,9 @@ func (s *stream) overwrite(ctx context.Context, noted []uint64) error {
 // deleteSecurely has each server write each record's block again, without the record.
 func (s *stream) deleteSecurely(ctx context.Context, seqs []uint64) error {
 	for _, seq := range seqs {
+		if err := s.beforeDeletion(ctx, seq); err != nil {
+			return err
+		}
 		if err := s.request(ctx, func(ctx context.Context) error { return s.js.SecureDeleteMsg(ctx, seq) }); err != nil {
 			return s.failed(ctx, "erase from", err)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,6 +18,7 @@ import (
 
 // NATS says nothing of records that it has lost, so each stream keeps count of what it must hold. On the
 // embedded bus that goes to the guard of its files. On an external one, the journal's commits carry it.
+// Removals are counted beforehand, and never learnt from NATS: a damaged copy's holes look just like them.
 
 // Durable are the kinds of stream that nothing could make again.
 var Durable = []string{"JOURNAL", "HISTORY", "SUMMARIES", "BLOBS", "NOTEBOOKS"}
@@ -34,15 +36,11 @@ func (e *extent) change(f func(*store.Extent)) store.Extent {
 	return e.Extent
 }
 
-func (e *extent) raise(to store.Extent) store.Extent {
-	return e.change(func(e *store.Extent) {
-		*e = store.Extent{Last: max(e.Last, to.Last), Removed: max(e.Removed, to.Removed), Keys: max(e.Keys, to.Keys)}
-	})
-}
+func (e *extent) now() store.Extent { return e.change(func(*store.Extent) {}) }
 
 // stored must come before anyone hears of a record. A read counts too, for it may find one whose acknowledgement was lost.
 func (s *stream) stored(subject string, seq uint64) error {
-	s.extent.raise(store.Extent{Last: seq})
+	s.extent.change(func(e *store.Extent) { e.Last = max(e.Last, seq) })
 	if s.files == nil {
 		return nil
 	}
@@ -57,35 +55,49 @@ func (s *stream) beforeRead(subject string, from uint64) error {
 	return s.files.BeforeRead(s.kind, subject, from)
 }
 
-// beforeRemoval must come before any request that removes records: at most so many, from a stream in that state.
+// beforeRemoval must come before any request that removes records from files: at most so many, from a stream in that state.
 func (s *stream) beforeRemoval(state jetstream.StreamState, more uint64) error {
-	s.extent.change(func(e *store.Extent) { e.Removed += more })
 	if s.files == nil || more == 0 {
 		return nil
 	}
 	return s.files.Removing(s.kind, state.LastSeq-state.Msgs, more)
 }
 
-// state counts the records of a subject too, if one is given. It comes from NATS's memory, which damage doesn't reach.
-func (s *stream) state(ctx context.Context, subject string) (jetstream.StreamState, error) {
-	info, err := s.info(ctx, subject)
+// beforeDeletion has the journal count a record as removed. An owner that
+// takes over a prune meets the same record first, if it is left, and doesn't count it again.
+func (s *stream) beforeDeletion(ctx context.Context, seq uint64) error {
+	commit := s.commit.Load()
+	if commit == nil || !slices.Contains(Durable, s.kind) {
+		return nil
+	}
+	s.extent.change(func(e *store.Extent) {
+		if e.Removing != seq {
+			e.Removed, e.Removing = e.Removed+1, seq
+		}
+	})
+	return (*commit)(ctx)
+}
+
+// state comes from NATS's memory, which damage doesn't reach.
+func (s *stream) state(ctx context.Context, details ...jetstream.StreamInfoOpt) (jetstream.StreamState, error) {
+	info, err := s.info(ctx, details...)
 	if err != nil {
 		return jetstream.StreamState{}, err
 	}
 	return info.State, nil
 }
 
-func (s *stream) info(ctx context.Context, subject string) (*jetstream.StreamInfo, error) {
+func (s *stream) info(ctx context.Context, details ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
 	info, err := natsbus.Read(ctx, s.conn, func(ctx context.Context) (*jetstream.StreamInfo, error) {
 		// A handle of its own, because Info would race with other uses of s.js.
 		js, err := s.conn.JS.Stream(ctx, s.name)
 		switch {
 		case err != nil:
 			return nil, err
-		case subject == "":
+		case len(details) == 0:
 			return js.CachedInfo(), nil
 		}
-		return js.Info(ctx, jetstream.WithSubjectFilter(subject))
+		return js.Info(ctx, details...)
 	})
 	if err != nil {
 		return nil, s.failed(ctx, "read", err)
@@ -121,7 +133,9 @@ func (s *stream) get(ctx context.Context, subject string, from uint64, r query) 
 		return nil, err
 	}
 	err = s.Reread(ctx, func(ctx context.Context) (err error) {
-		if msg, err = s.getFromLeader(ctx, subject, from, r); msg == nil && err == nil && s.counted.Load() && s.conn.Clustered() {
+		msg, err = s.getFromLeader(ctx, subject, from, r)
+		lacks := msg == nil || subject == s.prefix+">" && msg.Sequence > from
+		if lacks && err == nil && s.counted.Load() && s.conn.Clustered() {
 			msg, err = s.askWholeCopy(ctx, r)
 		}
 		return err
@@ -129,7 +143,7 @@ func (s *stream) get(ctx context.Context, subject string, from uint64, r query) 
 	return msg, err
 }
 
-// askWholeCopy believes that there is no record only if one copy led while it was both checked and asked.
+// askWholeCopy believes that a record is not there only if one copy led while it was both checked and asked.
 // Otherwise a damaged copy could find nothing, and the one that leads after it pass the check.
 func (s *stream) askWholeCopy(ctx context.Context, r query) (*jetstream.RawStreamMsg, error) {
 	before, err := s.group(ctx)
@@ -137,12 +151,13 @@ func (s *stream) askWholeCopy(ctx context.Context, r query) (*jetstream.RawStrea
 		if err := s.checkWhole(ctx); err != nil {
 			return nil, err
 		}
-		if msg, err := s.ask(ctx, r); msg != nil || err != nil {
-			return msg, err
+		var msg *jetstream.RawStreamMsg
+		if msg, err = s.ask(ctx, r); err != nil {
+			break
 		}
 		leader := before.Leader
 		if before, err = s.group(ctx); err == nil && before.Leader == leader {
-			break
+			return msg, nil
 		}
 	}
 	return nil, err
@@ -169,18 +184,36 @@ func (s *stream) passedOver(ctx context.Context, subject string, from uint64, fo
 	// On a cluster, a standby would wait for ever behind a last record that the leader can't read.
 	case s.kind == "JOURNAL" && !s.conn.Clustered() || s.kind == "CATALOG":
 	case subject == s.prefix+">" && (found == nil || found.Sequence > from):
-		state, err := s.state(ctx, "")
-		first := max(from, state.FirstSeq)
-		return state.Msgs > 0 && state.NumDeleted == 0 && first <= state.LastSeq && (found == nil || first < found.Sequence), err
+		state, err := s.state(ctx)
+		if known := s.deleted.Load(); known != nil {
+			state.Deleted = *known
+		}
+		if err == nil && state.NumDeleted > 0 && holdsAny(state, from, found) {
+			if state, err = s.state(ctx, jetstream.WithDeletedDetails(true)); err == nil {
+				s.deleted.Store(&state.Deleted)
+			}
+		}
+		return holdsAny(state, from, found), err
 	case found == nil && from <= 1 && !strings.HasSuffix(subject, ">"):
-		state, err := s.state(ctx, subject)
+		state, err := s.state(ctx, jetstream.WithSubjectFilter(subject))
 		return len(state.Subjects) > 0, err
 	}
 	return false, nil
 }
 
+// holdsAny reports whether a stream has a record from a sequence on, and before the one found, if any.
+func holdsAny(state jetstream.StreamState, from uint64, found *jetstream.RawStreamMsg) bool {
+	first, end := max(from, state.FirstSeq), state.LastSeq+1
+	if found != nil {
+		end = min(end, found.Sequence)
+	}
+	i, _ := slices.BinarySearch(state.Deleted, first)
+	j, _ := slices.BinarySearch(state.Deleted, end)
+	return state.Msgs > 0 && first < end && uint64(j-i) < end-first
+}
+
 func (s *stream) measure(ctx context.Context) (store.Extent, error) {
-	state, err := s.state(ctx, "")
+	state, err := s.state(ctx)
 	if s.kind == "NOTEBOOKS" { // where each record removes the one that it replaces
 		return store.Extent{Last: state.LastSeq, Keys: state.Msgs}, err
 	}
@@ -191,37 +224,46 @@ func (s *stream) measure(ctx context.Context) (store.Extent, error) {
 func (s *Storage) Extents() map[string]store.Extent {
 	extents := map[string]store.Extent{}
 	for _, kind := range Durable[1:] {
-		extents[kind] = s.streams[kind].extent.raise(store.Extent{})
+		extents[kind] = s.streams[kind].extent.now()
 	}
 	return extents
 }
 
 // Expect returns ledger.ErrDamaged if a stream holds less than an earlier result of Extents, and otherwise
-// carries the count on from there. If pruning, records may have been removed that it doesn't count.
-func (s *Storage) Expect(ctx context.Context, extents map[string]store.Extent, pruning bool) error {
+// carries the count on from there. A stream that has never been counted is taken as it is.
+func (s *Storage) Expect(ctx context.Context, extents map[string]store.Extent) error {
 	errs := make([]error, len(Durable))
 	var measuring sync.WaitGroup
 	for i, kind := range Durable[1:] {
 		want, known := extents[kind]
 		stream := s.streams[kind]
 		measuring.Go(func() {
-			errs[i] = stream.Reread(ctx, func(ctx context.Context) error { return stream.expect(ctx, want, pruning || !known) })
+			errs[i] = stream.Reread(ctx, func(ctx context.Context) error { return stream.expect(ctx, want, known) })
 		})
 	}
 	measuring.Wait()
 	return errors.Join(errs...)
 }
 
-func (s *stream) expect(ctx context.Context, want store.Extent, anyRemoved bool) error {
+// CommitWith is for a new owner of an external bus, after Expect. commit must append
+// to the journal, with the Extents as they then are, and so fail if there is a later owner.
+func (s *Storage) CommitWith(commit func(context.Context) error) {
+	for kind, stream := range s.streams {
+		stream.commit.Store(&commit)
+		stream.counted.Store(slices.Contains(Durable[1:], kind))
+	}
+}
+
+func (s *stream) expect(ctx context.Context, want store.Extent, known bool) error {
 	have, err := s.measure(ctx)
-	if anyRemoved {
+	if !known {
 		want.Removed = have.Removed
 	}
 	if err := cmp.Or(err, s.shortfall(have, want)); err != nil {
 		return err
 	}
-	s.extent.raise(want)
-	s.extent.raise(have)
+	want.Last, want.Keys = have.Last, have.Keys
+	s.extent.change(func(e *store.Extent) { *e = want })
 	return nil
 }
 
@@ -240,7 +282,7 @@ func (s *stream) shortfall(have, want store.Extent) error {
 // Each visits every record of a kind of stream that can be read. If NATS counts more, passedOver says so.
 func (s *Storage) Each(ctx context.Context, kind string, visit func(seq uint64, key string, read func() ([]byte, error))) (passedOver, err error) {
 	stream := s.streams[kind]
-	state, err := stream.state(ctx, "")
+	state, err := stream.state(ctx)
 	var count uint64
 	for from := uint64(1); err == nil; count++ {
 		var msg *jetstream.RawStreamMsg

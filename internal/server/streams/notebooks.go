@@ -56,7 +56,7 @@ func (n Notebooks) Swap(ctx context.Context, name string, revision uint64, data 
 
 // Names lists the notebooks in order.
 func (n Notebooks) Names(ctx context.Context) (names []string, err error) {
-	state, err := n.stream.state(ctx, n.stream.prefix+">")
+	state, err := n.stream.state(ctx, jetstream.WithSubjectFilter(n.stream.prefix+">"))
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,9 @@ type stream struct {
 	batches      bool // it takes atomic batches
 
 	extent  extent
-	counted atomic.Bool // extent has every removal, which is so for the owner
+	counted atomic.Bool                                 // extent has every removal, which is so for the owner
+	commit  atomic.Pointer[func(context.Context) error] // see Storage.CommitWith
+	deleted atomic.Pointer[[]uint64]                    // the holes that NATS last listed, so that each costs no new list
 	copies  copies
 
 	files   Files      // nil on an external bus
@@ -128,7 +130,10 @@ func (s *stream) Next(ctx context.Context, key string, from uint64) (uint64, []b
 }
 
 func (s *stream) Last(ctx context.Context) (uint64, error) {
-	state, err := s.state(ctx, "")
+	state, err := s.state(ctx)
+	if s.counted.Load() { // A copy that has lost its end may lead. Reading up to the true one finds that out.
+		return max(state.LastSeq, s.extent.now().Last), err
+	}
 	return state.LastSeq, err
 }
 
@@ -138,7 +143,7 @@ func (s *stream) Purge(ctx context.Context, through uint64) error {
 	}
 	s.erasing.Lock()
 	defer s.erasing.Unlock()
-	state, err := s.state(ctx, "")
+	state, err := s.state(ctx)
 	if err == nil {
 		err = s.beforeRead(s.prefix, 0)
 	}

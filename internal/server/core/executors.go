@@ -65,7 +65,9 @@ func (c *Core) Heartbeat(now time.Time, from wire.Sender, h wire.Heartbeat) (pul
 		}
 	}
 	pulse.Closed, pulse.Alone = c.Engine.Scheduler().Closed(from.Executor), c.Engine.Scheduler().OfferAlone(queued)
-	pulse.Overdue = c.Engine.Scheduler().Overdue(now, queued) // which were published, and so are committed
+	if !h.Draining && !h.Gone && h.Sick == "" {
+		pulse.Overdue = c.Engine.Scheduler().Overdue(now, queued, h.Slots) // which were published, and so are committed
+	}
 	return pulse, len(pulse.Revoked) > 0 || pulse.Alone != nil
 }
 

@@ -18,7 +18,7 @@ func TestOverdueOffersAreSharedAmongFreeSlots(t *testing.T) {
 	want := func(after time.Duration, executor string, steps ...int) {
 		t.Helper()
 		var named []int
-		for _, a := range s.Overdue(began.Add(after), wire.Sender{Role: "w", Executor: executor}) {
+		for _, a := range s.Overdue(began.Add(after), wire.Sender{Role: "w", Executor: executor}, 2) {
 			named = append(named, a.Task.Step)
 		}
 		if !slices.Equal(named, steps) {
@@ -40,6 +40,8 @@ func TestOverdueOffersAreSharedAmongFreeSlots(t *testing.T) {
 	start(s, "a", attemptAt("run", 0), false)
 	want(2*time.Second, "a")
 	want(2*time.Second, "b", 1, 2)
+	s.Start(wire.Sender{Role: "other", Executor: "b"}, wire.Claim{Assignment: attemptAt("busy", 1)}, scheduler.Traits{Root: "busy"})
+	want(3*time.Second, "b", 1) // roles share the slots
 	s.Hold("run", true)
-	want(3*time.Second, "b")
+	want(4*time.Second, "b")
 }

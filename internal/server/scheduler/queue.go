@@ -62,7 +62,7 @@ type queue struct {
 	trees   map[string]*tree // by root
 	line    line[*tree]      // those with a task to pick
 	ready   int              // the tasks of runs that are not held, on offer or not
-	offered list.List        // of *task: those in the work queue, oldest first
+	offered list.List        // of *task: those in the work queue, in the order that they were published or named
 	repeat  bool             // the work queue may have lost them
 	// probe asks for one offer though no slot seems free. Running tasks are counted by executor's name,
 	// so one that is restarted under the same name seems full until its dead process's leases run out.

@@ -179,14 +179,14 @@ func (s *Scheduler) Published(now time.Time, offers []wire.Offer) {
 	}
 }
 
-// Overdue returns, for each slot that an executor has free, an offer that should have been drawn by
-// now. That starts the offer's wait again, so executors are not sent after the same ones.
-func (s *Scheduler) Overdue(now time.Time, to wire.Sender) (overdue []wire.Assignment) {
+// Overdue returns, for each slot that is free in an executor with so many, an offer that should have been
+// drawn by now. That starts the offer's wait again, so executors are not sent after the same ones.
+func (s *Scheduler) Overdue(now time.Time, to wire.Sender, slots int) (overdue []wire.Assignment) {
 	e, q := s.executors[to.Executor], s.queues[to.Role]
 	if e == nil || q == nil {
 		return nil
 	}
-	for range min(freeSlots(e.loads[to.Role], e.closed), q.offered.Len()) {
+	for range min(freeSlots(e.loads[to.Role], e.closed), slots-e.running.Len(), q.offered.Len()) {
 		t := q.offered.Front().Value.(*task)
 		if t.outSince.IsZero() || now.Sub(t.outSince) < drawnWithin {
 			break

@@ -136,18 +136,20 @@ func (s *Service) follow() error {
 // A shortfall is believed only if it lasts while the journal stands still: the owner may
 // have pruned since that was read, or a server that has lost its lead may have answered.
 func (s *Service) followAndCheck() error {
-	var deadline time.Time
+	var short error
+	var since time.Time
 	for {
 		was := s.store.Position()
 		if err := s.follow(); err != nil || !s.cfg.External {
 			return err
 		}
-		if deadline.IsZero() || s.store.Position() != was {
-			deadline = time.Now().Add(3 * time.Second)
+		if short == nil || s.store.Position() != was {
+			since = time.Now()
+		} else if time.Since(since) > 3*time.Second {
+			return short
 		}
-		err := s.cfg.Storage.Expect(s.ctx, s.store.Extents())
-		if !errors.Is(err, ledger.ErrDamaged) || time.Now().After(deadline) {
-			return err
+		if short = s.cfg.Storage.Expect(s.ctx, s.store.Extents()); !errors.Is(short, ledger.ErrDamaged) {
+			return short
 		}
 		if !sleep.For(s.ctx, 250*time.Millisecond) {
 			return s.Err()

@@ -31,6 +31,12 @@ type copies struct {
 	inAll map[string]bool
 }
 
+func (c *copies) forget() {
+	c.trying.Lock()
+	defer c.trying.Unlock()
+	c.inAll = nil
+}
+
 // LogTo has the servers with damaged copies named in a log. It must come before any other use.
 func (s *Storage) LogTo(log *slog.Logger) {
 	for _, stream := range s.streams {
@@ -128,6 +134,33 @@ func (s *stream) checkWhole(ctx context.Context) error {
 	}
 	want.Removed = s.extent.now().Removed
 	return s.shortfall(have, want)
+}
+
+// watched reports whether a damaged copy can be told from a whole one, and another be made to lead.
+func (s *stream) watched() bool { return s.counted.Load() && s.conn.Clustered() }
+
+// fromWholeCopy is for a read whose answer would not show a hole. It repeats it until one copy has led while
+// it was both checked and read. Otherwise a damaged copy could answer, and the one that leads after it pass the check.
+func (s *stream) fromWholeCopy(ctx context.Context, read func(context.Context) error) error {
+	if !s.watched() {
+		return read(ctx)
+	}
+	return s.Reread(ctx, func(ctx context.Context) error {
+		before, err := s.group(ctx)
+		for err == nil {
+			if err := s.checkWhole(ctx); err != nil {
+				return err
+			}
+			if err := read(ctx); err != nil {
+				return err
+			}
+			leader := before.Leader
+			if before, err = s.group(ctx); before.Leader == leader {
+				break
+			}
+		}
+		return err
+	})
 }
 
 // Watch checks, each second until ctx ends, that each stream is led by a whole copy. It must follow

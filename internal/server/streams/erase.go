@@ -15,24 +15,13 @@ func (s *stream) Erase(ctx context.Context, through uint64, keys ...string) erro
 	s.erasing.Lock()
 	defer s.erasing.Unlock()
 	var seqs []uint64
-	found := map[string]uint64{} // the last sequence of each key that has any
-	for _, key := range keys {
-		if key == "" {
-			return errors.New("nothing was erased: a key is needed")
-		}
-		before := len(seqs)
-		for seq, _, err := s.Next(ctx, key, 1); seq != 0 || err != nil; seq, _, err = s.Next(ctx, key, seq+1) {
-			if err != nil {
-				return err
-			}
-			if through != 0 && seq > through {
-				break
-			}
-			seqs = append(seqs, seq)
-		}
-		if len(seqs) > before {
-			found[key] = seqs[len(seqs)-1]
-		}
+	var found map[string]uint64
+	err := s.fromWholeCopy(ctx, func(ctx context.Context) (err error) {
+		seqs, found, err = s.find(ctx, through, keys)
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	if s.files == nil {
 		return s.deleteSecurely(ctx, seqs)
@@ -58,6 +47,26 @@ func (s *stream) Erase(ctx context.Context, through uint64, keys ...string) erro
 		}
 	}
 	return s.overwrite(ctx, noted)
+}
+
+// find returns the sequences of the keys' records, and the last of each key that has any.
+func (s *stream) find(ctx context.Context, through uint64, keys []string) (seqs []uint64, last map[string]uint64, err error) {
+	last = map[string]uint64{}
+	for _, key := range keys {
+		if key == "" {
+			return nil, nil, errors.New("nothing was erased: a key is needed")
+		}
+		for seq, _, err := s.Next(ctx, key, 1); seq != 0 || err != nil; seq, _, err = s.Next(ctx, key, seq+1) {
+			if err != nil {
+				return nil, nil, err
+			}
+			if through != 0 && seq > through {
+				break
+			}
+			seqs, last[key] = append(seqs, seq), seq
+		}
+	}
+	return seqs, last, nil
 }
 
 // purgeKey stops at a sequence, so that it takes no record which came after they were counted.

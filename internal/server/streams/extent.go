@@ -132,35 +132,15 @@ func (s *stream) get(ctx context.Context, subject string, from uint64, r query) 
 	if err := s.beforeRead(subject, from); err != nil {
 		return nil, err
 	}
-	err = s.Reread(ctx, func(ctx context.Context) (err error) {
+	read := func(ctx context.Context) (err error) {
 		msg, err = s.getFromLeader(ctx, subject, from, r)
-		lacks := msg == nil || subject == s.prefix+">" && msg.Sequence > from
-		if lacks && err == nil && s.counted.Load() && s.conn.Clustered() {
-			msg, err = s.askWholeCopy(ctx, r)
-		}
 		return err
-	})
-	return msg, err
-}
-
-// askWholeCopy believes that a record is not there only if one copy led while it was both checked and asked.
-// Otherwise a damaged copy could find nothing, and the one that leads after it pass the check.
-func (s *stream) askWholeCopy(ctx context.Context, r query) (*jetstream.RawStreamMsg, error) {
-	before, err := s.group(ctx)
-	for err == nil {
-		if err := s.checkWhole(ctx); err != nil {
-			return nil, err
-		}
-		var msg *jetstream.RawStreamMsg
-		if msg, err = s.ask(ctx, r); err != nil {
-			break
-		}
-		leader := before.Leader
-		if before, err = s.group(ctx); err == nil && before.Leader == leader {
-			return msg, nil
-		}
 	}
-	return nil, err
+	err = s.Reread(ctx, read)
+	if err == nil && s.watched() && (msg == nil || subject == s.prefix+">" && msg.Sequence > from) {
+		err = s.fromWholeCopy(ctx, read)
+	}
+	return msg, err
 }
 
 func (s *stream) getFromLeader(ctx context.Context, subject string, from uint64, r query) (*jetstream.RawStreamMsg, error) {
@@ -238,6 +218,7 @@ func (s *Storage) Expect(ctx context.Context, extents map[string]store.Extent) e
 		want, known := extents[kind]
 		stream := s.streams[kind]
 		measuring.Go(func() {
+			stream.copies.forget() // Another owner's prune may have been taken for damage.
 			errs[i] = stream.Reread(ctx, func(ctx context.Context) error { return stream.expect(ctx, want, known) })
 		})
 	}

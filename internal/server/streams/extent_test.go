@@ -56,10 +56,10 @@ func (o *owners) takeOver(commits int) *streams.Storage {
 }
 
 // lose leaves a hole, as damage does.
-func (o *owners) lose(seq uint64) {
+func (o *owners) lose(kind string, seq uint64) {
 	nc := expect.Must(nats.Connect(o.cfg.URL))
 	defer nc.Close()
-	stream := expect.Must(expect.Must(jetstream.New(nc)).Stream(o.Context(), o.cfg.Namespace.Stream("SUMMARIES")))
+	stream := expect.Must(expect.Must(jetstream.New(nc)).Stream(o.Context(), o.cfg.Namespace.Stream(kind)))
 	expect.NoError(o, stream.DeleteMsg(o.Context(), seq))
 }
 
@@ -71,7 +71,7 @@ func TestAPruneThroughTakeoversHidesNoLoss(t *testing.T) {
 		}
 	}
 	last := o.takeOver(-1)
-	o.lose(5)
+	o.lose("SUMMARIES", 5)
 	expect.NoError(t, last.Summaries.Erase(ctx, 0, "r2", "r3", "r4"))
 	if removed := o.committed["SUMMARIES"].Removed; removed != 3 {
 		t.Errorf("%d removals are counted, want 3", removed)
@@ -111,18 +111,24 @@ func TestARecordThatNATSCannotReadIsNotTakenForAPrunedOne(t *testing.T) {
 	}
 }
 
-func TestReadingInOrderOnAClusterPassesOverOnlyWhatWasPruned(t *testing.T) {
+func TestOnAClusterNoReadPassesOverALostRecord(t *testing.T) {
 	o, ctx := newOwners(t, bustest.Start(t, 3)), t.Context()
-	summaries := o.takeOver(-1).Summaries
-	expect.NoError(t, summaries.Erase(ctx, 0, "r2"))
-	if seq, _, err := summaries.Next(ctx, "", 2); seq != 3 || err != nil {
+	s := o.takeOver(-1)
+	expect.NoError(t, s.Summaries.Erase(ctx, 0, "r2"))
+	if seq, _, err := s.Summaries.Next(ctx, "", 2); seq != 3 || err != nil {
 		t.Errorf("the pruned record is followed by %d (%v), want 3", seq, err)
 	}
-	o.lose(4)
-	// A copy that is not yet current can't be tried.
-	err := bustest.Retry(t, func() error { _, _, err := summaries.Next(ctx, "", 4); return err },
-		func(err error) bool { return errors.Is(err, natsbus.ErrUnreachable) })
-	if !errors.Is(err, ledger.ErrDamaged) {
-		t.Errorf("reading the lost record got %v, want damage", err)
+	expect.Must(s.Notebooks.Swap(ctx, "notes", 0, nil))
+	o.lose("SUMMARIES", 4)
+	o.lose("NOTEBOOKS", 1)
+	for name, read := range map[string]func() error{
+		"a read in order":     func() error { _, _, err := s.Summaries.Next(ctx, "", 4); return err },
+		"a list of notebooks": func() error { _, err := s.Notebooks.Names(ctx); return err },
+	} {
+		// A copy that is not yet current can't be tried.
+		err := bustest.Retry(t, read, func(err error) bool { return errors.Is(err, natsbus.ErrUnreachable) })
+		if !errors.Is(err, ledger.ErrDamaged) {
+			t.Errorf("%s got %v, want damage", name, err)
+		}
 	}
 }

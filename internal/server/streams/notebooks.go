@@ -56,7 +56,11 @@ func (n Notebooks) Swap(ctx context.Context, name string, revision uint64, data 
 
 // Names lists the notebooks in order.
 func (n Notebooks) Names(ctx context.Context) (names []string, err error) {
-	state, err := n.stream.state(ctx, jetstream.WithSubjectFilter(n.stream.prefix+">"))
+	var state jetstream.StreamState
+	err = n.stream.fromWholeCopy(ctx, func(ctx context.Context) (err error) {
+		state, err = n.stream.state(ctx, jetstream.WithSubjectFilter(n.stream.prefix+">"))
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

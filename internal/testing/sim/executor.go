@@ -236,7 +236,7 @@ func (x *executor) finish(done ...*attempt) {
 }
 
 func (x *executor) heartbeat() {
-	h := wire.Heartbeat{Instance: x.name, RoleSlots: x.slots, Draining: x.draining, Sick: x.sick}
+	h := wire.Heartbeat{Instance: x.name, Slots: x.slots, RoleSlots: x.slots, Draining: x.draining, Sick: x.sick}
 	for _, a := range x.attempts {
 		h.Beats = append(h.Beats, wire.Beat{Claim: a.claim, Pending: !a.granted})
 		if a.next != nil {

@@ -214,7 +214,10 @@ func (n *Node) startReplica(ctx context.Context, hold *home.Hold, creds home.Cre
 		n.onClose(svc.Dispatcher.Close)
 	}
 	if svc.External {
-		inspector.addCopies(ctx)
+		// NATS takes seconds to list the streams while any is between leaders. Then the watch does this.
+		raising, cancel := context.WithTimeout(ctx, time.Second)
+		inspector.addCopies(raising)
+		cancel()
 		for _, risk := range svc.Storage.Risks {
 			cfg.Log.Warn("acknowledged work could be lost: " + risk)
 		}

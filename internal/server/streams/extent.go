@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -210,7 +211,8 @@ func (s *Storage) Extents() map[string]store.Extent {
 }
 
 // Expect returns ledger.ErrDamaged if a stream holds less than an earlier result of Extents, and otherwise
-// carries the count on from there. A stream that has never been counted is taken as it is.
+// carries the count on from there. A stream that has never been counted is taken as it is. One that is between leaders
+// is left to Watch, as it would be under an owner that had stayed, so that a takeover waits for no election but the journal's.
 func (s *Storage) Expect(ctx context.Context, extents map[string]store.Extent) error {
 	errs := make([]error, len(Durable))
 	var measuring sync.WaitGroup
@@ -219,11 +221,23 @@ func (s *Storage) Expect(ctx context.Context, extents map[string]store.Extent) e
 		stream := s.streams[kind]
 		measuring.Go(func() {
 			stream.copies.forget() // Another owner's prune may have been taken for damage.
+			if known && stream.electing(ctx) {
+				stream.extent.change(func(e *store.Extent) { *e = want })
+				return
+			}
 			errs[i] = stream.Reread(ctx, func(ctx context.Context) error { return stream.expect(ctx, want, known) })
 		})
 	}
 	measuring.Wait()
 	return errors.Join(errs...)
+}
+
+// electing reports whether a cluster fails to answer for the stream in far longer than a leader takes.
+func (s *stream) electing(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	group, err := s.group(ctx)
+	return s.conn.Clustered() && (errors.Is(err, natsbus.ErrUnreachable) || err == nil && group.Leader == "")
 }
 
 // CommitWith is for a new owner of an external bus, after Expect. commit must append

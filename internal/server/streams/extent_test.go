@@ -132,3 +132,18 @@ func TestOnAClusterNoReadPassesOverALostRecord(t *testing.T) {
 		}
 	}
 }
+
+func TestATakeoverWaitsForNoStreamThatHasNoLeader(t *testing.T) {
+	servers, ctx := rig.New(t).Cluster(), t.Context()
+	// With one copy, it can't elect another.
+	s := bustest.Storage(t, natsbus.Config{URL: servers[0].URL() + "," + servers[1].URL(), Replicas: 1})
+	expect.NoError(t, s.Summaries.Append(ctx, store.Record{Key: "r1"}))
+	committed := s.Extents()
+	const summaries = "ROSTRUM_default_SUMMARIES"
+	servers[slices.IndexFunc(servers, func(n *rig.NATS) bool { return n.Leaders()[summaries] == n.Name })].Process().Signal(syscall.SIGTERM).Exits(0)
+
+	expect.NoError(t, s.Expect(ctx, committed))
+	if got := s.Extents()["SUMMARIES"]; got.Last != 1 {
+		t.Errorf("the stream is held to %+v, want its one record", got)
+	}
+}

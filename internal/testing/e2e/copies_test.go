@@ -42,13 +42,7 @@ func TestDamagedCopyThatLeadsAStreamIsPassedOverAndNamed(t *testing.T) {
 			bad, streams := servers[2], []string{"JOURNAL", "HISTORY", "SUMMARIES", "BLOBS"}
 			lead := func() {
 				for _, stream := range streams {
-					r.Until("the server to lead "+stream, func() bool {
-						leads := bad.Leaders()["ROSTRUM_default_"+stream] == bad.Name
-						if !leads {
-							bad.Lead("ROSTRUM_default_" + stream)
-						}
-						return leads
-					})
+					bad.AwaitLead("ROSTRUM_default_"+stream)
 				}
 			}
 			lead() // so it has every record

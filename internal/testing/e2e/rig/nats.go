@@ -191,6 +191,18 @@ func (n *NATS) Copy(stream string) (Copy, bool) {
 	return Copy{}, false
 }
 
+// AwaitLead asks until this server leads a stream.
+func (n *NATS) AwaitLead(stream string) {
+	n.rig.t.Helper()
+	n.rig.Until(n.Name+" to lead "+stream, func() bool {
+		leads := n.Leaders()[stream] == n.Name
+		if !leads {
+			n.Lead(stream)
+		}
+		return leads
+	})
+}
+
 // Lead asks a stream's leader to hand it to this server, which may not happen.
 func (n *NATS) Lead(stream string) {
 	addr := n.Addr()

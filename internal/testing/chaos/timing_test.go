@@ -94,7 +94,7 @@ func TestServerLossTime(t *testing.T) {
 				if kind == "JOURNAL" && !loss.journal {
 					leader = servers[1]
 				}
-				leader.AwaitLead(streamPrefix+kind)
+				leader.AwaitLead(streamPrefix + kind)
 			}
 			api := standby.Client(rig.AdminToken)
 			r.Until("a run to succeed", func() bool { return runOne(t, api) })

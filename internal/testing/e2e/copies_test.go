@@ -42,7 +42,7 @@ func TestDamagedCopyThatLeadsAStreamIsPassedOverAndNamed(t *testing.T) {
 			bad, streams := servers[2], []string{"JOURNAL", "HISTORY", "SUMMARIES", "BLOBS"}
 			lead := func() {
 				for _, stream := range streams {
-					bad.AwaitLead("ROSTRUM_default_"+stream)
+					bad.AwaitLead("ROSTRUM_default_" + stream)
 				}
 			}
 			lead() // so it has every record

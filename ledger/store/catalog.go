@@ -214,7 +214,7 @@ func (c *Catalog) Summary(ctx context.Context, run string) (*Summary, error) {
 	}
 	seq, _, err := c.store.history.Next(ctx, segmentKey(run), 1)
 	if seq != 0 {
-		err = fmt.Errorf("%w: run %s has lost its summary; `orchestrator salvage --to DIR` copies all that is intact", ledger.ErrDamaged, run)
+		err = fmt.Errorf("%w: run %s has lost its summary", ledger.ErrDamaged, run)
 	}
 	return nil, err
 }

@@ -133,29 +133,35 @@ func (n *NATS) Monitor() string { return "http://" + n.listening("Starting http 
 // Healthy reports whether the server takes clients, and has caught up with every stream.
 func (n *NATS) Healthy() bool { return n.Addr() != "" && answersOK(n.Monitor()+"/healthz", nil) }
 
-// Leaders returns whom the server takes to lead each stream, and each consumer as STREAM/NAME.
-func (n *NATS) Leaders() map[string]string {
-	type group struct {
-		Name      string
-		Cluster   struct{ Leader string }
-		Consumers []group `json:"consumer_detail"`
-	}
+// streamDetail is what a server's monitor shows of one stream.
+type streamDetail struct {
+	Name    string
+	Cluster struct{ Leader string }
+	Group   string `json:"stream_raft_group"`
+	State   jetstream.StreamState
+}
+
+// streams is empty if the server doesn't answer.
+func (n *NATS) streams() (all []streamDetail) {
 	var jsz struct {
 		Accounts []struct {
-			Streams []group `json:"stream_detail"`
+			Streams []streamDetail `json:"stream_detail"`
 		} `json:"account_details"`
 	}
-	if !answersOK(n.Monitor()+"/jsz?consumers=true", &jsz) {
+	if !answersOK(n.Monitor()+"/jsz?streams=true&raft=true", &jsz) {
 		return nil
 	}
-	leaders := map[string]string{}
 	for _, account := range jsz.Accounts {
-		for _, stream := range account.Streams {
-			leaders[stream.Name] = stream.Cluster.Leader
-			for _, consumer := range stream.Consumers {
-				leaders[stream.Name+"/"+consumer.Name] = consumer.Cluster.Leader
-			}
-		}
+		all = append(all, account.Streams...)
+	}
+	return all
+}
+
+// Leaders returns whom the server takes to lead each stream.
+func (n *NATS) Leaders() map[string]string {
+	leaders := map[string]string{}
+	for _, s := range n.streams() {
+		leaders[s.Name] = s.Cluster.Leader
 	}
 	return leaders
 }
@@ -170,22 +176,10 @@ type Copy struct {
 
 // Copy returns false if the server doesn't answer, or has no such stream.
 func (n *NATS) Copy(stream string) (Copy, bool) {
-	var jsz struct {
-		Accounts []struct {
-			Streams []struct {
-				Name  string
-				Group string `json:"stream_raft_group"`
-				State jetstream.StreamState
-			} `json:"stream_detail"`
-		} `json:"account_details"`
-	}
-	answersOK(n.Monitor()+"/jsz?streams=true&raft=true", &jsz)
-	for _, account := range jsz.Accounts {
-		for _, s := range account.Streams {
-			if s.Name == stream && s.Group != "" {
-				folders := []string{"jetstream/$G/streams/" + stream, "jetstream/$SYS/_js_/" + s.Group}
-				return Copy{Folders: folders, Lacks: s.State.LastSeq - s.State.Msgs, Last: s.State.LastSeq}, true
-			}
+	for _, s := range n.streams() {
+		if s.Name == stream && s.Group != "" {
+			folders := []string{"jetstream/$G/streams/" + stream, "jetstream/$SYS/_js_/" + s.Group}
+			return Copy{Folders: folders, Lacks: s.State.LastSeq - s.State.Msgs, Last: s.State.LastSeq}, true
 		}
 	}
 	return Copy{}, false

@@ -19,20 +19,45 @@ func Finish(reason string) string {
 	return fmt.Sprintf(`{"choices":[{"index":0,"delta":{},"finish_reason":%s}]}`, encode(reason))
 }
 
-func (t Turn) chatEvents() []string {
-	usage := func(output int) object {
-		return object{
-			"prompt_tokens": InputTokens, "completion_tokens": output,
-			"prompt_tokens_details": object{"cached_tokens": t.CacheRead, "cache_write_tokens": t.CacheWrite},
-		}
+func (t Turn) chatUsage(output int) object {
+	return object{
+		"prompt_tokens": t.input(), "completion_tokens": output, "total_tokens": t.input() + output,
+		"prompt_tokens_details": object{"cached_tokens": t.CacheRead, "cache_write_tokens": t.CacheWrite},
 	}
+}
+
+func (t Turn) chatObject(kind string, usage object, choices ...object) object {
+	o := object{"id": t.id("chatcmpl-"), "object": kind, "created": created, "model": t.request.Model, "choices": append([]object{}, choices...)}
+	if usage != nil {
+		o["usage"] = usage
+	}
+	return o
+}
+
+func (t Turn) completion() object {
+	message := object{"role": "assistant", "content": t.Text}
+	if t.Reasoning != "" {
+		message["reasoning_content"] = t.Reasoning
+	}
+	var calls []object
+	for _, c := range t.Calls {
+		calls = append(calls, t.withExtra(t.withID(object{"type": "function", "function": object{"name": c.Name, "arguments": t.arguments(c)}}, "id", c.ID)))
+		message["tool_calls"] = calls
+	}
+	return t.chatObject("chat.completion", t.chatUsage(t.output()), object{"index": 0, "message": message, "finish_reason": t.finish()})
+}
+
+func (t Turn) chatEvents() []string {
 	var events []string
+	chunk := func(usage object, choices ...object) {
+		events = append(events, encode(t.chatObject("chat.completion.chunk", usage, choices...)))
+	}
 	add := func(field string, value any) {
-		event := object{"choices": []any{object{"index": 0, "delta": object{field: value}, "finish_reason": nil}}}
+		var usage object
 		if t.has(CumulativeUsage) {
-			event["usage"] = usage(len(events) + 1)
+			usage = t.chatUsage(len(events) + 1)
 		}
-		events = append(events, encode(event))
+		chunk(usage, object{"index": 0, "delta": object{field: value}, "finish_reason": nil})
 	}
 	add("role", "assistant")
 	if t.Reasoning != "" {
@@ -62,7 +87,11 @@ func (t Turn) chatEvents() []string {
 	if t.has(EndsEarly) {
 		return events
 	}
-	return append(events, Finish(t.finish()), encode(object{"choices": []any{}, "usage": usage(OutputTokens)}), Done)
+	chunk(nil, object{"index": 0, "delta": object{}, "finish_reason": t.finish()})
+	if !t.request.withoutUsage {
+		chunk(t.chatUsage(t.output()))
+	}
+	return append(events, Done)
 }
 
 func parseChat(body []byte, req *Request) error {
@@ -77,9 +106,13 @@ func parseChat(body []byte, req *Request) error {
 				Function struct{ Name, Arguments string }
 			} `json:"tool_calls"`
 		}
-		Tools []struct{ Function Offer }
+		Tools   []struct{ Function Offer }
+		Options struct {
+			Usage bool `json:"include_usage"`
+		} `json:"stream_options"`
 	}
 	err := json.Unmarshal(body, &wire)
+	req.withoutUsage = !wire.Options.Usage
 	for _, m := range wire.Messages {
 		message, invalid := m.Content.message(Chat, m.Role, m.CallID)
 		message.Reasoning, err = m.Reasoning, cmp.Or(err, invalid)

@@ -10,20 +10,51 @@ import (
 	"strings"
 )
 
-func (t Turn) messagesEvents() []string {
-	usage := func(output int) object {
-		return object{
-			"input_tokens": InputTokens - t.CacheRead - t.CacheWrite, "output_tokens": output,
-			"cache_read_input_tokens": t.CacheRead, "cache_creation_input_tokens": t.CacheWrite,
-		}
+func (t Turn) messagesUsage(output int) object {
+	return object{
+		"input_tokens": t.input() - t.CacheRead - t.CacheWrite, "output_tokens": output,
+		"cache_read_input_tokens": t.CacheRead, "cache_creation_input_tokens": t.CacheWrite,
 	}
-	events := []string{encode(object{"type": "message_start", "message": object{"role": "assistant", "content": []any{}, "usage": usage(1)}})}
+}
+
+func (t Turn) stopReason() string {
+	reasons := map[string]string{"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
+	return cmp.Or(reasons[t.finish()], t.finish())
+}
+
+func (t Turn) messageOf(blocks []object, reason any, output int) object {
+	return object{
+		"id": t.id("msg_"), "type": "message", "role": "assistant", "model": t.request.Model,
+		"content": blocks, "stop_reason": reason, "stop_sequence": nil, "usage": t.messagesUsage(output),
+	}
+}
+
+func (t Turn) message() object {
+	blocks := []object{}
+	if t.Reasoning != "" {
+		blocks = append(blocks, object{"type": "thinking", "thinking": t.Reasoning, "signature": Signature})
+	}
+	if t.Text != "" {
+		blocks = append(blocks, object{"type": "text", "text": t.Text})
+	}
+	for _, c := range t.Calls {
+		input := json.RawMessage(c.Arguments)
+		if !json.Valid(input) {
+			input = []byte("{}")
+		}
+		blocks = append(blocks, t.withExtra(t.withID(object{"type": "tool_use", "name": c.Name, "input": input}, "id", c.ID)))
+	}
+	return t.messageOf(blocks, t.stopReason(), t.output())
+}
+
+func (t Turn) messagesEvents() []string {
+	events := []string{encode(object{"type": "message_start", "message": t.messageOf([]object{}, nil, 1)})}
 	index := 0
 	add := func(kind string, event object) {
 		event["type"] = "content_block_" + kind
 		events = append(events, encode(t.withIndex(event, "index", index)))
 		if t.has(CumulativeUsage) {
-			events = append(events, encode(object{"type": "message_delta", "delta": object{}, "usage": usage(len(events))}))
+			events = append(events, encode(object{"type": "message_delta", "delta": object{}, "usage": t.messagesUsage(len(events))}))
 		}
 	}
 	stream := func(block object, kind, field string, pieces []string) {
@@ -56,16 +87,32 @@ func (t Turn) messagesEvents() []string {
 	if t.has(EndsEarly) {
 		return events
 	}
-	reasons := map[string]string{"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
-	delta := object{"stop_reason": cmp.Or(reasons[t.finish()], t.finish())}
-	return append(events, encode(object{"type": "message_delta", "delta": delta, "usage": object{"output_tokens": OutputTokens}}), `{"type":"message_stop"}`)
+	delta := object{"stop_reason": t.stopReason(), "stop_sequence": nil}
+	return append(events, encode(object{"type": "message_delta", "delta": delta, "usage": object{"output_tokens": t.output()}}), `{"type":"message_stop"}`)
 }
 
 var plainID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
+type block struct {
+	part
+	ID, Name, Thinking, Signature string
+	Input                         json.RawMessage
+	Content                       content
+	IsError                       bool   `json:"is_error"`
+	CallID                        string `json:"tool_use_id"`
+}
+
+// blocks are a message's content, which may be a string.
+type blocks []block
+
+func (b *blocks) UnmarshalJSON(raw []byte) error {
+	return json.Unmarshal(listOf(raw, object{"type": "text"}, "text"), (*[]block)(b))
+}
+
 func parseMessages(body []byte, req *Request) error {
 	var wire struct {
-		MaxTokens int `json:"max_tokens"`
+		MaxTokens int    `json:"max_tokens"`
+		Version   string `json:"anthropic_version"`
 		System    textContent
 		Tools     []struct {
 			Name, Description string
@@ -73,14 +120,7 @@ func parseMessages(body []byte, req *Request) error {
 		}
 		Messages []struct {
 			Role    string
-			Content []struct {
-				part
-				ID, Name, Thinking, Signature string
-				Input                         json.RawMessage
-				Content                       content
-				IsError                       bool   `json:"is_error"`
-				CallID                        string `json:"tool_use_id"`
-			}
+			Content blocks
 		}
 	}
 	if err := json.Unmarshal(body, &wire); err != nil {
@@ -89,6 +129,8 @@ func parseMessages(body []byte, req *Request) error {
 	if wire.MaxTokens < 1 {
 		return errors.New("max_tokens is required")
 	}
+	// Bedrock asks for a stream by its route, which is lost when a test relays the body.
+	req.Stream = req.Stream || strings.HasPrefix(wire.Version, "bedrock-")
 	for _, t := range wire.Tools {
 		req.Tools = append(req.Tools, Offer{t.Name, t.Description, t.Schema})
 	}

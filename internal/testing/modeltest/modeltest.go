@@ -35,6 +35,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	requests []Request
+	store    store
 }
 
 // Script chooses the reply to a request. It may block, and is called
@@ -71,7 +72,7 @@ func Start(t testing.TB, script Script) *Server {
 			if err != nil {
 				return
 			}
-			req, err := parse(api, r.Header, body)
+			req, err := parse(api, r.Header, body, &s.store)
 			if err != nil {
 				t.Errorf("the model got a malformed request: %v", err)
 				http.Error(w, err.Error(), http.StatusBadRequest)
@@ -81,7 +82,13 @@ func Start(t testing.TB, script Script) *Server {
 			req.Number, req.Query = len(s.requests)+1, r.URL.RawQuery
 			s.requests = append(s.requests, req)
 			s.mu.Unlock()
-			script(req).send(api, w, r)
+			reply := script(req)
+			if reply.turn != nil {
+				turn := *reply.turn // a script may give one reply to many requests
+				turn.request, reply.turn = req, &turn
+				s.store.keep(turn)
+			}
+			reply.send(req, w, r)
 		})
 	}
 	server := httptest.NewServer(mux)

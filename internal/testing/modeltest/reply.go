@@ -11,10 +11,10 @@ import (
 // Reply is a stream of events, or with a Status, a plain response. One made from
 // a [Turn], as by [Say] or [Call], is sent in the form of whichever API was called.
 type Reply struct {
-	// Events are the data of server-sent events. A turn's are those of Chat Completions.
+	// Events are the data of server-sent events.
 	Events []string
 	// Abort breaks the connection after the events, and Hang keeps it open until
-	// the caller leaves.
+	// the caller leaves. A turn that isn't streamed then stops halfway through its body.
 	Abort, Hang bool
 
 	Status int
@@ -57,7 +57,7 @@ func encode(v any) string {
 	return string(raw)
 }
 
-func (r Reply) send(api API, w http.ResponseWriter, req *http.Request) {
+func (r Reply) send(asked Request, w http.ResponseWriter, req *http.Request) {
 	if r.Status != 0 {
 		w.Header().Set("Content-Type", "application/json")
 		maps.Copy(w.Header(), r.Header)
@@ -65,10 +65,29 @@ func (r Reply) send(api API, w http.ResponseWriter, req *http.Request) {
 		_, _ = io.WriteString(w, r.Body)
 		return
 	}
-	events := r.Events
-	if r.turn != nil && api != Chat {
-		events = r.turn.Events(api)
+	switch {
+	case r.turn == nil:
+		stream(w, asked.API, r.Events)
+	case asked.Stream:
+		stream(w, asked.API, r.turn.Events(asked.API))
+	default:
+		body := r.turn.whole(asked.API)
+		if r.Abort || r.Hang || r.turn.has(EndsEarly) {
+			body = body[:len(body)/2]
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, body)
+		_ = http.NewResponseController(w).Flush()
 	}
+	if r.Abort {
+		panic(http.ErrAbortHandler)
+	}
+	if r.Hang {
+		<-req.Context().Done()
+	}
+}
+
+func stream(w http.ResponseWriter, api API, events []string) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, event := range events {
 		var named struct{ Type string }
@@ -79,11 +98,5 @@ func (r Reply) send(api API, w http.ResponseWriter, req *http.Request) {
 	}
 	if len(events) > 0 {
 		_ = http.NewResponseController(w).Flush()
-	}
-	if r.Abort {
-		panic(http.ErrAbortHandler)
-	}
-	if r.Hang {
-		<-req.Context().Done()
 	}
 }

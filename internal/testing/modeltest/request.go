@@ -20,13 +20,45 @@ type Request struct {
 	Model    string                     `json:"model"`
 	Messages []Message                  `json:"-"`
 	Tools    []Offer                    `json:"-"`
+	Stream   bool                       `json:"stream"`
+	// Limit is the most tokens that the reply may have, or 0.
+	Limit int `json:"-"`
+	// Tokens is its size: one for every four bytes of the body, and those of what it names.
+	Tokens int `json:"-"`
+	// Named are the ids by which it stands for items and responses that the server has kept.
+	Named []string `json:"-"`
+
+	withoutUsage, stored bool
+	// items are the input of Responses, with what it names in place of the ids.
+	items []inputItem
 }
 
-func parse(api API, header http.Header, body []byte) (Request, error) {
-	req := Request{API: api, Header: header}
-	rest := map[API]func([]byte, *Request) error{Chat: parseChat, Responses: parseResponses, Messages: parseMessages}[api]
-	err := cmp.Or(json.Unmarshal(body, &req), json.Unmarshal(body, &req.Fields), rest(body, &req))
+func parse(api API, header http.Header, body []byte, s *store) (Request, error) {
+	req := Request{API: api, Header: header, Tokens: len(body) / bytesPerToken}
+	var limits struct {
+		Tokens     int `json:"max_tokens"`
+		Completion int `json:"max_completion_tokens"`
+		Output     int `json:"max_output_tokens"`
+	}
+	rest := map[API]func([]byte, *Request) error{Chat: parseChat, Responses: s.parseResponses, Messages: parseMessages}[api]
+	err := cmp.Or(json.Unmarshal(body, &req), json.Unmarshal(body, &req.Fields), json.Unmarshal(body, &limits), rest(body, &req))
+	req.Limit = cmp.Or(limits.Completion, limits.Tokens)
+	if api == Responses {
+		req.Limit = limits.Output
+	}
 	return req, err
+}
+
+// listOf is a list, or a string that stands for a list of one element, with the string as its field.
+func listOf(raw json.RawMessage, element object, field string) []byte {
+	if len(raw) == 0 {
+		return []byte("[]")
+	}
+	if raw[0] != '"' {
+		return raw
+	}
+	element[field] = raw
+	return []byte(encode([]any{element}))
 }
 
 // assistant is the last message, after adding one if that isn't the model's.

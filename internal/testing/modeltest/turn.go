@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -14,10 +15,18 @@ type Turn struct {
 	// Finish is a finish reason of Chat Completions, if not the natural one. The
 	// other APIs have a counterpart for "stop", "length" and "content_filter".
 	Finish string
-	// CacheRead and CacheWrite are part of the [InputTokens].
+	// InputTokens and OutputTokens are its usage, if not the constants of those names.
+	InputTokens, OutputTokens int
+	// CacheRead and CacheWrite are part of the input.
 	CacheRead, CacheWrite int
 	Quirks                Quirk
+
+	// request is what the turn answers. Its number makes the turn's ids unique.
+	request Request
 }
+
+// created is when every reply says that it was made.
+const created = 1_700_000_000
 
 // Signature is what signs a turn's reasoning, and the value of its [ExtraFields].
 const Signature = "c2lnbmVk"
@@ -68,7 +77,7 @@ func Tool(name string, arguments any) ToolCall {
 
 var callCount atomic.Int64
 
-// Reply streams the turn.
+// Reply sends the turn, as a stream if the request asks for one.
 func (t Turn) Reply() Reply {
 	t.Calls = slices.Clone(t.Calls)
 	for i := range t.Calls {
@@ -76,13 +85,22 @@ func (t Turn) Reply() Reply {
 			t.Calls[i].ID = fmt.Sprintf("call_%d", callCount.Add(1))
 		}
 	}
-	return Reply{Events: t.Events(Chat), turn: &t}
+	return Reply{turn: &t}
 }
 
 // Events are the turn as api streams it.
 func (t Turn) Events(api API) []string {
 	return map[API]func() []string{Chat: t.chatEvents, Responses: t.responsesEvents, Messages: t.messagesEvents}[api]()
 }
+
+// whole is the turn as api sends it without a stream.
+func (t Turn) whole(api API) string {
+	return encode(map[API]func() object{Chat: t.completion, Responses: t.response, Messages: t.message}[api]())
+}
+
+func (t Turn) id(prefix string) string { return fmt.Sprintf("%s%d", prefix, t.request.Number) }
+func (t Turn) input() int              { return cmp.Or(t.InputTokens, InputTokens) }
+func (t Turn) output() int             { return cmp.Or(t.OutputTokens, OutputTokens) }
 
 func (t Turn) has(q Quirk) bool { return t.Quirks&q != 0 }
 

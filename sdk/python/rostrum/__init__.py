@@ -1,0 +1,30 @@
+"""Write a Rostrum worker with `serve`, and call an orchestrator with `Client`."""
+
+from ._client import Client, Question, Run, Step, Usage
+from ._errors import Permanent, RetryAfter, Waiting
+from ._http import ClientError, Fault
+from ._task import Answer, Consult, Feedback, Finding, ModelAccess, Result, Review, Subtask, Task
+from ._worker import serve
+
+__all__ = [
+    "Answer",
+    "Client",
+    "ClientError",
+    "Consult",
+    "Fault",
+    "Feedback",
+    "Finding",
+    "ModelAccess",
+    "Permanent",
+    "Question",
+    "Result",
+    "RetryAfter",
+    "Review",
+    "Run",
+    "Step",
+    "Subtask",
+    "Task",
+    "Usage",
+    "Waiting",
+    "serve",
+]

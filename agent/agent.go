@@ -79,6 +79,11 @@ type Endpoint struct {
 // Price is in US dollars for a million tokens. A zero cache price means Input.
 type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
 
+// Times returns the price with each figure multiplied.
+func (p Price) Times(f float64) *Price {
+	return &Price{Input: f * p.Input, Output: f * p.Output, CacheRead: f * p.CacheRead, CacheWrite: f * p.CacheWrite}
+}
+
 // The ways in which a conversation stops short of an output. Each fails the
 // attempt, and is matched with errors.Is.
 var (

@@ -39,6 +39,8 @@ type callCost struct {
 	least, enough, most int
 	// final says that no later call would ask for more than most.
 	final bool
+	// replies is how many the call asks for, each of which may reach the limit.
+	replies int
 
 	executor.Reservation
 	// limit is what the reservation leaves for the reply, or 0 if the run has no limit that applies.
@@ -48,7 +50,7 @@ type callCost struct {
 
 // cost begins the account of a call. cutAt is the limit that its last reply ran into, if any.
 func (r *route) cost(req Request, shrunk shrinking, turn bool, cutAt int) *callCost {
-	c := &callCost{route: r, guess: r.mostTokens(req)}
+	c := &callCost{route: r, guess: r.mostTokens(req), replies: 1}
 	c.input = c.guess
 	switch last := r.lastTurn; {
 	case last.count > last.guess:
@@ -75,6 +77,7 @@ func (c *callCost) prices() (input, output float64) {
 
 func (c *callCost) with(reply int) ledger.Amount {
 	input, output := c.prices()
+	reply *= c.replies
 	return ledger.Amount{Tokens: int64(c.input + reply), USD: float64(c.input)*input + float64(reply)*output}
 }
 
@@ -90,10 +93,10 @@ func (c *callCost) replyLimit(own int) int {
 	}
 	limit := float64(c.most)
 	if c.Tokens > 0 {
-		limit = min(limit, float64(c.Tokens)-float64(c.input))
+		limit = min(limit, (float64(c.Tokens)-float64(c.input))/float64(c.replies))
 	}
 	if input, output := c.prices(); c.USD > 0 && output > 0 {
-		limit = min(limit, (c.USD-float64(c.input)*input)/output+1e-6) // which makes up for rounding
+		limit = min(limit, (c.USD-float64(c.input)*input)/output/float64(c.replies)+1e-6) // which makes up for rounding
 	}
 	c.limit = max(int(limit), 1)
 	return c.limit
@@ -112,26 +115,27 @@ func (c *callCost) spent(reply Reply, failure error, received int, stopped bool)
 	counted := reply.InputTokens > 0 || reply.OutputTokens > 0
 	callError, _ := errors.AsType[*CallError](failure)
 	answered, unfinished := callError != nil && callError.Status != 0, callError != nil && callError.Unfinished
+	most := int64(c.limit * c.replies)
 	switch {
 	case failure == nil && !counted && c.limit > 0:
 		note = "gave no count of tokens: an estimate counts towards the run's limit"
 		reply.InputTokens = int64(c.input)
-		reply.OutputTokens = int64(min(c.route.mostTokensIn([]Message{{Text: reply.Text, Calls: reply.Calls, Native: reply.Native}}), c.limit))
+		reply.OutputTokens = min(int64(c.route.mostTokensIn([]Message{{Text: reply.Text, Calls: reply.Calls, Native: reply.Native}})), most)
 	case failure == nil:
 	case c.limit > 0 && unfinished && !stopped && reply.OutputTokens > 1: // an opening event counts one
 		note = "broke off: as much as it can have written by then counts towards the run's limit"
 		unseen := int64(time.Since(c.began).Seconds() * fastestWriting)
-		reply.InputTokens, reply.OutputTokens = cmp.Or(reply.InputTokens, int64(c.input)), min(reply.OutputTokens+unseen, int64(c.limit))
+		reply.InputTokens, reply.OutputTokens = cmp.Or(reply.InputTokens, int64(c.input)), min(reply.OutputTokens+unseen*int64(c.replies), most)
 	case c.limit > 0 && (unfinished || stopped && !answered):
 		note = "gave no final count: all that was reserved for it counts towards the run's limit"
-		reply.InputTokens, reply.OutputTokens = cmp.Or(reply.InputTokens, int64(c.input)), int64(c.limit)
+		reply.InputTokens, reply.OutputTokens = cmp.Or(reply.InputTokens, int64(c.input)), most
 	case received > 0 || reply.OutputTokens > 0 && reply.InputTokens == 0:
 		// Some providers count the input first, and the output only at the end.
 		note = "broke off: its tokens are an estimate"
 		reply.InputTokens = cmp.Or(reply.InputTokens, int64(c.input))
 		reply.OutputTokens = max(reply.OutputTokens, int64(received/bytesPerToken))
 		if c.limit > 0 {
-			reply.OutputTokens = min(reply.OutputTokens, int64(c.limit))
+			reply.OutputTokens = min(reply.OutputTokens, most)
 		}
 	}
 	return c.route.usage(reply), note

@@ -20,7 +20,7 @@ const (
 	maxBreaks = 20
 	// openingTokens are as many as a stream may count before the model has written anything.
 	openingTokens = 16
-	// patience is how long, in all, one call keeps its slot while it waits for a provider.
+	// patience is an agent's, as in caller. It loses nothing by leaving its slot.
 	patience = 5 * time.Second
 	// preferFallbackFor is how long a fallback that works is preferred to a model that failed.
 	preferFallbackFor = time.Minute

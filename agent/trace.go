@@ -30,12 +30,12 @@ func capturesContent() bool {
 var finishReasons = map[Stop]string{Finished: "stop", CutOff: "length", Refused: "content_filter", CalledTool: "tool_call"}
 
 // callTraced calls a model within a span, named as the GenAI conventions say.
-func (s *Session) callTraced(ctx context.Context, r *route, req Request) (Reply, error) {
+func (c caller) callTraced(ctx context.Context, operation string, r *route, req Request) (Reply, error) {
 	model := cmp.Or(r.ModelID, r.Name)
-	ctx, span := probe.Tracer().Start(ctx, "chat "+model, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
-		attribute.String("gen_ai.operation.name", "chat"), attribute.String("gen_ai.provider.name", cmp.Or(r.Provider, "unknown")),
-		attribute.String("gen_ai.request.model", model), attribute.String("gen_ai.conversation.id", s.Task().Key),
-		attribute.String("gen_ai.agent.name", s.Task().Role),
+	ctx, span := probe.Tracer().Start(ctx, operation+" "+model, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
+		attribute.String("gen_ai.operation.name", operation), attribute.String("gen_ai.provider.name", cmp.Or(r.Provider, "unknown")),
+		attribute.String("gen_ai.request.model", model), attribute.String("gen_ai.conversation.id", c.task.Key),
+		attribute.String("gen_ai.agent.name", c.task.Role),
 	))
 	reply, err := r.Model.Call(ctx, req)
 	if !span.IsRecording() {
@@ -48,7 +48,7 @@ func (s *Session) callTraced(ctx context.Context, r *route, req Request) (Reply,
 		}
 	}
 	if capturesContent() {
-		span.SetAttributes(s.content(req, reply, err == nil)...)
+		span.SetAttributes(c.secrets.content(req, reply, err == nil)...)
 	}
 	outcome := "error"
 	switch failure, ok := errors.AsType[*CallError](err); {
@@ -76,8 +76,8 @@ func (s *Session) executeTraced(ctx context.Context, key string, call *ToolCall)
 	))
 	r, outcome, err = s.execute(ctx, key, call)
 	if span.IsRecording() && capturesContent() {
-		span.SetAttributes(attribute.String("gen_ai.tool.call.arguments", s.traceable(call.Arguments)),
-			attribute.String("gen_ai.tool.call.result", s.traceable(r.Text)))
+		span.SetAttributes(attribute.String("gen_ai.tool.call.arguments", s.secrets.traceable(call.Arguments)),
+			attribute.String("gen_ai.tool.call.result", s.secrets.traceable(r.Text)))
 	}
 	switch {
 	case taskstate.Suspends(err):
@@ -90,8 +90,8 @@ func (s *Session) executeTraced(ctx context.Context, key string, call *ToolCall)
 	return r, outcome, err
 }
 
-func (s *Session) traceable(text string) string {
-	return headAndTail(s.secrets.Hide(text), tracedBytes, "")
+func (m mask) traceable(text string) string {
+	return headAndTail(m.Hide(text), tracedBytes, "")
 }
 
 type (
@@ -104,37 +104,37 @@ type (
 )
 
 // content is a call's conversation, in the conventions' JSON.
-func (s *Session) content(req Request, reply Reply, replied bool) []attribute.KeyValue {
+func (m mask) content(req Request, reply Reply, replied bool) []attribute.KeyValue {
 	var input []tracedMessage
-	for _, m := range req.Messages {
-		if len(m.Results) > 0 {
+	for _, message := range req.Messages {
+		if len(message.Results) > 0 {
 			results := tracedMessage{Role: "tool"}
-			for _, r := range m.Results {
-				results.Parts = append(results.Parts, tracedPart{"type": "tool_call_response", "id": r.ID, "response": s.traceable(r.Text)})
+			for _, r := range message.Results {
+				results.Parts = append(results.Parts, tracedPart{"type": "tool_call_response", "id": r.ID, "response": m.traceable(r.Text)})
 			}
 			input = append(input, results)
 		}
-		if m.FromModel {
-			input = append(input, tracedMessage{Role: "assistant", Parts: s.parts(m.Text, m.Calls)})
-		} else if m.Text != "" {
-			input = append(input, tracedMessage{Role: "user", Parts: s.parts(m.Text, nil)})
+		if message.FromModel {
+			input = append(input, tracedMessage{Role: "assistant", Parts: m.parts(message.Text, message.Calls)})
+		} else if message.Text != "" {
+			input = append(input, tracedMessage{Role: "user", Parts: m.parts(message.Text, nil)})
 		}
 	}
 	encoded := func(key string, v any) attribute.KeyValue { return attribute.String(key, string(jsonv.Must(v))) }
-	all := []attribute.KeyValue{encoded("gen_ai.system_instructions", s.parts(req.Instructions, nil)), encoded("gen_ai.input.messages", input)}
+	all := []attribute.KeyValue{encoded("gen_ai.system_instructions", m.parts(req.Instructions, nil)), encoded("gen_ai.input.messages", input)}
 	if replied {
-		all = append(all, encoded("gen_ai.output.messages", []tracedMessage{{"assistant", s.parts(reply.Text, reply.Calls), finishReasons[reply.Stop]}}))
+		all = append(all, encoded("gen_ai.output.messages", []tracedMessage{{"assistant", m.parts(reply.Text, reply.Calls), finishReasons[reply.Stop]}}))
 	}
 	return all
 }
 
-func (s *Session) parts(text string, calls []ToolCall) []tracedPart {
+func (m mask) parts(text string, calls []ToolCall) []tracedPart {
 	parts := []tracedPart{}
 	if text != "" {
-		parts = append(parts, tracedPart{"type": "text", "content": s.traceable(text)})
+		parts = append(parts, tracedPart{"type": "text", "content": m.traceable(text)})
 	}
 	for _, c := range calls {
-		parts = append(parts, tracedPart{"type": "tool_call", "id": c.ID, "name": s.traceable(c.Name), "arguments": s.traceable(c.Arguments)})
+		parts = append(parts, tracedPart{"type": "tool_call", "id": c.ID, "name": m.traceable(c.Name), "arguments": m.traceable(c.Arguments)})
 	}
 	return parts
 }

@@ -42,6 +42,9 @@ type Gate struct {
 	Interval time.Duration `json:"interval,omitempty"`
 	// Priced says that the call's cost will be known. If not, it is refused under limits.usd.
 	Priced bool `json:"priced,omitempty"`
+	// Patience, if set, is the longest that the call can wait for its turn and for room under a limit.
+	// For a call whose turn would come later, the gate is closed.
+	Patience time.Duration `json:"patience,omitempty"`
 }
 
 // Estimate is what a call may cost, for its reservation. Figures in a unit in which the run has no limit are ignored.

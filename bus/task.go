@@ -68,6 +68,10 @@ type Answer struct {
 	Approval bool `json:"approval,omitempty"`
 	// Note is what came with an approval or a rejection, whose Answer is true or false.
 	Note string `json:"note,omitempty"`
+	// Asked is the question as the handler put it, if a role that was consulted has added to it.
+	Asked string `json:"-" msgpack:"asked,omitempty"`
+	// Round is the one in which it was answered.
+	Round int `json:"-" msgpack:"round,omitempty"`
 }
 
 // Subtask is work that a handler gives to another role.

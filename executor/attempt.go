@@ -36,8 +36,8 @@ type attempt struct {
 
 	reserving    sync.Mutex // likewise for permits that reserve
 	reservations int
-	mayOwe       atomic.Bool  // it has had one
-	waited       atomic.Int64 // nanoseconds that are yet to be added to its timeout
+	mayOwe       atomic.Bool // it has had one
+	waited       waitedTime
 
 	// Guarded by the worker's mutex.
 	granted bool

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"example.com/rostrum/bus/wire"
@@ -40,19 +41,41 @@ func outageDelay(deferrals int) time.Duration {
 func (t *Task[In]) Wait(ctx context.Context, d time.Duration, status string) error {
 	state := taskstate.Of(t)
 	defer state.PauseIdleTimeout()()
-	defer state.SetStatus(state.Status())
-	state.SetStatus(status)
+	defer state.ShowWait(status)()
 	for until := time.Now().Add(d); time.Now().Before(until); {
 		if err := t.Yield(); err != nil {
 			return err
 		}
 		step := min(time.Until(until), 100*time.Millisecond)
 		if t.attempt != nil {
-			t.attempt.waited.Add(int64(step))
+			t.attempt.waited.add(step)
 		}
 		if !sleep.For(ctx, step) {
 			break
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// waitedTime is what is yet to be added to an attempt's timeout. Waits that overlap count once.
+type waitedTime struct {
+	mu    sync.Mutex
+	total time.Duration
+	until time.Time
+}
+
+// add counts a wait that starts now.
+func (w *waitedTime) add(d time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if end := time.Now().Add(d); end.After(w.until) {
+		w.total, w.until = w.total+min(d, end.Sub(w.until)), end
+	}
+}
+
+func (w *waitedTime) take() (total time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	total, w.total = w.total, 0
+	return total
 }

@@ -61,9 +61,11 @@ type Executor struct {
 	instance string
 	slots    slots
 	roles    []*role
-	faults   []error // of Handle
+	faults   []error // of Handle and Prepare
 	workers  []*worker
 	health   health
+	prepared bool
+	stops    []func() // of what Prepare has started
 
 	registered atomic.Int64 // roles that an orchestrator has answered
 	draining   atomic.Bool
@@ -87,6 +89,43 @@ func New(cfg Config) (*Executor, error) {
 	return &Executor{cfg: cfg, instance: rand.Text(), slots: slots{free: cfg.Slots, kept: map[*role]int{}}}, nil
 }
 
+// Prepare starts what roles keep from one task to the next, such as workers, and reports those that can't
+// start. Run does so too, and stops them when it returns: call Prepare first only to hear of a fault sooner.
+func (e *Executor) Prepare(ctx context.Context) error {
+	if e.prepared {
+		return nil
+	}
+	e.prepared, e.stops = true, make([]func(), len(e.roles))
+	faults := make([]error, len(e.roles))
+	var starting sync.WaitGroup
+	for i, r := range e.roles {
+		if r.Start != nil {
+			starting.Go(func() {
+				if e.stops[i], faults[i] = r.Start(ctx, e.cfg.Logger.With("role", r.name)); faults[i] != nil {
+					faults[i] = fmt.Errorf("role %s: %w", r.name, faults[i])
+				}
+			})
+		}
+	}
+	starting.Wait()
+	err := errors.Join(faults...)
+	if err != nil {
+		e.faults = append(e.faults, err)
+		e.stopRoles()
+	}
+	return err
+}
+
+func (e *Executor) stopRoles() {
+	var stopping sync.WaitGroup
+	for _, stop := range e.stops {
+		if stop != nil {
+			stopping.Go(stop)
+		}
+	}
+	stopping.Wait()
+}
+
 // Run serves until ctx ends, and then drains: it takes nothing new, reports what
 // finishes in time, and hands the rest back with no failure or loss recorded.
 // It returns nil after that, or an error if it could not start. Call it once.
@@ -97,6 +136,10 @@ func (e *Executor) Run(ctx context.Context) error {
 	if err := errors.Join(e.faults...); err != nil {
 		return err
 	}
+	if err := e.Prepare(ctx); err != nil {
+		return err
+	}
+	defer e.stopRoles()
 	defer context.AfterFunc(ctx, func() { e.draining.Store(true) })()
 	for _, r := range e.roles {
 		conn, err := e.connect(ctx, r.name)

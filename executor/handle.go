@@ -84,7 +84,11 @@ func Handle[In, Out any](ex *Executor, name string, fn func(context.Context, *Ta
 		out, err := fn(ctx, t)
 		if subtasks, ok := errors.AsType[delegation](err); ok {
 			for _, sub := range subtasks {
-				err = cmp.Or(r.refuseSecret("a subtask", jsonv.Must(sub.Prompt)), r.refuseSecret("a subtask", sub.Input), err)
+				var unserved error
+				if r.Alone && ex.role(sub.Role) == nil {
+					unserved = fmt.Errorf("it delegates to role %.80q, which nothing here serves: define it in the roles file", sub.Role)
+				}
+				err = cmp.Or(Permanent(cmp.Or(a.state.RefuseSecret("a subtask", jsonv.Must(sub.Prompt)), a.state.RefuseSecret("a subtask", sub.Input), unserved)), err)
 			}
 		}
 		if err != nil {
@@ -96,15 +100,7 @@ func Handle[In, Out any](ex *Executor, name string, fn func(context.Context, *Ta
 				return nil, Permanent(fmt.Errorf("the output can't be JSON: %w", err))
 			}
 		}
-		return r.screen(task, raw)
+		return r.screen(a, task, raw)
 	}
 	ex.roles = append(ex.roles, r)
-}
-
-func (r *role) refuseSecret(what string, value json.RawMessage) error {
-	if name := r.secrets.HeldIn(value); name != "" {
-		return Permanent(fmt.Errorf("%s holds the secret in the executor's variable %s, so it was not stored: "+
-			"leave it out, and have later steps read the variable; or if it is no secret, rename the variable", what, name))
-	}
-	return nil
 }

@@ -80,11 +80,12 @@ func (t *Task[In]) permit(ctx context.Context, gate bus.Gate, cost *bus.Estimate
 			return Reservation{}, err
 		case reply.Closed:
 			return Reservation{ClosedFor: reply.Wait, Why: cmp.Or(reply.Why, "the fleet is waiting for the rate limit of model "+gate.Name)}, nil
-		case reply.Crowded && crowded > patience:
+		case reply.Crowded && crowded > cmp.Or(gate.Patience, patience):
 			return Reservation{}, taskstate.Crowded{Reason: reply.Why, Delay: crowdedDelay}
 		case reply.Crowded:
 			pause := min(10*time.Millisecond+crowded/4, 500*time.Millisecond)
 			crowded += pause
+			ask.Gate.Patience = min(gate.Patience, max(gate.Patience-crowded, 1))
 			ask.HasTurn, err = false, t.Wait(ctx, pause, "waiting: "+reply.Why)
 		case reply.Wait > 0:
 			ask.HasTurn, err = true, t.Wait(ctx, reply.Wait, "waiting for the rate limit of model "+gate.Name)

@@ -52,6 +52,10 @@ func classify(r *wire.Report, err error) {
 		r.Outcome, r.Error, r.Unstarted = wire.Sick, sick.fault, !sick.begun
 		return
 	}
+	if lost, ok := errors.AsType[taskstate.Lost](err); ok {
+		r.Outcome, r.Error = wire.Lost, string(lost)
+		return
+	}
 	if errors.Is(err, errReleased) {
 		r.Outcome = wire.Released
 		return

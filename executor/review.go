@@ -13,12 +13,12 @@ import (
 
 // screen keeps secrets out of what a handler returned. A verdict is only read, so it is
 // masked. An output is computed with, and with a mask in it would be a wrong value.
-func (r *role) screen(task *bus.Task, result json.RawMessage) (json.RawMessage, error) {
+func (r *role) screen(a *attempt, task *bus.Task, result json.RawMessage) (json.RawMessage, error) {
 	if task.Review != nil {
 		return r.secrets.Mask.HideJSON(result), nil
 	}
-	if err := r.refuseSecret("the output", result); err != nil {
-		return nil, err
+	if err := a.state.RefuseSecret("the output", result); err != nil {
+		return nil, Permanent(err)
 	}
 	return result, nil
 }

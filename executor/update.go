@@ -20,6 +20,8 @@ type Record struct {
 	// attempts. Save what is new since the last one, not the whole state. The
 	// workspace is saved with it, and a later attempt starts with those files.
 	Checkpoint any
+	// WithoutFiles leaves the workspace out, for a checkpoint after which the same work is done again.
+	WithoutFiles bool
 	// Model is a call that has been paid for. Don't also give its usage to AddUsage.
 	Model *bus.ModelCall
 	// Settles is the call's reservation. Model takes its place or, for a call that cost nothing, it is freed.
@@ -63,7 +65,7 @@ func (t *Task[In]) Record(ctx context.Context, r Record) error {
 			return err
 		}
 	}
-	if update.Checkpoint != nil {
+	if update.Checkpoint != nil && !r.WithoutFiles {
 		// A checkpoint is no use without its files, but a call still has to be accounted for.
 		update.Files, unsaved = t.saveFiles(lasting)
 		if unsaved != nil {

@@ -49,7 +49,7 @@ func (r *role) serve(ctx context.Context, task *bus.Task, a *attempt) (output js
 		task.Prompt += a.state.Clone.Notice()
 	}
 	output, err = r.handle(ctx, task, a)
-	if !keepsFiles(task) || ctx.Err() != nil || err != nil && !taskstate.Suspends(err) {
+	if !keepsFiles(task) || ctx.Err() != nil || err != nil && (!taskstate.Suspends(err) || a.state.DropsFiles()) {
 		return output, files, err
 	}
 	defer a.state.PauseIdleTimeout()()

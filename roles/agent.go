@@ -62,11 +62,7 @@ func readAgent(r *document.Reader, n *document.Node, models []string) *AgentSpec
 	readSettings(r, n, "agent", agentKeys, "{tools: [read, write]} or {extends: coder}")
 	n = extend(r, n)
 	spec := &AgentSpec{Tools: defaultTools(), Instructions: r.Text(n.Get("instructions"), "instructions")}
-	spec.Models = readWords(r, n.Get("model"), "model", func(item *document.Node) {
-		if !slices.Contains(models, item.Text) {
-			r.Fault(item, "the model %s is not defined under models%s", document.Quote(item.Text), r.Suggest(item.Text, models))
-		}
-	})
+	spec.Models = readModelNames(r, n.Get("model"), "model", models)
 	if tools := n.Get("tools"); !tools.Unset() {
 		spec.Tools = readWords(r, tools, "tools", func(item *document.Node) { checkGroup(r, item, "tools") })
 	}
@@ -191,7 +187,7 @@ func readServer(r *document.Reader, n *document.Node) (s MCPServer) {
 	}
 	command := n.Get("command")
 	if !command.Unset() {
-		s.Command = readCommand(r, command)
+		s.Command = readProgram(r, command, "command")
 	}
 	switch {
 	case command.Unset() == (s.URL == ""):

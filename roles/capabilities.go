@@ -117,7 +117,7 @@ func (spec *AgentSpec) readGuardrail(r *document.Reader, n *document.Node) (g Gu
 		return g
 	}
 	g = Guardrail{
-		Command: readCommand(r, n.Get("command")),
+		Command: readProgram(r, n.Get("command"), "command"),
 		Env:     readVariables(r, n.Get("env"), "a guardrail's env"),
 		Timeout: readTimeout(r, n.Get("timeout")),
 		On: readWords(r, n.Get("on"), "on", func(item *document.Node) {

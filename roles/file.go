@@ -22,11 +22,11 @@ var (
 		Foreign: map[string]string{"agents": "roles", "workers": "roles", "providers": "models", "steps": "this looks like a plan, not a roles file"},
 	}
 	roleKeys = &document.Keys{
-		Known: []string{"shell", "command", "echo", "agent", "cli", "slots", "clone", "sandbox", "writable", "readable", "network", "secrets"},
+		Known: []string{"shell", "command", "worker", "echo", "agent", "cli", "models", "slots", "clone", "sandbox", "writable", "readable", "network", "secrets"},
 		Foreign: map[string]string{
 			"run": "command", "cmd": "command", "exec": "command", "script": "command",
 			"concurrency": "slots", "parallel": "slots", "workers": "slots",
-			"model": "it belongs under agent", "instructions": "it belongs under agent", "tools": "it belongs under agent",
+			"model": "it belongs under agent; a script or a program lists models", "instructions": "it belongs under agent", "tools": "it belongs under agent",
 			"approve": "it belongs under agent", "delegate": "it belongs under agent", "mcp": "it belongs under agent",
 			"limits": "it belongs under agent", "preset": "it belongs under cli",
 			"extends": "it belongs under agent", "guardrails": "it belongs under agent",
@@ -91,8 +91,8 @@ func readRole(r *document.Reader, n *document.Node, models []string) Role {
 			if !value.Unset() && (value.Kind != document.Map || len(value.Items) > 0) {
 				r.Fault(value, "%s takes no settings; write %[1]s: {}", kind)
 			}
-		case Command:
-			role.Command = readCommand(r, value)
+		case Command, Worker:
+			role.Command = readProgram(r, value, key.Text)
 		case Agent:
 			role.Agent = readAgent(r, value, models)
 			role.readSandbox(r, value)
@@ -107,11 +107,27 @@ func readRole(r *document.Reader, n *document.Node, models []string) Role {
 		role.Kind = kind
 	}
 	if role.Kind == "" {
-		r.Fault(n, "the kind is missing; add one of shell: {}, command: [PROGRAM, …], agent: {…}, cli: {…} or echo: {}")
+		r.Fault(n, "the kind is missing; add one of shell: {}, command: [PROGRAM, …], worker: [PROGRAM, …], agent: {…}, cli: {…} or echo: {}")
+	}
+	role.Models = readModelNames(r, n.Get("models"), "models", models)
+	switch role.Kind {
+	case Agent, CLI, Echo:
+		if role.Models != nil {
+			r.Fault(n.Get("models"), "models is for a shell, command or worker role; an agent names its own under agent, as model")
+		}
+	case Shell, Command, Worker:
 	}
 	role.readSandbox(r, n)
 	role.checkSandbox(r, n)
 	return role
+}
+
+func readModelNames(r *document.Reader, n *document.Node, name string, defined []string) []string {
+	return readWords(r, n, name, func(item *document.Node) {
+		if !slices.Contains(defined, item.Text) {
+			r.Fault(item, "the model %s is not defined under models%s", document.Quote(item.Text), r.Suggest(item.Text, defined))
+		}
+	})
 }
 
 // readWords reads one word or a list of them, and passes each to check, if there is one.
@@ -160,14 +176,14 @@ func readDuration(r *document.Reader, n *document.Node, name string) time.Durati
 	return d
 }
 
-func readCommand(r *document.Reader, n *document.Node) []string {
+func readProgram(r *document.Reader, n *document.Node, key string) []string {
 	if n.Kind != document.List {
-		r.Fault(n, "command must be a list of the program and its arguments, such as [python3, handler.py], not %s", document.Describe(n))
+		r.Fault(n, "%s must be a list of the program and its arguments, such as [python3, handler.py], not %s", key, document.Describe(n))
 		return nil
 	}
 	command := readArguments(r, n.Items)
 	if len(command) == 0 || command[0] == "" {
-		r.Fault(n, "command must start with the program to run")
+		r.Fault(n, "%s must start with the program to run", key)
 	}
 	return command
 }

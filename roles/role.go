@@ -19,6 +19,7 @@ type Kind string
 const (
 	Shell   Kind = "shell"   // runs the step's own script
 	Command Kind = "command" // runs a program that the operator chose
+	Worker  Kind = "worker"  // keeps such a program running, and gives it many tasks
 	Echo    Kind = "echo"    // returns its input
 	Agent   Kind = "agent"   // asks a model
 	CLI     Kind = "cli"     // runs a coding agent's own program
@@ -31,8 +32,10 @@ type Role struct {
 	Slots int
 	// Clone has patterns of the workspace URLs that the role may clone.
 	Clone []string
-	// Command is the program and its arguments, for the Command kind.
+	// Command is the program and its arguments, for the Command and Worker kinds.
 	Command []string
+	// Models are keys of File.Models, which the role's scripts or program call through the gateway.
+	Models []string
 	// Agent is set for the Agent kind.
 	Agent *AgentSpec
 	// CLI is set for the CLI kind.

@@ -77,7 +77,7 @@ func (role *Role) checkSandbox(r *document.Reader, n *document.Node) {
 			r.Fault(n, "an echo role starts no process, so it takes none of sandbox, writable, readable and network")
 		}
 		return
-	case Command, CLI:
+	case Command, Worker, CLI:
 		if key != "" && role.Sandbox == "" {
 			r.Fault(n, "%s limits nothing without a sandbox; add sandbox: landlock", key)
 		}

@@ -103,12 +103,18 @@ func NewWithOptions(cfg Config, more ...option.RequestOption) (*Model, error) {
 	options = append(options, option.WithBaseURL(strings.TrimSuffix(strings.TrimRight(at.Base, "/"), "/v1")))
 	// Not sdk.NewClient, which reads the environment.
 	client := sdk.Client{Options: options}
-	e.Post = func(ctx context.Context, body []byte, res **http.Response) error {
+	e.Path = "messages"
+	e.Post = func(ctx context.Context, path string, header http.Header, body []byte, res **http.Response) error {
 		var options []option.RequestOption
+		for name, value := range e.WithOwn(header) {
+			if name != "Anthropic-Version" || len(more) == 0 { // a cloud has versions of its own
+				options = append(options, option.WithHeader(name, value))
+			}
+		}
 		if m.twice.Load() {
 			options = append(options, option.WithHeader("X-Api-Key", cfg.Key))
 		}
-		return client.Post(ctx, "v1/messages"+at.Query, body, res, options...)
+		return client.Post(ctx, "v1/"+path+at.Query, body, res, options...)
 	}
 	e.ReadStream = func(res *http.Response, r modelwire.Reader) *agent.CallError {
 		return modelwire.ReadEvents(ssestream.NewDecoder(res), r)
@@ -120,12 +126,30 @@ func NewWithOptions(cfg Config, more ...option.RequestOption) (*Model, error) {
 // conversation for the call after it. If the server turns down an optional
 // field, such as output_config, the call is made without it from then on.
 func (m *Model) Call(ctx context.Context, req agent.Request) (agent.Reply, error) {
+	return m.withKey(func() (agent.Reply, error) { return m.call(ctx, req) })
+}
+
+// Pass is for package gateway.
+func (m *Model) Pass(ctx context.Context, p *modelwire.Passing) (agent.Reply, error) {
+	x := modelwire.Exchange{Reader: modelwire.ReadWhole}
+	if p.Path == m.endpoint.Path {
+		x = modelwire.Exchange{Reader: newReader, LimitFields: limitFields}
+	}
+	return m.withKey(func() (agent.Reply, error) { return m.endpoint.Pass(ctx, p, x) })
+}
+
+var limitFields = []string{"max_tokens"}
+
+func newReader(d *modelwire.Draft) modelwire.Reader { return &reader{draft: d} }
+
+// withKey makes a call, and deals with the refusals that are about how its key was sent.
+func (m *Model) withKey(call func() (agent.Reply, error)) (agent.Reply, error) {
 	twice := m.twice.Load()
-	reply, err := m.call(ctx, req)
+	reply, err := call()
 	// Amazon's servers refuse a key that comes twice.
 	if twice && err != nil && strings.Contains(err.Error(), "both 'authorization' and 'x-api-key'") {
 		m.twice.Store(false)
-		return m.call(ctx, req)
+		return call()
 	}
 	if failure, ok := errors.AsType[*agent.CallError](err); ok && strings.Contains(failure.Message, "anthropic-workspace-id") {
 		failure.Message += " (give the workspace's id in the model's headers, or with ANTHROPIC_API_KEY in ANTHROPIC_WORKSPACE_ID)"
@@ -146,8 +170,8 @@ func (m *Model) call(ctx context.Context, req agent.Request) (agent.Reply, error
 			m.endpoint.NativeOptions(req, []string{"thinking", "signature"}, nil),
 		),
 		Body:   func(use map[string]bool) any { return m.body(req, use) },
-		Reader: func(d *modelwire.Draft) modelwire.Reader { return &reader{draft: d} },
+		Reader: newReader,
 
-		LimitFields: []string{"max_tokens"},
+		LimitFields: limitFields,
 	})
 }

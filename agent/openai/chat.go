@@ -12,23 +12,24 @@ import (
 )
 
 func (m *Model) chat(ctx context.Context, req agent.Request) (agent.Reply, error) {
+	x := m.exchange(req.Tools)
+	x.Options, x.Body = m.options(req), func(use map[string]bool) any { return m.body(req, use) }
+	return m.endpoint.Call(ctx, req, x)
+}
+
+// exchange is what every call has, whoever wrote its body.
+func (m *Model) exchange(tools []agent.Tool) modelwire.Exchange {
 	limitFields := []string{"max_completion_tokens", "max_tokens"}
 	// Servers that don't know the newer name ignore it, and would apply no limit.
 	if !m.endpoint.Official {
 		slices.Reverse(limitFields)
 	}
-	return m.endpoint.Call(ctx, req, modelwire.Exchange{
-		Options: m.options(req),
-		Body:    func(use map[string]bool) any { return m.body(req, use) },
-		Reader:  func(d *modelwire.Draft) modelwire.Reader { return newChatReader(d, req.Tools) },
-
-		LimitFields: limitFields,
-	})
+	return modelwire.Exchange{Reader: func(d *modelwire.Draft) modelwire.Reader { return newChatReader(d, tools) }, LimitFields: limitFields}
 }
 
 func (m *Model) options(req agent.Request) []modelwire.Option {
 	options := []modelwire.Option{
-		{Name: "usage", Keywords: []string{"stream_options", "include_usage"}},
+		modelwire.UsageOption,
 		// A server that wants its reasoning back wants it of other models' messages too.
 		{Name: "no reasoning", Keywords: []string{"missing `reasoning_content`", "missing reasoning_content", "reasoning_content is missing", "must be passed back"}},
 		// Some servers refuse an empty text beside calls, and others the null.

@@ -51,6 +51,17 @@ func (m *Model) Call(ctx context.Context, req agent.Request) (agent.Reply, error
 	return reply, err
 }
 
+// Pass is for package gateway, and reaches both APIs.
+func (m *Model) Pass(ctx context.Context, p *modelwire.Passing) (agent.Reply, error) {
+	switch {
+	case p.Path == m.endpoint.Path:
+		return m.endpoint.Pass(ctx, p, m.exchange(nil))
+	case m.responses != nil && p.Path == m.responses.endpoint.Path:
+		return m.responses.endpoint.Pass(ctx, p, m.responses.exchange())
+	}
+	return m.endpoint.Pass(ctx, p, modelwire.Exchange{Reader: modelwire.ReadWhole})
+}
+
 // refusalOf is nil unless err says that the server has no such API or takes no such request.
 func refusalOf(err error) *agent.CallError {
 	failure, ok := errors.AsType[*agent.CallError](err)

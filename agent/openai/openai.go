@@ -69,8 +69,13 @@ func newEndpoint(cfg Config, path string) (*modelwire.Endpoint, error) {
 	client := sdk.Client{Options: options}
 	// OpenAI's regions have hosts such as eu.api.openai.com.
 	e.Official, e.Author = strings.HasSuffix("."+at.Host, ".api.openai.com"), path+" "+cfg.Model
-	e.Post = func(ctx context.Context, body []byte, res **http.Response) error {
-		return client.Post(ctx, path+at.Query, body, res)
+	e.Path = path
+	e.Post = func(ctx context.Context, path string, header http.Header, body []byte, res **http.Response) error {
+		var options []option.RequestOption
+		for name, value := range e.WithOwn(header) {
+			options = append(options, option.WithHeader(name, value))
+		}
+		return client.Post(ctx, path+at.Query, body, res, options...)
 	}
 	e.ReadStream = func(res *http.Response, r modelwire.Reader) *agent.CallError {
 		return modelwire.ReadEvents(ssestream.NewDecoder(res), r)

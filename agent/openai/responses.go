@@ -26,20 +26,26 @@ func NewResponses(cfg Config) (*Responses, error) {
 // Call streams the model's next message. If the server turns down an optional
 // field, such as text.format, the call is made without it from then on.
 func (m *Responses) Call(ctx context.Context, req agent.Request) (agent.Reply, error) {
-	return m.endpoint.Call(ctx, req, modelwire.Exchange{
-		Options: slices.Concat(
-			modelwire.ParametersOption(req),
-			m.endpoint.SchemaOption(req, "text.format"),
-			[]modelwire.Option{{Name: "include", Keywords: []string{"(include", "'include", `"include"`, "reasoning.encrypted_content", "encrypted content is not supported"}}},
-			modelwire.LayoutOptions(req),
-			modelwire.FilesOption("output of tool call", "function_call_output", "].output"),
-			m.endpoint.NativeOptions(req, []string{"encrypted", "signature", "without its required"}, []string{"reasoning"}),
-		),
-		Body:   func(use map[string]bool) any { return m.body(req, use) },
+	x := m.exchange()
+	x.Body = func(use map[string]bool) any { return m.body(req, use) }
+	x.Options = slices.Concat(
+		modelwire.ParametersOption(req),
+		m.endpoint.SchemaOption(req, "text.format"),
+		[]modelwire.Option{{Name: "include", Keywords: []string{"(include", "'include", `"include"`, "reasoning.encrypted_content", "encrypted content is not supported"}}},
+		modelwire.LayoutOptions(req),
+		modelwire.FilesOption("output of tool call", "function_call_output", "].output"),
+		m.endpoint.NativeOptions(req, []string{"encrypted", "signature", "without its required"}, []string{"reasoning"}),
+	)
+	return m.endpoint.Call(ctx, req, x)
+}
+
+// exchange is what every call has, whoever wrote its body.
+func (m *Responses) exchange() modelwire.Exchange {
+	return modelwire.Exchange{
 		Reader: func(d *modelwire.Draft) modelwire.Reader { return &responsesReader{draft: d, endpoint: m.endpoint} },
 
 		LimitFields: []string{"max_output_tokens"}, SmallestLimit: 16,
-	})
+	}
 }
 
 func (m *Responses) body(req agent.Request, use map[string]bool) map[string]any {

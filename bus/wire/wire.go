@@ -67,6 +67,7 @@ const (
 	Deferred  Outcome = "deferred"  // until its Backoff is over, at no cost
 	Released  Outcome = "released"  // handed back unfinished, by an executor that is leaving
 	Sick      Outcome = "sick"      // handed back, for a fault of the executor's own
+	Lost      Outcome = "lost"      // the process that had it died, though the executor lives
 )
 
 // Awaited is what a deferred task waits for.

@@ -51,7 +51,7 @@ func newAgent(s setup) (*agent.Agent, error) {
 	if spec == nil {
 		spec = roles.Builtin()["agent"].Agent
 	}
-	a := &agent.Agent{Instructions: spec.Instructions, MaxTurns: spec.MaxTurns, MaxToolCalls: spec.MaxToolCalls, Secrets: secrets(spec, s.models)}
+	a := &agent.Agent{Instructions: spec.Instructions, MaxTurns: spec.MaxTurns, MaxToolCalls: spec.MaxToolCalls, Secrets: secrets(spec.MCP, s.models)}
 	var err error
 	a.Models, err = endpoints(spec.Models, s.models)
 	faults := []error{err}
@@ -145,9 +145,9 @@ func skillFolders(named []string) ([]string, error) {
 
 // secrets are the values of the variables that hold a key to a model or an MCP
 // server, whatever their names. The executor adds its own and the role's.
-func secrets(spec *roles.AgentSpec, models map[string]roles.Model) (values []string) {
+func secrets(servers map[string]roles.MCPServer, models map[string]roles.Model) (values []string) {
 	keys := append(keyVariables(models), openAIProvider.keyEnv, anthropicProvider.keyEnv, bedrock.KeyEnv, "ROSTRUM_TOKEN", "NATS_PASSWORD", "NATS_TOKEN")
-	for _, server := range spec.MCP {
+	for _, server := range servers {
 		for _, value := range server.Headers {
 			keys = append(keys, references(value)...)
 		}

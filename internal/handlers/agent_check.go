@@ -14,6 +14,7 @@ import (
 
 	"example.com/rostrum/agent"
 	"example.com/rostrum/internal/base/redact"
+	"example.com/rostrum/roles"
 )
 
 // checkTimeout is for a server with no timeout of its own: someone is waiting.
@@ -26,18 +27,8 @@ func checkAgent(ctx context.Context, s setup) (notes []string, err error) {
 	if spec == nil {
 		return nil, err
 	}
-	faults := []error{err}
-	for _, e := range a.Models {
-		if e.Price == nil {
-			notes = append(notes, fmt.Sprintf("model %s has no price, so runs with limits.usd can't use it", e.Name))
-		}
-	}
-	for _, name := range spec.Models {
-		// An executor starts all the same if the server is on loopback.
-		if env := s.models[name].KeyEnv; env != "" && getenv(env) == "" && (err == nil || !strings.Contains(err.Error(), env)) {
-			faults = append(faults, fmt.Errorf("model %s: %s is empty: set it, or remove `key_env` if the server needs no key", name, env))
-		}
-	}
+	notes, emptyKeys := checkModels(a.Models, spec.Models, s.models, err)
+	faults := []error{err, emptyKeys}
 	if slices.Contains(spec.Tools, "web") && len(spec.Web.Allow) == 0 {
 		notes = append(notes, "web.allow lists no host, so fetch reaches none")
 	}
@@ -63,6 +54,22 @@ func checkAgent(ctx context.Context, s setup) (notes []string, err error) {
 	}
 	// A server may print its key when it fails.
 	return nil, errors.New(redact.New(append(redact.FromEnvironment(os.Environ(), s.role.Secrets).Values, a.Secrets...)).Hide(err.Error()))
+}
+
+// checkModels is stricter than start-up. It leaves out what is among the faults that are known.
+func checkModels(built []agent.Endpoint, names []string, models map[string]roles.Model, known error) (notes []string, err error) {
+	for _, e := range built {
+		if e.Price == nil {
+			notes = append(notes, fmt.Sprintf("model %s has no price, so runs with limits.usd can't use it", e.Name))
+		}
+	}
+	for _, name := range names {
+		// An executor starts all the same if the server is on loopback.
+		if env := models[name].KeyEnv; env != "" && getenv(env) == "" && (known == nil || !strings.Contains(known.Error(), env)) {
+			err = errors.Join(err, fmt.Errorf("model %s: %s is empty: set it, or remove `key_env` if the server needs no key", name, env))
+		}
+	}
+	return notes, err
 }
 
 // checkServer reaches a server as an attempt in the current directory would, and returns its tools' names.

@@ -4,9 +4,9 @@ import "example.com/rostrum/internal/attempt/process"
 
 // newCommand starts the role's program for each task.
 func newCommand(s setup) (handler, error) {
-	runner, err := process.Command(s.role.Command, keyVariables(s.models))
+	runner, err := process.Command(s.role.Command, s.withheld())
 	if err != nil {
 		return nil, err
 	}
-	return s.confined(runner)
+	return s.metered(runner, func() (handler, error) { return s.confined(runner) })
 }

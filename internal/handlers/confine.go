@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"example.com/rostrum/internal/attempt/process"
@@ -38,6 +39,7 @@ func (s setup) policy() (p sandbox.Policy, err error) {
 	if network := s.role.Network; network != nil {
 		p.OpenNetwork, p.Hosts = network.Open, network.Hosts
 	}
+	p.Hosts = slices.Concat(p.Hosts, s.lasting.addresses())
 	p.Writable, err = locateAll("writable", s.role.Writable)
 	if err == nil {
 		p.Readable, err = locateAll("readable", s.role.Readable)

@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"example.com/rostrum/executor"
@@ -45,6 +47,8 @@ func kindOf(role roles.Role) kind {
 		return kind{build: newCLI, needs: processNeeds, program: []string{cmp.Or(role.CLI.Program, role.CLI.Preset)}}
 	case roles.Command:
 		return kind{build: newCommand, needs: processNeeds, program: role.Command}
+	case roles.Worker:
+		return kind{build: newWorker, needs: processNeeds, program: role.Command}
 	case roles.Echo:
 		return kind{build: func(setup) (handler, error) { return echo, nil }}
 	case roles.Shell:
@@ -55,13 +59,16 @@ func kindOf(role roles.Role) kind {
 
 // setup is what a handler is built from.
 type setup struct {
+	name   string
 	role   roles.Role
 	models map[string]roles.Model
 	hidden []string
+	// lasting is where a builder adds what outlasts the role's tasks.
+	lasting *lasting
 }
 
-func newSetup(role roles.Role, file *roles.File, hidden []string) setup {
-	return setup{role, cmp.Or(file, new(roles.File)).Models, hidden}
+func newSetup(name string, role roles.Role, file *roles.File, hidden []string) setup {
+	return setup{name, role, cmp.Or(file, new(roles.File)).Models, hidden, new(lasting)}
 }
 
 // Register has ex serve a role under name. file is the roles file in use, or
@@ -70,33 +77,65 @@ func newSetup(role roles.Role, file *roles.File, hidden []string) setup {
 // role couldn't work in this environment, nothing is registered, and the error
 // says what to mend.
 func Register(ex *executor.Executor, name string, role roles.Role, file *roles.File, hidden ...string) error {
-	k := kindOf(role)
-	handle, err := k.build(newSetup(role, file, hidden))
-	if err != nil {
-		return fmt.Errorf("role %s: %w", name, err)
-	}
-	executor.Handle(ex, name, handle, func(r *taskstate.Role) {
-		*r = taskstate.Role{Slots: role.Slots, Scripts: k.scripts, Deaf: !k.hears, Clones: role.Clone, Secrets: role.Secrets, Needs: k.needs}
-		if k.program != nil {
-			r.Check = func() error { return process.FindProgram(k.program) }
+	return RegisterFor(Fleet, ex, name, role, file, hidden...)
+}
+
+// Use is what an executor has a role for.
+type Use int
+
+// The uses of a role.
+const (
+	// Fleet is for an executor that may be one of many.
+	Fleet Use = iota
+	// Local is for the only executor that a run has.
+	Local
+	// Spare is Local for a role that only a delegation could need. It costs nothing
+	// until its first task, and if it can't work, that is its tasks' failure.
+	Spare
+)
+
+// RegisterFor is Register for any use.
+func RegisterFor(use Use, ex *executor.Executor, name string, role roles.Role, file *roles.File, hidden ...string) error {
+	k, s := kindOf(role), newSetup(name, role, file, hidden)
+	served := taskstate.Role{Slots: role.Slots, Scripts: k.scripts, Deaf: !k.hears, Clones: role.Clone, Secrets: role.Secrets, Needs: k.needs, Alone: use != Fleet}
+	var handle handler
+	if use == Spare {
+		spare := &spareRole{setup: s}
+		handle, served.Start = spare.handle, spare.start
+	} else {
+		var err error
+		if handle, err = k.build(s); err != nil {
+			s.lasting.close()
+			return fmt.Errorf("role %s: %w", name, err)
 		}
-	})
+		served.Start = s.lasting.start
+		if k.program != nil {
+			served.Check = func() error { return cmp.Or(process.FindProgram(k.program), s.lasting.fault()) }
+		}
+	}
+	executor.Handle(ex, name, handle, func(r *taskstate.Role) { *r = served })
 	return nil
 }
 
 // Check finds all that Register would refuse, and also tries the role's MCP
-// servers. It calls no model. The notes are what else a person should know.
+// servers, or its worker. It calls no model. The notes are what else a person should know.
 func Check(ctx context.Context, role roles.Role, file *roles.File, hidden ...string) (notes []string, err error) {
-	k, s := kindOf(role), newSetup(role, file, hidden)
+	k, s := kindOf(role), newSetup("", role, file, hidden)
+	defer s.lasting.close()
 	var found []string
 	if k.check != nil {
 		found, err = k.check(ctx, s)
 	} else {
 		_, err = k.build(s)
 	}
-	if err != nil {
+	if err == nil {
+		_, err = s.lasting.start(ctx, slog.New(slog.DiscardHandler))
+	}
+	served, faults := checkServed(s, err)
+	if err := errors.Join(err, faults); err != nil {
 		return nil, err
 	}
+	found = append(found, served...)
 	for _, name := range role.Secrets {
 		if getenv(name) == "" {
 			notes = append(notes, fmt.Sprintf("the secret %s is empty, so there is nothing to mask", name))

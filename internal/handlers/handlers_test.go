@@ -33,7 +33,7 @@ func setenv(t *testing.T, env map[string]string) {
 }
 
 func handlerFor(role roles.Role, file *roles.File, hidden ...string) (handler, error) {
-	return kindOf(role).build(newSetup(role, file, hidden))
+	return kindOf(role).build(newSetup("", role, file, hidden))
 }
 
 func withModel(m roles.Model) (roles.Role, *roles.File) {
@@ -179,7 +179,7 @@ func TestWhatIsMasked(t *testing.T) {
 		"far":  {Headers: map[string]string{"Authorization": "Bearer ${AUTH}"}},
 		"near": {Env: map[string]string{"A": "${A_TOKEN}", "B": "${FOLDER}/b", "GITHUB_TOKEN": "${GH_PAT}", "KEY_FILE": "${HOME}/key"}},
 	}}
-	got := secrets(spec, map[string]roles.Model{"m": {KeyEnv: "MY_KEY"}})
+	got := secrets(spec.MCP, map[string]roles.Model{"m": {KeyEnv: "MY_KEY"}})
 	slices.Sort(got)
 	expect.Equal(t, got, []string{"header-key", "model-key", "personal-key", "server-key"})
 	if cfg, err := serverConfig("near", spec.MCP["near"]); err != nil || cfg.Env["B"] != "/some/folder/b" {

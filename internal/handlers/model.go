@@ -248,5 +248,5 @@ func scaled(e *prices.Entry, f float64) *agent.Price {
 	if e == nil {
 		return nil
 	}
-	return &agent.Price{Input: f * e.Input, Output: f * e.Output, CacheRead: f * e.CacheRead, CacheWrite: f * e.CacheWrite}
+	return agent.Price{Input: e.Input, Output: e.Output, CacheRead: e.CacheRead, CacheWrite: e.CacheWrite}.Times(f)
 }

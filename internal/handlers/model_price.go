@@ -2,10 +2,9 @@ package handlers
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
-	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/agent/gateway"
 	"example.com/rostrum/roles"
 )
 
@@ -29,20 +28,15 @@ var openAIRegion = regexp.MustCompile(`^(mtls-)?[a-z]{2}\.api\.openai\.com$`)
 // priceFactor says how def's prices compare with the list's, or that they can't be told from it.
 // A cap on dollars rests on them, so a doubt is settled on the high side.
 func priceFactor(def roles.Model, host string) (factor float64, known bool) {
-	asksFor := func(field string, standard ...string) bool {
-		value, set := def.Body[field]
-		return set && !slices.Contains(append(standard, "null"), jsonv.Text(value))
-	}
-	// What a faster tier costs differs from model to model.
-	if asksFor("service_tier", "auto", "default", "flex", "standard_only") || asksFor("speed", "standard") ||
-		strings.HasPrefix(def.Region, "us-gov") || strings.Contains(host, ".us-gov-") {
+	factor, unpriced := gateway.Surcharge(def.Body)
+	if unpriced != "" || strings.HasPrefix(def.Region, "us-gov") || strings.Contains(host, ".us-gov-") {
 		return 0, false
 	}
 	// Both makers charge a tenth more to keep their newer models' calls in one part of the world.
 	if bedrockName.MatchString(def.Model) && !strings.HasPrefix(def.Model, "global.") ||
 		def.API == "vertex" && def.Region != "" && def.Region != "global" ||
-		openAIRegion.MatchString(host) || asksFor("inference_geo", "global") {
+		openAIRegion.MatchString(host) {
 		return 1.1, true
 	}
-	return 1, true
+	return factor, true
 }

@@ -45,7 +45,7 @@ func TestAModelsSettingsReachItsServer(t *testing.T) {
 		expect.Has(t, string(expect.Must(json.Marshal(r.Fields))), `effort":"high"`)
 
 		returns(t, roles.Builtin()["shell"], file, bus.Task{Script: `echo "${TEAM-unset} ${CODE-unset} ${HOME+set}"`}, `"unset unset set"`)
-		if masked := secrets(role.Agent, file.Models); !slices.Contains(masked, "blue-secret") || !slices.Contains(masked, "query-secret") {
+		if masked := secrets(role.Agent.MCP, file.Models); !slices.Contains(masked, "blue-secret") || !slices.Contains(masked, "query-secret") {
 			t.Error("a header's or the query's variable is not masked")
 		}
 	}
@@ -141,7 +141,7 @@ func TestThePriceFollowsWhereAndHowAModelIsServed(t *testing.T) {
 
 func TestBedrocksKeyIsASecretWithNoRolesFile(t *testing.T) {
 	t.Setenv("AWS_BEARER_TOKEN_BEDROCK", "amazons-secret")
-	if !slices.Contains(secrets(&roles.AgentSpec{}, nil), "amazons-secret") {
+	if !slices.Contains(secrets(nil, nil), "amazons-secret") {
 		t.Error("it is not masked")
 	}
 }

@@ -10,15 +10,17 @@ import (
 
 // newShell runs steps' own scripts. With no sandbox setting, it confines only the reviews of agents' work.
 func newShell(s setup) (handler, error) {
-	runner := process.Shell(keyVariables(s.models), s.role.Secrets...)
-	if s.role.Sandbox != "" {
-		return s.confined(runner)
-	}
-	p, err := s.policy()
-	if err == nil {
-		err = runner.ConfineReviews(p)
-	}
-	return runner.Handle, err
+	runner := process.Shell(s.withheld(), s.role.Secrets...)
+	return s.metered(runner, func() (handler, error) {
+		if s.role.Sandbox != "" {
+			return s.confined(runner)
+		}
+		p, err := s.policy()
+		if err == nil {
+			err = runner.ConfineReviews(p)
+		}
+		return runner.Handle, err
+	})
 }
 
 // checkShell also notes what stops only the reviews of agents' work, and so doesn't keep the role from starting.

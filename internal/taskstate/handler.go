@@ -1,7 +1,9 @@
 package taskstate
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"example.com/rostrum/bus/wire"
@@ -22,6 +24,10 @@ type Role struct {
 	Needs Needs
 	// Check, if set, finds a fault that is the role's own. It is called often.
 	Check func() error
+	// Start, if set, starts what the role keeps from one task to the next. ctx bounds only the start.
+	Start func(context.Context, *slog.Logger) (stop func(), err error)
+	// Alone says that no other executor serves its runs, so a subtask for a role that this one lacks would never start.
+	Alone bool
 }
 
 // Needs is a set of things that tasks need of their executor.
@@ -64,6 +70,11 @@ func (m midway) Describe(r *wire.Report) {
 	m.Suspension.Describe(r)
 	r.Midway = true
 }
+
+// Lost is the error of an attempt whose process died under it, and says how. The step's on_lost decides what follows.
+type Lost string
+
+func (l Lost) Error() string { return string(l) }
 
 // Crowded is the suspension of a task that is to ask again, after Delay, for a part of what is left of its run's limits.
 type Crowded struct {

@@ -4,6 +4,7 @@ package taskstate
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,8 +32,9 @@ type State struct {
 	Clone *workspace.Clone
 	// OnError, if set, is told of an error that the attempt survives, in case its executor is at fault.
 	OnError func(error)
-	secrets []string
-	begun   atomic.Bool
+	secrets redact.Variables
+
+	begun, dropsFiles atomic.Bool
 
 	mu         sync.Mutex
 	masked     redact.Stream // all that is written passes through it
@@ -41,6 +43,7 @@ type State struct {
 	active     time.Time
 	idlePauses int
 	status     string
+	waits      []*string // the statuses of those under way, oldest first
 	usage      ledger.Usage
 }
 
@@ -54,11 +57,27 @@ func Of(task interface{ Log() io.Writer }) *State {
 }
 
 // SetSecrets says what to mask. It must be called before the handler starts.
-func (s *State) SetSecrets(v redact.Variables) { s.secrets, s.masked.Mask = v.Values, v.Mask }
+func (s *State) SetSecrets(v redact.Variables) { s.secrets, s.masked.Mask = v, v.Mask }
 
 // Secrets returns the values that the executor masks in the attempt's log, error,
 // findings and question. Mask them in text before cutting it or sending it elsewhere.
-func (s *State) Secrets() []string { return slices.Clone(s.secrets) }
+func (s *State) Secrets() []string { return slices.Clone(s.secrets.Values) }
+
+// RefuseSecret returns an error if value, which is to be stored and computed with, holds one of the Secrets.
+func (s *State) RefuseSecret(what string, value json.RawMessage) error {
+	if name := s.secrets.HeldIn(value); name != "" {
+		return fmt.Errorf("%s holds the secret in the executor's variable %s, so it was not stored: "+
+			"leave it out, and have later steps read the variable; or if it is no secret, rename the variable", what, name)
+	}
+	return nil
+}
+
+// DropFiles keeps the workspace from being saved if the attempt is suspended. It is for
+// a program that starts again from its top, and would make its changes a second time.
+func (s *State) DropFiles() { s.dropsFiles.Store(true) }
+
+// DropsFiles reports whether DropFiles has been called.
+func (s *State) DropsFiles() bool { return s.dropsFiles.Load() }
 
 // Begin must come before anything of the task's own runs. Until then, a sick
 // executor can hand the task back with no risk that it is done twice.
@@ -149,13 +168,31 @@ func (s *State) Usage() ledger.Usage {
 func (s *State) SetStatus(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.status = fmt.Sprintf("%.500s", s.masked.Mask.Hide(text))
+	s.status = s.line(text)
+}
+
+func (s *State) line(text string) string { return fmt.Sprintf("%.500s", s.masked.Mask.Hide(text)) }
+
+// ShowWait puts text in front of the status until done is called. Waits may overlap.
+func (s *State) ShowWait(text string) (done func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	shown := new(s.line(text))
+	s.waits = append(s.waits, shown)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.waits = slices.DeleteFunc(s.waits, func(other *string) bool { return other == shown })
+	}
 }
 
 // Status is what the next heartbeat says of the attempt.
 func (s *State) Status() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.waits) > 0 {
+		return *s.waits[0]
+	}
 	return s.status
 }
 

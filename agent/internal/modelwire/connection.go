@@ -86,9 +86,9 @@ type watch struct {
 	connected atomic.Bool
 }
 
-func (e *Endpoint) watch(ctx context.Context) (_ context.Context, _ *watch, stop func()) {
+func newWatch(ctx context.Context, timeout time.Duration) (_ context.Context, _ *watch, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	w := &watch{timeout: cmp.Or(e.IdleTimeout, defaultIdleTimeout)}
+	w := &watch{timeout: timeout}
 	w.timer = time.AfterFunc(w.timeout, func() { cancel(errSilent) })
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { w.connected.Store(true) }}
 	return httptrace.WithClientTrace(ctx, trace), w, func() {

@@ -89,6 +89,8 @@ type Draft struct {
 	heard int
 	// ended says that the server has got to the end of the reply.
 	ended bool
+	// passed says that some of it has been passed on, so no other can take its place.
+	passed bool
 }
 
 // Show passes on text as it arrives, with the size of any reasoning and arguments that came with it.

@@ -5,6 +5,7 @@ package modelwire
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -34,10 +35,13 @@ type Endpoint struct {
 	IdleTimeout time.Duration
 	// Author marks the native data that this endpoint writes and reads back.
 	Author string
-	// Post sets res whenever the server answered, whatever the status.
-	Post func(ctx context.Context, body []byte, res **http.Response) error
+	// Path is the API's, below the base URL and any /v1.
+	Path string
+	Post Post
 	// ReadStream is [ReadEvents] with the SDK's decoder.
 	ReadStream func(*http.Response, Reader) *agent.CallError
+
+	headers map[string]string
 
 	mu      sync.Mutex
 	refused map[[sha256.Size]byte]bool
@@ -46,6 +50,9 @@ type Endpoint struct {
 	// renamed says that the server has refused the first of the LimitFields.
 	renamed bool
 }
+
+// Post sends a request, with any further headers. It sets res whenever the server answered, whatever the status.
+type Post func(ctx context.Context, path string, header http.Header, body []byte, res **http.Response) error
 
 // event is a server-sent event, as both SDKs define it.
 type event = struct {
@@ -106,50 +113,70 @@ type Exchange struct {
 // A limit on the reply that the server turns down is lowered or renamed.
 func (e *Endpoint) Call(ctx context.Context, req agent.Request, x Exchange) (agent.Reply, error) {
 	use := e.accepted(x.Options)
-	limit := e.newLimit(req, x)
+	reply, err := e.adapting(req, x.Options, use, e.newLimit(req, x), func(limit *limit, d *Draft) *agent.CallError {
+		body := e.withFields(x.Body(use))
+		limit.set(body)
+		return e.try(ctx, request{e.Post, e.Path, nil, body, cmp.Or(e.IdleTimeout, defaultIdleTimeout)}, d, x.Reader(d))
+	})
+	if err == nil {
+		reply = e.finish(reply, req, use)
+	}
+	return reply, err
+}
+
+// adapting calls try until it succeeds, or neither leaving an option out of use nor changing the limit can help.
+func (e *Endpoint) adapting(req agent.Request, options []Option, use map[string]bool, limit *limit, try func(*limit, *Draft) *agent.CallError) (agent.Reply, error) {
 	var dropped []Option
 	for {
 		draft := &Draft{Limit: limit.tokens, live: req.Live}
-		body := e.withFields(x.Body(use))
-		limit.set(body)
-		failure := e.try(ctx, body, draft, x.Reader(draft))
+		failure := try(limit, draft)
 		if failure == nil && draft.Stop == agent.CutOff {
 			failure = limit.unaffordable
 		}
 		if failure == nil {
 			e.noteRefused(dropped)
 			e.noteLimit(limit)
-			return e.finish(draft.reply(req, e), req, use), nil
+			return draft.reply(req, e), nil
 		}
 		noteOversize(failure, req)
-		i := slices.IndexFunc(x.Options, func(o Option) bool { return use[o.Name] && pointsAt(failure, o) })
+		i := slices.IndexFunc(options, func(o Option) bool { return use[o.Name] && pointsAt(failure, o) })
 		// A call that has cost something is the caller's to account for and repeat.
-		free := draft.written == 0 && draft.Usage == (Usage{}) && !draft.ended
+		free := draft.written == 0 && draft.Usage == (Usage{}) && !draft.ended && !draft.passed
 		if free && i < 0 && limit.adapt(failure) {
 			continue
 		}
 		if i < 0 && isInvalid(failure) && !failure.Transient {
-			i = slices.IndexFunc(x.Options, func(o Option) bool { return use[o.Name] && o.LastResort })
+			i = slices.IndexFunc(options, func(o Option) bool { return use[o.Name] && o.LastResort })
 		}
 		if !free || i < 0 {
 			return draft.broken(), cleanMessage(failure, e.Secrets)
 		}
-		dropped = append(dropped, x.Options[i])
-		delete(use, x.Options[i].Name)
+		dropped = append(dropped, options[i])
+		delete(use, options[i].Name)
 		limit.restore()
 	}
 }
 
-func (e *Endpoint) try(ctx context.Context, body any, d *Draft, r Reader) *agent.CallError {
-	raw, err := jsonv.Marshal(body)
+// request is one try of a call.
+type request struct {
+	post   Post
+	path   string
+	header http.Header
+	body   any
+	// silence is how long the server may say nothing.
+	silence time.Duration
+}
+
+func (e *Endpoint) try(ctx context.Context, req request, d *Draft, r Reader) *agent.CallError {
+	raw, err := jsonv.Marshal(req.body)
 	if err != nil {
 		return &agent.CallError{Message: "encode the request: " + err.Error()}
 	}
-	ctx, watch, stop := e.watch(ctx)
+	ctx, watch, stop := newWatch(ctx, req.silence)
 	defer stop()
 	d.watch = watch
 	var res *http.Response
-	err = e.Post(ctx, raw, &res)
+	err = req.post(ctx, req.path, req.header, raw, &res)
 	if res != nil {
 		watch.restart()
 		noteAnswer(res)

@@ -102,8 +102,11 @@ func (p problem) callError(status int) *agent.CallError {
 	return failure
 }
 
+// longestRefusal is as much of an error's body as is read.
+const longestRefusal = 64 << 10
+
 func statusError(res *http.Response) *agent.CallError {
-	body, _ := io.ReadAll(io.LimitReader(res.Body, 64<<10))
+	body, _ := io.ReadAll(io.LimitReader(res.Body, longestRefusal))
 	return withDelay(parseProblem(body, 0).callError(res.StatusCode), res.Header, body, time.Now())
 }
 

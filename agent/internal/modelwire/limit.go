@@ -24,6 +24,8 @@ type limit struct {
 	// flexible says that the caller chose it, not the model's user, and can't know what the server allows.
 	flexible         bool
 	lowered, renamed bool
+	// fixed says that it is a program's own, which hears of any refusal itself.
+	fixed bool
 	// maximum says that tokens is as much as the model ever writes.
 	maximum bool
 	// unaffordable is the refusal that lowered it to what the account can pay for.
@@ -101,7 +103,7 @@ func (l *limit) adapt(failure *agent.CallError) bool {
 	named := namesLimit.MatchString(text)
 	room := l.tokens / 2
 	switch {
-	case l.tokens == 0, failure.Botched:
+	case l.tokens == 0, l.fixed, failure.Botched:
 		return false
 	case failure.Quota:
 		n := numbers(affordable, text)

@@ -57,7 +57,7 @@ func NewEndpoint(s Settings, effort string) (*Endpoint, Address, error) {
 	if err := cmp.Or(err, checkHeaders(s.Headers), invalid); err != nil {
 		return nil, Address{}, err
 	}
-	e := &Endpoint{Model: s.Model, MaxTokens: s.MaxTokens, Secrets: s.secrets(u), Fields: fields, IdleTimeout: s.IdleTimeout}
+	e := &Endpoint{Model: s.Model, MaxTokens: s.MaxTokens, Secrets: s.secrets(u), Fields: fields, IdleTimeout: s.IdleTimeout, headers: s.Headers}
 	at := Address{Host: strings.ToLower(u.Hostname())}
 	if u.RawQuery != "" {
 		at.Query = "?" + u.RawQuery

@@ -51,6 +51,29 @@ func isCredential(name, value string) bool {
 	return strings.HasPrefix(name, "NATS_") || strings.HasPrefix(name, "ROSTRUM_NATS_") || slices.Contains(modelKeys, name)
 }
 
+// Set gives the runner's processes a variable, in place of any that they would inherit. It must be called before Handle.
+func (r *Runner) Set(name, value string) { r.inherited = append(r.inherited, name+"="+value) }
+
+// BypassProxy has the runner's processes call loopback directly, even if their other requests go through a proxy.
+func (r *Runner) BypassProxy() {
+	if !slices.ContainsFunc(r.inherited, func(entry string) bool {
+		name, _, _ := strings.Cut(strings.ToLower(entry), "=")
+		return name == "http_proxy" || name == "all_proxy"
+	}) {
+		return
+	}
+	// Programs read either spelling.
+	for name, other := range map[string]string{"no_proxy": "NO_PROXY", "NO_PROXY": "no_proxy"} {
+		hosts, set := os.LookupEnv(name)
+		if !set {
+			hosts = os.Getenv(other)
+		}
+		if hosts != "*" {
+			r.Set(name, strings.TrimPrefix(hosts+",127.0.0.1", ","))
+		}
+	}
+}
+
 const useInput = "pass the value as the step's `input`, and read it from standard input"
 
 // environment returns one attempt's variables. Of two with one name, os/exec

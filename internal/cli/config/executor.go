@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -47,8 +48,8 @@ func (f *ExecutorFlags) Apply(cfg executor.Config) (executor.Config, error) {
 	return cfg, nil
 }
 
-// Executor returns the executor that the flags describe.
-func (f *ExecutorFlags) Executor(cfg executor.Config) (*executor.Executor, error) {
+// Executor returns the executor that the flags describe, with its workers started.
+func (f *ExecutorFlags) Executor(ctx context.Context, cfg executor.Config) (*executor.Executor, error) {
 	cfg, err := f.Apply(cfg)
 	if err != nil {
 		return nil, err
@@ -57,7 +58,11 @@ func (f *ExecutorFlags) Executor(cfg executor.Config) (*executor.Executor, error
 	if err != nil {
 		return nil, err
 	}
-	return defined.newExecutor(cfg, f.Roles, f.credentials())
+	ex, err := defined.newExecutor(cfg, f.Roles, f.credentials(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return ex, Prepare(ctx, ex)
 }
 
 // credentials lists the files of private keys that the command line names.

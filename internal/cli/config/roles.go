@@ -56,7 +56,7 @@ func (r *Roles) Overrides() bool {
 func (r *Roles) Models() map[string]roles.Model { return r.file.Models }
 
 // LocalExecutor returns the executor of a local run. It is the run's only executor,
-// so it serves the named roles and all that they may delegate to.
+// so it serves the named roles and all that they may delegate to, which for a worker is any.
 func (r *Roles) LocalExecutor(cfg executor.Config, names []string) (*executor.Executor, error) {
 	names = slices.Clone(names)
 	for i := 0; i < len(names); i++ {
@@ -73,7 +73,16 @@ func (r *Roles) LocalExecutor(cfg executor.Config, names []string) (*executor.Ex
 			}
 		}
 	}
-	return r.newExecutor(cfg, names, nil)
+	uses := map[string]handlers.Use{}
+	if slices.ContainsFunc(names, func(name string) bool { return r.Defined[name].Kind == roles.Worker }) {
+		for name := range r.Defined {
+			uses[name] = handlers.Spare
+		}
+	}
+	for _, name := range names {
+		uses[name] = handlers.Local
+	}
+	return r.newExecutor(cfg, slices.Collect(maps.Keys(uses)), nil, uses)
 }
 
 // choose returns the named roles, or else all in the file, in order.
@@ -93,7 +102,7 @@ func (r *Roles) choose(names []string) ([]string, error) {
 }
 
 // newExecutor returns an executor of just the chosen roles.
-func (r *Roles) newExecutor(cfg executor.Config, names, credentials []string) (*executor.Executor, error) {
+func (r *Roles) newExecutor(cfg executor.Config, names, credentials []string, uses map[string]handlers.Use) (*executor.Executor, error) {
 	names, err := r.choose(names)
 	if err != nil {
 		return nil, err
@@ -105,11 +114,20 @@ func (r *Roles) newExecutor(cfg executor.Config, names, credentials []string) (*
 	}
 	hidden := hiddenPaths(cfg.DataDir, credentials)
 	for _, name := range names {
-		if err := handlers.Register(ex, name, r.Defined[name], r.file, hidden...); err != nil {
+		if err := handlers.RegisterFor(uses[name], ex, name, r.Defined[name], r.file, hidden...); err != nil {
 			return nil, cli.Refuse("%w", err)
 		}
 	}
 	return ex, nil
+}
+
+// Prepare starts an executor's workers, and refuses those that can't start.
+func Prepare(ctx context.Context, ex *executor.Executor) error {
+	err := ex.Prepare(ctx)
+	if err != nil && ctx.Err() == nil {
+		return cli.Refuse("%w", err)
+	}
+	return ctx.Err()
 }
 
 // hiddenPaths lists what agents and confined processes must not reach: this data

@@ -69,7 +69,7 @@ roles:
 	cfg := executor.Config{DataDir: t.TempDir()}
 	_, err := r.LocalExecutor(cfg, []string{"lead"})
 	expect.Error(t, err, "role middle may delegate to role far")
-	if _, err := r.newExecutor(cfg, []string{"lead"}, nil); err != nil {
+	if _, err := r.newExecutor(cfg, []string{"lead"}, nil, nil); err != nil {
 		t.Error(err)
 	}
 }

@@ -32,7 +32,7 @@ func describeRole(role roles.Role) string {
 		return "runs `run` scripts"
 	case roles.Echo:
 		return "returns its `input` unchanged"
-	case roles.Command:
+	case roles.Command, roles.Worker:
 		return "a program that is given the step's `input` and `prompt`"
 	case roles.CLI:
 		return "a coding agent for `prompt` work"

@@ -58,7 +58,7 @@ func checkCommand() *cobra.Command {
 	cmd := cli.NewCommand("check", "Tell whether roles could work here")
 	cmd.Long = `Tell whether roles could work here: whether their keys, programs, sandbox and MCP servers are there.
 
-It starts or connects to each MCP server, but needs no orchestrator and calls no model, so it can't tell a wrong key from a right one.`
+It starts each worker, and starts or connects to each MCP server, but needs no orchestrator and calls no model, so it can't tell a wrong key from a right one.`
 	cmd.Example = "  executor check --roles roles.yaml\n  executor check --role agent"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		defined, err := config.LoadRoles(file)
@@ -109,7 +109,7 @@ func (o *options) serve(ctx context.Context) (err error) {
 		}
 		config.Join(&cfg, external)
 	}
-	ex, err := o.Executor(cfg)
+	ex, err := o.Executor(ctx, cfg)
 	if err != nil {
 		return err
 	}

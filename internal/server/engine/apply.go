@@ -212,7 +212,8 @@ func (r *Run) applyToTask(t *task, e *ledger.Event) {
 		t.setState(idle)
 	case ledger.QuestionPassed:
 		t.setState(idle)
-		t.asker.question.withRole, t.asker.question.text = false, e.Data.Text
+		q := t.asker.question
+		q.withRole, q.original, q.text = false, q.text, e.Data.Text
 	case ledger.ChildStarted:
 		t.awaitChild(e)
 	case ledger.ChildEnded, ledger.ChildRefused:

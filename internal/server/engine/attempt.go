@@ -128,7 +128,7 @@ func Check(r wire.Report) Result {
 		if !slices.Contains([]wire.Awaited{wire.Outage, wire.Reset, wire.Room}, r.Awaits) {
 			err = fmt.Errorf("unknown wait %.40q: upgrade the orchestrator", r.Awaits)
 		}
-	case wire.Failed, wire.Released, wire.Suspended, wire.Sick:
+	case wire.Failed, wire.Released, wire.Suspended, wire.Sick, wire.Lost:
 	default:
 		err = fmt.Errorf("unknown outcome %.40q: upgrade the orchestrator", r.Outcome)
 	}
@@ -215,6 +215,9 @@ func (d *decision) report(t *task, from wire.Sender, r Result) {
 		}
 	case wire.Sick:
 		d.handBack(t, end, r)
+	case wire.Lost:
+		d.lose(t, clip(cmp.Or(r.Error, "its executor gave no reason")), end.Log)
+		d.lateReport(t.staleClaim(from, r.Claim), r.Report)
 	case wire.Failed:
 		cause := cmp.Or(r.Error, "the handler failed, and gave no reason")
 		d.attemptFailed(t, end, failure{cause: cause, permanent: r.Permanent, backoff: r.Backoff})

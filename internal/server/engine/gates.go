@@ -59,6 +59,9 @@ func (g gates) admit(now time.Time, p wire.Permit) wire.Permission {
 		return wire.Permission{}
 	}
 	turn := later(now, later(at.turn, at.closed))
+	if p.Gate.Patience > 0 && turn.Sub(now) > p.Gate.Patience {
+		return wire.Permission{Closed: true, Wait: turn.Sub(now)} // a turn that nobody waits for would be wasted
+	}
 	at.turn = turn.Add(min(max(0, p.Gate.Interval), longestTurn))
 	return wire.Permission{Wait: turn.Sub(now)}
 }

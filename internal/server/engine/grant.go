@@ -143,7 +143,11 @@ func (r *Run) grant(t *task, attempt int, planned bus.Task) wire.Grant {
 	task.Key, task.Workspace, task.Began = t.key(), r.workspaceFor(t), r.top().created
 	task.ForReview, task.Deferrals = t.forReview(), t.deferrals()
 	for _, a := range t.answers {
-		task.Answers = append(task.Answers, bus.Answer{Question: r.loadText(a.question), Answer: r.load(a.value), Approval: a.approval, Note: a.note})
+		given := bus.Answer{Question: r.loadText(a.question), Answer: r.load(a.value), Approval: a.approval, Note: a.note, Round: a.round}
+		if a.original != nil {
+			given.Asked = r.loadText(a.original)
+		}
+		task.Answers = append(task.Answers, given)
 	}
 	for _, checkpoint := range t.checkpoints {
 		task.Checkpoints = append(task.Checkpoints, r.load(checkpoint))

@@ -39,9 +39,9 @@ func (t *task) onLost() plan.Policy {
 	return plan.Retry
 }
 
-// lose gives up on a running attempt whose executor is gone.
-func (d *decision) lose(t *task, why string) {
-	d.emit(event.AttemptLost(t.latest(), why, d.logSoFar(t), sum(t.reservations())))
+// lose gives up on a running attempt whose executor, or the worker in it, is gone.
+func (d *decision) lose(t *task, why string, log *ledger.Value) {
+	d.emit(event.AttemptLost(t.latest(), why, log, sum(t.reservations())))
 	switch {
 	case t.onLost() == plan.Ask, t.inDoubt():
 		d.askToRepeat(t, "was lost: "+why)

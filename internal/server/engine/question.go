@@ -32,7 +32,9 @@ type question struct {
 	kind   runs.QuestionKind
 	reason string
 	text   *ledger.Value
-	asked  time.Time
+	// original is the text before a role passed it on, if one has.
+	original *ledger.Value
+	asked    time.Time
 	// withRole says that questions.role has it, and no person need look yet.
 	withRole bool
 	inboxes  []*Inbox // that have it, once it is listed
@@ -126,7 +128,7 @@ func (t *task) closeQuestion(e *ledger.Event) {
 	t.setState(idle)
 	switch {
 	case q.reason == byHandler, q.reason == forApproval:
-		t.answers = append(t.answers, answer{q.text, e.Data.Answer, e.Data.Note, q.reason == forApproval})
+		t.answers = append(t.answers, answer{q.text, e.Data.Answer, q.original, e.Data.Note, q.reason == forApproval, t.row.rounds.Number()})
 		t.schedule()
 	case (q.reason == afterLoss || q.reason == afterRestore) && string(e.Data.Answer.JSON) == "true":
 		t.row.inDoubt = false

@@ -106,7 +106,7 @@ func takeOver(d *decision) {
 		for _, t := range w.tasks() {
 			switch {
 			case t.state == running && t.executor == dead:
-				d.lose(t, "the local run that it was part of died")
+				d.lose(t, "the local run that it was part of died", d.logSoFar(t))
 			case t.state == delegating && d.engine.hasEnded(t.child):
 				// Only a run that was salvaged, or set aside at the wrong moment, can have missed this, or the next.
 				child := d.engine.runs[t.child]

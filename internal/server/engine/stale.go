@@ -140,7 +140,7 @@ func (d *decision) lateReport(s *superseded, r wire.Report) {
 	for _, p := range r.Unconfirmed {
 		d.lateCall(s, p)
 	}
-	if s.Run == d.id {
+	if s.Run == d.id && r.Outcome != wire.Lost { // which agrees with the ledger
 		d.recordStale(s, staleReport, r.Usage)
 	}
 	if r.Usage != (ledger.Usage{}) || len(s.Reservations) > 0 {

@@ -63,8 +63,10 @@ type task struct {
 
 type answer struct {
 	question, value *ledger.Value
+	original        *ledger.Value // as the question's
 	note            string
 	approval        bool
+	round           int
 }
 
 func (t *task) id() wire.TaskID {

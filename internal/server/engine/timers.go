@@ -118,7 +118,7 @@ func (e *Engine) moveLeases(move func(due time.Time) time.Time) {
 func (d *decision) expire(t *task, lease time.Duration) {
 	switch t.state {
 	case running:
-		d.lose(t, fmt.Sprintf("executor %s was silent for %s", t.executor, lease))
+		d.lose(t, fmt.Sprintf("executor %s was silent for %s", t.executor, lease), d.logSoFar(t))
 	case delegating:
 		cause := "timed out after " + t.row.def.Timeout.String()
 		if child := d.windDown(t, "", "its parent step "+cause); child != nil {

@@ -81,7 +81,7 @@ func serve(ctx context.Context, g *session.Global, f *serveFlags) error {
 		if f.External != nil {
 			config.Join(&cfg, f.External.Work)
 		}
-		ex, err = f.executor.Executor(cfg)
+		ex, err = f.executor.Executor(ctx, cfg)
 		if err != nil {
 			return err
 		}

@@ -63,6 +63,11 @@ func runLocally(ctx context.Context, g *session.Global, id string, p *plan.Plan,
 			return err
 		}
 	}
+	if r.executor != nil {
+		if err := config.Prepare(ctx, r.executor); err != nil {
+			return err
+		}
+	}
 	r.follower.OnSuspend(r.StepAside)
 
 	err = r.work(ctx, func() error {

@@ -1,0 +1,180 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/rostrum/agent"
+	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/base/redact"
+	"example.com/rostrum/internal/taskstate"
+)
+
+const (
+	// patience is how long a call waits in the gateway. LangChain gives up on a stream after 120 s of silence.
+	patience = 90 * time.Second
+	// lastGrace is how long calls that a program has left behind get to bring their counts, once it has ended.
+	lastGrace = 2 * time.Second
+	// maxRestarts is how often a program that fails at one broken stream starts again at no cost.
+	maxRestarts = 5
+)
+
+// Client is what an SDK's client needs.
+type Client struct {
+	BaseURL string `json:"base_url"`
+	Key     string `json:"api_key"`
+}
+
+// Access has a client for each API in which the role has a model.
+type Access struct {
+	OpenAI    *Client `json:"openai,omitempty"`
+	Anthropic *Client `json:"anthropic,omitempty"`
+}
+
+// Attempt is the gateway as one attempt has it. A nil one has no access, and never stops.
+type Attempt struct {
+	gateway *Gateway
+	key     string
+	task    *executor.Task[json.RawMessage]
+	meter   *agent.Meter
+	mask    redact.Mask
+
+	// Calls end with sending. Those that are not with the provider end with waiting already, and programs' requests with serving.
+	sending, waiting, serving          context.Context
+	endSending, endWaiting, endServing context.CancelFunc
+	stopped                            chan struct{}
+	calls                              sync.WaitGroup
+
+	mu sync.Mutex
+	// err is why the attempt has to stop.
+	err error
+	// replies are those that no request has had yet, in order: recordings, and calls under way or dropped.
+	replies map[string][]*reply
+	// broken has the failures of streams that were passed on in part, and have not been asked for again.
+	broken map[string]*agent.CallError
+	history
+}
+
+// Open gives an attempt its key. The caller must call Close.
+func (g *Gateway) Open(ctx context.Context, t *executor.Task[json.RawMessage]) *Attempt {
+	if g == nil {
+		return nil
+	}
+	secrets := slices.Concat(g.secrets, taskstate.Of(t).Secrets())
+	a := &Attempt{
+		gateway: g, key: "rostrum-" + rand.Text(), task: t, meter: agent.NewMeter(t, secrets, patience), mask: redact.New(secrets),
+		stopped: make(chan struct{}), replies: map[string][]*reply{}, broken: map[string]*agent.CallError{},
+	}
+	a.sending, a.endSending = context.WithCancel(ctx)
+	a.waiting, a.endWaiting = context.WithCancel(a.sending)
+	a.serving, a.endServing = context.WithCancel(context.Background())
+	a.readHistory()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.attempts[a.key] = a
+	return a
+}
+
+// Access is what the attempt's program is to be given.
+func (a *Attempt) Access() (access Access) {
+	if a == nil {
+		return access
+	}
+	for _, m := range a.gateway.models {
+		if base := "http://" + a.gateway.address; m.Anthropic {
+			access.Anthropic = &Client{base, a.key}
+		} else {
+			access.OpenAI = &Client{base + "/v1", a.key}
+		}
+	}
+	return access
+}
+
+// Stopped closes when the program must be stopped, and Err then says why. Until Refuse, its
+// calls go unanswered: given an error, it might act on that, and call the result its output.
+func (a *Attempt) Stopped() <-chan struct{} {
+	if a == nil {
+		return nil
+	}
+	return a.stopped
+}
+
+// Err is the attempt's outcome once it is Stopped.
+func (a *Attempt) Err() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.err
+}
+
+func (a *Attempt) stop(cause error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.err == nil {
+		a.err = taskstate.Midway(cause)
+		a.endWaiting()
+		close(a.stopped)
+	}
+}
+
+// Refuse ends the key, and the requests that are open. Calls that are with the provider go on.
+func (a *Attempt) Refuse() {
+	if a == nil {
+		return
+	}
+	a.gateway.mu.Lock()
+	delete(a.gateway.attempts, a.key)
+	a.gateway.mu.Unlock()
+	a.mu.Lock() // so that no call starts after this
+	defer a.mu.Unlock()
+	a.endWaiting()
+	a.endServing()
+}
+
+// Close takes the program's outcome, and returns the attempt's once every call is in the ledger. If
+// the program is to start again, calls that are under way are let finish, for it to be given then.
+func (a *Attempt) Close(outcome error) error {
+	if a == nil {
+		return outcome
+	}
+	a.Refuse()
+	defer a.endSending()
+	_, lost := errors.AsType[taskstate.Lost](outcome)
+	var own error
+	if outcome != nil && !lost && !taskstate.Suspends(outcome) {
+		if own = cmp.Or(a.Err(), a.restartFor()); own != nil {
+			outcome = own
+		}
+	}
+	if !lost && !taskstate.Suspends(outcome) {
+		defer time.AfterFunc(lastGrace, a.endSending).Stop()
+	}
+	a.calls.Wait()
+	if own != nil {
+		taskstate.Of(a.task).DropFiles()
+	}
+	return outcome
+}
+
+// restartFor puts a program's failure down to a stream that broke under it, if one did. Failing
+// would spend a retry and discard the recordings, for what an agent would have waited out.
+func (a *Attempt) restartFor() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for key, failure := range a.broken {
+		if a.setbacks[key].Breaks <= maxRestarts {
+			return taskstate.Midway(executor.Defer("the program failed after a stream broke: "+a.mask.Hide(failure.Error()), time.Second))
+		}
+	}
+	return nil
+}
+
+func (a *Attempt) logf(format string, args ...any) {
+	a.task.Logf("%s", a.mask.Hide(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,215 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+
+	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/modelwire"
+	"example.com/rostrum/bus"
+	"example.com/rostrum/internal/base/sleep"
+)
+
+// leaving is how long it may take to notice that a program has dropped the call which it is sending again.
+const leaving = 50 * time.Millisecond
+
+// serve answers a request with a reply that is waiting for it, or else with a new call's.
+func (a *Attempt) serve(w http.ResponseWriter, r *http.Request, path string, api api) *refusal {
+	body, refused := readBody(w, r)
+	if refused != nil {
+		return refused
+	}
+	a.task.Progress()
+	header := meaningful(r.Header)
+	key := digest(path, header, body)
+	answer, busy := a.take(key)
+	if answer == nil && busy && sleep.For(r.Context(), leaving) {
+		answer, _ = a.take(key)
+	}
+	if answer == nil {
+		c := &call{attempt: a, api: api, key: key, Passing: modelwire.Passing{Path: path, Header: header}}
+		if refused := c.read(body); refused != nil {
+			return refused
+		}
+		answer = c.start()
+	}
+	delivered := false
+	defer func() { a.release(key, answer, delivered) }()
+	delivered = answer.writeTo(r.Context(), a.serving, w)
+	return nil
+}
+
+// take returns the first reply to the same request that nobody is reading. busy says that another is still coming.
+func (a *Attempt) take(key string) (_ *reply, busy bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, r := range a.replies[key] {
+		taken, coming := r.take()
+		if taken {
+			if r.recording != nil {
+				a.logf("[model %s: the reply is an earlier attempt's, and costs nothing]", r.recording.Model)
+			}
+			return r, false
+		}
+		busy = busy || coming
+	}
+	return nil, busy
+}
+
+// release keeps a reply that didn't reach its program, for when the request comes again.
+func (a *Attempt) release(key string, r *reply, delivered bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if delivered {
+		a.forget(key, r)
+	} else {
+		r.leave()
+	}
+}
+
+// forget needs the lock.
+func (a *Attempt) forget(key string, r *reply) {
+	if a.replies[key] = slices.DeleteFunc(a.replies[key], func(other *reply) bool { return other == r }); len(a.replies[key]) == 0 {
+		delete(a.replies, key)
+	}
+}
+
+// call is a request on its way to the provider. It goes on if its program leaves.
+type call struct {
+	attempt *Attempt
+	api     api
+	key     string
+	model   Model
+	reply   *reply
+	modelwire.Passing
+	metered agent.MeteredCall
+	// ownLimit is the program's limit on the reply, or 0.
+	ownLimit int
+	// unbounded names a field that a cap could not bound, and unpriced one whose cost in dollars is not known.
+	unbounded, unpriced string
+
+	// These are of the last try.
+	cutOff bool
+	ids    namedIDs
+}
+
+// start makes the call, unless the attempt is stopping. Its reply then never comes.
+func (c *call) start() *reply {
+	a := c.attempt
+	ctx, abandon := context.WithCancel(a.sending)
+	c.reply = newReply(abandon)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.waiting.Err() != nil {
+		abandon()
+		return c.reply
+	}
+	a.replies[c.key] = append(a.replies[c.key], c.reply)
+	delete(a.broken, c.key)
+	c.metered.Setbacks = a.setbacks[c.key]
+	a.calls.Go(func() {
+		defer abandon()
+		c.run(ctx)
+	})
+	return c.reply
+}
+
+func (c *call) run(ctx context.Context) {
+	a := c.attempt
+	refused, err := c.checkCap()
+	var failure *agent.CallError
+	if refused == nil && err == nil {
+		m := c.metered
+		m.Endpoint.Model, m.Waiting, m.Shown, m.Checkpoint = c, a.waiting, c.reply.shown, c.checkpoint
+		c.Receive, c.Restart = c.receive, c.restart
+		failure, err = a.meter.Call(ctx, m)
+	}
+	if err == nil && refused == nil && failure == nil {
+		c.reply.finish(nil)
+		return
+	}
+	a.mu.Lock()
+	a.forget(c.key, c.reply)
+	if failure != nil && (failure.Transient || failure.Quota) && c.reply.shown() {
+		a.broken[c.key] = failure
+	}
+	a.mu.Unlock()
+	switch {
+	case failure != nil:
+		failure.Message = a.mask.Hide(failure.Message)
+		c.reply.finish(refusalOf(failure, a.mask.HideJSON(c.Refusal)))
+	case refused != nil:
+		a.logf("[the gateway answered %d: %s]", refused.status, refused.message)
+		c.reply.finish(refused)
+	case ctx.Err() != nil && a.sending.Err() == nil:
+		c.reply.finish(refuse(http.StatusBadGateway, "the stream was ended, since nobody had been reading it"))
+	case a.waiting.Err() == nil:
+		a.stop(err)
+	}
+}
+
+// checkCap refuses a request that could take the run past a limit that it has.
+func (c *call) checkCap() (*refusal, error) {
+	if c.unbounded == "" && c.unpriced == "" {
+		return nil, nil
+	}
+	left, _, err := c.attempt.task.PermitIfOpen(c.attempt.waiting, bus.Gate{Priced: true, Patience: patience})
+	var refused *refusal
+	switch {
+	case c.unbounded != "" && (left.Tokens > 0 || left.USD > 0):
+		refused = refuse(http.StatusBadRequest, "%s can't be used in a run that has a limit on tokens or dollars, since what it costs can't be bounded: leave it out", c.unbounded)
+		refused.field = c.unbounded
+	case c.unpriced != "" && left.USD > 0:
+		refused = refuse(http.StatusBadRequest, "%s can't be used in a run that has limits.usd, since its price is not known: leave it out, or use limits.tokens", c.unpriced)
+		refused.field = c.unpriced
+	}
+	return refused, err
+}
+
+// Call is one try, for the meter.
+func (c *call) Call(ctx context.Context, req agent.Request) (agent.Reply, error) {
+	c.Request = req
+	if req.MaxTokens == c.ownLimit {
+		c.Request.MaxTokens = 0 // the body stays as it is
+	}
+	reply, err := c.model.Model.(passer).Pass(ctx, &c.Passing)
+	if c.cutOff {
+		reply.Stop = agent.CutOff
+	}
+	return reply, err
+}
+
+func (c *call) restart() {
+	c.cutOff, c.ids = false, namedIDs{}
+	c.reply.restart()
+}
+
+// cutChoice can't match within a string, whose quotes are escaped.
+var cutChoice = regexp.MustCompile(`"finish_reason"\s*:\s*"length"`)
+
+func (c *call) receive(data []byte, streamed, ending bool) *agent.CallError {
+	c.cutOff = c.cutOff || c.metered.Replies > 1 && cutChoice.Match(data)
+	data = c.attempt.mask.HideJSON(data)
+	var event struct {
+		Type    string
+		Choices []struct{}
+		Usage   json.RawMessage
+	}
+	if streamed {
+		_ = json.Unmarshal(data, &event) // [DONE] is no JSON
+		if c.AskUsage && len(event.Choices) == 0 && modelwire.Present(event.Usage) {
+			return nil
+		}
+	}
+	if c.api.keepsContent && (ending || event.Type == "response.output_item.done") {
+		c.ids.add(data)
+	}
+	if streamed {
+		data = frame(event.Type, data)
+	}
+	return c.reply.add(data, streamed, ending)
+}

@@ -1,0 +1,130 @@
+package gateway
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+
+	"example.com/rostrum/agent"
+)
+
+// maxRecorded leaves, in base64, a third of the room for a step's checkpoints to a worker's own.
+const maxRecorded = 128 << 20
+
+// recording is a stored form: the checkpoint of a reply or, with no Body, of a call's setbacks.
+type recording struct {
+	// Request is the digest of the request.
+	Request string `json:"request"`
+	Model   string `json:"model"`
+	// Body is what the program was sent, in gzip: a stream has some hundred bytes around each word.
+	Body     []byte `json:"body,omitempty"`
+	Streamed bool   `json:"streamed,omitempty"`
+	// Kept is what the provider keeps of the call, for later requests to name.
+	Kept     *kept          `json:"kept,omitempty"`
+	Setbacks agent.Setbacks `json:"setbacks,omitzero"`
+}
+
+// history is what an attempt knows from checkpoints, its own included.
+type history struct {
+	setbacks map[string]agent.Setbacks // by request
+	kept     map[string]*kept          // by each of its ids
+	recorded int                       // bytes
+}
+
+// meaningHeaders are those of a program's that change what a request means. No other is passed on.
+var meaningHeaders = []string{"Anthropic-Beta", "Anthropic-Version", "Openai-Beta"}
+
+func meaningful(all http.Header) http.Header {
+	some := http.Header{}
+	for _, name := range meaningHeaders {
+		if values := all[name]; values != nil {
+			some[name] = values
+		}
+	}
+	return some
+}
+
+// digest is the same for requests that are equal.
+func digest(path string, header http.Header, body []byte) string {
+	h := sha256.New()
+	_, _ = fmt.Fprintln(h, path)
+	_ = header.Write(h)
+	_, _ = fmt.Fprintln(h)
+	h.Write(body)
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+func (a *Attempt) readHistory() {
+	a.history = history{setbacks: map[string]agent.Setbacks{}, kept: map[string]*kept{}}
+	for _, raw := range a.task.Checkpoints {
+		r := new(recording)
+		if json.Unmarshal(raw, r) != nil || r.Request == "" {
+			continue // a worker's own
+		}
+		a.note(r)
+		if r.Body != nil {
+			a.replies[r.Request] = append(a.replies[r.Request], &reply{recording: r, done: true})
+		}
+	}
+}
+
+func (h *history) note(r *recording) {
+	h.recorded += len(r.Body)
+	if r.Setbacks != (agent.Setbacks{}) {
+		h.setbacks[r.Request] = r.Setbacks
+	} else {
+		delete(h.setbacks, r.Request)
+	}
+	if r.Kept != nil {
+		r.Kept.addTo(h.kept)
+	}
+}
+
+// checkpoint is for the meter.
+func (c *call) checkpoint(whole *agent.Reply, setbacks agent.Setbacks) any {
+	a, r := c.attempt, &recording{Request: c.key, Model: c.model.Name, Setbacks: setbacks}
+	if whole != nil {
+		r.Setbacks, r.Kept = agent.Setbacks{}, c.ids.kept(*whole)
+		r.Body, r.Streamed = pack(c.reply.pieces), c.reply.streamed // nothing else writes them
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.recorded+len(r.Body) > maxRecorded {
+		a.logf("[model %s: that reply is not recorded, since the step's recordings have reached %d MiB]", r.Model, maxRecorded>>20)
+		r.Body = nil
+	}
+	a.note(r)
+	return r
+}
+
+var packers = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return w
+}}
+
+func pack(pieces [][]byte) []byte {
+	var packed bytes.Buffer
+	w := packers.Get().(*gzip.Writer)
+	defer packers.Put(w)
+	w.Reset(&packed)
+	for _, piece := range pieces {
+		_, _ = w.Write(piece) // to memory
+	}
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+func (r *recording) writeTo(w http.ResponseWriter) error {
+	setType(w, r.Streamed)
+	body, err := gzip.NewReader(bytes.NewReader(r.Body))
+	if err == nil {
+		_, err = io.Copy(w, body)
+	}
+	return err
+}

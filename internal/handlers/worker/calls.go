@@ -1,0 +1,201 @@
+package worker
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/rostrum/bus"
+	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/base/redact"
+	"example.com/rostrum/internal/taskstate"
+	"example.com/rostrum/ledger"
+)
+
+// calls is what an attempt keeps of its handler's calls.
+type calls struct {
+	history
+	// counts are of the once calls so far, by name and the once that they were made in.
+	counts  map[string]int
+	running map[int]*once // by call
+	// waits says that the outcome is a question or a delegation, and delegation is then the digest of the latter.
+	waits      bool
+	delegation string
+}
+
+// once is a function that is running.
+type once struct {
+	name   string
+	within *once
+	record checkpoint
+	// blocked says that it waits for a call that will get no reply, and saving that it has returned.
+	blocked, saving bool
+}
+
+// call answers at once, later or never. The error is for a message that breaks the protocol.
+func (a *attempt) call(m incoming) error {
+	switch m.Type {
+	case "once":
+		a.begin(m)
+	case "save":
+		a.save(m)
+	case "drop":
+		if o := a.running[m.Call]; o != nil && !o.saving {
+			delete(a.running, m.Call)
+			a.signal()
+		}
+	case "ask", "approve":
+		a.ask(m)
+	case "delegate":
+		a.delegate(m)
+	default:
+		return fmt.Errorf("sent a message of the unknown type %.40q", m.Type)
+	}
+	return nil
+}
+
+func (a *attempt) reply(m incoming, value json.RawMessage) {
+	a.send(outgoing{Type: "reply", Call: m.Call, Value: value})
+}
+
+func (a *attempt) hide(text string) string {
+	return redact.New(taskstate.Of(a.task).Secrets()).Hide(text)
+}
+
+// begin counts a call among those of its name in the same function. A once that
+// was saved doesn't make its own calls again, and so must not shift the others.
+func (a *attempt) begin(m incoming) {
+	o := &once{name: m.Name, within: a.running[m.Within]}
+	key := fmt.Sprintf("%q", a.hide(m.Name))
+	if o.within != nil {
+		key = o.within.record.Once + "/" + key
+	}
+	if a.counts == nil {
+		a.counts, a.running = map[string]int{}, map[int]*once{}
+	}
+	a.counts[key]++
+	o.record.Once = fmt.Sprint(key, "#", a.counts[key])
+
+	switch value, saved := a.results[o.record.Once]; {
+	case saved:
+		a.reply(m, value)
+	case a.outcome == nil || o.within != nil && !o.within.blocked: // which needs it in order to finish
+		a.running[m.Call] = o
+		a.send(outgoing{Type: "reply", Call: m.Call, Run: true})
+	}
+}
+
+func (a *attempt) save(m incoming) {
+	o := a.running[m.Call]
+	if o == nil || o.blocked || o.saving {
+		return
+	}
+	o.saving = true
+	record := o.record
+	a.saving.Go(func() {
+		what := fmt.Sprintf("the result of once(%.80q)", o.name)
+		var err error
+		if record.Value, err = clean(what, m.Value); err == nil {
+			err = executor.Permanent(taskstate.Of(a.task).RefuseSecret(what, record.Value))
+		}
+		if err == nil {
+			err = a.task.Record(a.ctx, executor.Record{Checkpoint: record})
+		}
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		delete(a.running, m.Call)
+		if err != nil {
+			a.block(o.within)
+		} else if !a.closed {
+			a.reply(m, record.Value)
+		}
+		a.decide(err)
+	})
+}
+
+func clean(what string, raw json.RawMessage) (json.RawMessage, error) {
+	value, err := jsonv.Clean(raw)
+	if err != nil {
+		return nil, permanent("%s is %w", what, err)
+	}
+	return value, nil
+}
+
+// working names a once function that can yet finish, if there is one.
+func (c *calls) working() string {
+	for _, o := range c.running {
+		if !o.blocked {
+			return fmt.Sprintf("%.80q", o.name)
+		}
+	}
+	return ""
+}
+
+func (c *calls) block(o *once) {
+	for ; o != nil; o = o.within {
+		o.blocked = true
+	}
+}
+
+// leave ends the attempt at a call, and reports whether that is the first to.
+func (a *attempt) leave(m incoming, outcome error) (first bool) {
+	first = a.outcome == nil
+	a.block(a.running[m.Within])
+	a.waits = a.waits || first && taskstate.Suspends(outcome)
+	a.decide(outcome)
+	return first
+}
+
+// use gives a call the outcome of an earlier wait. The functions that it is in remember so, or
+// else the next call that is like it would get the same outcome once they had been saved.
+func (a *attempt) use(m incoming, outcome string, value json.RawMessage) {
+	a.used[outcome] = true
+	for o := a.running[m.Within]; o != nil; o = o.within {
+		o.record.Used = append(slices.Clip(o.record.Used), outcome)
+	}
+	a.reply(m, value)
+}
+
+func (a *attempt) ask(m incoming) {
+	approval := m.Type == "approve"
+	switch outcome, answer := a.answer(a.hide(m.Text), approval); {
+	case strings.TrimSpace(m.Text) == "":
+		a.leave(m, permanent("%s was given no text", m.Type))
+	case outcome != "":
+		a.use(m, outcome, answer)
+	case approval:
+		a.leave(m, executor.AskApproval(m.Text))
+	default:
+		a.leave(m, executor.Ask(m.Text))
+	}
+}
+
+func (a *attempt) delegate(m incoming) {
+	var subtasks []bus.Subtask
+	strict := json.NewDecoder(strings.NewReader(string(m.Tasks)))
+	strict.DisallowUnknownFields()
+	if err := strict.Decode(&subtasks); err != nil || slices.ContainsFunc(subtasks, func(s bus.Subtask) bool { return s.Role == "" }) {
+		a.leave(m, permanent("delegate takes a list of tasks, each with a role, and perhaps a prompt, which is text, and an input"))
+		return
+	}
+	if len(subtasks) == 0 {
+		a.reply(m, json.RawMessage("[]"))
+		return
+	}
+	digest := ledger.Digest(jsonv.Must(subtasks))
+	if outcome, results := a.delegated(digest); outcome != "" {
+		a.use(m, outcome, results)
+	} else if a.leave(m, executor.Delegate(subtasks...)) {
+		a.delegation = digest
+	}
+}
+
+// noteDelegation records whose results will come next in the task's Delegations.
+func (a *attempt) noteDelegation() error {
+	if a.delegation == "" {
+		return nil
+	}
+	return a.task.Record(a.ctx, executor.Record{Checkpoint: checkpoint{Delegation: a.delegation, At: len(a.task.Delegations)}, WithoutFiles: true})
+}

@@ -12,7 +12,7 @@ var rows = []patterns{
 	5: {"./internal/handlers/..."},
 	6: {"./internal/cli/..."},
 	7: {"./cmd/...", "./examples/...", "./deploy/..."},
-	8: {"./internal/testing/..."}, // so only tests link these
+	8: {"./internal/testing/...", "./sdk/..."}, // so only tests link these
 }
 
 var (

@@ -19,14 +19,18 @@ class Executor:
 
     def __init__(self, case, source):
         self.logs = defaultdict(str)
-        self._printed = tempfile.TemporaryFile()
+        self._printed = tempfile.TemporaryFile()  # noqa: SIM115 (the case closes it)
         case.addCleanup(self._printed.close)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             listener.settimeout(TIMEOUT)
             env = {"PYTHONPATH": str(PACKAGE), "ROSTRUM_WORKER_PORT": str(listener.getsockname()[1]), "ROSTRUM_WORKER_KEY": "k"}
             program = f"import asyncio, os, sys, threading, time, rostrum\n{textwrap.dedent(source)}\nrostrum.serve(handle)"
             self.process = subprocess.Popen(
-                [sys.executable, "-B", "-c", program], env=os.environ | env, stdin=subprocess.PIPE, stdout=self._printed, stderr=self._printed
+                [sys.executable, "-B", "-c", program],
+                env=os.environ | env,
+                stdin=subprocess.PIPE,
+                stdout=self._printed,
+                stderr=self._printed,
             )
             case.addCleanup(self.process.communicate)
             case.addCleanup(self.process.kill)

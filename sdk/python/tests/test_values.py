@@ -91,7 +91,10 @@ class Failures(unittest.TestCase):
             (RetryAfter("late", -1), {"error": "late", "retry_after": 0}),
             (caused(OSError("tool"), RetryAfter("busy", 2)), {"error": "OSError: tool", "retry_after": 2}),
             (BaseExceptionGroup("", [BaseExceptionGroup("", [OSError("first")]), OSError()]), {"error": "OSError: first"}),
-            (BaseExceptionGroup("", [RetryAfter("busy", 2), BaseExceptionGroup("", [Permanent("no")])]), {"error": "no", "permanent": True}),
+            (
+                BaseExceptionGroup("", [RetryAfter("busy", 2), BaseExceptionGroup("", [Permanent("no")])]),
+                {"error": "no", "permanent": True},
+            ),
         ]:
             with self.subTest(want):
                 self.assertEqual(failure(error), want)

@@ -5,6 +5,8 @@ import { Server, mayPass } from "./http.js";
 
 /** @import { ClientOptions, Limits, Question, Run } from "../index.js" */
 
+const ends = ["succeeded", "failed", "cancelled"];
+
 export class Client {
   #server;
   #retryFor;
@@ -52,7 +54,7 @@ export class Client {
         const now = await this.#server.request("GET", `${path("runs", run)}?steps=false&wait=${answered ? 30 : 0}s`, { signal });
         const first = !answered;
         [run, answered] = [now.id, true]; // by its id from here on, since @latest may move
-        if (["succeeded", "failed", "cancelled"].includes(now.status)) return await this.#server.request("GET", path("runs", run), { signal });
+        if (ends.includes(now.status)) return await this.#server.request("GET", path("runs", run), { signal });
         if (first) continue;
       } catch (error) {
         signal?.throwIfAborted();

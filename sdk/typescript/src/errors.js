@@ -25,7 +25,7 @@ export class RetryAfter extends Error {
    */
   constructor(message, seconds, options) {
     super(message, options);
-    if (!Number.isFinite(seconds)) throw new TypeError(`RetryAfter takes a message and a finite number of seconds, not ${inspect(seconds)}`);
+    if (!Number.isFinite(seconds)) throw new TypeError(`RetryAfter takes a message and a finite number of seconds, not ${seconds}`);
     this.seconds = seconds;
   }
 }

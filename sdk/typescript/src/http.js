@@ -52,11 +52,14 @@ export class Server {
    */
   constructor(address, token, ca, allowCleartext) {
     const url = URL.canParse(address) ? new URL(address) : undefined;
-    if (url?.protocol !== "http:" && url?.protocol !== "https:") throw new TypeError(`server "${address}" is not a URL such as http://127.0.0.1:7420`);
+    if (url?.protocol !== "http:" && url?.protocol !== "https:") {
+      throw new TypeError(`server "${address}" is not a URL such as http://127.0.0.1:7420`);
+    }
     const host = url.hostname;
     this.#local = host === "localhost" || host === "[::1]" || (isIPv4(host) && host.startsWith("127."));
     if (url.protocol === "http:" && !this.#local && !allowCleartext) {
-      throw new TypeError(`server ${address} would get the token in clear text: use https, or set ROSTRUM_ALLOW_CLEARTEXT=1 if the network is trusted`);
+      const fix = "use https, or set ROSTRUM_ALLOW_CLEARTEXT=1 if the network is trusted";
+      throw new TypeError(`server ${address} would get the token in clear text: ${fix}`);
     }
     http.validateHeaderValue("Authorization", token);
     this.#url = url;

@@ -79,7 +79,8 @@ test("an error from a task that has ended is printed", async (t) => {
 });
 
 test("an error outside any task ends the worker", async (t) => {
-  const executor = await startWorker(t, () => globalThis.go(), "new Promise((go) => (globalThis.go = go)).then(() => { throw new Error('ownerless') })");
+  const setUp = "new Promise((go) => (globalThis.go = go)).then(() => { throw new Error('ownerless') })";
+  const executor = await startWorker(t, () => globalThis.go(), setUp);
   executor.start(1);
   const { status, printed } = await executor.exit;
   assert.equal(status, 1);
@@ -101,7 +102,8 @@ test("the end waits for a once beside a failure", async (t) => {
   assert.equal((await executor.next()).type, "status");
   executor.start(2, "release");
   const messages = [await executor.next(), await executor.next(), await executor.next()];
-  assert.deepEqual(messages.filter(({ id }) => id === 1), [{ type: "drop", id: 1, call: 1 }, { type: "end", id: 1, error: "Error: beside" }]);
+  const own = messages.filter(({ id }) => id === 1);
+  assert.deepEqual(own, [{ type: "drop", id: 1, call: 1 }, { type: "end", id: 1, error: "Error: beside" }]);
 });
 
 test("every way to print reaches the log", async (t) => {

@@ -1,0 +1,138 @@
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"example.com/rostrum/client"
+	"example.com/rostrum/internal/testing/e2e/rig"
+	"example.com/rostrum/internal/testing/expect"
+	"example.com/rostrum/runs"
+	"example.com/rostrum/sdk/internal/sdktest"
+)
+
+// caller runs the package's client.
+type caller struct {
+	t             *testing.T
+	command       []string
+	server, token string
+}
+
+func (f *fleet) caller(t *testing.T) caller { return newCaller(t, f.command, f.server.API(), f.client) }
+
+func newCaller(t *testing.T, command []string, server string, admin *client.Client) caller {
+	token, err := admin.CreateToken(t.Context(), runs.Token{Name: newName("caller"), Scopes: []string{runs.ScopeAdmin}})
+	expect.NoError(t, err)
+	return caller{t, command, server, token.Secret}
+}
+
+// outcome is a call's value, or its refusal.
+type outcome[T any] struct {
+	Value T
+	runs.Problem
+}
+
+// begin starts a call, and returns a function that waits for it.
+func begin[T any](c caller, method string, options object, arguments ...any) func() outcome[T] {
+	ctx, cancel := context.WithTimeout(c.t.Context(), rig.Timeout)
+	c.t.Cleanup(cancel)
+	args := slices.Concat(c.command[1:], []string{"client", method, toJSON(append(list{}, arguments...)), toJSON(options)})
+	cmd := exec.CommandContext(ctx, c.command[0], args...)
+	cmd.Env = append(cmd.Environ(), "ROSTRUM_SERVER="+c.server, "ROSTRUM_TOKEN="+c.token, "PYTHONPATH="+sdktest.Dir(c.t, "python"))
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	expect.NoError(c.t, cmd.Start())
+	return func() (got outcome[T]) {
+		if err := cmd.Wait(); err != nil {
+			c.t.Fatalf("%s: %v: %s", method, err, &stderr)
+		}
+		expect.NoError(c.t, json.Unmarshal([]byte(stdout.String()), &got))
+		return got
+	}
+}
+
+func call[T any](c caller, method string, arguments ...any) T {
+	c.t.Helper()
+	got := begin[T](c, method, object{}, arguments...)()
+	expect.Equal(c.t, got.Detail, "")
+	return got.Value
+}
+
+func refusal(c caller, method string, arguments ...any) runs.Problem {
+	return begin[any](c, method, object{}, arguments...)().Problem
+}
+
+var clientCases = group{
+	"submits and waits": func(t *testing.T, f *fleet) {
+		c := f.caller(t)
+		const plan = `{inputs: {n: {type: integer}}, steps: [{id: a, role: echo, for_each: ["${{ inputs.n }}"], input: "${{ item }}"}], output: done}`
+		submit := func(n int) outcome[runs.Run] {
+			return begin[runs.Run](c, "submit", object{"key": "k"}, plan, object{"n": n})()
+		}
+		id := submit(7).Value.ID
+		expect.Equal(t, submit(7).Value.ID, id)
+		expect.Equal(t, submit(8).Status, 409)
+		ended := call[runs.Run](c, "wait", id)
+		expect.Equal(t, list{ended.Status, len(ended.Steps)}, list{runs.Succeeded, 2})
+		expect.Equal(t, call[string](c, "output", id), "done")
+		expect.Equal(t, call[int](c, "output", id, "a[0]"), 7)
+	},
+
+	"answers questions": func(t *testing.T, f *fleet) {
+		c := f.caller(t)
+		plan := object{"steps": list{f.step(op("each", op("ask", "Which?"), op("approve", "Build?"), op("approve", "Ship?")))}}
+		r := run{t, f.client, call[runs.Run](c, "submit", plan).ID}
+		id := r.question("Which?")
+		expect.Equal(t, toJSON(call[[]struct{ ID, Text string }](c, "questions", r.id)), toJSON(list{object{"ID": id, "Text": "Which?"}}))
+		call[runs.Run](c, "answer", id, "north")
+		call[runs.Run](c, "approve", r.question("Build?"))
+		call[runs.Run](c, "reject", r.question("Ship?"), "not today")
+		r.returns(list{"north", true, false})
+	},
+
+	"resumes and cancels": func(t *testing.T, f *fleet) {
+		c, r := f.caller(t), f.submit(t, object{"steps": list{object{"id": "a", "ask": "Ever?"}}})
+		expect.Must(f.client.Pause(t.Context(), r.id))
+		expect.Equal(t, call[runs.Run](c, "get", r.id).Status, runs.Paused)
+		resumed := begin[runs.Run](c, "resume", object{"tokens": 500}, r.id)().Value
+		expect.Equal(t, list{resumed.Status, resumed.Limits.Tokens}, list{runs.Running, int64(500)})
+		call[runs.Run](c, "cancel", r.id)
+		r.ends(runs.Cancelled)
+	},
+
+	"reports refusals": func(t *testing.T, f *fleet) {
+		c := f.caller(t)
+		bad := refusal(c, "submit", "steps:\n- {id: a, role: echo, needs: nothing}")
+		expect.Equal(t, bad.Status, 400)
+		expect.Has(t, bad.Detail+toJSON(bad.Faults), "nothing", `"line":2`)
+		expect.Equal(t, refusal(c, "wait", "../tokens").Status, 404)
+		c.token = "wrong"
+		expect.Equal(t, refusal(c, "questions").Status, 401)
+	},
+
+	"waits through a restart": func(t *testing.T, f *fleet) {
+		machine := rig.New(t)
+		var server atomic.Pointer[rig.Process]
+		var requests atomic.Int32
+		server.Store(machine.Serve())
+		proxy := machine.Proxy(func() string {
+			requests.Add(1)
+			return server.Load().APIAddr()
+		})
+		id := machine.Submit("steps: [{id: a, ask: 'Go on?'}]")
+		wait := begin[runs.Run](newCaller(t, f.command, "http://"+proxy.Addr(), machine.Client()), "wait", object{}, id)
+		machine.Until("the client to call", func() bool { return requests.Load() > 0 })
+		server.Load().Signal(syscall.SIGTERM).Exits(0)
+		before := requests.Load()
+		machine.Until("the client to find the server away", func() bool { return requests.Load() > before })
+		server.Store(machine.Serve())
+		run{t, machine.Client(), id}.answer("Go on?", "yes")
+		expect.Equal(t, wait().Value.Status, runs.Succeeded)
+	},
+}

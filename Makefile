@@ -1,6 +1,9 @@
 GOLANGCI_LINT ?= golangci-lint
+RUFF ?= ruff
+MYPY ?= mypy
+NODE_MODULES ?= .tools/node_modules
 
-.PHONY: build test test-slow race lint demo browser interop sim fuzz chaos bench bench-scale k8s-check real-model prices dist clean
+.PHONY: build test test-slow race lint lint-python lint-js demo browser interop sim fuzz chaos bench bench-scale k8s-check real-model prices dist clean
 
 # The tests keep the same programs up to date, with the same flags: see internal/testing/programs.
 build:
@@ -26,6 +29,21 @@ race: test
 
 lint:
 	$(GOLANGCI_LINT) run ./...
+
+# Types are checked in all but tests. Examples import frameworks that aren't installed here, whose decorators and classes
+# then have no types.
+lint-python:
+	git ls-files -z '*.py' | xargs -0 $(RUFF) check --no-cache
+	git ls-files -z '*.py' | xargs -0 $(RUFF) format --no-cache --check
+	$(MYPY) --strict --python-version 3.10 sdk/python/rostrum sdk/conformance/worker.py
+	git ls-files -z '*.py' ':!sdk' ':!*/testdata/*' | MYPYPATH=sdk/python xargs -0 $(MYPY) --strict --ignore-missing-imports \
+		--allow-untyped-decorators --allow-subclassing-any
+
+# It needs the node_tools of .ci/run, as `npm install --prefix .tools` installs them.
+lint-js:
+	git ls-files -z '*.js' '*.mjs' '*.cjs' | NODE_PATH=$(NODE_MODULES) xargs -0 $(NODE_MODULES)/.bin/eslint --max-warnings 0
+	$(NODE_MODULES)/.bin/tsc -p internal/server/web
+	$(NODE_MODULES)/.bin/tsc -p sdk/typescript --typeRoots $(NODE_MODULES)/@types
 
 # A data folder of its own, so that the demo neither meets a server nor joins your runs.
 demo: export ROSTRUM_DATA = $(CURDIR)/bin/demo-data

@@ -71,14 +71,16 @@ class Checks:
         say(f"serving {Path(model).name}")
         log = self.scratch / "server.log"
         # Greedy sampling in one slot makes a run repeatable on a given machine.
-        command = [self.llama_server, "--model", model, "--offline", "--host", "127.0.0.1", "--port", str(server.port),
-                   "--ctx-size", "2048", "--parallel", "1", "--temp", "0", "--n-predict", "400", *flags]
+        command = [self.llama_server, "--model", model, "--offline", "--host", "127.0.0.1", "--port", str(server.port)]
+        command += ["--ctx-size", "2048", "--parallel", "1", "--temp", "0", "--n-predict", "400", *flags]
         with log.open("wb") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
             try:
                 deadline = time.monotonic() + 300
                 while server.get("/health") is None:
-                    require(process.poll() is None and time.monotonic() < deadline,
-                            "llama-server didn't become ready:\n" + log.read_text(errors="replace")[-2000:])
+                    require(
+                        process.poll() is None and time.monotonic() < deadline,
+                        "llama-server didn't become ready:\n" + log.read_text(errors="replace")[-2000:],
+                    )
                     time.sleep(0.2)
                 yield server
             finally:
@@ -102,10 +104,13 @@ class Checks:
         return self.scratch / name
 
     def roles(self, server: Server, api: str, **agents: dict[str, object]) -> Path:
-        return self.write("roles.json", {
-            "models": {"local": {"api": api, "base_url": server.url, "model": "local", "temperature": 0}},
-            "roles": {name: {"agent": {"model": "local", **agent}} for name, agent in agents.items()},
-        })
+        return self.write(
+            "roles.json",
+            {
+                "models": {"local": {"api": api, "base_url": server.url, "model": "local", "temperature": 0}},
+                "roles": {name: {"agent": {"model": "local", **agent}} for name, agent in agents.items()},
+            },
+        )
 
     def plan(self) -> None:
         """Schemas, a fan-out and a review, on the built-in role."""
@@ -121,7 +126,9 @@ class Checks:
         steps = [{"id": "tell", "role": "writer", "prompt": "Give five tips for a first trip by boat.", "retries": 0}]
         plan = {"name": "real-cap", "steps": steps, "output": "${{ steps.tell.output }}"}
         with self.serve(self.small, "--metrics", "--no-cache-prompt") as server:
-            free = self.ends("succeeded", "run", self.write("plan.json", plan), "--roles", self.roles(server, APIS[0], writer={"tools": []}))
+            free = self.ends(
+                "succeeded", "run", self.write("plan.json", plan), "--roles", self.roles(server, APIS[0], writer={"tools": []})
+            )
             written, cap = free["usage"]["output_tokens"], server.tokens() - 1
             require(written >= 100, f"a reply of {written} tokens is too short for a cap to cut: the call wouldn't be made")
             for api in APIS:

@@ -31,7 +31,7 @@ def build(shape: list[int], payload: str, saver: Any) -> Any:
 
     A layer of several steps must be followed by a layer of one, which joins them.
     """
-    width_after = dict(zip(accumulate(shape, initial=0), shape))
+    width_after = dict(zip(accumulate(shape, initial=0), shape, strict=False))
 
     def work(_: State) -> State:
         return {"done": 1, "result": payload}

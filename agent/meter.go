@@ -131,7 +131,9 @@ func (m *Meter) try(ctx context.Context, t *retryState, c *MeteredCall) (_ *Call
 
 func (c *MeteredCall) cost(r *route) *callCost {
 	cost := r.cost(c.Request, shrinking{}, false, c.Setbacks.CutAt)
-	cost.input = max(cost.input, c.Bytes/4) + c.Unseen
+	// What a short call was counted above its guess may be a prompt of the server's, which doesn't grow with the text.
+	tokenAByte := max(cost.guess, c.Bytes) + max(r.lastTurn.count-r.lastTurn.guess, 0)
+	cost.input = max(min(cost.input, tokenAByte), c.Bytes/4) + c.Unseen
 	cost.least, cost.replies = min(max(cost.least, c.LeastReply+1), cost.most), max(c.Replies, 1)
 	return cost
 }

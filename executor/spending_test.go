@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
@@ -148,4 +150,23 @@ func TestACallIsCountedThoughItsRecordFails(t *testing.T) {
 	run := fleet.Run(oneStep("retries: 0"), nil)
 	wantOutput(t, run, "3")
 	expect.Equal(t, run.Usage.OutputTokens, 0b1111)
+}
+
+func TestWaitsThatOverlapHoldTheTimeoutOnceAndLeaveTheStatus(t *testing.T) {
+	t.Parallel()
+	statuses := make(chan string, 1)
+	fleet := serve(t, func(ctx context.Context, t *executor.Task[any]) (any, error) {
+		t.SetStatus("working")
+		var waits sync.WaitGroup
+		for range 5000 { // one after another, they would outlast the test
+			waits.Go(func() { _ = t.Wait(ctx, 100*time.Millisecond, "waiting") })
+		}
+		waits.Wait()
+		statuses <- taskstate.Of(t).Status()
+		<-ctx.Done()
+		return nil, nil
+	})
+	run := until(t, fleet, submit(t, fleet, oneStep("timeout: 1s, retries: 0")), "its end", func(run *runs.Run) bool { return run.Status.Ended() })
+	expect.Has(t, run.Steps[0].Error, "timed out")
+	expect.Equal(t, <-statuses, "working")
 }

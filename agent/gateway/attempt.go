@@ -123,6 +123,15 @@ func (a *Attempt) stop(cause error) {
 	}
 }
 
+// Hold lets no more calls reach a provider. Their requests go unanswered, as they do once it is Stopped.
+func (a *Attempt) Hold() {
+	if a != nil {
+		a.mu.Lock() // so that no call starts after this
+		defer a.mu.Unlock()
+		a.endWaiting()
+	}
+}
+
 // Refuse ends the key, and the requests that are open. Calls that are with the provider go on.
 func (a *Attempt) Refuse() {
 	if a == nil {
@@ -131,9 +140,7 @@ func (a *Attempt) Refuse() {
 	a.gateway.mu.Lock()
 	delete(a.gateway.attempts, a.key)
 	a.gateway.mu.Unlock()
-	a.mu.Lock() // so that no call starts after this
-	defer a.mu.Unlock()
-	a.endWaiting()
+	a.Hold()
 	a.endServing()
 }
 

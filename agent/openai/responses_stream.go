@@ -130,10 +130,13 @@ func (r *responsesReader) count(res response) {
 func (r *responsesReader) Whole(data []byte) *agent.CallError {
 	failure := modelwire.Decode(data, &r.final)
 	r.count(r.final)
-	if failure == nil && r.final.Output == nil && r.final.Status == "" && !modelwire.Present(r.final.Error) {
-		return modelwire.NoReply(data)
+	switch {
+	case failure != nil, r.final.Output != nil, r.final.Status != "":
+		return failure
+	case modelwire.Present(r.final.Error):
+		return modelwire.StreamError(data)
 	}
-	return failure
+	return modelwire.NoReply(data)
 }
 
 func (r *responsesReader) End() *agent.CallError {

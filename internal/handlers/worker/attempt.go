@@ -23,6 +23,9 @@ const (
 	// second is less than the executor gives Handle to return in.
 	waitGrace   = time.Second
 	cancelGrace = 3 * time.Second
+	// refuseAfter is when a handler that is being stopped has its calls to models fail, which alone
+	// frees a thread that waits for one. Any other has heard first, and so doesn't act on the error.
+	refuseAfter = 250 * time.Millisecond
 	// finishBeforeWait is how long a wait is put off for once functions that are running. One may need
 	// something that the waiting call holds.
 	finishBeforeWait = 5 * time.Minute
@@ -166,9 +169,10 @@ func (a *attempt) stop(waits bool) {
 	a.mu.Lock()
 	a.closed = true
 	a.mu.Unlock()
+	a.models.Hold()
+	defer time.AfterFunc(refuseAfter, a.models.Refuse).Stop()
 	if waits {
 		a.send(outgoing{Type: "wait"})
-		a.models.Refuse()
 		if a.endsWithin(a.ctx, waitGrace) {
 			return
 		}
@@ -176,7 +180,6 @@ func (a *attempt) stop(waits bool) {
 	a.program.countCancel(1)
 	defer a.program.countCancel(-1)
 	a.send(outgoing{Type: "cancel"})
-	a.models.Refuse() // which frees a thread that waits for a model
 	if !a.endsWithin(context.Background(), cancelGrace) {
 		a.program.retire()
 		a.task.Logf("[the handler was still running %s after it was told to stop, so its worker is being replaced]", cancelGrace)

@@ -118,7 +118,7 @@ func (s *script) showBatch() {
 
 var outcomes = map[string]wire.Outcome{
 	"succeed": wire.Succeeded, "fail": wire.Failed, "ask": wire.Asked, "release": wire.Released, "garble": "garbled",
-	"delegate": wire.Delegated, "suspend": wire.Suspended, "handback": wire.Sick, "defer": wire.Deferred,
+	"delegate": wire.Delegated, "suspend": wire.Suspended, "handback": wire.Sick, "defer": wire.Deferred, "die": wire.Lost,
 }
 
 // do carries out a command. A task is written a, a[0] or a/review, with #N for
@@ -140,7 +140,7 @@ func (s *script) do(c command) error {
 			s.showBatch()
 			s.say("grant %s", s.showTask(task))
 		}
-	case "succeed", "fail", "ask", "release", "garble", "delegate", "suspend", "handback", "defer": // TASK [awaits=reset] [midway=true] [approval=true] [unstarted=true] [backoff=1s] [permanent=true] [tokens=N] [log=WORD] [next=NONCE] TEXT
+	case "succeed", "fail", "ask", "release", "garble", "delegate", "suspend", "handback", "defer", "die": // TASK [awaits=reset] [midway=true] [approval=true] [unstarted=true] [backoff=1s] [permanent=true] [tokens=N] [log=WORD] [next=NONCE] TEXT
 		s.report(c)
 	case "record", "permit", "throttle", "listen":
 		s.update(c)

@@ -31,6 +31,8 @@ func TestGatesHandOutTurns(t *testing.T) {
 		{"the fourth", 2 * s, wire.Permit{Gate: paced}, 9 * s},
 		{"after a quiet time", 60 * s, wire.Permit{Gate: paced}, 0},
 		{"which saved no turns up", 60 * s, wire.Permit{Gate: paced}, s},
+		{"one that can't wait for its turn", 60 * s, wire.Permit{Gate: bus.Gate{Key: "paced", Interval: s, Patience: s}}, 2 * s},
+		{"and so took none", 60 * s, wire.Permit{Gate: paced}, 2 * s},
 		{"an absurd Retry-After", 60 * s, wire.Throttle{Gate: free, For: 1 << 62}, 0},
 		{"which is cut", 60 * s, wire.Permit{Gate: free}, longestWait},
 	} {

@@ -278,7 +278,7 @@ func (s *simulation) result(a attempt) wire.Report {
 	}
 	switch {
 	case s.oneIn(3):
-		r.Outcome, r.Permanent = pick(s.rand, wire.Failed, wire.Failed, wire.Asked, wire.Released, wire.Sick), s.oneIn(8)
+		r.Outcome, r.Permanent = pick(s.rand, wire.Failed, wire.Failed, wire.Asked, wire.Released, wire.Sick, wire.Lost), s.oneIn(8)
 		r.Unstarted = s.oneIn(2)
 	case s.oneIn(10):
 		r.Outcome, r.Subtasks = wire.Delegated, []bus.Subtask{{Role: "red", Prompt: "Help"}, {Role: pick(s.rand, "blue", "blue", "green")}}[:1+s.rand.IntN(2)]

@@ -61,7 +61,7 @@ func AttemptFailed(r Report, cause string, permanent bool, output *ledger.Value)
 	return r.event(ledger.AttemptFailed, ledger.Data{Error: cause, Permanent: permanent, Output: output})
 }
 
-// AttemptLost gives up on an attempt whose executor is gone, and counts what it had reserved as spent.
+// AttemptLost gives up on an attempt whose executor or worker is gone, and counts what it had reserved as spent.
 func AttemptLost(t Task, reason string, log *ledger.Value, reserved ledger.Amount) Event {
 	return t.event(ledger.AttemptLost, ledger.Data{Reason: reason, Log: log, Usage: reserved.Usage()})
 }

@@ -187,6 +187,8 @@ func (x *executor) outcome(a *attempt) wire.Report {
 		r.Outcome, r.Subtasks = wire.Delegated, []bus.Subtask{{Role: "red", Prompt: "Help"}, {Role: "blue"}}[:1+w.rand.IntN(2)]
 	case w.oneIn(30):
 		r.Outcome, r.Approval, r.Question = wire.Asked, w.oneIn(2), "May I?"
+	case w.oneIn(60):
+		r.Outcome, r.Error = wire.Lost, "its worker ended"
 	case id.Review > 0:
 		r.Output = fmt.Appendf(nil, `{"approved":%t,"findings":[{"text":%s}]}`, !w.oneIn(3), r.Output)
 	case w.oneIn(200):

@@ -262,8 +262,11 @@ func (v *witness) checkResult(c *claimed, e ledger.Event) {
 	}
 }
 
-// checkLoss requires a whole lease of silence, all of which the owner was there to hear.
+// checkLoss requires a whole lease of silence, all of which the owner was there to hear, or else the executor's own word.
 func (v *witness) checkLoss(c *claimed, e ledger.Event) {
+	if c.report != nil && c.report.Outcome == wire.Lost && e.Data.Reason == c.report.Error {
+		return // checkResult sees to it, by its log
+	}
 	w, o := v.w, v.writers[v.owner]
 	w.note(AttemptLost, c.nonce)
 	began := e.Time.Add(time.Microsecond - lease) // events are stamped in whole microseconds

@@ -67,7 +67,7 @@ fuzz:
 chaos:
 	go test -tags chaos ./internal/testing/chaos -count 1 -v -timeout 30m $(ARGS)
 
-# Rostrum beside its peers, some of which it downloads. ARGS takes flags; see bench/README.md.
+# Rostrum beside its peers, which it may download, then workers and the gateway. ARGS takes flags and names; see bench/README.md.
 bench: build
 	go build -C bench -o ../bin/ ./cmd/compare github.com/nats-io/nats-server/v2
 	bin/compare $(ARGS)

@@ -3,7 +3,15 @@ package conformance
 import (
 	"context"
 	"encoding/json"
+	"encoding/pem"
+	"io"
+	"log"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -22,6 +30,7 @@ type caller struct {
 	t             *testing.T
 	command       []string
 	server, token string
+	ca            string
 }
 
 func (f *fleet) caller(t *testing.T) caller { return newCaller(t, f.command, f.server.API(), f.client) }
@@ -29,7 +38,7 @@ func (f *fleet) caller(t *testing.T) caller { return newCaller(t, f.command, f.s
 func newCaller(t *testing.T, command []string, server string, admin *client.Client) caller {
 	token, err := admin.CreateToken(t.Context(), runs.Token{Name: newName("caller"), Scopes: []string{runs.ScopeAdmin}})
 	expect.NoError(t, err)
-	return caller{t, command, server, token.Secret}
+	return caller{t: t, command: command, server: server, token: token.Secret}
 }
 
 // outcome is a call's value, or its refusal.
@@ -44,7 +53,8 @@ func begin[T any](c caller, method string, options object, arguments ...any) fun
 	c.t.Cleanup(cancel)
 	args := slices.Concat(c.command[1:], []string{"client", method, toJSON(append(list{}, arguments...)), toJSON(options)})
 	cmd := exec.CommandContext(ctx, c.command[0], args...)
-	cmd.Env = append(cmd.Environ(), "ROSTRUM_SERVER="+c.server, "ROSTRUM_TOKEN="+c.token, "PYTHONPATH="+sdktest.Dir(c.t, "python"))
+	cmd.Env = append(cmd.Environ(), "ROSTRUM_SERVER="+c.server, "ROSTRUM_TOKEN="+c.token, "ROSTRUM_CA="+c.ca)
+	cmd.Env = append(cmd.Env, "PYTHONPATH="+sdktest.Dir(c.t, "python"))
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	expect.NoError(c.t, cmd.Start())
@@ -114,6 +124,18 @@ var clientCases = group{
 		expect.Equal(t, refusal(c, "wait", "../tokens").Status, 404)
 		c.token = "wrong"
 		expect.Equal(t, refusal(c, "questions").Status, 401)
+	},
+
+	"trusts only the authority that it is given": func(t *testing.T, f *fleet) {
+		front := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(expect.Must(url.Parse(f.server.API()))))
+		front.Config.ErrorLog = log.New(io.Discard, "", 0)
+		front.StartTLS()
+		defer front.Close()
+		c, r := newCaller(t, f.command, front.URL, f.client), f.start(t, "over TLS")
+		expect.Has(t, refusal(c, "get", r.id).Detail, "certificate")
+		c.ca = filepath.Join(t.TempDir(), "ca.pem")
+		expect.NoError(t, os.WriteFile(c.ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600))
+		expect.Equal(t, call[runs.Run](c, "wait", r.id).Status, runs.Succeeded)
 	},
 
 	"waits through a restart": func(t *testing.T, f *fleet) {

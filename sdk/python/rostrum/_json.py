@@ -12,11 +12,25 @@ from uuid import UUID
 
 def encode(value: object) -> bytes:
     """Returns one line of UTF-8, in which a lone surrogate has become U+FFFD. It raises if `value` can't be JSON."""
-    text = _encoder.encode(value)
+    try:
+        text = _encoder.encode(value)
+    except TypeError:  # perhaps for a key, which the encoder doesn't offer to _simplify
+        text = _encoder.encode(_simplify_all(value))
     try:
         return text.encode()
     except UnicodeEncodeError:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
+def _simplify_all(value: object) -> object:
+    match value:
+        case None | str() | int() | float():
+            return value
+        case list() | tuple():
+            return [_simplify_all(member) for member in value]
+        case dict():
+            return {key if isinstance(key, tuple) else _simplify_all(key): _simplify_all(member) for key, member in value.items()}
+    return _simplify_all(_simplify(value))
 
 
 def _simplify(value: object) -> object:

@@ -18,7 +18,7 @@ class Executor:
     """Starts a worker whose source defines `handle`, and keeps each task's log."""
 
     def __init__(self, case, source):
-        self.logs = defaultdict(str)
+        self._logs = defaultdict(list)
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115 (the case closes it)
         case.addCleanup(self._printed.close)
         with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -62,7 +62,7 @@ class Executor:
         line = self._lines.readline()
         message = json.loads(line.decode()) if line else {"type": "closed"}
         if message["type"] == "log":
-            self.logs[message["id"]] += message["text"]
+            self._logs[message["id"]].append(message["text"])
         return message
 
     def next(self):
@@ -71,8 +71,11 @@ class Executor:
             pass
         return message
 
+    def log(self, task_id):
+        return "".join(self._logs[task_id])
+
     def await_log(self, task_id, text):
-        while text not in self.logs[task_id]:
+        while text not in self.log(task_id):
             message = self.read()
             assert message["type"] == "log", message
 

@@ -50,6 +50,7 @@ class Values(unittest.TestCase):
         for value, want in [
             (Box([Box(Model())]), {"content": [{"content": {"mode": "json"}}]}),
             (Colour.RED, "red"),
+            (Box({Colour.RED: ({date(2030, 1, 2): None},)}), {"content": {"red": [{"2030-01-02": None}]}}),
             (datetime(2030, 1, 2, 3, 4, 5, tzinfo=timezone.utc), "2030-01-02T03:04:05Z"),
             (datetime(2030, 1, 2, 3, 4, 5, 600000), "2030-01-02T03:04:05.600000"),
             (date(2030, 1, 2), "2030-01-02"),

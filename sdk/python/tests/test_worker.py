@@ -190,7 +190,7 @@ class Printing(unittest.TestCase):
         """,
         )
         self.assertEqual(executor.run(), {"output": None})
-        self.assertEqual(executor.logs, {0: "print\nstderr\né\nlogging\nheld\npool\n"})
+        self.assertEqual(executor.log(0), "print\nstderr\né\nlogging\nheld\npool\n")
         self.assertEqual(executor.printed(), "before outside\n")
 
     def test_a_forked_child_prints_to_the_real_stream(self):
@@ -222,4 +222,4 @@ class Printing(unittest.TestCase):
         """,
         )
         self.assertLess(int(executor.run()["text"]), 5 << 20)
-        self.assertEqual(len(executor.logs[0]), 200 * 100_001)
+        self.assertEqual(len(executor.log(0)), 200 * 100_001)

@@ -135,6 +135,10 @@ func (c *MeteredCall) cost(r *route) *callCost {
 	tokenAByte := max(cost.guess, c.Bytes) + max(r.lastTurn.count-r.lastTurn.guess, 0)
 	cost.input = max(min(cost.input, tokenAByte), c.Bytes/4) + c.Unseen
 	cost.least, cost.replies = min(max(cost.least, c.LeastReply+1), cost.most), max(c.Replies, 1)
+	// Frameworks ask for a model's longest reply, and waiting for room for that would leave a run one call wide.
+	if c.Setbacks.CutAt < usualReply {
+		cost.enough = min(cost.enough, max(usualReply, cost.least))
+	}
 	return cost
 }
 

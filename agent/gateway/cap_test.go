@@ -71,6 +71,19 @@ func TestCallsSideBySideShareTheCap(t *testing.T) {
 	expect.Equal(t, []int{whole, int(s.usage().Amount().Tokens)}, []int{20, bill.Tokens()})
 }
 
+func TestCallsThatAskForTheLongestReplyStillRunSideBySide(t *testing.T) {
+	var both sync.WaitGroup
+	both.Add(2)
+	provider := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply { both.Done(); both.Wait(); return numbered(r) })
+	do(t, modelsAt(provider.URL), "{tokens: 200000}", func(p program) {
+		var calls sync.WaitGroup
+		for _, text := range []string{"One", "Two"} {
+			calls.Go(func() { expect.Has(t, p.post(chat(text, `,"max_tokens":128000`)), "200 ") })
+		}
+		calls.Wait()
+	})
+}
+
 func TestTheLimitOnAReply(t *testing.T) {
 	for _, c := range []struct {
 		name, limits, more string

@@ -39,6 +39,8 @@ func TestWhatARequestNamesIsReadAndBilled(t *testing.T) {
 	post(t, s, Responses, first)
 	for body, named := range map[string]int{
 		`{"input":[{"type":"reasoning","id":"rs_1_0"},{"type":"item_reference","id":"msg_1_1"}]}`: 501,
+		`{"input":[{"type":"reasoning","id":"rs_1_0","summary":[{"text":"hmm"}],"encrypted_content":"` + Signature + `"},` +
+			`{"role":"assistant","content":"four"}]}`: 500,
 		`{"previous_response_id":"resp_1"}`: len(first)/4 + 501,
 	} {
 		post(t, s, Responses, body)

@@ -23,7 +23,7 @@ type Request struct {
 	Stream   bool                       `json:"stream"`
 	// Limit is the most tokens that the reply may have, or 0.
 	Limit int `json:"-"`
-	// Tokens is its size: one for every four bytes of the body, and those of what it names.
+	// Tokens is its size: one for every four bytes of the body, and those of the stored items that it names or has encrypted.
 	Tokens int `json:"-"`
 	// Named are the ids by which it stands for items and responses that the server has kept.
 	Named []string `json:"-"`

@@ -223,8 +223,11 @@ func (s *store) parseResponses(body []byte, req *Request) error {
 	for _, item := range input {
 		if item.Type == "item_reference" || item.Type == "reasoning" && item.Encrypted == "" {
 			err = cmp.Or(err, s.resolve(item.ID, req))
-		} else {
-			req.items = append(req.items, item)
+			continue
+		}
+		req.items = append(req.items, item)
+		if found, ok := s.Load(item.ID); ok && item.Type == "reasoning" {
+			req.Tokens += found.(kept).tokens // it costs the same when it comes back encrypted
 		}
 	}
 	if wire.Instructions != "" {

@@ -1,6 +1,6 @@
-// Command compare runs Rostrum and its peers in turn, each syncing before it acknowledges,
-// and prints their medians as a Markdown table. It exits with 1 if Rostrum misses a target,
-// and with 2 if a system could not be measured.
+// Command compare runs Rostrum and its peers in turn, each syncing before it acknowledges, and then
+// Rostrum's workers and its gateway. It prints their medians as Markdown tables. It exits with 1 if
+// Rostrum misses a target, and with 2 if something could not be measured.
 package main
 
 import (
@@ -22,9 +22,10 @@ import (
 
 var (
 	bin     = flag.String("bin", "bin", "the `folder` that holds orchestrator, executor and nats-server")
-	names   = flag.String("systems", allNames(), "the systems to measure, with commas between")
+	sdk     = flag.String("sdk", "sdk", "the `folder` that holds the packages for workers")
+	names   = flag.String("systems", allNames(), "the systems that peers measures, with commas between")
 	reps    = flag.Int("reps", 5, "repetitions, each on a new store")
-	chart   = flag.String("svg", "", "also draw a chart in this `file`")
+	chart   = flag.String("svg", "", "also draw a chart of the peers in this `file`")
 	shrink  = flag.Int("shrink", 1, "divide the workloads by this, for a trial")
 	timeout = flag.Duration("timeout", 5*time.Minute, "limit for one repetition of one system")
 	keep    = flag.Bool("keep", false, "keep the stores and logs")
@@ -58,65 +59,125 @@ func allNames() string {
 	return strings.Join(all, ",")
 }
 
+// A benchmark prints a table, and reports whether no target was missed.
+type benchmark struct {
+	name, about string
+	run         func(context.Context) (met bool, err error)
+}
+
+var benchmarks = []benchmark{
+	{"peers", "Rostrum beside the other -systems", peers},
+	{"workers", "Python and JavaScript workers beside a Go handler", workers},
+	{"gateway", "what the gateway adds to a call and to its first token", gateway},
+	{"streams", "memory while the gateway passes a long stream, or refuses it", streams},
+}
+
 func main() {
+	if slices.Equal(os.Args[1:], []string{callerArgument}) {
+		os.Exit(runCaller())
+	}
+	flag.Usage = usage
 	flag.Parse()
-	met, err := compare()
+	chosen, err := choose(flag.Args())
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "compare:", err)
+		fmt.Fprintln(os.Stderr, err)
+		usage()
 		os.Exit(2)
 	}
-	if !met {
-		os.Exit(1)
+	os.Exit(runAll(chosen))
+}
+
+func usage() {
+	fmt.Fprintln(os.Stderr, "usage: compare [flags] [benchmark]...")
+	flag.PrintDefaults()
+	for _, b := range benchmarks {
+		fmt.Fprintf(os.Stderr, "  %-8s %s\n", b.name, b.about)
 	}
 }
 
-func compare() (met bool, err error) {
+func choose(names []string) (chosen []benchmark, err error) {
+	if *reps < 1 || *shrink < 1 {
+		return nil, errors.New("-reps and -shrink must be at least 1")
+	}
+	if len(names) == 0 {
+		return benchmarks, nil
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(benchmarks, func(b benchmark) bool { return b.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no benchmark %q", name)
+		}
+		chosen = append(chosen, benchmarks[i])
+	}
+	return chosen, nil
+}
+
+// runAll goes on after a failure, so that a peer that isn't installed doesn't cost the other tables.
+func runAll(chosen []benchmark) (status int) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if *reps < 1 || *shrink < 1 || flag.NArg() > 0 {
-		return false, errors.New("-reps and -shrink must be at least 1, and there are no arguments; see -help")
+	for _, b := range chosen {
+		met, err := b.run(ctx)
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "compare: %s: %v\n", b.name, err)
+			status = 2
+		} else if !met {
+			status = max(status, 1)
+		}
+		if ctx.Err() != nil {
+			return 130
+		}
+		fmt.Println()
 	}
-	res := results{workloads: workloads(*shrink)}
-	res.rows, err = prepare(ctx, strings.Split(*names, ","))
+	return status
+}
+
+func peers(ctx context.Context) (met bool, err error) {
+	var chosen []system
+	for name := range strings.SplitSeq(*names, ",") {
+		i := slices.IndexFunc(systems, func(s system) bool { return s.name == name })
+		if i < 0 {
+			return false, fmt.Errorf("there is no system %q; choose from %s", name, allNames())
+		}
+		chosen = append(chosen, systems[i])
+	}
+	res, err := compare(ctx, chosen, warmUp, workloads(*shrink))
 	if err != nil {
 		return false, err
 	}
-	// Systems take turns, so that a slow spell of the machine doesn't fall on one alone.
-	for rep := range *reps {
-		for _, r := range res.rows {
-			rates, err := repetition(ctx, r.system, res.workloads)
-			if err != nil {
-				return false, fmt.Errorf("%s: %w", r.name, err)
-			}
-			fmt.Fprintf(os.Stderr, "%d/%d %-10s %.0f\n", rep+1, *reps, r.name, rates)
-			r.repetitions = append(r.repetitions, rates)
-		}
-	}
-	met = res.print()
+	met = res.printPeers()
 	if *chart != "" {
 		err = os.WriteFile(*chart, res.svg(), 0o644)
 	}
 	return met, err
 }
 
-// prepare comes before any measuring, so that a missing program is named at once.
-func prepare(ctx context.Context, names []string) (rows []*row, err error) {
-	for _, name := range names {
-		i := slices.IndexFunc(systems, func(s system) bool { return s.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("there is no system %q; choose from %s", name, allNames())
-		}
-		version, err := systems[i].prepare(ctx)
+func compare(ctx context.Context, systems []system, warmUp workload, workloads []workload) (results, error) {
+	res := results{workloads: workloads}
+	// Preparing comes before any measuring, so that a missing program is named at once.
+	for _, s := range systems {
+		version, err := s.prepare(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return res, fmt.Errorf("%s: %w", s.name, err)
 		}
-		rows = append(rows, &row{system: systems[i], version: version})
+		res.rows = append(res.rows, &row{system: s, version: version})
 	}
-	return rows, nil
+	// Systems take turns, so that a slow spell of the machine doesn't fall on one alone.
+	for rep := range *reps {
+		for _, r := range res.rows {
+			rates, err := repetition(ctx, r.system, warmUp, workloads)
+			if err != nil {
+				return res, fmt.Errorf("%s: %w", r.name, err)
+			}
+			fmt.Fprintf(os.Stderr, "%d/%d %-10s %.0f\n", rep+1, *reps, r.name, rates)
+			r.repetitions = append(r.repetitions, rates)
+		}
+	}
+	return res, nil
 }
 
 // repetition returns the steps a second of each workload.
-func repetition(ctx context.Context, s system, workloads []workload) (rates []float64, err error) {
+func repetition(ctx context.Context, s system, warmUp workload, workloads []workload) (rates []float64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, *timeout)
 	defer cancel()
 	measure := func(timeRuns timer) error {
@@ -141,7 +202,7 @@ type workload struct {
 	Name        string
 	Shape       load.Shape
 	Runs, Width int
-	// target is how many times the baseline's rate Rostrum should reach.
+	// target is how many times the baseline's rate Rostrum should reach, or 0 if there is none.
 	target float64
 }
 

@@ -42,10 +42,27 @@ func (res results) caption() string {
 	return fmt.Sprintf("Steps a second, the median of %d, on %d cores", len(res.rows[0].repetitions), runtime.NumCPU())
 }
 
-// print writes the table, and reports whether no target was missed. Ratios need the baseline.
-func (res results) print() (met bool) {
+// printPeers writes the table, and reports whether no target was missed. Ratios need the baseline.
+func (res results) printPeers() (met bool) {
 	own, base := res.find(subject), res.find(baseline)
-	ratio := func(r *row, i int) float64 { return r.median(i) / base.median(i) }
+	res.printRates(base, 1)
+	met = true
+	if own != nil && base != nil {
+		res.printRow("Rostrum's target, times DBOS", func(i int) string {
+			target := res.workloads[i].target
+			if own.median(i)/base.median(i) < target {
+				met = false
+				return fmt.Sprintf("%g×: MISSED", target)
+			}
+			return fmt.Sprintf("%g×: met", target)
+		})
+	}
+	res.printVersions()
+	return met
+}
+
+// printRates adds to each rate its ratio to that of base, unless that is nil.
+func (res results) printRates(base *row, decimals int) {
 	fmt.Printf("%s:\n\n", res.caption())
 	res.printRow("", func(i int) string { return res.workloads[i].Name })
 	res.printRow("---", func(int) string { return "---:" })
@@ -54,33 +71,37 @@ func (res results) print() (met bool) {
 			if base == nil || r == base {
 				return thousands(r.median(i))
 			}
-			return fmt.Sprintf("%s (%.1f×)", thousands(r.median(i)), ratio(r, i))
+			return fmt.Sprintf("%s (%.*f×)", thousands(r.median(i)), decimals, r.median(i)/base.median(i))
 		})
 	}
-	met = true
-	if own != nil && base != nil {
-		res.printRow("Rostrum's target, times DBOS", func(i int) string {
-			target := res.workloads[i].target
-			if ratio(own, i) < target {
-				met = false
-				return fmt.Sprintf("%g×: MISSED", target)
-			}
-			return fmt.Sprintf("%g×: met", target)
-		})
-	}
+}
+
+func (res results) printVersions() {
 	fmt.Println()
 	for _, r := range res.rows {
 		fmt.Printf("- %s: %s\n", r.label, r.version)
 	}
-	return met
 }
 
 func (res results) printRow(label string, cell func(workload int) string) {
 	cells := make([]string, len(res.workloads))
 	for i := range cells {
-		cells[i] = fmt.Sprintf("%15s", cell(i))
+		cells[i] = cell(i)
 	}
-	fmt.Printf("| %-32s | %s |\n", label, strings.Join(cells, " | "))
+	printRow(label, cells...)
+}
+
+func printHeading(columns ...string) {
+	printRow("", columns...)
+	printRow("---", slices.Repeat([]string{"---:"}, len(columns))...)
+}
+
+func printRow(label string, cells ...string) {
+	fmt.Printf("| %-38s |", label)
+	for _, cell := range cells {
+		fmt.Printf(" %18s |", cell)
+	}
+	fmt.Println()
 }
 
 func thousands(f float64) string {

@@ -59,6 +59,11 @@ func Time(f func() error) (time.Duration, error) {
 	return time.Since(start), err
 }
 
+// Percentile is the least of the values that p in a hundred don't exceed. It needs at least one.
+func Percentile[T cmp.Ordered](values []T, p int) T {
+	return slices.Sorted(slices.Values(values))[(len(values)*p+99)/100-1]
+}
+
 // Median needs at least one value.
 func Median[T ~int64 | ~float64](values []T) T {
 	sorted := slices.Sorted(slices.Values(values))

@@ -68,3 +68,26 @@ func Echo(shape load.Shape, input any) Plan {
 	}
 	return NewPlan(steps, "steps."+before[0]+".output", input)
 }
+
+// Relay makes a plan of layers that are each width wide, in which role echo passes different values on from
+// the first layer to the output. So a result that is wrong, or is another task's, is noticed at any step.
+func Relay(width, layers int) Plan {
+	values := make([]string, width)
+	for i := range values {
+		n := fmt.Sprint(i)
+		values[i] = n + load.Payload[len(n):]
+	}
+	var value any = values
+	if width == 1 {
+		value = values[0]
+	}
+	source := Source{Inputs: map[string]any{"value": map[string]any{}}, Output: "${{ inputs.value }}"}
+	for i := range layers {
+		step := Step{ID: fmt.Sprint("s", i), Role: "echo", Input: source.Output}
+		if width > 1 {
+			step.ForEach, step.Input = source.Output, "${{ item }}"
+		}
+		source.Steps, source.Output = append(source.Steps, step), "${{ steps."+step.ID+".output }}"
+	}
+	return source.Gives(map[string]any{"value": value}, value)
+}

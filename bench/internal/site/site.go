@@ -18,6 +18,8 @@ import (
 	"strings"
 
 	"example.com/rostrum/bench/internal/proc"
+	"example.com/rostrum/internal/base/jsonv"
+	"example.com/rostrum/ledger"
 )
 
 // Site is one data folder and the processes that use it.
@@ -89,6 +91,21 @@ func (s *Site) StartExecutors(ctx context.Context, n int, role string, slots int
 	return s.AwaitMetric(ctx, "rostrum_executors", len(s.Executors))
 }
 
+// StartRoles starts one more executor, of all that a roles file has, and returns once it has registered.
+func (s *Site) StartRoles(ctx context.Context, file any, slots int, env ...string) error {
+	path := filepath.Join(s.group.Dir, fmt.Sprintf("roles-%d.json", len(s.Executors)))
+	if err := os.WriteFile(path, jsonv.Must(file), 0o600); err != nil {
+		return err
+	}
+	p, err := s.StartExecutor(ctx, env, "--roles", path, "--slots", strconv.Itoa(slots))
+	if err != nil {
+		return err
+	}
+	s.Executors = append(s.Executors, p)
+	// It is the executor that is watched, since a role that can't start ends it.
+	return p.Await(ctx, func() error { return s.checkMetric(ctx, "rostrum_executors", len(s.Executors)) })
+}
+
 // StartExecutor starts one with more variables in its environment, and neither waits for it nor lists it.
 func (s *Site) StartExecutor(ctx context.Context, env []string, flags ...string) (*proc.Process, error) {
 	cmd := s.command(ctx, "executor", flags...)
@@ -113,6 +130,7 @@ func (s *Site) Command(ctx context.Context, args ...string) (string, error) {
 type run struct {
 	ID, Status, Error string
 	Output            json.RawMessage
+	Usage             ledger.Usage
 }
 
 // open returns the body of a call that succeeded, which the caller must close.
@@ -181,23 +199,29 @@ func (s *Site) Retry(ctx context.Context, id string) (string, error) {
 	return r.ID, err
 }
 
-// Wait returns once a run of p has ended, with an error unless it ended as p must.
-func (s *Site) Wait(ctx context.Context, id string, p Plan) error {
+func (s *Site) awaitEnd(ctx context.Context, id string) (run, error) {
 	for {
 		r, err := s.callForRun(ctx, http.MethodGet, "/v1/runs/"+id+"?wait=30s&steps=false", nil)
-		switch {
-		case err != nil:
-			return err
-		case r.Status == "running":
-		case p.failure != "" && r.Status == "failed" && strings.Contains(r.Error, p.failure):
-			return nil
-		case p.failure != "":
-			return fmt.Errorf("run %s is %s, and should have failed with %q: %s", id, r.Status, p.failure, r.Error)
-		case r.Status != "succeeded" || !bytes.Equal(r.Output, p.output):
-			return fmt.Errorf("run %s is %s with output %.200s, want %.200s: %s", id, r.Status, r.Output, p.output, r.Error)
-		default:
-			return nil
+		if err != nil || r.Status != "running" {
+			return r, err
 		}
+	}
+}
+
+// Wait returns once a run of p has ended, with an error unless it ended as p must.
+func (s *Site) Wait(ctx context.Context, id string, p Plan) error {
+	r, err := s.awaitEnd(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case p.failure != "" && r.Status == "failed" && strings.Contains(r.Error, p.failure):
+		return nil
+	case p.failure != "":
+		return fmt.Errorf("run %s is %s, and should have failed with %q: %s", id, r.Status, p.failure, r.Error)
+	case r.Status != "succeeded" || !bytes.Equal(r.Output, p.output):
+		return fmt.Errorf("run %s is %s with output %.200s, want %.200s: %s", id, r.Status, r.Output, p.output, r.Error)
+	default:
+		return nil
 	}
 }
 
@@ -210,27 +234,45 @@ func (s *Site) Run(ctx context.Context, p Plan) error {
 	return s.Wait(ctx, id, p)
 }
 
+// Result runs a plan whose output isn't known ahead. The run must succeed, and its output is decoded into output.
+func (s *Site) Result(ctx context.Context, plan Source, output any) (ledger.Usage, error) {
+	id, err := s.Submit(ctx, plan.Gives(nil, nil))
+	if err != nil {
+		return ledger.Usage{}, err
+	}
+	r, err := s.awaitEnd(ctx, id)
+	if err != nil {
+		return ledger.Usage{}, err
+	}
+	if r.Status != "succeeded" {
+		return ledger.Usage{}, fmt.Errorf("run %s is %s: %s", id, r.Status, r.Error)
+	}
+	return r.Usage, json.Unmarshal(r.Output, output)
+}
+
 // AwaitMetric returns once the sum of the orchestrator's series of one name is want.
 func (s *Site) AwaitMetric(ctx context.Context, name string, want int) error {
-	return s.Orchestrator.Await(ctx, func() error {
-		text, err := s.call(ctx, http.MethodGet, "/metrics", nil)
-		if err != nil {
-			return err
-		}
-		var sum float64
-		for line := range strings.Lines(string(text)) {
-			if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
-				fields := strings.Fields(line)
-				value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
-				if err != nil {
-					return err
-				}
-				sum += value
+	return s.Orchestrator.Await(ctx, func() error { return s.checkMetric(ctx, name, want) })
+}
+
+func (s *Site) checkMetric(ctx context.Context, name string, want int) error {
+	text, err := s.call(ctx, http.MethodGet, "/metrics", nil)
+	if err != nil {
+		return err
+	}
+	var sum float64
+	for line := range strings.Lines(string(text)) {
+		if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
+			fields := strings.Fields(line)
+			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
+			if err != nil {
+				return err
 			}
+			sum += value
 		}
-		if int(sum) != want {
-			return fmt.Errorf("%s is %.0f, want %d", name, sum, want)
-		}
-		return nil
-	})
+	}
+	if int(sum) != want {
+		return fmt.Errorf("%s is %.0f, want %d", name, sum, want)
+	}
+	return nil
 }

@@ -84,7 +84,7 @@ func (b block) check() error {
 	switch {
 	case b.language == "yaml", b.language == "json" && startsAsDocument(b.text):
 		return validate("block", b.text)
-	case !slices.Contains([]string{"", "go", "json", "markdown", "promql", "python", "sh", "text"}, b.language):
+	case !slices.Contains([]string{"", "go", "js", "json", "markdown", "promql", "python", "sh", "text"}, b.language):
 		return fmt.Errorf("unknown language %q: a plan or a roles file is marked yaml", b.language)
 	case b.language != "json" && document.MatchString(b.text):
 		return errors.New("this looks like a plan or a roles file: make it whole, and mark it yaml")

@@ -141,6 +141,16 @@ func (p program) open(method, path, body string, headers ...string) (*http.Respo
 	return http.DefaultClient.Do(req)
 }
 
+// begin returns an answer as soon as it has begun.
+func (p program) begin(t *testing.T, path, body string) io.ReadCloser {
+	res, err := p.open(http.MethodPost, path, body)
+	if err != nil {
+		panic(err) // which fails the attempt
+	}
+	t.Cleanup(func() { _ = res.Body.Close() })
+	return res.Body
+}
+
 // call returns the status and the body as one text, and any error too if the answer didn't come whole.
 func (p program) call(method, path, body string, headers ...string) (string, error) {
 	res, err := p.open(method, path, body, headers...)

@@ -151,13 +151,12 @@ func TestAStreamIsPassedOnAsItComesAndEndsAfterItsRecord(t *testing.T) {
 	})
 	s := start(t, modelsAt(url), noLimits, func(p program) (any, error) {
 		path, body := chat("Hello", streamed)
-		res := expect.Must(p.open(http.MethodPost, path, body))
-		defer res.Body.Close()
-		lines := bufio.NewReader(res.Body)
+		lines := bufio.NewReader(p.begin(t, path, body))
 		expect.Has(t, expect.Must(lines.ReadString('}')), "first")
 		s := <-sites
 		close(seen)
-		for !strings.Contains(expect.Must(lines.ReadString('\n')), `"stop"`) {
+		for line := ""; !strings.Contains(line, `"stop"`); {
+			line = expect.Must(lines.ReadString('\n'))
 		}
 		return len(s.events(ledger.ModelCalled)), nil
 	})

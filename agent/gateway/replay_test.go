@@ -67,12 +67,11 @@ func TestADroppedCallIsPaidForOnce(t *testing.T) {
 					close(release)
 					expect.Until(t, "its record", func() bool { return len(s.events(ledger.ModelCalled)) > 0 })
 				}
-				res := expect.Must(p.open(http.MethodPost, path, body))
-				defer res.Body.Close()
+				repeat := p.begin(t, path, body)
 				if joins {
 					close(release)
 				}
-				answer, err := io.ReadAll(res.Body)
+				answer, err := io.ReadAll(repeat)
 				return string(answer), err
 			})
 			sites <- s
@@ -105,7 +104,7 @@ func TestAStreamThatIsLeftIsCounted(t *testing.T) {
 			provider := modeltest.Start(t, modeltest.Replies(modeltest.Reply{Events: []string{modeltest.Delta("content", "Some words")}, Hang: true}))
 			s := do(t, modelsAt(provider.URL), limits, func(p program) {
 				path, body := chat("Hello", streamed+`,"max_tokens":500`)
-				_ = expect.Must(p.open(http.MethodPost, path, body)).Body.Close()
+				_ = p.begin(t, path, body).Close()
 			})
 			expect.Equal(t, s.usage().InputTokens > 0 && s.usage().OutputTokens >= least, true)
 		})

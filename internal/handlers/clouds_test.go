@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -18,8 +19,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/executor"
+	"example.com/rostrum/executor/executortest"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
+	"example.com/rostrum/internal/testing/optional"
+	"example.com/rostrum/roles"
 )
 
 // noClouds hides this machine's credentials, and keeps the search for them off the network.
@@ -92,6 +97,28 @@ func answered(t *testing.T, e agent.Endpoint, server *modeltest.Server) modeltes
 	return requests[len(requests)-1]
 }
 
+// passedOn returns the request of a stream that a script asked for through the gateway, and was given.
+func passedOn(t *testing.T, model string, server *modeltest.Server) modeltest.Request {
+	t.Helper()
+	_, err := exec.LookPath("curl")
+	optional.Need(t, "curl", err)
+	fleet := executortest.Start(t, func(ex *executor.Executor) {
+		file := &roles.File{Models: map[string]roles.Model{"m": defined(t, model)}}
+		expect.NoError(t, Register(ex, "shell", roles.Role{Kind: roles.Shell, Models: []string{"m"}}, file))
+	})
+	run := fleet.Run(`
+output: ${{ steps.a.output }}
+steps:
+  - id: a
+    run: >
+      curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "X-Api-Key: $ANTHROPIC_API_KEY" -H "Anthropic-Version: 2023-06-01" -H "Anthropic-Beta: own"
+      -d '{"model": "m", "max_tokens": 100, "stream": true, "messages": [{"role": "user", "content": "Go."}]}'`, nil)
+	expect.Has(t, string(run.Output), "event: message_start", "event: message_stop")
+	expect.Equal(t, run.Usage.OutputTokens, modeltest.OutputTokens)
+	requests := server.Requests()
+	return requests[len(requests)-1]
+}
+
 func TestBedrock(t *testing.T) {
 	noClouds(t)
 	server := modeltest.Start(t, modeltest.Replies(modeltest.Call("list", "{}")))
@@ -144,6 +171,8 @@ func TestBedrock(t *testing.T) {
 		r := answered(t, prepared(t, model+fields), server)
 		expect.Equal(t, []string{r.Header.Get("Authorization"), r.Header.Get("X-Api-Key")}, []string{want, ""})
 	}
+	r = passedOn(t, model, server)
+	expect.Equal(t, []string{string(r.Fields["anthropic_version"]), string(r.Fields["anthropic_beta"])}, []string{`"bedrock-2023-05-31"`, `["own"]`})
 }
 
 func TestVertex(t *testing.T) {
@@ -206,4 +235,5 @@ func TestVertex(t *testing.T) {
 	r = answered(t, prepared(t, model+", key_env: MY_KEY"), server)
 	expect.Has(t, r.Model, "/projects/ambient/locations/global/")
 	expect.Equal(t, []string{r.Header.Get("Authorization"), r.Header.Get("X-Api-Key")}, []string{"Bearer own", ""})
+	expect.Equal(t, string(passedOn(t, model, server).Fields["anthropic_version"]), `"vertex-2023-10-16"`)
 }

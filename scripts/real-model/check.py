@@ -142,6 +142,25 @@ class Checks:
                 require(counted == total, f"{api}: the run counted {counted} tokens, and the server {total}")
                 say(f"cap: {api} paused at {spent} of {cap} tokens, and finished at {total}")
 
+    def gateway(self) -> None:
+        """A program's six calls stop within a cap, and after `resume` only the one that was cut is made again."""
+        with self.serve(self.small, "--metrics", "--no-cache-prompt") as server:
+            models = {name: {"api": api, "base_url": server.url, "model": "local"} for name, api in (("gpt", APIS[0]), ("claude", APIS[2]))}
+            role = {"command": [sys.executable, "program.py"], "models": list(models)}
+            roles = self.write("roles.json", {"models": models, "roles": {"own": role}})
+            plan = {"name": "real-gateway", "steps": [{"id": "call", "role": "own", "retries": 0}]}
+            self.ends("succeeded", "run", self.write("plan.json", plan), "--roles", roles)
+            free = server.tokens()
+            cap = free * 2 // 3 - 1  # which cuts the fourth
+            run = self.ends("paused", "run", self.write("plan.json", plan | {"limits": {"tokens": cap}}), "--roles", roles)
+            spent = server.tokens() - free
+            require(cap // 2 < spent <= cap, f"the server counted {spent} tokens under a cap of {cap}")
+            run = self.ends("succeeded", "resume", run["id"], "--tokens", 4 * cap, "--roles", roles)
+            counted, total = run["usage"]["input_tokens"] + run["usage"]["output_tokens"], server.tokens() - free
+        require(counted == total, f"the run counted {counted} tokens, and the server {total}")
+        require(free < total <= free * 7 // 6, f"the calls took {free} tokens with no cap, and {total} through a pause")
+        say(f"gateway: paused at {spent} of {cap} tokens, and finished at {total}; with no cap, {free}")
+
     def tool(self) -> None:
         """The answer holds a number that only read_file can have given the model."""
         number = re.findall(r"\d+", (HERE / "locker.txt").read_text())[0]
@@ -158,7 +177,7 @@ if __name__ == "__main__":
     require(len(sys.argv) >= 5, __doc__)
     with tempfile.TemporaryDirectory() as folder:
         checks = Checks(sys.argv[1], sys.argv[2], sys.argv[3], sys.argv[4], Path(folder))
-        known = {"plan": checks.plan, "cap": checks.cap, "tool": checks.tool}
+        known = {"plan": checks.plan, "cap": checks.cap, "gateway": checks.gateway, "tool": checks.tool}
         for name in sys.argv[5:] or known:
             require(name in known, f"there is no check {name}: choose from {', '.join(known)}")
             known[name]()

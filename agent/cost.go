@@ -120,7 +120,7 @@ func (c *callCost) spent(reply Reply, failure error, received int, stopped bool)
 	case failure == nil && !counted && c.limit > 0:
 		note = "gave no count of tokens: an estimate counts towards the run's limit"
 		reply.InputTokens = int64(c.input)
-		reply.OutputTokens = min(int64(c.route.mostTokensIn([]Message{{Text: reply.Text, Calls: reply.Calls, Native: reply.Native}})), most)
+		reply.OutputTokens = min(int64(c.route.mostTokensIn([]Message{{Text: reply.Text, Calls: reply.Calls, Native: reply.Native}})*c.replies), most)
 	case failure == nil:
 	case c.limit > 0 && unfinished && !stopped && reply.OutputTokens > 1: // an opening event counts one
 		note = "broke off: as much as it can have written by then counts towards the run's limit"

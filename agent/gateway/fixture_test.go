@@ -32,7 +32,7 @@ const (
 // modelsAt are gpt and claude, both at one server.
 func modelsAt(url string) []gateway.Model {
 	price := &agent.Price{Input: 1, Output: 10}
-	headers := map[string]string{"anthropic-beta": "operators-beta"}
+	headers := map[string]string{"anthropic-beta": "operators-beta", "X-Team": "the-blue-team"}
 	return []gateway.Model{{Window: 50_000, Endpoint: agent.Endpoint{
 		Name: "gpt", ModelID: "gpt-x", Price: price, Model: expect.Must(openai.New(openai.Config{BaseURL: url, Model: "gpt-x", Key: modeltest.Key})),
 	}}, {Anthropic: true, Endpoint: agent.Endpoint{

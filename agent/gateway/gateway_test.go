@@ -90,6 +90,11 @@ func TestSecretsAreMaskedBothWays(t *testing.T) {
 	expect.Has(t, s.log(), "!"+modeltest.Key)
 }
 
+func TestAHeadersValueIsNotMaskedOutOfAReply(t *testing.T) {
+	provider := modeltest.Start(t, modeltest.Replies(modeltest.Say("Ask the-blue-team")))
+	do(t, modelsAt(provider.URL), noLimits, func(p program) { expect.Has(t, p.post(messages("Hi", "")), "Ask the-blue-team") })
+}
+
 func TestRefusals(t *testing.T) {
 	provider := modeltest.Start(t, numbered)
 	var ended program

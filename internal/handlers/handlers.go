@@ -48,7 +48,7 @@ func kindOf(role roles.Role) kind {
 	case roles.Command:
 		return kind{build: newCommand, needs: processNeeds, program: role.Command}
 	case roles.Worker:
-		return kind{build: newWorker, needs: processNeeds, program: role.Command}
+		return kind{build: newWorker, needs: processNeeds}
 	case roles.Echo:
 		return kind{build: func(setup) (handler, error) { return echo, nil }}
 	case roles.Shell:
@@ -108,9 +108,9 @@ func RegisterFor(use Use, ex *executor.Executor, name string, role roles.Role, f
 			s.lasting.close()
 			return fmt.Errorf("role %s: %w", name, err)
 		}
-		served.Start = s.lasting.start
+		served.Start, served.Check = s.lasting.start, s.lasting.fault
 		if k.program != nil {
-			served.Check = func() error { return cmp.Or(process.FindProgram(k.program), s.lasting.fault()) }
+			served.Check = func() error { return process.FindProgram(k.program) }
 		}
 	}
 	executor.Handle(ex, name, handle, func(r *taskstate.Role) { *r = served })

@@ -70,7 +70,7 @@ func (d *Draft) setThoughtAside(official bool) {
 		if p.Kind != Text {
 			continue
 		}
-		if p.Thought = thoughts.FindString(p.Text); p.Thought == "" && !apart {
+		if p.Thought = thoughts.FindString(p.Text); p.Thought == "" && !apart && strings.Contains(p.Text, "</think>") {
 			// A reply that quotes the tag has its partner before it, or has it in a fence.
 			if found := unopenedThought.FindString(p.Text); !strings.Contains(found, "<think>") && strings.Count(found, "```")%2 == 0 {
 				p.Thought = found

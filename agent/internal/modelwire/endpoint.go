@@ -113,19 +113,19 @@ type Exchange struct {
 // A limit on the reply that the server turns down is lowered or renamed.
 func (e *Endpoint) Call(ctx context.Context, req agent.Request, x Exchange) (agent.Reply, error) {
 	use := e.accepted(x.Options)
-	reply, err := e.adapting(req, x.Options, use, e.newLimit(req, x), func(limit *limit, d *Draft) *agent.CallError {
+	draft, err := e.adapting(req, x.Options, use, e.newLimit(req, x), func(limit *limit, d *Draft) *agent.CallError {
 		body := e.withFields(x.Body(use))
 		limit.set(body)
 		return e.try(ctx, request{e.Post, e.Path, nil, body, cmp.Or(e.IdleTimeout, defaultIdleTimeout)}, d, x.Reader(d))
 	})
-	if err == nil {
-		reply = e.finish(reply, req, use)
+	if err != nil {
+		return draft.broken(), err
 	}
-	return reply, err
+	return e.finish(draft.reply(req, e), req, use), nil
 }
 
 // adapting calls try until it succeeds, or neither leaving an option out of use nor changing the limit can help.
-func (e *Endpoint) adapting(req agent.Request, options []Option, use map[string]bool, limit *limit, try func(*limit, *Draft) *agent.CallError) (agent.Reply, error) {
+func (e *Endpoint) adapting(req agent.Request, options []Option, use map[string]bool, limit *limit, try func(*limit, *Draft) *agent.CallError) (*Draft, error) {
 	var dropped []Option
 	for {
 		draft := &Draft{Limit: limit.tokens, live: req.Live}
@@ -136,7 +136,7 @@ func (e *Endpoint) adapting(req agent.Request, options []Option, use map[string]
 		if failure == nil {
 			e.noteRefused(dropped)
 			e.noteLimit(limit)
-			return draft.reply(req, e), nil
+			return draft, nil
 		}
 		noteOversize(failure, req)
 		i := slices.IndexFunc(options, func(o Option) bool { return use[o.Name] && pointsAt(failure, o) })
@@ -149,7 +149,7 @@ func (e *Endpoint) adapting(req agent.Request, options []Option, use map[string]
 			i = slices.IndexFunc(options, func(o Option) bool { return use[o.Name] && o.LastResort })
 		}
 		if !free || i < 0 {
-			return draft.broken(), cleanMessage(failure, e.Secrets)
+			return draft, cleanMessage(failure, e.Secrets)
 		}
 		dropped = append(dropped, options[i])
 		delete(use, options[i].Name)

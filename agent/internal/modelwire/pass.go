@@ -31,8 +31,8 @@ type Passing struct {
 	LimitFields []string
 	// AskUsage adds the UsageOption.
 	AskUsage bool
-	// Receive takes the data of each event, or of a reply that isn't streamed, with no secret of the endpoint's. From the
-	// first that is ending, the reply must be held back: Pass may yet make the call again. data is Receive's to keep.
+	// Receive takes the data of each event, or of a reply that isn't streamed. From the first that is ending,
+	// the reply must be held back: Pass may yet make the call again. It must not keep an event's data.
 	Receive func(data []byte, streamed, ending bool) *agent.CallError
 	// Restart says to forget what has been held back.
 	Restart func()
@@ -58,12 +58,16 @@ func (e *Endpoint) Pass(ctx context.Context, p *Passing, x Exchange) (agent.Repl
 		silence = cmp.Or(e.IdleTimeout, defaultIdleTimeout)
 	}
 	use := e.accepted(options)
-	return e.adapting(p.Request, options, use, chosen, func(l *limit, d *Draft) *agent.CallError {
+	draft, err := e.adapting(p.Request, options, use, chosen, func(l *limit, d *Draft) *agent.CallError {
 		p.Restart()
 		p.Refusal = nil
 		try := request{e.keepingRefusal(p), p.Path, p.Header, p.body(l, use[UsageOption.Name]), max(silence, e.IdleTimeout)}
-		return e.try(ctx, try, d, &tap{x.Reader(d), e, p, d, false})
+		return e.try(ctx, try, d, &tap{x.Reader(d), p, d, false})
 	})
+	if err != nil {
+		return draft.broken(), err
+	}
+	return draft.reply(p.Request, e), nil
 }
 
 // body leaves each field that it doesn't change as it was written.
@@ -122,10 +126,9 @@ func (e *Endpoint) WithOwn(header http.Header) map[string]string {
 // tap passes on all that its Reader finds no failure in.
 type tap struct {
 	Reader
-	endpoint *Endpoint
-	passing  *Passing
-	draft    *Draft
-	ending   bool
+	passing *Passing
+	draft   *Draft
+	ending  bool
 }
 
 func (t *tap) Event(data []byte) (bool, *agent.CallError) {
@@ -135,12 +138,12 @@ func (t *tap) Event(data []byte) (bool, *agent.CallError) {
 	}
 	t.ending = t.ending || last || t.Stopped()
 	t.draft.passed = t.draft.passed || !t.ending
-	return last, t.passing.Receive(t.endpoint.Secrets.HideJSON(bytes.Clone(data)), true, t.ending)
+	return last, t.passing.Receive(data, true, t.ending)
 }
 
 func (t *tap) Whole(data []byte) *agent.CallError {
 	failure := t.Reader.Whole(data)
-	return cmp.Or(t.passing.Receive(t.endpoint.Secrets.HideJSON(data), false, true), failure)
+	return cmp.Or(t.passing.Receive(data, false, true), failure)
 }
 
 // End leaves an odd ending for the program to judge, as it would without us, unless it is an outage.

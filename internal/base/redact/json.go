@@ -3,7 +3,9 @@ package redact
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"example.com/rostrum/internal/base/jsonv"
 )
@@ -11,7 +13,7 @@ import (
 // HideJSON masks the strings of a JSON value, keys included, however they are
 // escaped. All else keeps its bytes, and so does text that isn't JSON.
 func (m Mask) HideJSON(raw json.RawMessage) json.RawMessage {
-	if len(m) == 0 {
+	if !m.mayBeIn(raw) {
 		return raw
 	}
 	var hidden []byte
@@ -26,6 +28,16 @@ func (m Mask) HideJSON(raw json.RawMessage) json.RawMessage {
 		return raw
 	}
 	return append(hidden, raw[copied:]...)
+}
+
+// mayBeIn saves decoding the strings of JSON that has no secret. Unless it has the two escapes
+// that can spell any character, one that needs no escape can only be there as it is.
+func (m Mask) mayBeIn(raw []byte) bool {
+	if len(m) > 0 && (bytes.Contains(raw, []byte(`\u`)) || bytes.Contains(raw, []byte(`\/`))) {
+		return true
+	}
+	escaped := func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == utf8.RuneError }
+	return slices.ContainsFunc(m, func(form string) bool { return strings.ContainsFunc(form, escaped) || bytes.Contains(raw, []byte(form)) })
 }
 
 // longValue is past such values as service_account, and short of generated keys.

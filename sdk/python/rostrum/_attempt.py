@@ -4,10 +4,11 @@ import asyncio
 import codecs
 import inspect
 import itertools
+import sys
 import threading
 import traceback
 from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -20,6 +21,9 @@ current: ContextVar["Attempt | None"] = ContextVar("rostrum.attempt", default=No
 _within: ContextVar[tuple["Attempt", int] | None] = ContextVar("rostrum.within", default=None)
 
 _LOG_PIECE = 1 << 20
+
+# It grows whenever none is idle, since a pool smaller than the slots would leave tasks waiting.
+_threads = ThreadPoolExecutor(sys.maxsize, "rostrum")
 
 
 class Attempt:
@@ -120,7 +124,6 @@ class Attempt:
         return await result if inspect.isawaitable(result) else result
 
     async def _in_thread(self, function: Callable[[], object]) -> object:
-        """Gives the function a thread of its own, since a pool smaller than the slots would leave tasks waiting."""
         # An exception travels as a result: a future would refuse StopIteration, and mistake CancelledError.
         outcome: Future[tuple[object, BaseException | None]] = Future()
         outcome.set_running_or_notify_cancel()
@@ -131,7 +134,7 @@ class Attempt:
             except BaseException as error:
                 outcome.set_result((None, error))
 
-        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+        _threads.submit(copy_context().run, run)
         self._hold_until(outcome)
         result, error = await asyncio.wrap_future(outcome)
         if error is not None:

@@ -22,6 +22,8 @@ type caller struct {
 	secrets mask
 	// patience is how long, in all, one call keeps its slot while it waits for a provider.
 	patience time.Duration
+	// since, if set, is when that began to run. Otherwise only the pauses between tries count.
+	since time.Time
 }
 
 // Setbacks are the replies to one call that cost something and were of no use. They are
@@ -50,6 +52,9 @@ func (c caller) persist(ctx context.Context, routes []*route, try func(*retrySta
 		}
 		if wait := time.Until(t.next); wait > 0 {
 			if t.away {
+				if !c.since.IsZero() {
+					waited = time.Since(c.since)
+				}
 				if waited += wait; waited > c.patience || !t.named && c.stillAway(routes) {
 					return c.putOff(all, t)
 				}

@@ -30,14 +30,15 @@ type learnt struct {
 
 // NewMeter returns a meter whose calls each wait for at most patience. The secrets are masked in the log and in spans.
 func NewMeter(t *executor.Task[json.RawMessage], secrets []string, patience time.Duration) *Meter {
-	return &Meter{caller: caller{t, t, mask{redact.New(secrets)}, patience}, learnt: map[string]learnt{}}
+	return &Meter{caller: caller{task: t, runtime: t, secrets: mask{redact.New(secrets)}, patience: patience}, learnt: map[string]learnt{}}
 }
 
 // MeteredCall is a call for a Meter to make.
 type MeteredCall struct {
-	// Endpoint's Model gets the Request at each try, with the MaxTokens that it must keep to.
 	Endpoint Endpoint
 	Request  Request
+	// Send makes each try, in place of the Endpoint's Model. capped says that a run's limits rest on the request's MaxTokens.
+	Send func(ctx context.Context, req Request, capped bool) (Reply, error)
 	// Operation is what spans call it, such as "chat".
 	Operation string
 	// Bytes is the size of its text as it is sent, and Unseen the most tokens that it costs beyond what Request shows.
@@ -57,6 +58,16 @@ type MeteredCall struct {
 	Checkpoint func(whole *Reply, setbacks Setbacks) any
 }
 
+// sender is a MeteredCall's Send as a Model.
+type sender struct {
+	call *MeteredCall
+	cost *callCost
+}
+
+func (s sender) Call(ctx context.Context, req Request) (Reply, error) {
+	return s.call.Send(ctx, req, s.cost.limit > 0)
+}
+
 // Call returns once a whole reply has been recorded, or with the failure that the caller is to hear of. An
 // error in stop is the handler's to return: the attempt can't go on. The workspace is never saved.
 func (m *Meter) Call(ctx context.Context, c MeteredCall) (failure *CallError, stop error) {
@@ -64,13 +75,14 @@ func (m *Meter) Call(ctx context.Context, c MeteredCall) (failure *CallError, st
 	if err != nil {
 		return nil, err
 	}
-	r, began := routes[0], time.Now()
+	r, waiter := routes[0], m.caller
+	waiter.since = time.Now()
 	m.mu.Lock()
 	known := m.learnt[r.Name]
 	m.mu.Unlock()
 	r.lastTurn, r.answered = known.lastTurn, known.answered
-	stop = m.persist(c.Waiting, routes, func(t *retryState) (done bool, err error) {
-		t.gate.Patience = max(m.patience-time.Since(began), time.Second)
+	stop = waiter.persist(c.Waiting, routes, func(t *retryState) (done bool, err error) {
+		t.gate.Patience = max(m.patience-time.Since(waiter.since), time.Second)
 		failure, done, err = m.try(ctx, t, &c)
 		return done, err
 	})
@@ -92,7 +104,7 @@ func (m *Meter) try(ctx context.Context, t *retryState, c *MeteredCall) (_ *Call
 	}
 	cost, req := c.cost(t.route), c.Request
 	live := &maskedLog{log: m.runtime.Log(), quiet: true}
-	req.Live = live
+	req.Live, t.Model = live, sender{c, cost}
 	var reply Reply
 	var record executor.Record
 	if c.Free {
@@ -101,12 +113,12 @@ func (m *Meter) try(ctx context.Context, t *retryState, c *MeteredCall) (_ *Call
 		if reserved, err := m.reserve(c.Waiting, t, cost); !reserved {
 			return nil, false, err
 		}
-		if c.Shown() { // the last reply was cut short, and there is room for a longer one after all
-			again := taskstate.Crowded{Reason: "a streamed reply was cut off at what had been reserved for it, so the program starts again"}
+		if c.Shown() {
+			again := taskstate.Crowded{Reason: "a stream that had begun must be asked for anew, so the program starts again"}
 			return nil, false, cmp.Or(m.runtime.Record(ctx, executor.Record{Settles: cost.Reservation}), error(again))
 		}
 		reply, err = m.send(ctx, c.Operation, cost, req)
-		if c.Shown() {
+		if failure, ok := errors.AsType[*CallError](err); ok && failure.Unfinished && c.Shown() {
 			live.size = max(live.size, 1) // the provider has read the input, at least
 		}
 		record = m.account(ctx, cost, reply, err, live.size)
@@ -147,16 +159,17 @@ func (m *Meter) failed(ctx context.Context, t *retryState, c *MeteredCall, cause
 	if !ok {
 		failure = &CallError{Message: cause.Error()}
 	}
-	before := c.Setbacks
+	before, broke := c.Setbacks, false
 	if err = context.Cause(ctx); err == nil {
 		err = m.setBack(ctx, t, failure, 0, record, &c.Setbacks)
-		if c.Shown() {
+		// An outage that comes before the model has written is waited out, though the stream has opened.
+		if broke = c.Shown() && (!t.away || record.Model != nil); broke {
 			c.Setbacks.Breaks = before.Breaks + 1
 		}
 	}
 	if c.Setbacks != before {
 		record.Checkpoint = c.Checkpoint(nil, c.Setbacks)
 	}
-	done = !failure.Quota && (t.gaveUp || failure.TooLong) || c.Shown()
+	done = !failure.Quota && (t.gaveUp || failure.TooLong || broke)
 	return failure, done, cmp.Or(m.runtime.Record(ctx, record), err)
 }

@@ -31,7 +31,9 @@ func (s *Session) callModel(ctx context.Context, spec callSpec) error {
 	})
 }
 
-func (s *Session) caller() caller { return caller{s.task, s.runtime, s.secrets, patience} }
+func (s *Session) caller() caller {
+	return caller{task: s.task, runtime: s.runtime, secrets: s.secrets, patience: patience}
+}
 
 // try makes one call. If it is neither done nor has an error, t says whether and when to make another.
 func (s *Session) try(ctx context.Context, t *retryState, spec callSpec) (done bool, err error) {

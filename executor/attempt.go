@@ -37,7 +37,6 @@ type attempt struct {
 	reserving    sync.Mutex // likewise for permits that reserve
 	reservations int
 	mayOwe       atomic.Bool // it has had one
-	waited       waitedTime
 
 	// Guarded by the worker's mutex.
 	granted bool

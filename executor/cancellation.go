@@ -50,8 +50,8 @@ func (a *attempt) callWithTimeouts(r *role, g wire.Grant) (json.RawMessage, wire
 
 // timeOut first makes up for the time that the attempt has spent in Wait.
 func (a *attempt) timeOut(limit time.Duration) {
-	for waited := a.waited.take(); waited > 0; waited = a.waited.take() {
-		if !awake.Sleep(a.ctx, waited) {
+	for waited := a.state.TakeWaited(); waited > 0; waited = a.state.TakeWaited() {
+		if !awake.Sleep(a.ctx, max(waited, 10*time.Millisecond)) {
 			return
 		}
 	}

@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"example.com/rostrum/bus/wire"
@@ -39,43 +38,14 @@ func outageDelay(deferrals int) time.Duration {
 // Wait keeps the slot for a short wait that is not the step's own doing, so the step's timeouts stand
 // still. People see the status meanwhile. It ends early with the error of Yield, or the cause of ctx.
 func (t *Task[In]) Wait(ctx context.Context, d time.Duration, status string) error {
-	state := taskstate.Of(t)
-	defer state.PauseIdleTimeout()()
-	defer state.ShowWait(status)()
+	defer taskstate.Of(t).Waiting(status)()
 	for until := time.Now().Add(d); time.Now().Before(until); {
 		if err := t.Yield(); err != nil {
 			return err
 		}
-		step := min(time.Until(until), 100*time.Millisecond)
-		if t.attempt != nil {
-			t.attempt.waited.add(step)
-		}
-		if !sleep.For(ctx, step) {
+		if !sleep.For(ctx, min(time.Until(until), 100*time.Millisecond)) {
 			break
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// waitedTime is what is yet to be added to an attempt's timeout. Waits that overlap count once.
-type waitedTime struct {
-	mu    sync.Mutex
-	total time.Duration
-	until time.Time
-}
-
-// add counts a wait that starts now.
-func (w *waitedTime) add(d time.Duration) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if end := time.Now().Add(d); end.After(w.until) {
-		w.total, w.until = w.total+min(d, end.Sub(w.until)), end
-	}
-}
-
-func (w *waitedTime) take() (total time.Duration) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	total, w.total = w.total, 0
-	return total
 }

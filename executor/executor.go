@@ -92,8 +92,8 @@ func New(cfg Config) (*Executor, error) {
 // Prepare starts what roles keep from one task to the next, such as workers, and reports those that can't
 // start. Run does so too, and stops them when it returns: call Prepare first only to hear of a fault sooner.
 func (e *Executor) Prepare(ctx context.Context) error {
-	if e.prepared {
-		return nil
+	if e.prepared || len(e.faults) > 0 {
+		return errors.Join(e.faults...)
 	}
 	e.prepared, e.stops = true, make([]func(), len(e.roles))
 	faults := make([]error, len(e.roles))
@@ -132,9 +132,6 @@ func (e *Executor) stopRoles() {
 func (e *Executor) Run(ctx context.Context) error {
 	if len(e.roles) == 0 && len(e.faults) == 0 {
 		return errors.New("the executor has no roles: call Handle before Run")
-	}
-	if err := errors.Join(e.faults...); err != nil {
-		return err
 	}
 	if err := e.Prepare(ctx); err != nil {
 		return err

@@ -15,7 +15,7 @@ func Permanent(err error) error {
 	if err == nil {
 		return nil
 	}
-	return permanentError{err}
+	return taskstate.Permanent{Err: err}
 }
 
 // RetryAfter replaces the step's backoff with delay, for this failure only. It
@@ -26,10 +26,6 @@ func RetryAfter(err error, delay time.Duration) error {
 	}
 	return retryAfterError{err, delay}
 }
-
-type permanentError struct{ error }
-
-func (e permanentError) Unwrap() error { return e.error }
 
 type retryAfterError struct {
 	error
@@ -61,7 +57,7 @@ func classify(r *wire.Report, err error) {
 		return
 	}
 	r.Outcome, r.Error = wire.Failed, err.Error()
-	_, r.Permanent = errors.AsType[permanentError](err)
+	_, r.Permanent = errors.AsType[taskstate.Permanent](err)
 	if later, ok := errors.AsType[retryAfterError](err); ok {
 		r.Backoff = later.delay
 	}

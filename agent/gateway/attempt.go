@@ -22,8 +22,11 @@ const (
 	patience = 90 * time.Second
 	// lastGrace is how long calls that a program has left behind get to bring their counts, once it has ended.
 	lastGrace = 2 * time.Second
-	// maxRestarts is how often a program that fails at one broken stream starts again at no cost.
-	maxRestarts = 5
+	// finishGrace is how long they get instead, if it is to start again and would only make them anew.
+	finishGrace = 5 * time.Minute
+	// A program that fails at a broken stream starts again at no cost, so often for one request and
+	// so often in all. The second also bounds one whose requests differ at every start.
+	restartsForRequest, restartsForStep = 3, 12
 )
 
 // Client is what an SDK's client needs.
@@ -46,6 +49,8 @@ type Attempt struct {
 	meter   *agent.Meter
 	mask    redact.Mask
 
+	functions Functions
+
 	// Calls end with sending. Those that are not with the provider end with waiting already, and programs' requests with serving.
 	sending, waiting, serving          context.Context
 	endSending, endWaiting, endServing context.CancelFunc
@@ -57,20 +62,28 @@ type Attempt struct {
 	err error
 	// replies are those that no request has had yet, in order: recordings, and calls under way or dropped.
 	replies map[string][]*reply
-	// broken has the failures of streams that were passed on in part, and have not been asked for again.
-	broken map[string]*agent.CallError
+	// made counts the calls.
+	made int
+	// broken is the last stream to break under the program, unless a call that it made after that has been answered.
+	broken *brokenStream
 	history
 }
 
-// Open gives an attempt its key. The caller must call Close.
-func (g *Gateway) Open(ctx context.Context, t *executor.Task[json.RawMessage]) *Attempt {
+type brokenStream struct {
+	key, failure string
+	// made is how many calls had been made by then.
+	made int
+}
+
+// Open gives an attempt its key. functions is nil if the program has none. The caller must call Close.
+func (g *Gateway) Open(ctx context.Context, t *executor.Task[json.RawMessage], functions Functions) *Attempt {
 	if g == nil {
 		return nil
 	}
 	secrets := slices.Concat(g.secrets, taskstate.Of(t).Secrets())
 	a := &Attempt{
 		gateway: g, key: "rostrum-" + rand.Text(), task: t, meter: agent.NewMeter(t, secrets, patience), mask: redact.New(secrets),
-		stopped: make(chan struct{}), replies: map[string][]*reply{}, broken: map[string]*agent.CallError{},
+		stopped: make(chan struct{}), replies: map[string][]*reply{}, functions: cmp.Or(functions, Functions(noFunctions{})),
 	}
 	a.sending, a.endSending = context.WithCancel(ctx)
 	a.waiting, a.endWaiting = context.WithCancel(a.sending)
@@ -152,34 +165,34 @@ func (a *Attempt) Close(outcome error) error {
 	}
 	a.Refuse()
 	defer a.endSending()
+	state := taskstate.Of(a.task)
 	_, lost := errors.AsType[taskstate.Lost](outcome)
-	var own error
 	if outcome != nil && !lost && !taskstate.Suspends(outcome) {
-		if own = cmp.Or(a.Err(), a.restartFor()); own != nil {
+		if own := cmp.Or(a.Err(), a.restartAfter(outcome)); own != nil {
 			outcome = own
+			state.DropFiles()
 		}
 	}
-	if !lost && !taskstate.Suspends(outcome) {
-		defer time.AfterFunc(lastGrace, a.endSending).Stop()
+	grace := lastGrace
+	if lost || taskstate.Suspends(outcome) {
+		grace = finishGrace
 	}
+	defer time.AfterFunc(grace, a.endSending).Stop()
+	defer state.Waiting("waiting for its calls to models to end")() // a timeout would replace the outcome
 	a.calls.Wait()
-	if own != nil {
-		taskstate.Of(a.task).DropFiles()
-	}
 	return outcome
 }
 
-// restartFor puts a program's failure down to a stream that broke under it, if one did. Failing
+// restartAfter puts a program's failure down to a stream that broke under it, if one did. Failing
 // would spend a retry and discard the recordings, for what an agent would have waited out.
-func (a *Attempt) restartFor() error {
+func (a *Attempt) restartAfter(failure error) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for key, failure := range a.broken {
-		if a.setbacks[key].Breaks <= maxRestarts {
-			return taskstate.Midway(executor.Defer("the program failed after a stream broke: "+a.mask.Hide(failure.Error()), time.Second))
-		}
+	_, permanent := errors.AsType[taskstate.Permanent](failure)
+	if permanent || a.broken == nil || a.setbacks[a.broken.key].Breaks > restartsForRequest || a.breaks > restartsForStep {
+		return nil
 	}
-	return nil
+	return taskstate.Midway(executor.Defer("the program failed after a stream broke: "+a.mask.Hide(a.broken.failure), 0))
 }
 
 func (a *Attempt) logf(format string, args ...any) {

@@ -26,12 +26,13 @@ func (a *Attempt) serve(w http.ResponseWriter, r *http.Request, path string, api
 	a.task.Progress()
 	header := meaningful(r.Header)
 	key := digest(path, header, body)
-	answer, busy := a.take(key)
+	running := a.functions.Running()
+	answer, busy := a.take(key, running)
 	if answer == nil && busy && sleep.For(r.Context(), leaving) {
-		answer, _ = a.take(key)
+		answer, _ = a.take(key, running)
 	}
 	if answer == nil {
-		c := &call{attempt: a, api: api, key: key, Passing: modelwire.Passing{Path: path, Header: header}}
+		c := &call{attempt: a, api: api, key: key, during: running, Passing: modelwire.Passing{Path: path, Header: header}}
 		if refused := c.read(body); refused != nil {
 			return refused
 		}
@@ -44,18 +45,23 @@ func (a *Attempt) serve(w http.ResponseWriter, r *http.Request, path string, api
 }
 
 // take returns the first reply to the same request that nobody is reading. busy says that another is still coming.
-func (a *Attempt) take(key string) (_ *reply, busy bool) {
+func (a *Attempt) take(key string, running []string) (_ *reply, busy bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, r := range a.replies[key] {
-		taken, coming := r.take()
-		if taken {
-			if r.recording != nil {
+	for _, least := range []fit{fits, mayFit} {
+		for _, r := range a.replies[key] {
+			if r.recording != nil && r.recording.fit(a.functions, running) < least {
+				continue
+			}
+			taken, coming := r.take()
+			if taken && r.recording != nil {
 				a.logf("[model %s: the reply is an earlier attempt's, and costs nothing]", r.recording.Model)
 			}
-			return r, false
+			if taken {
+				return r, false
+			}
+			busy = busy || coming
 		}
-		busy = busy || coming
 	}
 	return nil, busy
 }
@@ -85,6 +91,9 @@ type call struct {
 	key     string
 	model   Model
 	reply   *reply
+	// number and during are as in a recording.
+	number int
+	during []string
 	modelwire.Passing
 	metered agent.MeteredCall
 	// ownLimit is the program's limit on the reply, or 0.
@@ -101,16 +110,26 @@ type call struct {
 func (c *call) start() *reply {
 	a := c.attempt
 	ctx, abandon := context.WithCancel(a.sending)
-	c.reply = newReply(abandon)
+	c.reply = newReply(func() bool {
+		if a.serving.Err() == nil { // or else it is being finished for the next attempt
+			abandon()
+		}
+		return ctx.Err() != nil
+	})
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.waiting.Err() != nil {
 		abandon()
 		return c.reply
 	}
+	for _, other := range a.replies[c.key] {
+		if other.recording == nil {
+			other.twin, c.reply.twin = true, true
+		}
+	}
 	a.replies[c.key] = append(a.replies[c.key], c.reply)
-	delete(a.broken, c.key)
-	c.metered.Setbacks = a.setbacks[c.key]
+	a.made++
+	c.number, c.metered.Setbacks = a.made, a.setbacksOf(c.key)
 	a.calls.Go(func() {
 		defer abandon()
 		c.run(ctx)
@@ -124,18 +143,23 @@ func (c *call) run(ctx context.Context) {
 	var failure *agent.CallError
 	if refused == nil && err == nil {
 		m := c.metered
-		m.Endpoint.Model, m.Waiting, m.Shown, m.Checkpoint = c, a.waiting, c.reply.shown, c.checkpoint
-		c.Receive, c.Restart = c.receive, c.restart
+		m.Send, m.Waiting, m.Shown, m.Checkpoint = c.send, a.waiting, c.reply.shown, c.checkpoint
+		c.Receive, c.Shown, c.Restart = c.receive, c.reply.shown, c.restart
 		failure, err = a.meter.Call(ctx, m)
 	}
 	if err == nil && refused == nil && failure == nil {
+		a.mu.Lock()
+		if a.broken != nil && c.number > a.broken.made {
+			a.broken = nil // the program has carried on
+		}
+		a.mu.Unlock()
 		c.reply.finish(nil)
 		return
 	}
 	a.mu.Lock()
 	a.forget(c.key, c.reply)
-	if failure != nil && (failure.Transient || failure.Quota) && c.reply.shown() {
-		a.broken[c.key] = failure
+	if failure != nil && failure.Transient && c.reply.shown() {
+		a.broken = &brokenStream{c.key, failure.Error(), a.made}
 	}
 	a.mu.Unlock()
 	switch {
@@ -170,10 +194,10 @@ func (c *call) checkCap() (*refusal, error) {
 	return refused, err
 }
 
-// Call is one try, for the meter.
-func (c *call) Call(ctx context.Context, req agent.Request) (agent.Reply, error) {
+// send is one try, for the meter.
+func (c *call) send(ctx context.Context, req agent.Request, capped bool) (agent.Reply, error) {
 	c.Request = req
-	if req.MaxTokens == c.ownLimit {
+	if req.MaxTokens == c.ownLimit && !capped {
 		c.Request.MaxTokens = 0 // the body stays as it is
 	}
 	reply, err := c.model.Model.(passer).Pass(ctx, &c.Passing)
@@ -191,7 +215,7 @@ func (c *call) restart() {
 // cutChoice can't match within a string, whose quotes are escaped.
 var cutChoice = regexp.MustCompile(`"finish_reason"\s*:\s*"length"`)
 
-func (c *call) receive(data []byte, streamed, ending bool) *agent.CallError {
+func (c *call) receive(data []byte, streamed bool, stage modelwire.Stage) *agent.CallError {
 	c.cutOff = c.cutOff || c.metered.Replies > 1 && cutChoice.Match(data)
 	data = c.attempt.mask.HideJSON(data)
 	var event struct {
@@ -205,11 +229,11 @@ func (c *call) receive(data []byte, streamed, ending bool) *agent.CallError {
 			return nil
 		}
 	}
-	if c.api.keepsContent && (ending || event.Type == "response.output_item.done") {
+	if c.api.keepsContent && (stage == modelwire.Ending || event.Type == "response.output_item.done") {
 		c.ids.add(data)
 	}
 	if streamed {
 		data = frame(event.Type, data)
 	}
-	return c.reply.add(data, streamed, ending)
+	return c.reply.add(data, streamed, stage)
 }

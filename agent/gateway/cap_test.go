@@ -92,8 +92,9 @@ func TestTheLimitOnAReply(t *testing.T) {
 	}{
 		{"stays without a cap", noLimits, `,"max_completion_tokens":90000`, 0, "max_completion_tokens=90000"},
 		{"stays within a cap", wideCap, `,"max_tokens":50`, 0, "max_tokens=50"},
-		{"is lowered under its own name", "{usd: 0.0101}", `,"max_completion_tokens":90000`, 0, "max_completion_tokens=1002"},
-		{"is lowered under both", "{usd: 0.0101}", `,"max_completion_tokens":90000,"max_tokens":null,"max_tokens":5`, 0, "max_completion_tokens=1002 max_tokens=1002"},
+		{"is lowered", "{usd: 0.0101}", `,"max_completion_tokens":90000`, 0, "max_completion_tokens=1002 max_tokens=1002"},
+		{"is also given the name that every server knows", wideCap, `,"max_completion_tokens":50`, 0, "max_completion_tokens=50 max_tokens=50"},
+		{"is the higher of two", "{usd: 0.0101}", `,"max_completion_tokens":5,"max_tokens":90000`, 0, "max_completion_tokens=1002 max_tokens=1002"},
 		{"is shared among replies", "{usd: 0.0101}", `,"n":4`, 0, "max_tokens=250"},
 		{"replaces one that means none", wideCap, `,"max_tokens":-1`, 0, "max_tokens=32000"},
 		{"is the definition's", noLimits, "", 800, "max_tokens=800"},
@@ -136,6 +137,29 @@ func TestOnlyALimitThatWeWroteIsAdapted(t *testing.T) {
 	})
 }
 
+func TestAServerThatRefusesTheOlderNameGetsOnlyThePrograms(t *testing.T) {
+	provider := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
+		if r.Fields["max_tokens"] != nil {
+			return modeltest.Refuse(400, "Setting 'max_tokens' and 'max_completion_tokens' at the same time is not supported.")
+		}
+		return numbered(r)
+	})
+	do(t, modelsAt(provider.URL), wideCap, func(p program) {
+		for _, want := range []string{"reply-2.", "reply-3."} {
+			expect.Has(t, p.post(chat("Hi", `,"max_completion_tokens":50`)), "200 ", want)
+		}
+	})
+}
+
+func TestALongStreamGetsItsRoomThoughItsRequestDiffersAtEachStart(t *testing.T) {
+	var bill modeltest.Bill
+	provider := modeltest.Start(t, bill.Meter(modeltest.Replies(modeltest.Turn{Text: "A book", OutputTokens: 40_000}.Reply())))
+	start(t, modelsAt(provider.URL), wideCap, func(p program) (any, error) {
+		return p.post(chat(fmt.Sprint("Attempt ", p.task.Attempt), streamed)), p.ctx.Err()
+	}).await(runs.Succeeded)
+	expect.Equal(t, len(bill.Charges()), 2)
+}
+
 func TestALimitIsNotLoweredIntoTheBudgetForThinking(t *testing.T) {
 	provider := modeltest.Start(t, numbered)
 	s := start(t, modelsAt(provider.URL), "{tokens: 3000}", func(p program) (any, error) {
@@ -146,7 +170,7 @@ func TestALimitIsNotLoweredIntoTheBudgetForThinking(t *testing.T) {
 	s.await(runs.Succeeded)
 	sent := provider.Requests()[0]
 	expect.Equal(t, 3000 < sent.Limit && sent.Limit < 3500, true)
-	expect.Equal(t, string(sent.Fields["thinking"]), `{"budget_tokens":3000,"type":"enabled"}`)
+	expect.Equal(t, string(sent.Fields["thinking"]), `{"type":"enabled","budget_tokens":3000}`)
 }
 
 func TestWhatACapCannotBoundIsRefusedOnlyUnderOne(t *testing.T) {

@@ -63,7 +63,7 @@ func start(t *testing.T, models []gateway.Model, limits string, run func(program
 	t.Cleanup(g.Serve(listener))
 	fleet := executortest.Start(t, func(ex *executor.Executor) {
 		executor.Handle(ex, "own", func(ctx context.Context, task *executor.Task[json.RawMessage]) (any, error) {
-			a := g.Open(ctx, task)
+			a := g.Open(ctx, task, nil)
 			running, stop := context.WithCancel(ctx)
 			defer stop()
 			go func() {

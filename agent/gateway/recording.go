@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 
 	"example.com/rostrum/agent"
@@ -22,6 +24,12 @@ type recording struct {
 	// Request is the digest of the request.
 	Request string `json:"request"`
 	Model   string `json:"model"`
+	// Attempt and Number give the order in which calls were made, which need not be that of their ends.
+	Attempt int `json:"attempt"`
+	Number  int `json:"number"`
+	// During has the Functions that were running when the request came. Twin says that an equal call was under way beside it.
+	During []string `json:"during,omitempty"`
+	Twin   bool     `json:"twin,omitempty"`
 	// Body is what the program was sent, in gzip: a stream has some hundred bytes around each word.
 	Body     []byte `json:"body,omitempty"`
 	Streamed bool   `json:"streamed,omitempty"`
@@ -35,6 +43,7 @@ type history struct {
 	setbacks map[string]agent.Setbacks // by request
 	kept     map[string]*kept          // by each of its ids
 	recorded int                       // bytes
+	breaks   int                       // of all streams
 }
 
 // meaningHeaders are those of a program's that change what a request means. No other is passed on.
@@ -72,10 +81,27 @@ func (a *Attempt) readHistory() {
 			a.replies[r.Request] = append(a.replies[r.Request], &reply{recording: r, done: true})
 		}
 	}
+	for _, equal := range a.replies {
+		slices.SortFunc(equal, func(x, y *reply) int {
+			return cmp.Or(x.recording.Attempt-y.recording.Attempt, x.recording.Number-y.recording.Number)
+		})
+	}
+}
+
+// setbacksOf a new request include the worst cut of any that is still to be answered, for which it may stand.
+func (h *history) setbacksOf(request string) agent.Setbacks {
+	setbacks, known := h.setbacks[request]
+	if !known {
+		for _, other := range h.setbacks {
+			setbacks.CutAt = max(setbacks.CutAt, other.CutAt)
+		}
+	}
+	return setbacks
 }
 
 func (h *history) note(r *recording) {
 	h.recorded += len(r.Body)
+	h.breaks += max(r.Setbacks.Breaks-h.setbacks[r.Request].Breaks, 0)
 	if r.Setbacks != (agent.Setbacks{}) {
 		h.setbacks[r.Request] = r.Setbacks
 	} else {
@@ -88,7 +114,7 @@ func (h *history) note(r *recording) {
 
 // checkpoint is for the meter.
 func (c *call) checkpoint(whole *agent.Reply, setbacks agent.Setbacks) any {
-	a, r := c.attempt, &recording{Request: c.key, Model: c.model.Name, Setbacks: setbacks}
+	a, r := c.attempt, &recording{Request: c.key, Model: c.model.Name, Attempt: c.attempt.task.Attempt, Number: c.number, During: c.during, Setbacks: setbacks}
 	if whole != nil {
 		r.Setbacks, r.Kept = agent.Setbacks{}, c.ids.kept(*whole)
 		r.Body, r.Streamed = pack(c.reply.pieces), c.reply.streamed // nothing else writes them
@@ -99,6 +125,7 @@ func (c *call) checkpoint(whole *agent.Reply, setbacks agent.Setbacks) any {
 		a.logf("[model %s: that reply is not recorded, since the step's recordings have reached %d MiB]", r.Model, maxRecorded>>20)
 		r.Body = nil
 	}
+	r.Twin = c.reply.twin
 	a.note(r)
 	return r
 }

@@ -3,11 +3,15 @@ package gateway_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -48,7 +52,7 @@ func TestADroppedCallIsPaidForOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			arrived, release, sites := make(chan struct{}), make(chan struct{}), make(chan *site, 1)
-			url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			provider := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 				close(arrived) // a second request would panic
 				if joins {
 					stream(w, modeltest.Delta("content", "first"))
@@ -56,7 +60,7 @@ func TestADroppedCallIsPaidForOnce(t *testing.T) {
 				<-release
 				stream(w, modeltest.Delta("content", "last"), modeltest.Finish("stop"), counted, modeltest.Done)
 			})
-			s := start(t, modelsAt(url), noLimits, func(p program) (any, error) {
+			s := start(t, modelsAt(provider), noLimits, func(p program) (any, error) {
 				path, body := chat("Hello", streamed)
 				impatient, s := p, <-sites
 				var giveUp func()
@@ -189,26 +193,118 @@ func TestAProvidersRefusalIsTheProgramsToHandle(t *testing.T) {
 	expect.Equal(t, len(s.events(ledger.ModelCalled)), 1)
 }
 
+func TestAnErrorThatFollowsTheOpeningOfAStreamIsWaitedOutToo(t *testing.T) {
+	const created, started = `{"type":"response.created","response":{}}`, `{"type":"message_start","message":{"usage":{"input_tokens":900,"output_tokens":1}}}`
+	for name, c := range map[string]struct {
+		api    func(text, more string) (string, string)
+		events []string
+	}{
+		"a rate limit":      {responses, []string{created, `{"type":"error","error":{"code":"rate_limit_exceeded","message":"Try again in 10ms"}}`}},
+		"a failed response": {responses, []string{created, `{"type":"response.failed","response":{"error":{"code":"server_error","message":"Sorry"}}}`}},
+		"an overload":       {messages, []string{started, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`}},
+		"an empty account":  {responses, []string{created, `{"type":"error","error":{"code":"insufficient_quota","message":"You exceeded your current quota"}}`}},
+	} {
+		for _, late := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, ", late ", late), func(t *testing.T) {
+				t.Parallel()
+				rest := modeltest.Start(t, numbered)
+				relay := httputil.NewSingleHostReverseProxy(expect.Must(url.Parse(strings.TrimSuffix(rest.URL, "/v1"))))
+				var calls atomic.Int64
+				opened := make(chan struct{}, 2)
+				provider := serve(t, func(w http.ResponseWriter, r *http.Request) {
+					if calls.Add(1) > 1 {
+						relay.ServeHTTP(w, r)
+						return
+					}
+					if stream(w, c.events[0]); late {
+						<-opened
+					}
+					stream(w, c.events[1])
+				})
+				s := start(t, modelsAt(provider), wideCap, func(p program) (any, error) {
+					path, body := c.api("Hello", streamed)
+					res, err := p.open(http.MethodPost, path, body)
+					if err != nil {
+						return nil, err
+					}
+					defer res.Body.Close()
+					opened <- struct{}{}
+					answer, err := io.ReadAll(res.Body)
+					expect.Has(t, string(answer), "!event: error", "!response.failed")
+					return string(answer), err
+				})
+				if name == "an empty account" {
+					s.await(runs.Paused)
+					expect.Must(s.Resume(t.Context(), s.run, runs.Limits{}))
+				}
+				s.await(runs.Succeeded)
+				expect.Has(t, s.output(), "reply-1.")
+				expect.Equal(t, s.usage().Amount().Tokens, 1000)
+			})
+		}
+	}
+}
+
+func TestEqualRequestsAreReplayedInTheOrderOfTheirStarts(t *testing.T) {
+	arrived, overtaken := make(chan struct{}), make(chan struct{})
+	provider := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
+		if r.Number == 1 {
+			close(arrived)
+			<-overtaken
+		}
+		return numbered(r)
+	})
+	s := start(t, modelsAt(provider.URL), noLimits, func(p program) (any, error) {
+		if p.task.Attempt > 1 {
+			return p.post(chat("A sample", "")), nil
+		}
+		go func() { <-arrived; p.post(chat("A sample", "")); close(overtaken) }()
+		p.post(chat("A sample", ""))
+		return nil, ask
+	})
+	s.answer()
+	s.await(runs.Succeeded)
+	expect.Has(t, s.output(), "reply-1.")
+}
+
 func TestAProgramThatFailsAtABrokenStreamStartsAgainForAWhile(t *testing.T) {
-	for breaks, status := range map[int]runs.Status{2: runs.Succeeded, 99: runs.Failed} {
-		t.Run(string(status), func(t *testing.T) {
+	broke := errors.New("the stream broke")
+	for name, c := range map[string]struct {
+		breaks, starts int
+		differs        bool
+		then           func(program) error
+		status         runs.Status
+	}{
+		"until it mends":              {breaks: 2, starts: 3, status: runs.Succeeded},
+		"but not for ever":            {breaks: 99, starts: 4, status: runs.Failed},
+		"nor if its requests differ":  {breaks: 99, starts: 13, differs: true, status: runs.Failed},
+		"nor if it says not to":       {breaks: 1, starts: 1, then: func(program) error { return executor.Permanent(broke) }, status: runs.Failed},
+		"nor if it had got over that": {breaks: 1, starts: 1, then: func(p program) error { p.post(chat("Three", "")); return broke }, status: runs.Failed},
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			provider := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
-				if r.Number > 1 && r.Number <= 1+breaks {
+				if r.Number > 1 && r.Number <= 1+c.breaks {
 					return modeltest.Cut("Half a rep")
 				}
 				return numbered(r)
 			})
 			s := start(t, modelsAt(provider.URL), noLimits, func(p program) (any, error) {
 				expect.Has(t, p.post(chat("One", "")), "reply-1.")
-				if answer := p.post(chat("Two", streamed)); strings.Contains(answer, "BROKEN") {
-					expect.Has(t, answer, "Half ", "event: error")
-					return nil, errors.New("the stream broke")
+				answer := p.post(chat(fmt.Sprint("Two", map[bool]int{true: p.task.Attempt}[c.differs]), streamed))
+				if !strings.Contains(answer, "BROKEN") {
+					return nil, nil
 				}
-				return nil, nil
+				if expect.Has(t, answer, "Half ", "event: error"); c.then != nil {
+					return nil, c.then(p)
+				}
+				return nil, broke
 			})
-			s.await(status)
-			expect.Equal(t, len(provider.Requests()), 1+min(breaks+1, 6))
+			expect.Until(t, "its end", func() bool {
+				_, _ = s.Resume(t.Context(), s.run, runs.Limits{}) // which tries again at once, if the step is waiting
+				return expect.Must(s.Run(t.Context(), s.run)).Status.Ended()
+			})
+			expect.Equal(t, s.await(c.status).Steps[0].Attempts, c.starts)
 			expect.Equal(t, len(s.events(ledger.ModelCalled)), len(provider.Requests()))
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/agent/internal/modelwire"
 )
 
 const (
@@ -16,13 +17,18 @@ const (
 	longestReply = 48 << 20
 	// unreadLimit is how long a stream goes on being written after its program has stopped reading. The SDKs send a call again within 8 s.
 	unreadLimit = 10 * time.Second
+	// openingHold is how long the events that open a stream wait for the model's first word. Providers send a
+	// rate limit or an overload just after them, and until they have been passed on the call can be made again unseen.
+	openingHold = 2 * time.Second
 )
 
 // reply is a call's, as it arrives. One request at a time reads it, from its start.
 type reply struct {
-	// recording is set if an earlier attempt made the call, and abandon if this one does.
+	// recording is set if an earlier attempt made the call, and abandon if this one does. That ends the call, unless it is still wanted.
 	recording *recording
-	abandon   func()
+	abandon   func() bool
+	// twin is as in a recording. The attempt's lock guards it.
+	twin bool
 
 	mu       sync.Mutex
 	pieces   [][]byte
@@ -30,16 +36,18 @@ type reply struct {
 	streamed bool
 	// released is how many of the pieces may be read. The end waits for the checkpoint.
 	released int
-	done     bool
-	refusal  *refusal
-	changed  chan struct{}
+	// opening is how many of them go once openingHold is over.
+	opening int
+	done    bool
+	refusal *refusal
+	changed chan struct{}
 
 	reading bool
 	// left is when a reader left that had been given some of it.
 	left time.Time
 }
 
-func newReply(abandon func()) *reply {
+func newReply(abandon func() bool) *reply {
 	return &reply{abandon: abandon, reading: true, changed: make(chan struct{}, 1)}
 }
 
@@ -55,21 +63,32 @@ func frame(name string, data []byte) []byte {
 	return append(event, "\n\n"...)
 }
 
-func (r *reply) add(piece []byte, streamed, ending bool) *agent.CallError {
+func (r *reply) add(piece []byte, streamed bool, stage modelwire.Stage) *agent.CallError {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.size += len(piece); r.size > longestReply {
 		return &agent.CallError{Message: fmt.Sprintf("the reply is larger than the gateway's limit of %d MiB", longestReply>>20), Unfinished: true}
 	}
 	r.pieces, r.streamed = append(r.pieces, piece), streamed
-	if !ending {
+	switch {
+	case stage == modelwire.Ending:
+	case stage == modelwire.Opening && r.released == 0:
+		if r.opening = len(r.pieces); r.opening == 1 {
+			time.AfterFunc(openingHold, r.releaseOpening)
+		}
+	case !r.reading && !r.left.IsZero() && time.Since(r.left) > unreadLimit && r.abandon():
+	default:
 		r.released = len(r.pieces)
 		r.signal()
 	}
-	if !r.reading && !r.left.IsZero() && time.Since(r.left) > unreadLimit && !ending {
-		r.abandon()
-	}
 	return nil
+}
+
+func (r *reply) releaseOpening() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.released = max(r.released, r.opening)
+	r.signal()
 }
 
 func (r *reply) signal() {
@@ -79,9 +98,11 @@ func (r *reply) signal() {
 	}
 }
 
+// shown is for when a try is over. Its answer stands until the next.
 func (r *reply) shown() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.opening = 0
 	return r.released > 0
 }
 

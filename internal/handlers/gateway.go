@@ -102,7 +102,7 @@ func (s setup) metered(runner *process.Runner, build func() (handler, error)) (h
 		return handle, err
 	}
 	return func(ctx context.Context, t *process.Task) (json.RawMessage, error) {
-		models := g.Open(ctx, t)
+		models := g.Open(ctx, t, nil)
 		t.Env = withAccess(t.Env, models.Access())
 		running, stop := context.WithCancel(ctx)
 		defer stop()

@@ -101,7 +101,7 @@ func RegisterFor(use Use, ex *executor.Executor, name string, role roles.Role, f
 	var handle handler
 	if use == Spare {
 		spare := &spareRole{setup: s}
-		handle, served.Start = spare.handle, spare.start
+		handle, served.Start, served.Check = spare.handle, spare.start, spare.fault
 	} else {
 		var err error
 		if handle, err = k.build(s); err != nil {

@@ -85,6 +85,15 @@ func (r *spareRole) start(_ context.Context, log *slog.Logger) (stop func(), _ e
 	}, nil
 }
 
+// fault finds none while the role is being built, which may take minutes.
+func (r *spareRole) fault() error {
+	if !r.mu.TryLock() {
+		return nil
+	}
+	defer r.mu.Unlock()
+	return r.lasting.fault()
+}
+
 func (r *spareRole) handle(ctx context.Context, t *process.Task) (json.RawMessage, error) {
 	handle, err := r.build(ctx)
 	if err != nil {
@@ -97,7 +106,7 @@ func (r *spareRole) build(ctx context.Context) (handler, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.handler != nil {
-		return r.handler, r.lasting.fault()
+		return r.handler, nil
 	}
 	r.lasting.close()
 	r.lasting = new(lasting)

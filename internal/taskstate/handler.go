@@ -71,6 +71,12 @@ func (m midway) Describe(r *wire.Report) {
 	r.Midway = true
 }
 
+// Permanent is the error of executor.Permanent.
+type Permanent struct{ Err error }
+
+func (p Permanent) Error() string { return p.Err.Error() }
+func (p Permanent) Unwrap() error { return p.Err }
+
 // Lost is the error of an attempt whose process died under it, and says how. The step's on_lost decides what follows.
 type Lost string
 

@@ -43,7 +43,9 @@ type State struct {
 	active     time.Time
 	idlePauses int
 	status     string
-	waits      []*string // the statuses of those under way, oldest first
+	waits      []*string     // the statuses of those under way, oldest first
+	waited     time.Duration // in those, up to counted
+	counted    time.Time
 	usage      ledger.Usage
 }
 
@@ -173,17 +175,38 @@ func (s *State) SetStatus(text string) {
 
 func (s *State) line(text string) string { return fmt.Sprintf("%.500s", s.masked.Mask.Hide(text)) }
 
-// ShowWait puts text in front of the status until done is called. Waits may overlap.
-func (s *State) ShowWait(text string) (done func()) {
+// Waiting has the step's timeouts stand still, and puts text in front of its status, until done is called. Waits may overlap.
+func (s *State) Waiting(text string) (done func()) {
+	resume := s.PauseIdleTimeout()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.countWait()
 	shown := new(s.line(text))
 	s.waits = append(s.waits, shown)
 	return func() {
+		resume()
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		s.countWait()
 		s.waits = slices.DeleteFunc(s.waits, func(other *string) bool { return other == shown })
 	}
+}
+
+func (s *State) countWait() {
+	now := time.Now()
+	if len(s.waits) > 0 {
+		s.waited += now.Sub(s.counted)
+	}
+	s.counted = now
+}
+
+// TakeWaited returns the time spent in Waiting since it was last called.
+func (s *State) TakeWaited() (waited time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.countWait()
+	waited, s.waited = s.waited, 0
+	return waited
 }
 
 // Status is what the next heartbeat says of the attempt.

@@ -105,14 +105,17 @@ func (d *Draft) Show(text string, unseen int) {
 	}
 }
 
+// begun reports whether the model is at work. No API sends more than two events before its first token, thoughts included.
+func (d *Draft) begun() bool { return d.written > 0 || d.heard > 2 }
+
 // account decides what a call has cost that failed after the server had accepted it.
 func (d *Draft) account(failure *agent.CallError) {
-	// No API sends more than these before the model's first token, thoughts included.
-	const openingEvents = 2
 	switch {
+	case d.ended && !d.begun() && d.heard > 0 && d.Usage.Output == 0 && (failure.Status != 0 || failure.Quota):
+		d.Usage, failure.Unfinished = Usage{}, false // Responses can refuse in its closing event
 	case d.ended:
 		failure.Unfinished = d.Usage.Output == 0 && !failure.TooLong
-	case d.written > 0 || d.heard > openingEvents:
+	case d.begun():
 		failure.Unfinished = true
 	case !failure.Unfinished:
 		d.Usage = Usage{} // an error that comes first is a refusal, whatever the opening event counted

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,19 @@ const wholeTimeout = time.Hour
 
 // UsageOption is the request for a count at the end of a stream of Chat Completions.
 var UsageOption = Option{Name: "usage", Keywords: []string{"stream_options", "include_usage"}}
+
+// olderLimit is the option of giving a program's limit under the older name too. Servers that don't know the newer ignore it.
+var olderLimit = Option{Name: "older limit", Keywords: []string{"max_tokens"}, LastResort: true}
+
+// Stage is how far a reply has got.
+type Stage int
+
+// The stages of a reply. An error may yet take the place of its Opening, and another try that of its Ending.
+const (
+	Opening Stage = iota
+	Writing
+	Ending
+)
 
 // Passing is a call whose body a program has written, and whose reply goes back as the server wrote it.
 type Passing struct {
@@ -31,10 +45,10 @@ type Passing struct {
 	LimitFields []string
 	// AskUsage adds the UsageOption.
 	AskUsage bool
-	// Receive takes the data of each event, or of a reply that isn't streamed. From the first that is ending,
-	// the reply must be held back: Pass may yet make the call again. It must not keep an event's data.
-	Receive func(data []byte, streamed, ending bool) *agent.CallError
-	// Restart says to forget what has been held back.
+	// Receive takes the data of each event, which it must not keep, or of a reply that isn't streamed.
+	Receive func(data []byte, streamed bool, stage Stage) *agent.CallError
+	// Shown reports, after a try, whether any of it has been passed on. If not, Restart may say to forget it.
+	Shown   func() bool
 	Restart func()
 
 	// Refusal is set to the body of a status of 300 or more, if that was the server's last answer.
@@ -43,15 +57,20 @@ type Passing struct {
 
 // Pass is Call for a body that is not ours. x needs no Options or Body.
 func (e *Endpoint) Pass(ctx context.Context, p *Passing, x Exchange) (agent.Reply, error) {
-	chosen := &limit{}
-	if tokens := p.Request.MaxTokens; len(p.LimitFields) > 0 {
-		chosen = &limit{tokens: tokens, fields: p.LimitFields, fixed: true}
-	} else if tokens > 0 && x.LimitFields != nil {
-		chosen = e.newLimit(p.Request, x)
-	}
 	var options []Option
 	if p.AskUsage {
-		options = []Option{UsageOption}
+		options = append(options, UsageOption)
+	}
+	chosen := &limit{}
+	switch tokens := p.Request.MaxTokens; {
+	case tokens == 0, x.LimitFields == nil:
+	case p.LimitFields == nil:
+		chosen = e.newLimit(p.Request, x)
+	default:
+		chosen = &limit{tokens: tokens, fields: p.LimitFields, fixed: true}
+		if x.LimitFields[0] == "max_tokens" && !slices.Contains(p.LimitFields, "max_tokens") {
+			options = append(options, olderLimit)
+		}
 	}
 	silence := wholeTimeout
 	if p.Stream {
@@ -61,8 +80,10 @@ func (e *Endpoint) Pass(ctx context.Context, p *Passing, x Exchange) (agent.Repl
 	draft, err := e.adapting(p.Request, options, use, chosen, func(l *limit, d *Draft) *agent.CallError {
 		p.Restart()
 		p.Refusal = nil
-		try := request{e.keepingRefusal(p), p.Path, p.Header, p.body(l, use[UsageOption.Name]), max(silence, e.IdleTimeout)}
-		return e.try(ctx, try, d, &tap{x.Reader(d), p, d, false})
+		try := request{e.keepingRefusal(p), p.Path, p.Header, p.body(l, use), max(silence, e.IdleTimeout)}
+		failure := e.try(ctx, try, d, &tap{x.Reader(d), p, d, Opening})
+		d.passed = p.Shown()
+		return failure
 	})
 	if err != nil {
 		return draft.broken(), err
@@ -71,26 +92,20 @@ func (e *Endpoint) Pass(ctx context.Context, p *Passing, x Exchange) (agent.Repl
 }
 
 // body leaves each field that it doesn't change as it was written.
-func (p *Passing) body(l *limit, askUsage bool) map[string]any {
+func (p *Passing) body(l *limit, use map[string]bool) map[string]any {
 	body := p.Body.Object(map[string]any{})
-	open := func(name string) {
-		var fields Fields
-		if json.Unmarshal(p.Body[name], &fields) == nil && fields != nil {
-			body[name] = fields.Object(map[string]any{})
-		}
+	if use[UsageOption.Name] {
+		var own Fields
+		_ = json.Unmarshal(p.Body["stream_options"], &own) // it may have none
+		body["stream_options"] = own.Object(map[string]any{"include_usage": true})
 	}
-	if askUsage {
-		open("stream_options")
-		body["stream_options"] = merge(body["stream_options"], map[string]any{"include_usage": true})
-	}
-	if l.tokens > 0 {
-		open("thinking")
-		l.set(body)
-	}
-	if l.tokens > 0 && l.fixed {
-		for _, name := range l.fields {
+	for i, name := range l.fields {
+		if i == 0 || l.fixed {
 			body[name] = l.tokens
 		}
+	}
+	if use[olderLimit.Name] {
+		body["max_tokens"] = l.tokens
 	}
 	return body
 }
@@ -128,7 +143,7 @@ type tap struct {
 	Reader
 	passing *Passing
 	draft   *Draft
-	ending  bool
+	stage   Stage
 }
 
 func (t *tap) Event(data []byte) (bool, *agent.CallError) {
@@ -136,14 +151,17 @@ func (t *tap) Event(data []byte) (bool, *agent.CallError) {
 	if failure != nil {
 		return last, failure
 	}
-	t.ending = t.ending || last || t.Stopped()
-	t.draft.passed = t.draft.passed || !t.ending
-	return last, t.passing.Receive(data, true, t.ending)
+	if last || t.Stopped() {
+		t.stage = Ending
+	} else if t.draft.begun() {
+		t.stage = max(t.stage, Writing)
+	}
+	return last, t.passing.Receive(data, true, t.stage)
 }
 
 func (t *tap) Whole(data []byte) *agent.CallError {
 	failure := t.Reader.Whole(data)
-	return cmp.Or(t.passing.Receive(data, false, true), failure)
+	return cmp.Or(t.passing.Receive(data, false, Ending), failure)
 }
 
 // End leaves an odd ending for the program to judge, as it would without us, unless it is an outage.

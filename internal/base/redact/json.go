@@ -37,7 +37,9 @@ func (m Mask) mayBeIn(raw []byte) bool {
 		return true
 	}
 	escaped := func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == utf8.RuneError }
-	return slices.ContainsFunc(m, func(form string) bool { return strings.ContainsFunc(form, escaped) || bytes.Contains(raw, []byte(form)) })
+	return slices.ContainsFunc(m, func(form string) bool {
+		return strings.ContainsFunc(form, escaped) || bytes.Contains(raw, []byte(form))
+	})
 }
 
 // longValue is past such values as service_account, and short of generated keys.

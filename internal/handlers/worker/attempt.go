@@ -30,7 +30,7 @@ const (
 	// something that the waiting call holds.
 	finishBeforeWait = 5 * time.Minute
 	// finishBeforeStop is the same for a stop by the gateway. It is short, as any of them may be the one that called the model.
-	finishBeforeStop = 2 * time.Second
+	finishBeforeStop = 10 * time.Second
 )
 
 // attempt is a task in the hands of a worker.
@@ -144,8 +144,9 @@ func (a *attempt) follow() (waits, over bool) {
 			return waits, false
 		case <-stopped:
 			stopped, patience = nil, time.After(finishBeforeStop)
+			err := a.models.Err()
 			a.mu.Lock()
-			a.decide(a.models.Err())
+			a.decide(err)
 			a.mu.Unlock()
 		case <-a.changed:
 		}
@@ -159,7 +160,7 @@ func (a *attempt) follow() (waits, over bool) {
 			return waits, false
 		case decided && patience == nil:
 			patience = time.After(finishBeforeWait)
-			defer taskstate.Of(a.task).ShowWait("stopping once " + working + " has ended")()
+			a.task.SetStatus("stopping once " + working + " has ended")
 		}
 	}
 }

@@ -123,6 +123,22 @@ func clean(what string, raw json.RawMessage) (json.RawMessage, error) {
 	return value, nil
 }
 
+// Running is for the gateway: the once functions that are, but for those that another is running in.
+func (a *attempt) Running() (keys []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	outer := map[*once]bool{}
+	for _, o := range a.running {
+		outer[o.within] = true
+	}
+	for _, o := range a.running {
+		if !outer[o] {
+			keys = append(keys, o.record.Once)
+		}
+	}
+	return keys
+}
+
 // working names a once function that can yet finish, if there is one.
 func (c *calls) working() string {
 	for _, o := range c.running {

@@ -48,6 +48,9 @@ func readHistory(t *process.Task) history {
 	return h
 }
 
+// Saved is for the gateway: whether an earlier attempt finished the once.
+func (h history) Saved(key string) bool { return h.results[key] != nil }
+
 // answer returns the first that is to the same text and unused. What was approved in one round is not in the next, whose work is new.
 func (h history) answer(text string, approval bool) (outcome string, value json.RawMessage) {
 	for i, a := range h.of.Answers {

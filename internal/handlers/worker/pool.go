@@ -135,7 +135,7 @@ func (p *Pool) Handle(ctx context.Context, t *process.Task) (json.RawMessage, er
 			}
 		}
 	}
-	a.models = p.Gateway.Open(ctx, t)
+	a.models = p.Gateway.Open(ctx, t, a)
 	output, err := a.run()
 	return output, a.models.Close(err)
 }

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"example.com/rostrum/internal/attempt/sandbox"
 	"example.com/rostrum/internal/testing/e2e/rig"
@@ -18,7 +19,7 @@ import (
 // bareWorker speaks the protocol by hand, so it can also speak it badly. It runs each task's input as Python.
 // What workers have in common with their packages is tested in sdk/conformance.
 const bareWorker = `
-import json, os, socket, sys, urllib.request
+import json, os, socket, sys, threading, urllib.request
 if os.path.exists("broken"):
     sys.exit("no such module: " + os.environ.get("MY_TOKEN", ""))
 def connect(key):
@@ -30,6 +31,12 @@ channel = connect(os.environ["ROSTRUM_WORKER_KEY"])
 def send(kind, **fields):
     print(json.dumps({"type": kind, "id": message["id"], **fields}), file=channel, flush=True)
     return json.loads(channel.readline()).get("value") if "call" in fields else None
+def chat():
+    url, key = task["openai"]["base_url"] + "/responses", task["openai"]["api_key"]
+    with urllib.request.urlopen(urllib.request.Request(url, b'{"model":"m","input":"Hi"}', {"X-Api-Key": key})) as reply:
+        return json.load(reply)["output"][0]["content"][0]["text"]
+def once(call, function):
+    return send("once", call=call, name="it") or send("save", call=call, value=function())
 for line in channel:
     message = json.loads(line)
     task = message["task"]
@@ -43,6 +50,8 @@ func withWorker(t *testing.T, r *rig.Rig, more, settings string) (roles string) 
 	r.Write("own.py", bareWorker)
 	return r.Write("roles.yaml", fmt.Sprintf("%s\n  own: {worker: [%q, own.py], %s}", more, python, settings))
 }
+
+const oneModel = "models: {m: {api: openai, model: m, key_env: OPENAI_API_KEY}}\nroles:"
 
 func evaluates(expression string) string {
 	return fmt.Sprintf("steps: [{id: a, role: own, retries: 0, input: %q}]", expression)
@@ -99,15 +108,14 @@ func TestAConfinedWorkerHasItsModelsAndOnlyItsOwnWorkspace(t *testing.T) {
 	optional.Need(t, "Landlock", sandbox.Check())
 	p := newProject(t)
 	model := useModel(t, p.Rig, modeltest.Replies(modeltest.Say("Hello")))
-	roles := withWorker(t, p.Rig, "models: {m: {api: openai, model: m, key_env: OPENAI_API_KEY}}\nroles:", "sandbox: landlock, models: [m]")
-	const call = `urllib.request.urlopen(urllib.request.Request(task["openai"]["base_url"] + "/responses", b'{"model":"m","input":"Hi"}', {"X-Api-Key": task["openai"]["api_key"]})).status`
+	roles := withWorker(t, p.Rig, oneModel, "sandbox: landlock, models: [m]")
 	writes := func(path string) string { return `os.system("echo >" + ` + path + `) == 0` }
 	home := fmt.Sprintf("%q", filepath.Join(p.Env["HOME"], "file"))
 
-	p.Do(0, "run", "--roles", roles, p.Write("plan.yaml", evaluates("["+call+", "+writes(`"file"`)+", "+writes(home)+"]")))
-	expect.Equal(t, rig.JSON[[]any](p.Do(0, "output", "@latest", "a", "--json")), []any{200.0, true, false})
-	p.Do(0, "run", "--roles", roles, p.Write("plan.yaml", inRepo+evaluates("["+call+", "+writes(`task["dir"] + "/made"`)+", "+writes(`"file"`)+"]")))
-	expect.Equal(t, rig.JSON[[]any](p.Do(0, "output", "@latest", "a", "--json")), []any{200.0, true, false})
+	p.Do(0, "run", "--roles", roles, p.Write("plan.yaml", evaluates("[chat(), "+writes(`"file"`)+", "+writes(home)+"]")))
+	expect.Equal(t, rig.JSON[[]any](p.Do(0, "output", "@latest", "a", "--json")), []any{"Hello", true, false})
+	p.Do(0, "run", "--roles", roles, p.Write("plan.yaml", inRepo+evaluates("[chat(), "+writes(`task["dir"] + "/made"`)+", "+writes(`"file"`)+"]")))
+	expect.Equal(t, rig.JSON[[]any](p.Do(0, "output", "@latest", "a", "--json")), []any{"Hello", true, false})
 	p.Do(0, "diff", "@latest").Shows("made")
 	expect.Equal(t, len(model.Requests()), 2)
 }
@@ -143,4 +151,29 @@ func TestAnApprovalHoldsThroughARetryButNotForARework(t *testing.T) {
 		asked = append(asked, e.Attempt)
 	}
 	expect.Equal(t, asked, []int{1, 4})
+}
+
+func TestANewOnceIsNotGivenTheReplyThatASavedOneUsed(t *testing.T) {
+	r := parallelRig(t)
+	useModel(t, r, modeltest.Replies(modeltest.Say("first"), modeltest.Say("second")))
+	r.Serve("--roles", withWorker(t, r, oneModel, "models: [m]"))
+	run := r.Submit(evaluates(`[once(1, chat), send("ask", call=2, text="Again?") and once(3, chat)]`))
+	r.Do(0, "answer", r.AwaitQuestion(run).ID, "yes")
+	r.AwaitStep(run, "a", runs.Succeeded)
+	r.Do(0, "output", run, "a", "--json").Prints(`["first","second"]` + "\n")
+}
+
+func TestAWorkersDeathStaysALossWhileItsCallOutlastsTheTimeout(t *testing.T) {
+	r := parallelRig(t)
+	const timeout = 5 * time.Second
+	useModel(t, r, func(modeltest.Request) modeltest.Reply {
+		r.Write("called", "")
+		<-time.After(timeout) // the subject: the timeout passes meanwhile
+		return modeltest.Say("late")
+	})
+	roles := withWorker(t, r, oneModel, "models: [m]")
+	input := `(threading.Thread(target=chat).start(), os.system("until [ -e called ]; do sleep 0.01; done"), os._exit(9))`
+	r.Do(1, "run", "--roles", roles, r.Write("plan.yaml", fmt.Sprintf("steps: [{id: a, role: own, timeout: %s, on_lost: fail, input: %q}]", timeout, input)))
+	r.WantAttempts("@latest", "step.started a 1 local", "attempt.lost a 1")
+	expect.Equal(t, len(r.Events("@latest", ledger.ModelCalled)), 1)
 }

@@ -25,7 +25,7 @@ var (
 		Known: []string{"shell", "command", "worker", "echo", "agent", "cli", "models", "slots", "clone", "sandbox", "writable", "readable", "network", "secrets"},
 		Foreign: map[string]string{
 			"run": "command", "cmd": "command", "exec": "command", "script": "command",
-			"concurrency": "slots", "parallel": "slots", "workers": "slots",
+			"concurrency": "slots", "parallel": "slots", "workers": "write worker for the program to keep running, or slots for how many tasks at once",
 			"model": "it belongs under agent; a script or a program lists models", "instructions": "it belongs under agent", "tools": "it belongs under agent",
 			"approve": "it belongs under agent", "delegate": "it belongs under agent", "mcp": "it belongs under agent",
 			"limits": "it belongs under agent", "preset": "it belongs under cli",

@@ -24,7 +24,7 @@ const (
 	lastGrace = 2 * time.Second
 	// finishGrace is how long they get instead, if it is to start again and would only make them anew.
 	finishGrace = 5 * time.Minute
-	// A program that fails at a broken stream starts again at no cost, so often for one request and
+	// A program that fails through no fault of its own starts again at no cost, so often for one request and
 	// so often in all. The second also bounds one whose requests differ at every start.
 	restartsForRequest, restartsForStep = 3, 12
 )
@@ -61,9 +61,9 @@ type Attempt struct {
 	// err is why the attempt has to stop.
 	err error
 	// replies are those that no request has had yet, in order: recordings, and calls under way or dropped.
-	replies map[string][]*reply
-	// made counts the calls.
-	made int
+	replies  map[string][]*reply
+	bursts   map[string]*burst
+	requests int
 	// broken is the last stream to break under the program, unless a call that it made after that has been answered.
 	broken *brokenStream
 	history
@@ -71,8 +71,8 @@ type Attempt struct {
 
 type brokenStream struct {
 	key, failure string
-	// made is how many calls had been made by then.
-	made int
+	// requests is how many had come by then.
+	requests int
 }
 
 // Open gives an attempt its key. functions is nil if the program has none. The caller must call Close.
@@ -83,7 +83,7 @@ func (g *Gateway) Open(ctx context.Context, t *executor.Task[json.RawMessage], f
 	secrets := slices.Concat(g.secrets, taskstate.Of(t).Secrets())
 	a := &Attempt{
 		gateway: g, key: "rostrum-" + rand.Text(), task: t, meter: agent.NewMeter(t, secrets, patience), mask: redact.New(secrets),
-		stopped: make(chan struct{}), replies: map[string][]*reply{}, functions: cmp.Or(functions, Functions(noFunctions{})),
+		stopped: make(chan struct{}), replies: map[string][]*reply{}, bursts: map[string]*burst{}, functions: cmp.Or(functions, Functions(noFunctions{})),
 	}
 	a.sending, a.endSending = context.WithCancel(ctx)
 	a.waiting, a.endWaiting = context.WithCancel(a.sending)
@@ -163,7 +163,6 @@ func (a *Attempt) Close(outcome error) error {
 	if a == nil {
 		return outcome
 	}
-	a.Refuse()
 	defer a.endSending()
 	state := taskstate.Of(a.task)
 	_, lost := errors.AsType[taskstate.Lost](outcome)
@@ -173,6 +172,7 @@ func (a *Attempt) Close(outcome error) error {
 			state.DropFiles()
 		}
 	}
+	a.Refuse()
 	grace := lastGrace
 	if lost || taskstate.Suspends(outcome) {
 		grace = finishGrace
@@ -183,16 +183,25 @@ func (a *Attempt) Close(outcome error) error {
 	return outcome
 }
 
-// restartAfter puts a program's failure down to a stream that broke under it, if one did. Failing
-// would spend a retry and discard the recordings, for what an agent would have waited out.
+// restartAfter puts a program's failure down to a stream that broke under it, or to a call that we had kept waiting for longer
+// than its client does. Failing would spend a retry and discard the recordings, for what an agent would have waited out.
 func (a *Attempt) restartAfter(failure error) error {
 	a.mu.Lock()
-	defer a.mu.Unlock()
-	_, permanent := errors.AsType[taskstate.Permanent](failure)
-	if permanent || a.broken == nil || a.setbacks[a.broken.key].Breaks > restartsForRequest || a.breaks > restartsForStep {
-		return nil
+	broken, again := a.broken, a.broken != nil && a.setbacks[a.broken.key].Breaks <= restartsForRequest
+	held, breaks := false, a.breaks
+	for _, equal := range a.replies {
+		held = held || slices.ContainsFunc(equal, (*reply).wasHeld)
 	}
-	return taskstate.Midway(executor.Defer("the program failed after a stream broke: "+a.mask.Hide(a.broken.failure), 0))
+	counted := recording{Request: gaveUp, Setbacks: agent.Setbacks{Breaks: a.setbacks[gaveUp].Breaks + 1}}
+	a.mu.Unlock()
+	switch _, permanent := errors.AsType[taskstate.Permanent](failure); {
+	case permanent:
+	case again && breaks <= restartsForStep:
+		return taskstate.Midway(executor.Defer("the program failed after a stream broke: "+a.mask.Hide(broken.failure), 0))
+	case held && breaks < restartsForStep && a.task.Record(a.sending, executor.Record{Checkpoint: counted, WithoutFiles: true}) == nil:
+		return taskstate.Midway(executor.Defer("the program failed while a call waited in the gateway, which may take longer than its client's timeout", 0))
+	}
+	return nil
 }
 
 func (a *Attempt) logf(format string, args ...any) {

@@ -5,17 +5,11 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
-	"slices"
-	"time"
 
 	"example.com/rostrum/agent"
 	"example.com/rostrum/agent/internal/modelwire"
 	"example.com/rostrum/bus"
-	"example.com/rostrum/internal/base/sleep"
 )
-
-// leaving is how long it may take to notice that a program has dropped the call which it is sending again.
-const leaving = 50 * time.Millisecond
 
 // serve answers a request with a reply that is waiting for it, or else with a new call's.
 func (a *Attempt) serve(w http.ResponseWriter, r *http.Request, path string, api api) *refusal {
@@ -25,75 +19,28 @@ func (a *Attempt) serve(w http.ResponseWriter, r *http.Request, path string, api
 	}
 	a.task.Progress()
 	header := meaningful(r.Header)
-	key := digest(path, header, body)
-	running := a.functions.Running()
-	answer, busy := a.take(key, running)
-	if answer == nil && busy && sleep.For(r.Context(), leaving) {
-		answer, _ = a.take(key, running)
-	}
+	q := &asking{key: digest(path, header, body), during: a.functions.Running()}
+	q.Connection, _ = r.Context().Value(connectionKey{}).(int)
+	answer, delivered := a.find(q), false
+	defer func() { a.release(q, answer, delivered) }()
 	if answer == nil {
-		c := &call{attempt: a, api: api, key: key, during: running, Passing: modelwire.Passing{Path: path, Header: header}}
+		c := &call{attempt: a, api: api, asking: q, Passing: modelwire.Passing{Path: path, Header: header}}
 		if refused := c.read(body); refused != nil {
 			return refused
 		}
 		answer = c.start()
 	}
-	delivered := false
-	defer func() { a.release(key, answer, delivered) }()
 	delivered = answer.writeTo(r.Context(), a.serving, w)
 	return nil
-}
-
-// take returns the first reply to the same request that nobody is reading. busy says that another is still coming.
-func (a *Attempt) take(key string, running []string) (_ *reply, busy bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, least := range []fit{fits, mayFit} {
-		for _, r := range a.replies[key] {
-			if r.recording != nil && r.recording.fit(a.functions, running) < least {
-				continue
-			}
-			taken, coming := r.take()
-			if taken && r.recording != nil {
-				a.logf("[model %s: the reply is an earlier attempt's, and costs nothing]", r.recording.Model)
-			}
-			if taken {
-				return r, false
-			}
-			busy = busy || coming
-		}
-	}
-	return nil, busy
-}
-
-// release keeps a reply that didn't reach its program, for when the request comes again.
-func (a *Attempt) release(key string, r *reply, delivered bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if delivered {
-		a.forget(key, r)
-	} else {
-		r.leave()
-	}
-}
-
-// forget needs the lock.
-func (a *Attempt) forget(key string, r *reply) {
-	if a.replies[key] = slices.DeleteFunc(a.replies[key], func(other *reply) bool { return other == r }); len(a.replies[key]) == 0 {
-		delete(a.replies, key)
-	}
 }
 
 // call is a request on its way to the provider. It goes on if its program leaves.
 type call struct {
 	attempt *Attempt
 	api     api
-	key     string
-	model   Model
-	reply   *reply
-	// number and during are as in a recording.
-	number int
-	during []string
+	*asking
+	model Model
+	reply *reply
 	modelwire.Passing
 	metered agent.MeteredCall
 	// ownLimit is the program's limit on the reply, or 0.
@@ -128,8 +75,7 @@ func (c *call) start() *reply {
 		}
 	}
 	a.replies[c.key] = append(a.replies[c.key], c.reply)
-	a.made++
-	c.number, c.metered.Setbacks = a.made, a.setbacksOf(c.key)
+	c.metered.Setbacks = a.setbacksOf(c.key)
 	a.calls.Go(func() {
 		defer abandon()
 		c.run(ctx)
@@ -149,7 +95,7 @@ func (c *call) run(ctx context.Context) {
 	}
 	if err == nil && refused == nil && failure == nil {
 		a.mu.Lock()
-		if a.broken != nil && c.number > a.broken.made {
+		if a.broken != nil && c.Number > a.broken.requests {
 			a.broken = nil // the program has carried on
 		}
 		a.mu.Unlock()
@@ -159,7 +105,7 @@ func (c *call) run(ctx context.Context) {
 	a.mu.Lock()
 	a.forget(c.key, c.reply)
 	if failure != nil && failure.Transient && c.reply.shown() {
-		a.broken = &brokenStream{c.key, failure.Error(), a.made}
+		a.broken = &brokenStream{c.key, failure.Error(), a.requests}
 	}
 	a.mu.Unlock()
 	switch {
@@ -200,6 +146,7 @@ func (c *call) send(ctx context.Context, req agent.Request, capped bool) (agent.
 	if req.MaxTokens == c.ownLimit && !capped {
 		c.Request.MaxTokens = 0 // the body stays as it is
 	}
+	defer c.reply.withProvider()()
 	reply, err := c.model.Model.(passer).Pass(ctx, &c.Passing)
 	if c.cutOff {
 		reply.Stop = agent.CutOff

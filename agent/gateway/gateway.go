@@ -58,9 +58,17 @@ func New(address net.Addr, models []Model, secrets []string) (*Gateway, error) {
 	return &Gateway{models: models, secrets: secrets, address: address.String(), attempts: map[string]*Attempt{}}, nil
 }
 
+// connectionKey has the number of a request's connection.
+type connectionKey struct{}
+
 // Serve serves on l until stop.
 func (g *Gateway) Serve(l net.Listener) (stop func()) {
 	server := &http.Server{Handler: http.HandlerFunc(g.serve), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	accepted := 0
+	server.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		accepted++
+		return context.WithValue(ctx, connectionKey{}, accepted)
+	}
 	go func() { _ = server.Serve(l) }() // it ends only by Close
 	return func() { _ = server.Close() }
 }

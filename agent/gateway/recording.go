@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
@@ -19,14 +18,15 @@ import (
 // maxRecorded leaves, in base64, a third of the room for a step's checkpoints to a worker's own.
 const maxRecorded = 128 << 20
 
+// gaveUp stands for a request in the recordings that count how often a program has given up on a call that was waiting.
+const gaveUp = "gave up"
+
 // recording is a stored form: the checkpoint of a reply or, with no Body, of a call's setbacks.
 type recording struct {
 	// Request is the digest of the request.
 	Request string `json:"request"`
 	Model   string `json:"model"`
-	// Attempt and Number give the order in which calls were made, which need not be that of their ends.
-	Attempt int `json:"attempt"`
-	Number  int `json:"number"`
+	order
 	// During has the Functions that were running when the request came. Twin says that an equal call was under way beside it.
 	During []string `json:"during,omitempty"`
 	Twin   bool     `json:"twin,omitempty"`
@@ -82,9 +82,7 @@ func (a *Attempt) readHistory() {
 		}
 	}
 	for _, equal := range a.replies {
-		slices.SortFunc(equal, func(x, y *reply) int {
-			return cmp.Or(x.recording.Attempt-y.recording.Attempt, x.recording.Number-y.recording.Number)
-		})
+		slices.SortFunc(equal, func(x, y *reply) int { return x.recording.compare(y.recording.order) })
 	}
 }
 
@@ -114,7 +112,7 @@ func (h *history) note(r *recording) {
 
 // checkpoint is for the meter.
 func (c *call) checkpoint(whole *agent.Reply, setbacks agent.Setbacks) any {
-	a, r := c.attempt, &recording{Request: c.key, Model: c.model.Name, Attempt: c.attempt.task.Attempt, Number: c.number, During: c.during, Setbacks: setbacks}
+	a, r := c.attempt, &recording{Request: c.key, Model: c.model.Name, order: c.order, During: c.during, Setbacks: setbacks}
 	if whole != nil {
 		r.Setbacks, r.Kept = agent.Setbacks{}, c.ids.kept(*whole)
 		r.Body, r.Streamed = pack(c.reply.pieces), c.reply.streamed // nothing else writes them

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/ledger"
@@ -167,6 +168,27 @@ func TestALongWaitFreesTheSlot(t *testing.T) {
 	}
 }
 
+func TestAProgramThatGivesUpOnACallWhichWeHoldStartsAgain(t *testing.T) {
+	provider := modeltest.Start(t, modeltest.Replies(modeltest.Say("First"), busy(429, "60"), modeltest.Say("Second")))
+	s := start(t, modelsAt(provider.URL), noLimits, func(p program) (any, error) {
+		p.post(chat("One", ""))
+		if p.task.Attempt > 1 {
+			return p.post(chat("Two", "")), nil
+		}
+		var giveUp func()
+		p.ctx, giveUp = context.WithCancel(p.ctx)
+		go func() {
+			expect.Until(t, "the wait", func() bool { return taskstate.Of(p.task).Status() != "" })
+			time.AfterFunc(1500*time.Millisecond, giveUp) // the client's timeout
+		}()
+		return nil, errors.New(p.post(chat("Two", "")))
+	})
+	expect.Until(t, "the release", func() bool { return len(s.events(ledger.AttemptReleased)) > 0 })
+	expect.Must(s.Resume(t.Context(), s.run, runs.Limits{}))
+	s.await(runs.Succeeded)
+	expect.Has(t, s.output(), "Sec")
+}
+
 func TestAnEmptyAccountPausesTheRun(t *testing.T) {
 	empty := modeltest.Reply{Status: 429, Body: `{"error":{"code":"insufficient_quota","message":"You exceeded your current quota"}}`}
 	s := start(t, modelsAt(modeltest.Start(t, modeltest.Replies(empty, modeltest.Say("Paid"))).URL), noLimits, func(p program) (any, error) {
@@ -258,7 +280,7 @@ func TestEqualRequestsAreReplayedInTheOrderOfTheirStarts(t *testing.T) {
 		if p.task.Attempt > 1 {
 			return p.post(chat("A sample", "")), nil
 		}
-		go func() { <-arrived; p.post(chat("A sample", "")); close(overtaken) }()
+		go func() { <-arrived; p.post(chat("A sample", "")); close(overtaken) }() // on a later connection
 		p.post(chat("A sample", ""))
 		return nil, ask
 	})

@@ -42,13 +42,17 @@ type reply struct {
 	refusal *refusal
 	changed chan struct{}
 
+	// held is how long the call has waited in the gateway, besides any wait that began at holding.
+	held    time.Duration
+	holding time.Time
+
 	reading bool
 	// left is when a reader left that had been given some of it.
 	left time.Time
 }
 
 func newReply(abandon func() bool) *reply {
-	return &reply{abandon: abandon, reading: true, changed: make(chan struct{}, 1)}
+	return &reply{abandon: abandon, reading: true, holding: time.Now(), changed: make(chan struct{}, 1)}
 }
 
 // frame makes a server-sent event.
@@ -106,6 +110,25 @@ func (r *reply) shown() bool {
 	return r.released > 0
 }
 
+// withProvider marks the time of a try, until done.
+func (r *reply) withProvider() (done func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.held, r.holding = r.held+time.Since(r.holding), time.Time{}
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.holding = time.Now()
+	}
+}
+
+// wasHeld reports whether the call has waited in the gateway for long enough to be what a program gave up on.
+func (r *reply) wasHeld() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.held > time.Second || !r.done && !r.holding.IsZero() && time.Since(r.holding) > time.Second
+}
+
 // restart is only for a reply that has not been shown.
 func (r *reply) restart() {
 	r.mu.Lock()
@@ -123,12 +146,18 @@ func (r *reply) finish(refused *refusal) {
 	r.signal()
 }
 
-// take makes the caller its reader. Failing that, coming says that its reader may yet leave before the end.
-func (r *reply) take() (taken, coming bool) {
+// take makes the caller its reader, unless it has one.
+func (r *reply) take() (taken bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	taken, r.reading = !r.reading, true
-	return taken, !r.done
+	return taken
+}
+
+func (r *reply) awaited() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.reading && !r.done
 }
 
 func (r *reply) leave() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"example.com/rostrum/agent/gateway"
 	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/handlers/prices"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/roles"
 )
 
@@ -94,12 +96,25 @@ func checkServed(s setup, known error) (notes []string, err error) {
 	return append(notes, more...), err
 }
 
+// advised adds advice to an SDK's complaint that it has no key, which puzzles whoever has given the executor one.
+func advised(handle handler, advice string) handler {
+	return func(ctx context.Context, t *process.Task) (json.RawMessage, error) {
+		output, err := handle(ctx, t)
+		if err != nil && !taskstate.Suspends(err) && lacksKey.MatchString(err.Error()) {
+			err = fmt.Errorf("%w (a program is never given the executor's key: %s)", err, advice)
+		}
+		return output, err
+	}
+}
+
+var lacksKey = regexp.MustCompile("(?i)(OPENAI|ANTHROPIC)_API_KEY.? environment variable|could not resolve authentication method")
+
 // metered returns the handler that build does, with the role's models in the environment of each process.
 func (s setup) metered(runner *process.Runner, build func() (handler, error)) (handler, error) {
 	g, unserved := s.gateway(runner) // first, for the sandbox to know of it
 	handle, err := build()
 	if err = errors.Join(unserved, err); err != nil || g == nil {
-		return handle, err
+		return advised(handle, "list the model under the role's `models`"), err
 	}
 	return func(ctx context.Context, t *process.Task) (json.RawMessage, error) {
 		models := g.Open(ctx, t, nil)

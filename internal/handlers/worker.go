@@ -29,5 +29,5 @@ func newWorker(s setup) (handler, error) {
 		return nil, err
 	}
 	s.lasting.pool = worker.New(cfg)
-	return s.lasting.pool.Handle, nil
+	return advised(s.lasting.pool.Handle, "list the model under the role's `models`, and give its client task.openai or task.anthropic"), nil
 }

@@ -36,6 +36,11 @@ var failureCases = group{
 		f.start(t, op("env", secretName)).fails(1, secretName, "!"+secret)
 	},
 
+	"with a secret where its text is cut": func(t *testing.T, f *fleet) {
+		f.start(t, op("permanent", op("join", op("repeat", "x", 1000-len(secret)+1), op("env", secretName), op("repeat", "x", 5000)))).
+			fails(1, "[secret]", "!"+secret[:len(secret)/2])
+	},
+
 	"by a cancel reaches one task": func(t *testing.T, f *fleet) {
 		ran, gate := newFile(t), newFile(t)
 		program := op("catch", op("each", ran.append("began"), op("once", "a", gate.exists())), ran.append("cancelled"))

@@ -18,6 +18,18 @@ var onceCases = group{
 			answer("Go on?", "yes").returns(list{2, 1, 3, 4})
 	},
 
+	"follows its arguments when calls come in another order": func(t *testing.T, f *fleet) {
+		once := func(who string) list { return op("once", "a", op("join", who, "'s")) }
+		f.start(t, op("by_attempt", op("each", once("ann"), once("bob"), op("ask", "Go on?")), op("each", once("bob"), once("cat"), once("ann")))).
+			answer("Go on?", "yes").returns(list{"bob's", "cat's", "ann's"})
+	},
+
+	"goes by its number when its arguments have changed": func(t *testing.T, f *fleet) {
+		r := f.start(t, op("by_attempt", op("each", op("once", "a", "then"), op("ask", "Go on?")), op("once", "a", "now"))).
+			answer("Go on?", "yes").returns("then")
+		expect.Has(t, r.log("a"), "saved for other arguments")
+	},
+
 	"saves null": func(t *testing.T, f *fleet) {
 		ran := newFile(t)
 		f.start(t, op("each", op("once", "a", op("print", ran.append("a"))), op("ask", "Go on?"))).answer("Go on?", "yes").returns(list{nil, "yes"})

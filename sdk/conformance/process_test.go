@@ -28,6 +28,17 @@ var processCases = group{
 		expect.Equal(t, second == first, false)
 	},
 
+	"is stopped when a handler has blocked the others": func(t *testing.T, f *fleet) {
+		f = f.apart(t, nil, nil)
+		ran := newFile(t)
+		bystander := f.start(t, op("by_attempt", op("each", ran.append("bystander"), newFile(t).exists()), "again"))
+		ran.await(1)
+		stuck := f.start(t, op("each", ran.append("stuck"), op("block")))
+		ran.await(2)
+		stuck.cancel()
+		expect.Has(t, bystander.returns("again").log("a"), "blocked its event loop")
+	},
+
 	"is started again when it dies": func(t *testing.T, f *fleet) {
 		f = f.apart(t, nil, nil)
 		ran := newFile(t)

@@ -43,9 +43,11 @@ const operations = {
     while (!existsSync(file)) await sleep(10, undefined, { signal: task.signal });
   },
   hang: () => new Promise(() => {}),
+  block: () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0),
   exit: () => process.exit(1),
   pid: () => process.pid,
   env: (_, name) => process.env[name],
+  join: (_, ...texts) => texts.join(""),
   repeat: (_, text, times) => text.repeat(times),
   not_json: () => NaN,
   surrogate: () => "a\ud800b",

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+import threading
 import urllib.request
 from pathlib import Path
 from typing import Any
@@ -69,12 +70,16 @@ async def perform(task: rostrum.Task, operation: list[Any]) -> Any:
                     await asyncio.Event().wait()
                 except asyncio.CancelledError:
                     continue
+        case ("block",):
+            return threading.Event().wait()
         case ("exit",):
             os._exit(1)
         case ("pid",):
             return os.getpid()
         case "env", name:
             return os.environ.get(name)
+        case "join", *texts:
+            return "".join(texts)
         case "repeat", text, times:
             return text * times
         case ("not_json",):

@@ -86,6 +86,12 @@ export interface Finding {
   severity?: "blocker" | "warning";
 }
 
+/** What a handler returns for a task that has a `review`. */
+export interface Verdict {
+  approved: boolean;
+  findings?: Finding[];
+}
+
 /** A reply to an earlier attempt. */
 export interface Answer {
   question: string;

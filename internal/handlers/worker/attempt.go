@@ -126,7 +126,7 @@ func (a *attempt) run() (json.RawMessage, error) {
 		a.task.Logf("[%v%s]", lost, a.program.printed.quote())
 		return nil, lost
 	}
-	return a.result.outcome()
+	return a.given()
 }
 
 // follow returns when the handler is over, or has to be stopped: for a wait, or otherwise.
@@ -183,6 +183,7 @@ func (a *attempt) stop(waits bool) {
 	a.send(outgoing{Type: "cancel"})
 	if !a.endsWithin(context.Background(), cancelGrace) {
 		a.program.retire()
+		a.program.ping()
 		a.task.Logf("[the handler was still running %s after it was told to stop, so its worker is being replaced]", cancelGrace)
 		a.program.log.Warn("replacing the worker, since a handler won't stop", "run", a.task.Run, "step", a.task.Step)
 	}
@@ -200,12 +201,15 @@ func (a *attempt) endsWithin(ctx context.Context, limit time.Duration) bool {
 	return true
 }
 
-// outcome is what an end message says.
-func (m incoming) outcome() (json.RawMessage, error) {
+// given is the outcome that the handler gave.
+func (a *attempt) given() (json.RawMessage, error) {
+	m := a.result
 	if m.Error == nil {
 		return clean("the output", m.Output)
 	}
-	err := errors.New(cmp.Or(strings.TrimSpace(*m.Error), "the handler failed, and gave no reason"))
+	// Masked before it is changed or cut, which could leave part of a secret.
+	line := fmt.Sprintf("%.1000s", strings.Join(strings.Fields(a.hide(*m.Error)), " "))
+	err := errors.New(cmp.Or(line, "the handler failed, and gave no reason"))
 	switch {
 	case m.Permanent:
 		err = executor.Permanent(err)

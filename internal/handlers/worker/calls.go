@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
@@ -14,11 +15,15 @@ import (
 	"example.com/rostrum/ledger"
 )
 
+// claimTime is how long a saved result is kept for the call that has its arguments, before it goes to the one that has its number.
+const claimTime = time.Second
+
 // calls is what an attempt keeps of its handler's calls.
 type calls struct {
 	history
-	// counts are of the once calls so far, by name and the once that they were made in.
+	// counts are of the once calls so far. varying has the names whose arguments have turned out to differ between attempts.
 	counts  map[string]int
+	varying map[string]bool
 	running map[int]*once // by call
 	// waits says that the outcome is a question or a delegation, and delegation is then the digest of the latter.
 	waits      bool
@@ -64,23 +69,59 @@ func (a *attempt) hide(text string) string {
 	return redact.New(taskstate.Of(a.task).Secrets()).Hide(text)
 }
 
-// begin counts a call among those of its name in the same function. A once that
-// was saved doesn't make its own calls again, and so must not shift the others.
+// begin finds a call its result, or has it run. Calls are counted among those of their name in the same function, since
+// a once that was saved doesn't make its own calls again. Branches that run side by side may come in
+// another order this time, so a result that was saved for the same arguments comes before the nth.
 func (a *attempt) begin(m incoming) {
-	o := &once{name: m.Name, within: a.running[m.Within]}
-	key := fmt.Sprintf("%q", a.hide(m.Name))
-	if o.within != nil {
-		key = o.within.record.Once + "/" + key
-	}
 	if a.counts == nil {
-		a.counts, a.running = map[string]int{}, map[int]*once{}
+		a.counts, a.running, a.varying = map[string]int{}, map[int]*once{}, map[string]bool{}
 	}
-	a.counts[key]++
-	o.record.Once = fmt.Sprint(key, "#", a.counts[key])
+	o := &once{name: a.hide(m.Name), within: a.running[m.Within]}
+	key := fmt.Sprintf("%q", o.name)
+	place := key
+	if o.within != nil {
+		key, place = o.within.record.Once+"/"+key, o.within.record.Place+"/"+place
+	}
+	number := func(series string) string {
+		a.counts[series]++
+		return fmt.Sprint(series, "#", a.counts[series])
+	}
+	o.record.Once, o.record.Place = number(fmt.Sprintf("%s(%.64s)", key, m.Arguments)), number(place)
 
-	switch value, saved := a.results[o.record.Once]; {
-	case saved:
-		a.reply(m, value)
+	result := a.results[o.record.Once]
+	if result != nil || a.unclaimed(o.record.Place) == nil {
+		a.settle(m, o, result)
+		return
+	}
+	nth := func() {
+		result := a.unclaimed(o.record.Place)
+		if result != nil && !a.varying[place] {
+			a.varying[place] = true
+			a.task.Logf("[once(%.80q) gets a result that was saved for other arguments: if they are different calls, give each its own name]", o.name)
+		}
+		a.settle(m, o, result)
+	}
+	if a.varying[place] {
+		nth()
+		return
+	}
+	a.running[m.Call] = o // so that its caller can drop it
+	time.AfterFunc(claimTime, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.running[m.Call] != nil && !a.closed {
+			delete(a.running, m.Call)
+			a.signal()
+			nth()
+		}
+	})
+}
+
+func (a *attempt) settle(m incoming, o *once, result *result) {
+	switch {
+	case result != nil:
+		result.claimed = true
+		a.reply(m, result.value)
 	case a.outcome == nil || o.within != nil && !o.within.blocked: // which needs it in order to finish
 		a.running[m.Call] = o
 		a.send(outgoing{Type: "reply", Call: m.Call, Run: true})

@@ -11,8 +11,10 @@ import (
 
 // checkpoint is a stored form: the result of a once, or a note of a delegation.
 type checkpoint struct {
-	// Once is the call's name and number, after those of the functions that it was made in.
+	// Once is the call's name, the digest of its arguments and its number among such calls. Place is its name and
+	// its number among all of that name. Each follows that of the function that it was made in, and a slash.
 	Once  string          `json:"once,omitempty"`
+	Place string          `json:"place,omitempty"`
 	Value json.RawMessage `json:"value,omitempty"`
 	// Used are the outcomes of waits that the function was given.
 	Used []string `json:"used,omitempty"`
@@ -21,23 +23,31 @@ type checkpoint struct {
 	At         int    `json:"at,omitempty"`
 }
 
+// result is a once's.
+type result struct {
+	value   json.RawMessage
+	claimed bool
+}
+
 // history is what earlier attempts have left for a handler that starts again.
 type history struct {
 	of      *process.Task
-	results map[string]json.RawMessage
+	results map[string]*result // by Once
+	places  map[string][]*result
 	digests map[int]string // of delegations, by index
 	// used are the outcomes of waits that a call has been given. Each goes to one.
 	used map[string]bool
 }
 
 func readHistory(t *process.Task) history {
-	h := history{of: t, results: map[string]json.RawMessage{}, digests: map[int]string{}, used: map[string]bool{}}
+	h := history{of: t, results: map[string]*result{}, places: map[string][]*result{}, digests: map[int]string{}, used: map[string]bool{}}
 	for _, raw := range t.Checkpoints {
 		var c checkpoint
 		switch err := json.Unmarshal(raw, &c); {
 		case err != nil: // the role was of another kind
 		case c.Once != "":
-			h.results[c.Once] = c.Value
+			r := &result{value: c.Value}
+			h.results[c.Once], h.places[c.Place] = r, append(h.places[c.Place], r)
 			for _, outcome := range c.Used {
 				h.used[outcome] = true
 			}
@@ -46,6 +56,16 @@ func readHistory(t *process.Task) history {
 		}
 	}
 	return h
+}
+
+// unclaimed returns a result of that place which no call has had, if there is one.
+func (h history) unclaimed(place string) *result {
+	for _, r := range h.places[place] {
+		if !r.claimed {
+			return r
+		}
+	}
+	return nil
 }
 
 // Saved is for the gateway: whether an earlier attempt finished the once.

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -19,6 +20,8 @@ const (
 	startTimeout = 2 * time.Minute
 	// exitGrace is how long a program has to exit by itself, once its connection has closed.
 	exitGrace = time.Second
+	// pongTime is how long a program may be blocked once a handler has ignored a cancel.
+	pongTime = 15 * time.Second
 )
 
 // program is one process of a worker.
@@ -38,7 +41,8 @@ type program struct {
 	mu        sync.Mutex
 	conn      *connection
 	receiving sync.WaitGroup
-	fault     error // in what it sent
+	fault     error // for which it was stopped
+	answers   int   // to pings
 	attempts  map[int]*attempt
 	lastID    int
 	// cancelling counts the handlers that have been told to stop, and may turn out not to.
@@ -89,6 +93,8 @@ func (w *program) run(runner *process.Runner, t *process.Task, port string) {
 	}
 	w.mu.Unlock()
 	w.receiving.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	switch {
 	case err != nil:
 		w.how = fmt.Sprintf("couldn't be run (%v)", err)
@@ -110,9 +116,31 @@ func (w *program) connect(c *connection, protocol int) {
 	w.conn = c
 	w.greeted <- protocol
 	w.receiving.Go(func() {
-		w.fault = c.receive(w.deliver)
-		w.retire()
-		w.stop()
+		w.stopFor(c.receive(w.deliver))
+	})
+}
+
+func (w *program) stopFor(fault error) {
+	w.mu.Lock()
+	w.fault = cmp.Or(w.fault, fault)
+	w.mu.Unlock()
+	w.retire()
+	w.stop()
+}
+
+// ping stops a process whose other tasks can't be making progress. They would otherwise wait out their timeouts.
+func (w *program) ping() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	before := w.answers
+	w.conn.send(outgoing{Type: "ping"})
+	awake.AfterFunc(pongTime, func() {
+		w.mu.Lock()
+		silent := w.answers == before
+		w.mu.Unlock()
+		if silent {
+			w.stopFor(errors.New("was stopped, since a handler had blocked its event loop: give blocking work to a thread"))
+		}
 	})
 }
 
@@ -138,6 +166,9 @@ func (w *program) awaitHello(ctx context.Context) error {
 func (w *program) deliver(m incoming) error {
 	w.mu.Lock()
 	a := w.attempts[m.ID]
+	if m.Type == "pong" {
+		w.answers++
+	}
 	w.mu.Unlock()
 	if a == nil {
 		return nil

@@ -31,6 +31,7 @@ type incoming struct {
 
 	Call, Within int
 	Name, Text   string
+	Arguments    string
 	Value        json.RawMessage
 	Tasks        json.RawMessage
 

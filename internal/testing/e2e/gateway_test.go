@@ -51,6 +51,12 @@ func TestAScriptReachesItsModelsAndNothingLeadsPastThem(t *testing.T) {
 	}
 }
 
+func TestAProgramThatLacksAKeyIsToldOfModels(t *testing.T) {
+	r := parallelRig(t)
+	const script = `echo "set the OPENAI_API_KEY environment variable" >&2; false`
+	r.Do(1, "run", r.Write("plan.yaml", "steps: [{id: a, run: '"+script+"'}]")).Says("list the model under the role's `models`")
+}
+
 func TestCheckSaysWhatAProgramsModelsLack(t *testing.T) {
 	r := parallelRig(t)
 	_, roles := withGateway(t, r, "command: [cat], models: gpt")

@@ -3,7 +3,7 @@
 from ._client import Client, Question, Run, Step, Usage
 from ._errors import Permanent, RetryAfter, Waiting
 from ._http import ClientError, Fault
-from ._task import Answer, Consult, Feedback, Finding, ModelAccess, Result, Review, Subtask, Task
+from ._task import Answer, Consult, Feedback, Finding, ModelAccess, Result, Review, Subtask, Task, Verdict
 from ._worker import serve
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "Subtask",
     "Task",
     "Usage",
+    "Verdict",
     "Waiting",
     "serve",
 ]

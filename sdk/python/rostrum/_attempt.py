@@ -31,6 +31,7 @@ class Attempt:
 
     def __init__(self, connection: Connection, task_id: object, on_end: Callable[[], object]) -> None:
         self.ended = False
+        self.unawaited: dict[object, str] = {}
         self._connection, self._id, self._on_end = connection, task_id, on_end
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._numbers = itertools.count(1)
@@ -74,13 +75,13 @@ class Attempt:
         reply = await self._request(kind, next(self._numbers), f"what was given to {kind}", fields | self._enclosing())
         return reply.get("value")
 
-    async def once(self, name: str, function: Callable[[], object]) -> Any:
+    async def once(self, name: str, function: Callable[[], object], arguments: str) -> Any:
         call, what = next(self._numbers), f"the result of once({name!r})"
         self._hold()
         self._onces[call] = asyncio.current_task()
         try:
             try:
-                reply = await self._request("once", call, "the name", {"name": name} | self._enclosing())
+                reply = await self._request("once", call, "the name", {"name": name, "arguments": arguments} | self._enclosing())
                 if not reply.get("run"):
                     return reply.get("value")
                 outer = _within.set((self, call))
@@ -110,7 +111,10 @@ class Attempt:
         try:
             if self._refusal:
                 raise self._refusal()
-            self._end = encode(end | {"output": await self._invoke(handler, task)}, "the output")
+            output = await self._invoke(handler, task)
+            for name in self.unawaited.copy().values():
+                raise Permanent(f"task.{name}(...) was never awaited")
+            self._end = encode(end | {"output": output}, "the output")
         except BaseException as error:  # even SystemExit is only this task's
             self._end = encode(end | failure(error))
             if self._refusal not in (Waiting, asyncio.CancelledError):

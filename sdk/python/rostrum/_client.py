@@ -168,5 +168,7 @@ class Client:
 
 
 def _path(*segments: str) -> str:
+    if not all(isinstance(segment, str) for segment in segments):
+        raise TypeError('a run or a question is named by its id, as in run["id"]')
     """Keeps any text within its own segment, where the server can refuse it by name."""
     return "/v1/" + "/".join(quote(segment or " ", safe="").replace(".", "%2E") for segment in segments)

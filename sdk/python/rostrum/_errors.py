@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-_LONGEST_ERROR = 1000
+# The executor masks an error and then shortens it. A cut near its start could leave part of a secret.
+_LONGEST_ERROR = 1 << 20
 
 
 class Permanent(Exception):
@@ -64,7 +65,7 @@ def _related(error: BaseException | None, seen: set[int]) -> Iterator[BaseExcept
 
 def _summary(error: BaseException) -> str:
     try:
-        text = " ".join(str(error)[:_LONGEST_ERROR].split())
+        text = str(error)[:_LONGEST_ERROR].strip()
     except Exception:  # the task must end even if its exception can't be printed
         text = ""
     if text and isinstance(error, Permanent | RetryAfter):

@@ -1,17 +1,20 @@
 """What a handler is given."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypedDict
 
+from . import _json
 from ._attempt import Attempt
+from ._call import Call
 from ._errors import Permanent
 
 _P = ParamSpec("_P")
 
-_LONGEST_STATUS = 4096
+_LONGEST_STATUS = 1 << 16
 
 
 class _Finding(TypedDict):
@@ -21,6 +24,16 @@ class _Finding(TypedDict):
 class Finding(_Finding, total=False):
     fix: str
     severity: Literal["blocker", "warning"]
+
+
+class _Verdict(TypedDict):
+    approved: bool
+
+
+class Verdict(_Verdict, total=False):
+    """What a handler returns for a task that has a `review`."""
+
+    findings: list[Finding]
 
 
 class Feedback(TypedDict):
@@ -133,26 +146,28 @@ class Task:
         """As in `AsyncAnthropic(**task.anthropic)`."""
         return self._model("anthropic")
 
-    async def once(self, name: str, fn: Callable[_P, object], /, *args: _P.args, **kwargs: _P.kwargs) -> Any:
+    def once(self, name: str, fn: Callable[_P, object], /, *args: _P.args, **kwargs: _P.kwargs) -> Call[Any]:
         """Runs a plain or async function, and saves its result. It returns that as JSON gives it back, even the first time.
 
         After a loss, a drain, a pause or a wait, the nth call of a name gets the nth result, and `fn` doesn't run. A retry
         or a rework runs it again, and so may a crash just after it, so give `key` to what must not act twice.
         """
-        return await self._attempt.once(_text(name, "once's name"), partial(fn, *args, **kwargs))
+        if not callable(fn):
+            raise TypeError(f"once takes a name, a function and its arguments, and was given a {type(fn).__name__} as the function")
+        arguments = _digest([*args, *(part for pair in sorted(kwargs.items()) for part in pair)])
+        return Call(self._attempt, "once", partial(self._attempt.once, _text(name, "once's name"), partial(fn, *args, **kwargs), arguments))
 
-    async def ask(self, text: str) -> Any:
+    def ask(self, text: str) -> Call[Any]:
         """Returns a person's answer. Until there is one it raises `Waiting`, and the handler later starts from its top."""
-        return await self._attempt.call("ask", text=_text(text, "a question"))
+        return self._call("ask", text=_text(text, "a question"))
 
-    async def approve(self, text: str) -> bool:
+    def approve(self, text: str) -> Call[bool]:
         """Returns whether a person approves. It waits as `ask` does."""
-        return await self._attempt.call("approve", text=_text(text, "a question")) is True
+        return self._call("approve", text=_text(text, "a question"))
 
-    async def delegate(self, tasks: Iterable[Subtask]) -> list[Result]:
+    def delegate(self, tasks: Iterable[Subtask]) -> Call[list[Result]]:
         """Gives work to other roles, and returns their results in the same order. It waits as `ask` does."""
-        results: list[Result] = await self._attempt.call("delegate", tasks=[_checked(task) for task in tasks])
-        return results
+        return self._call("delegate", tasks=[_checked(task) for task in tasks])
 
     def log(self, text: object) -> None:
         """Adds a line to the task's log, as `print` does."""
@@ -161,6 +176,9 @@ class Task:
     def status(self, text: object) -> None:
         """Says what the handler is doing now."""
         self._attempt.send("status", text=str(text)[:_LONGEST_STATUS])
+
+    def _call(self, kind: str, **fields: object) -> Call[Any]:
+        return Call(self._attempt, kind, partial(self._attempt.call, kind, **fields))
 
     def _model(self, api: str) -> ModelAccess:
         if api not in self._models:
@@ -182,6 +200,17 @@ def read_task(sent: dict[str, Any], attempt: Attempt) -> Task:
     return Task(**known, _models={api: sent[api] for api in ("openai", "anthropic") if sent.get(api)}, _attempt=attempt)
 
 
+def _digest(arguments: list[object]) -> str:
+    """Tells apart calls that come in another order. What is no plain value, such as a client, counts by its type alone."""
+    digest = hashlib.sha256()
+    for argument in arguments:
+        try:
+            digest.update(b"Task" if isinstance(argument, Task) else _json.encode([argument]))
+        except Exception:
+            digest.update(type(argument).__name__.encode())
+    return digest.hexdigest()[:16]
+
+
 # A field of the wrong type would make a line that the executor can't read, which ends every task of the worker.
 def _text(value: object, what: str) -> str:
     if not isinstance(value, str):
@@ -191,7 +220,7 @@ def _text(value: object, what: str) -> str:
 
 def _checked(task: Subtask) -> Subtask:
     if not isinstance(task, dict) or task.keys() - {"role", "prompt", "input"}:
-        raise TypeError(f"delegate takes a list of dicts with role, prompt and input, and was given {task!r:.200}")
+        raise TypeError("delegate takes a list of dicts with role, prompt and input, and nothing else")
     _text(task.get("role"), "a subtask's role")
     _text(task.get("prompt", ""), "a subtask's prompt")
     return task

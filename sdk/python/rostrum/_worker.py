@@ -101,6 +101,8 @@ class _Worker:
         elif message["type"] == "task":
             attempt = self._attempts[task_id] = Attempt(self._connection, task_id, lambda: self._attempts.pop(task_id))
             attempt.start(self._handler, read_task(message["task"], attempt))
+        elif message["type"] == "ping":
+            self._connection.send(encode({"type": "pong"}))
         elif message["type"] == "unreadable":
             self._connection.send(encode({"type": "end", "id": task_id, "error": message["error"], "permanent": True}))
 

@@ -83,8 +83,8 @@ class Failures(unittest.TestCase):
 
         loop = KeyError()
         for error, want in [
-            (ValueError("two\n  lines"), {"error": "ValueError: two lines"}),
-            (ValueError("x" * 5000), {"error": "ValueError: " + "x" * 1000}),
+            (ValueError("two\n  lines"), {"error": "ValueError: two\n  lines"}),
+            (ValueError("x" * (2 << 20)), {"error": "ValueError: " + "x" * (1 << 20)}),
             (Unprintable(), {"error": "Unprintable"}),
             (caused(loop, loop), {"error": "KeyError"}),
             (Permanent(), {"error": "Permanent", "permanent": True}),

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import unittest
+from unittest.mock import ANY
 
 from .executor import PACKAGE, TIMEOUT, Executor
 
@@ -46,6 +47,23 @@ class Process(unittest.TestCase):
         end = executor.next()
         self.assertEqual((end["id"], end["permanent"]), (7, True))
         self.assertEqual(executor.run(), {"output": 1})
+
+    def test_a_call_that_is_not_awaited_fails_its_task(self):
+        executor = Executor(
+            self,
+            """
+            def handle(task):
+                if task.input == "once":
+                    task.once("a", print)
+                elif task.approve("Delete it?"):
+                    return "deleted"
+        """,
+        )
+        for call, error in (("once", "task.once(...) was never awaited"), ("approve", "task.approve(...) must be awaited")):
+            with self.subTest(call):
+                end = executor.run(call)
+                self.assertIn(error, end["error"])
+                self.assertTrue(end["permanent"])
 
     def test_a_large_task_is_read(self):
         executor = Executor(self, "async def handle(task): return len(task.input)")
@@ -101,7 +119,7 @@ class Threads(unittest.TestCase):
                 return asyncio.run(task.once("a", dict, name=1, fn=2)), asyncio.run(task.ask("Which?"))
         """,
         )
-        self.assertEqual(executor.run(), {"call": 1, "name": "a"})
+        self.assertEqual(executor.run(), {"call": 1, "name": "a", "arguments": ANY})
         executor.send("reply", 0, call=1, run=True)
         self.assertEqual(executor.next(), {"type": "save", "id": 0, "call": 1, "value": {"name": 1, "fn": 2}})
         executor.send("reply", 0, call=1, value="as saved")

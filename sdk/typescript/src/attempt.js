@@ -127,12 +127,13 @@ export class Attempt {
   /**
    * @param {string} name
    * @param {() => unknown} fn
+   * @param {string} digest of its arguments
    */
-  async once(name, fn) {
+  async once(name, fn, digest) {
     const call = ++this.#calls;
     this.#holds++;
     try {
-      const reply = await this.#request("once", call, "the name", { name, within: this.#within() });
+      const reply = await this.#request("once", call, "the name", { name, arguments: digest, within: this.#within() });
       if (!reply.run) return reply.value ?? null;
       let saved;
       try {

@@ -1,7 +1,8 @@
 // The errors that steer a task, and how any error is reported.
 import { inspect } from "node:util";
 
-const longestError = 1000;
+// The executor masks an error and then shortens it. A cut near its start could leave part of a secret.
+const longestError = 1 << 20;
 
 export class Permanent extends Error {
   name = "Permanent";
@@ -64,5 +65,5 @@ function summary(error) {
   if (error instanceof Permanent || error instanceof RetryAfter) text = error.message || error.name;
   else if (error instanceof Error) text = error.message ? `${error.name}: ${error.message}` : `${error.name}`;
   else text = typeof error === "string" ? error : inspect(error);
-  return text.slice(0, longestError).replace(/\s+/g, " ").trim() || "Error";
+  return text.slice(0, longestError).trim() || "Error";
 }

@@ -1,11 +1,13 @@
 // What a handler is given.
+import { createHash } from "node:crypto";
 import { format, inspect } from "node:util";
 import { Permanent } from "./errors.js";
+import { stringify } from "./json.js";
 
 /** @import { ModelAccess, Subtask, Task } from "../index.js" */
 /** @import { Attempt } from "./attempt.js" */
 
-const longestStatus = 4096;
+const longestStatus = 1 << 16;
 
 /**
  * Fills in the empty fields, which the executor leaves out.
@@ -45,7 +47,7 @@ export function readTask(sent, attempt) {
     },
     once: async (name, fn, ...args) => {
       if (typeof fn !== "function") throw new TypeError(`once takes a function to run, not ${inspect(fn, { depth: 0 })}`);
-      return attempt.once(checkText(name, "once's name"), () => fn(...args));
+      return attempt.once(checkText(name, "once's name"), () => fn(...args), digest(args.filter((each) => each !== task)));
     },
     ask: async (text) => attempt.call("ask", { text: checkText(text, "a question") }),
     approve: async (text) => attempt.call("approve", { text: checkText(text, "a question") }),
@@ -65,6 +67,22 @@ export function readTask(sent, attempt) {
 function model(sent, api) {
   if (!sent[api]) throw new Permanent(`role ${sent.role} has no model with api: ${api}; list one under its \`models\` in the roles file`);
   return { baseURL: sent[api].base_url, apiKey: sent[api].api_key };
+}
+
+/**
+ * Tells apart calls that come in another order. What can't be JSON counts by its type alone.
+ * @param {unknown[]} args
+ */
+function digest(args) {
+  const hash = createHash("sha256");
+  for (const each of args) {
+    try {
+      hash.update(stringify([each]));
+    } catch {
+      hash.update(typeof each);
+    }
+  }
+  return hash.digest("hex").slice(0, 16);
 }
 
 /**

@@ -47,6 +47,8 @@ export function serve(handler) {
         const attempt = new Attempt(connection, id, () => attempts.delete(id));
         attempts.set(id, attempt);
         attempt.start(() => handler(readTask(message.task, attempt)));
+      } else if (type === "ping") {
+        connection.send(encode({ type: "pong" }));
       } else if (type === "unreadable") {
         connection.send(encode({ type: "end", id, error: message.error, permanent: true }));
       }

@@ -20,8 +20,8 @@ test("failures steer from within aggregates and causes", () => {
   const loop = new Error();
   loop.cause = loop;
   for (const [error, want] of [
-    [new TypeError("two\n  lines"), { error: "TypeError: two lines" }],
-    ["x".repeat(5000), { error: "x".repeat(1000) }],
+    [new TypeError("two\n  lines"), { error: "TypeError: two\n  lines" }],
+    ["x".repeat(2 << 20), { error: "x".repeat(1 << 20) }],
     [{ code: 7 }, { error: "{ code: 7 }" }],
     [undefined, { error: "undefined" }],
     [loop, { error: "Error" }],

@@ -167,7 +167,11 @@ func (a *Attempt) Close(outcome error) error {
 	state := taskstate.Of(a.task)
 	_, lost := errors.AsType[taskstate.Lost](outcome)
 	if outcome != nil && !lost && !taskstate.Suspends(outcome) {
-		if own := cmp.Or(a.Err(), a.restartAfter(outcome)); own != nil {
+		own := a.Err()
+		if own == nil && a.sending.Err() == nil {
+			own = a.restartAfter(outcome)
+		}
+		if own != nil {
 			outcome = own
 			state.DropFiles()
 		}

@@ -136,7 +136,7 @@ func taskSize(t *bus.Task) int {
 		}
 	}
 	for _, a := range t.Answers {
-		size += len(a.Question) + len(a.Answer) + len(a.Note)
+		size += len(a.Question) + len(a.Asked) + len(a.Answer) + len(a.Note)
 	}
 	for _, results := range t.Delegations {
 		for _, r := range results {

@@ -51,6 +51,16 @@ func TestAScriptReachesItsModelsAndNothingLeadsPastThem(t *testing.T) {
 	}
 }
 
+func TestAProgramsCallHasASpanUnderItsAttempt(t *testing.T) {
+	r := parallelRig(t)
+	c := collect(t, r)
+	_, roles := withGateway(t, r, "shell: {}, models: [gpt]")
+	r.Write("script", chatByCurl)
+	r.Do(0, "run", "--roles", roles, r.Write("plan.yaml", "steps: [{id: a, role: own, run: . ./script}]"))
+	call := c.named("chat m")
+	expect.Equal(t, []string{call.parent, call.attributes["gen_ai.usage.output_tokens"]}, []string{c.named("attempt own").id, "100"})
+}
+
 func TestAProgramThatLacksAKeyIsToldOfModels(t *testing.T) {
 	r := parallelRig(t)
 	const script = `echo "set the OPENAI_API_KEY environment variable" >&2; false`

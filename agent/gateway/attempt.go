@@ -203,7 +203,7 @@ func (a *Attempt) restartAfter(failure error) error {
 	case again && breaks <= restartsForStep:
 		return taskstate.Midway(executor.Defer("the program failed after a stream broke: "+a.mask.Hide(broken.failure), 0))
 	case held && breaks < restartsForStep && a.task.Record(a.sending, executor.Record{Checkpoint: counted, WithoutFiles: true}) == nil:
-		return taskstate.Midway(executor.Defer("the program failed while a call waited in the gateway, which may take longer than its client's timeout", 0))
+		return taskstate.Midway(executor.Defer("the program failed while a call waited in the gateway, perhaps past its client's timeout: "+a.mask.Hide(failure.Error()), 0))
 	}
 	return nil
 }

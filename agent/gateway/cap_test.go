@@ -151,13 +151,26 @@ func TestAServerThatRefusesTheOlderNameGetsOnlyThePrograms(t *testing.T) {
 	})
 }
 
+func TestARefusalOfTheFigureDoesNotDropTheOlderName(t *testing.T) {
+	provider := modeltest.Start(t, modeltest.Replies(modeltest.Refuse(400, "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]"), modeltest.Say("Hi")))
+	do(t, modelsAt(provider.URL), wideCap, func(p program) {
+		expect.Has(t, p.post(chat("Hi", `,"max_completion_tokens":16000`)), "400 ", "valid range")
+		expect.Has(t, p.post(chat("Hi", `,"max_completion_tokens":50`)), "200 ")
+	})
+	expect.Equal(t, string(provider.Requests()[1].Fields["max_tokens"]), "50")
+}
+
 func TestALongStreamGetsItsRoomThoughItsRequestDiffersAtEachStart(t *testing.T) {
 	var bill modeltest.Bill
-	provider := modeltest.Start(t, bill.Meter(modeltest.Replies(modeltest.Turn{Text: "A book", OutputTokens: 40_000}.Reply())))
+	provider := modeltest.Start(t, bill.Meter(modeltest.Replies(modeltest.Turn{Text: "A book", OutputTokens: 40_000}.Reply(), modeltest.Turn{Text: "A book", OutputTokens: 40_000}.Reply(), modeltest.Say("Short"))))
 	start(t, modelsAt(provider.URL), wideCap, func(p program) (any, error) {
-		return p.post(chat(fmt.Sprint("Attempt ", p.task.Attempt), streamed)), p.ctx.Err()
+		if p.post(chat(fmt.Sprint("Attempt ", p.task.Attempt), streamed)); p.ctx.Err() == nil {
+			p.post(chat("The next is an ordinary call", ""))
+		}
+		return nil, p.ctx.Err()
 	}).await(runs.Succeeded)
-	expect.Equal(t, len(bill.Charges()), 2)
+	charges := bill.Charges()
+	expect.Equal(t, []any{len(charges), charges[1].CutOff, charges[2].Request.Limit}, []any{3, false, 32_000})
 }
 
 func TestALimitIsNotLoweredIntoTheBudgetForThinking(t *testing.T) {

@@ -29,7 +29,7 @@ const (
 	fits
 )
 
-// fit errs towards paying again.
+// fit would rather pay again than give a function that runs anew the reply of one that was saved.
 func (r *recording) fit(f Functions, running []string) fit {
 	switch {
 	case !slices.ContainsFunc(r.During, f.Saved):

@@ -33,6 +33,8 @@ type recording struct {
 	// Body is what the program was sent, in gzip: a stream has some hundred bytes around each word.
 	Body     []byte `json:"body,omitempty"`
 	Streamed bool   `json:"streamed,omitempty"`
+	// Written is the reply's count of tokens.
+	Written int `json:"written,omitempty"`
 	// Kept is what the provider keeps of the call, for later requests to name.
 	Kept     *kept          `json:"kept,omitempty"`
 	Setbacks agent.Setbacks `json:"setbacks,omitzero"`
@@ -44,6 +46,7 @@ type history struct {
 	kept     map[string]*kept          // by each of its ids
 	recorded int                       // bytes
 	breaks   int                       // of all streams
+	cutAt    int                       // of the last reply to be cut, until it or a longer one has come whole
 }
 
 // meaningHeaders are those of a program's that change what a request means. No other is passed on.
@@ -86,20 +89,22 @@ func (a *Attempt) readHistory() {
 	}
 }
 
-// setbacksOf a new request include the worst cut of any that is still to be answered, for which it may stand.
+// setbacksOf a new request include the last cut that is still to be made good, since it may be the same call with a timestamp in it.
 func (h *history) setbacksOf(request string) agent.Setbacks {
-	setbacks, known := h.setbacks[request]
-	if !known {
-		for _, other := range h.setbacks {
-			setbacks.CutAt = max(setbacks.CutAt, other.CutAt)
-		}
+	if setbacks, known := h.setbacks[request]; known {
+		return setbacks
 	}
-	return setbacks
+	return agent.Setbacks{CutAt: h.cutAt}
 }
 
 func (h *history) note(r *recording) {
 	h.recorded += len(r.Body)
 	h.breaks += max(r.Setbacks.Breaks-h.setbacks[r.Request].Breaks, 0)
+	if r.Setbacks.CutAt > 0 {
+		h.cutAt = r.Setbacks.CutAt
+	} else if r.Written > h.cutAt || h.setbacks[r.Request].CutAt > 0 {
+		h.cutAt = 0
+	}
 	if r.Setbacks != (agent.Setbacks{}) {
 		h.setbacks[r.Request] = r.Setbacks
 	} else {
@@ -114,7 +119,7 @@ func (h *history) note(r *recording) {
 func (c *call) checkpoint(whole *agent.Reply, setbacks agent.Setbacks) any {
 	a, r := c.attempt, &recording{Request: c.key, Model: c.model.Name, order: c.order, During: c.during, Setbacks: setbacks}
 	if whole != nil {
-		r.Setbacks, r.Kept = agent.Setbacks{}, c.ids.kept(*whole)
+		r.Setbacks, r.Kept, r.Written = agent.Setbacks{}, c.ids.kept(*whole), int(whole.OutputTokens)
 		r.Body, r.Streamed = pack(c.reply.pieces), c.reply.streamed // nothing else writes them
 	}
 	a.mu.Lock()

@@ -24,6 +24,18 @@ var onceCases = group{
 			answer("Go on?", "yes").returns(list{"bob's", "cat's", "ann's"})
 	},
 
+	"keeps to its own branch when that comes in another order": func(t *testing.T, f *fleet) {
+		order := func(who string) list { return op("once", "order", op("once", "charge", who)) }
+		f.start(t, op("by_attempt", op("each", order("ann"), op("ask", "Go on?")), op("together", order("bob"), order("ann")))).
+			answer("Go on?", "yes").returns(list{"bob", "ann"})
+	},
+
+	"fails when it turns out to have had another's result": func(t *testing.T, f *fleet) {
+		ann, bob := op("once", "a", "ann"), op("once", "a", "bob")
+		f.start(t, op("by_attempt", op("each", ann, op("ask", "Go on?")), op("each", bob, ann))).
+			answer("Go on?", "yes").fails(2, "give each its own name")
+	},
+
 	"goes by its number when its arguments have changed": func(t *testing.T, f *fleet) {
 		r := f.start(t, op("by_attempt", op("each", op("once", "a", "then"), op("ask", "Go on?")), op("once", "a", "now"))).
 			answer("Go on?", "yes").returns("then")

@@ -20,8 +20,9 @@ const wholeTimeout = time.Hour
 // UsageOption is the request for a count at the end of a stream of Chat Completions.
 var UsageOption = Option{Name: "usage", Keywords: []string{"stream_options", "include_usage"}}
 
-// olderLimit is the option of giving a program's limit under the older name too. Servers that don't know the newer ignore it.
-var olderLimit = Option{Name: "older limit", Keywords: []string{"max_tokens"}, LastResort: true}
+// olderLimit is the option of giving a program's limit under the older name too. Servers that don't know the newer ignore it,
+// so this is left out only for one that shows that it does, or refuses the name itself: never for a refusal of the figure.
+var olderLimit = Option{Name: "older limit", Keywords: []string{"max_completion_tokens", "parameter: 'max_tokens'", "supplied: max_tokens"}}
 
 // Stage is how far a reply has got.
 type Stage int

@@ -77,18 +77,21 @@ func (a *attempt) begin(m incoming) {
 		a.counts, a.running, a.varying = map[string]int{}, map[int]*once{}, map[string]bool{}
 	}
 	o := &once{name: a.hide(m.Name), within: a.running[m.Within]}
-	key := fmt.Sprintf("%q", o.name)
-	place := key
+	place := fmt.Sprintf("%q", o.name)
 	if o.within != nil {
-		key, place = o.within.record.Once+"/"+key, o.within.record.Place+"/"+place
+		place = o.within.record.Once + "/" + place
 	}
 	number := func(series string) string {
 		a.counts[series]++
 		return fmt.Sprint(series, "#", a.counts[series])
 	}
-	o.record.Once, o.record.Place = number(fmt.Sprintf("%s(%.64s)", key, m.Arguments)), number(place)
+	o.record.Once, o.record.Place = number(fmt.Sprintf("%s(%.64s)", place, m.Arguments)), number(place)
 
 	result := a.results[o.record.Once]
+	if result != nil && result.claimed {
+		a.leave(m, permanent("a call of once(%.80q) was given the result of another, which has now come later than it did before: give each its own name", o.name))
+		return
+	}
 	if result != nil || a.unclaimed(o.record.Place) == nil {
 		a.settle(m, o, result)
 		return

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/base/jsonv"
@@ -12,7 +13,7 @@ import (
 // checkpoint is a stored form: the result of a once, or a note of a delegation.
 type checkpoint struct {
 	// Once is the call's name, the digest of its arguments and its number among such calls. Place is its name and
-	// its number among all of that name. Each follows that of the function that it was made in, and a slash.
+	// its number among all of that name. Each follows the Once of the function that it was made in, and a slash.
 	Once  string          `json:"once,omitempty"`
 	Place string          `json:"place,omitempty"`
 	Value json.RawMessage `json:"value,omitempty"`
@@ -68,8 +69,15 @@ func (h history) unclaimed(place string) *result {
 	return nil
 }
 
-// Saved is for the gateway: whether an earlier attempt finished the once.
-func (h history) Saved(key string) bool { return h.results[key] != nil }
+// Saved is for the gateway: whether an earlier attempt finished the once, or one that it was in.
+func (h history) Saved(key string) bool {
+	for end := len(key); end > 0; end = strings.LastIndexByte(key[:end], '/') {
+		if h.results[key[:end]] != nil {
+			return true
+		}
+	}
+	return false
+}
 
 // answer returns the first that is to the same text and unused. What was approved in one round is not in the next, whose work is new.
 func (h history) answer(text string, approval bool) (outcome string, value json.RawMessage) {

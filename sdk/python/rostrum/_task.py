@@ -151,6 +151,7 @@ class Task:
 
         After a loss, a drain, a pause or a wait, the nth call of a name gets the nth result, and `fn` doesn't run. A retry
         or a rework runs it again, and so may a crash just after it, so give `key` to what must not act twice.
+        Branches that run side by side may come in another order the next time, so give their calls names of their own.
         """
         if not callable(fn):
             raise TypeError(f"once takes a name, a function and its arguments, and was given a {type(fn).__name__} as the function")

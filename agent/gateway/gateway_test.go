@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/rostrum/agent/gateway"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/modeltest"
 	"example.com/rostrum/ledger"
@@ -171,7 +172,8 @@ func TestAStreamIsPassedOnAsItComesAndEndsAfterItsRecord(t *testing.T) {
 }
 
 func TestAReplyPastTheLimitIsBrokenOffAndCounted(t *testing.T) {
-	piece := modeltest.Delta("padding", strings.Repeat("x", 1<<20))
+	gateway.LimitReplies(t, 1<<20)
+	piece := modeltest.Delta("padding", strings.Repeat("x", 64<<10))
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		for r.Context().Err() == nil {
 			stream(w, modeltest.Delta("content", "word"), piece)
@@ -179,7 +181,7 @@ func TestAReplyPastTheLimitIsBrokenOffAndCounted(t *testing.T) {
 	})
 	s := do(t, modelsAt(url), noLimits, func(p program) {
 		got := p.post(chat("Hello", streamed))
-		expect.Has(t, got[len(got)-1000:], "limit of 48 MiB", "BROKEN")
+		expect.Has(t, got[len(got)-1000:], "limit of 1 MiB", "BROKEN")
 	})
 	expect.Equal(t, s.usage().OutputTokens > 0, true)
 }

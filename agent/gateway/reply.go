@@ -12,9 +12,10 @@ import (
 	"example.com/rostrum/agent/internal/modelwire"
 )
 
+// longestReply keeps a reply, once it is packed, within the limit of a checkpoint. Only tests change it.
+var longestReply = 48 << 20
+
 const (
-	// longestReply keeps a reply, once it is packed, within the limit of a checkpoint.
-	longestReply = 48 << 20
 	// unreadLimit is how long a stream goes on being written after its program has stopped reading. The SDKs send a call again within 8 s.
 	unreadLimit = 10 * time.Second
 	// openingHold is how long the events that open a stream wait for the model's first word. Providers send a

@@ -137,8 +137,7 @@ func (e *Executor) examine(ctx context.Context, needs taskstate.Needs) bool {
 func (e *Executor) check(ctx context.Context, needs taskstate.Needs) (taskstate.Needs, error) {
 	h := &e.health
 	if needs&taskstate.Processes != 0 {
-		if err := startProcess(ctx); scarce(err) {
-			errno, _ := errors.AsType[syscall.Errno](err)
+		if errno := shortage(startProcess(ctx)); errno != 0 {
 			return taskstate.Processes, fmt.Errorf("it can't start a process (%w): raise its limits on open files, processes and memory, or give it fewer slots", errno)
 		}
 	}
@@ -202,8 +201,19 @@ func isAny(err error, errnos ...syscall.Errno) bool {
 }
 
 // scarce reports whether err is for lack of descriptors, processes or memory.
-func scarce(err error) bool {
-	return isAny(err, syscall.EMFILE, syscall.ENFILE, syscall.EAGAIN, syscall.ENOMEM)
+func scarce(err error) bool { return shortage(err) != 0 }
+
+// shortage names such a lack. Before an exec, Go moves a pipe above the child's highest
+// descriptor. If that one is the last under the limit, the error is EBADF, not EMFILE.
+func shortage(err error) syscall.Errno {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Op == "fork/exec" && errno == syscall.EBADF {
+		return syscall.EMFILE
+	}
+	if !isAny(err, syscall.EMFILE, syscall.ENFILE, syscall.EAGAIN, syscall.ENOMEM) {
+		return 0
+	}
+	return errno
 }
 
 func full(err error) bool { return isAny(err, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG) }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/executor"
+	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
@@ -38,5 +40,19 @@ func TestAHandlerThatNeedsNoTemporaryFolderWorksWithoutOne(t *testing.T) {
 	fleet := serve(t, func(context.Context, *executor.Task[any]) ([]byte, error) { return os.ReadFile("/no/such/file") })
 	if run := fleet.Run(oneStep("retries: 1"), nil); run.Status != runs.Failed || run.Steps[0].Attempts != 2 {
 		t.Errorf("run = %+v", run)
+	}
+}
+
+func TestAStartThatFailsAtTheLastDescriptorCostsNoRetry(t *testing.T) {
+	t.Parallel()
+	for op, want := range map[string]runs.Status{"fork/exec": runs.Succeeded, "read": runs.Failed} {
+		tries := 0
+		fleet := serve(t, func(context.Context, *executor.Task[any]) (any, error) {
+			if tries++; tries == 1 {
+				return nil, &os.PathError{Op: op, Path: "/bin/sh", Err: syscall.EBADF}
+			}
+			return nil, nil
+		}, func(r *taskstate.Role) { r.Needs = taskstate.Processes })
+		expect.Equal(t, fleet.Run(oneStep("retries: 0"), nil).Status, want)
 	}
 }

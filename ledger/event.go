@@ -44,6 +44,16 @@ const (
 	StepCancelled    Type = "step.cancelled"
 	StepTold         Type = "step.told"
 	MilestoneReached Type = "milestone.reached"
+	StepSleeping     Type = "step.sleeping"
+)
+
+// The types of events about signals, and about the concurrency key of a run or a step.
+const (
+	SignalAwaited  Type = "signal.awaited"
+	SignalReceived Type = "signal.received"
+	SignalTaken    Type = "signal.taken"
+	KeyAwaited     Type = "key.awaited"
+	KeyTaken       Type = "key.taken"
 )
 
 // The types of events about an attempt, a review or a question. Those of a
@@ -95,6 +105,11 @@ const (
 
 	NotificationQueued  Type = "notification.queued"
 	NotificationSettled Type = "notification.settled"
+
+	BudgetSet       Type = "budget.set"
+	BudgetRemoved   Type = "budget.removed"
+	BudgetReached   Type = "budget.reached"
+	SpendingCounted Type = "spending.counted"
 )
 
 // Pruned names an archived run that is to be removed, with the digest of its submit key.
@@ -150,9 +165,14 @@ type Event struct {
 // Data holds the details of any event, for reading: the manual's page on the ledger
 // says which each type has. Their order here is their order in a line.
 type Data struct {
-	// Name is a plan's, a token's or an orchestrator's.
+	// Name is a plan's, a token's, an orchestrator's, a signal's, a concurrency key's or a budget's.
 	Name string `json:"name,omitempty"`
-	// Key is the digest of the key that the run was submitted with.
+	// Title is the run's, if its plan gives one. Labels and Priority are its root's.
+	Title    string            `json:"title,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Priority int               `json:"priority,omitempty"`
+	Trigger  *Trigger          `json:"trigger,omitempty"`
+	// Key is the digest of the key that the run was submitted with, or a signal sent with.
 	Key string `json:"key,omitempty"`
 	// Local names the executor inside the process that a local run lives in.
 	Local string `json:"local,omitempty"`
@@ -178,6 +198,12 @@ type Data struct {
 	Reservation int         `json:"reservation,omitempty"`
 	Unsettled   []Unsettled `json:"unsettled,omitempty"`
 
+	// Limit is how many may hold a concurrency key.
+	Limit int `json:"limit,omitempty"`
+	// Signal is the number of one that a run has received, from 1. Fits are the digests of the schemas that its value fits.
+	Signal int      `json:"signal,omitempty"`
+	Fits   []string `json:"fits,omitempty"`
+
 	Role string `json:"role,omitempty"`
 	// Claim is the nonce with which an executor took an attempt.
 	Claim string `json:"claim,omitempty"`
@@ -194,7 +220,7 @@ type Data struct {
 	Reason string `json:"reason,omitempty"`
 	// Note is a milestone's text, or what a person said with a decision.
 	Note string `json:"note,omitempty"`
-	// Due is when the next attempt may start, or when a question expires.
+	// Due is when the next attempt may start, when a question or a wait expires, or when a sleep or a budget's period ends.
 	Due time.Time `json:"due,omitzero"`
 
 	Question string `json:"question,omitempty"`
@@ -219,6 +245,9 @@ type Data struct {
 	Scopes []string `json:"scopes,omitempty"`
 	Roles  []string `json:"roles,omitempty"`
 	Runs   []Pruned `json:"runs,omitempty"`
+
+	Budget   *PeriodBudget `json:"budget,omitempty"`
+	Spending *Spending     `json:"spending,omitempty"`
 
 	// Notification says what a webhook is owed for.
 	Notification json.RawMessage `json:"notification,omitempty"`

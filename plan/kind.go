@@ -13,6 +13,8 @@ const (
 	KindAsk                   // a person
 	KindPlan                  // a child run of a plan that is written out
 	KindGenerated             // a child run of a plan that an expression gives
+	KindSleep                 // nothing, until a time
+	KindWait                  // whoever sends a signal
 )
 
 // A step has at most one of workKeys. Those in rolelessKeys give work that is no role's task.
@@ -26,7 +28,7 @@ func (k Kind) HasChild() bool {
 	switch k {
 	case KindPlan, KindGenerated:
 		return true
-	case KindRole, KindScript, KindAsk:
+	case KindRole, KindScript, KindAsk, KindSleep, KindWait:
 	}
 	return false
 }
@@ -36,7 +38,7 @@ func (k Kind) HasRole() bool {
 	switch k {
 	case KindRole, KindScript:
 		return true
-	case KindAsk, KindPlan, KindGenerated:
+	case KindAsk, KindPlan, KindGenerated, KindSleep, KindWait:
 	}
 	return false
 }

@@ -38,6 +38,11 @@ type Faults = document.Faults
 // the form that Stored writes and Load reads, which stays in ledgers for ever.
 type Plan struct {
 	Name string `json:"name,omitempty"`
+	// Title and Labels see only the inputs. A child's Labels and Priority are ignored.
+	Title       *Template            `json:"title,omitempty"`
+	Labels      map[string]*Template `json:"labels,omitempty"`
+	Priority    int                  `json:"priority,omitempty"`
+	Concurrency *Concurrency         `json:"concurrency,omitempty"`
 	// Description is the goal, which every task carries.
 	Description string `json:"description,omitempty"`
 	// Inputs holds each input's schema, nil for one that has none.
@@ -106,7 +111,7 @@ func (p *Plan) addRoles(found map[string]bool) {
 			for _, role := range s.AllowRoles {
 				found[role] = true
 			}
-		case KindRole, KindScript, KindAsk:
+		case KindRole, KindScript, KindAsk, KindSleep, KindWait:
 		}
 	}
 }
@@ -125,8 +130,8 @@ type Work struct {
 	Ask    *Template            `json:"ask,omitempty"`
 }
 
-// Step is one unit of work. It has at most one of Run, Prompt, Ask, Plan and
-// Generated, and Kind says what does the work. Templates,
+// Step is one unit of work. It has at most one of Run, Prompt, Ask, Plan, Generated,
+// Sleep and Wait, and Kind says what does the work. Templates,
 // Plan and Output are nil when absent.
 type Step struct {
 	ID string `json:"id"`
@@ -139,6 +144,11 @@ type Step struct {
 	Plan *Plan `json:"plan,omitempty"`
 	// Generated is one expression, whose value is a child that has yet to be parsed.
 	Generated *Template `json:"generated,omitempty"`
+	// Sleep gives a duration or a time, and Wait is the name of a signal.
+	Sleep *Template `json:"sleep,omitempty"`
+	Wait  string    `json:"wait,omitempty"`
+	// Concurrency is each item's, with ForEach.
+	Concurrency *Concurrency `json:"concurrency,omitempty"`
 	// AllowRoles, sorted, limits the roles of the child and its descendants. Nil adds
 	// no limit, and an empty list allows no role. A generated child always has a list.
 	AllowRoles []string  `json:"allow_roles,omitzero"`

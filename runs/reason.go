@@ -8,7 +8,9 @@ type Wait struct {
 	Kind WaitKind `json:"kind"`
 	// Role is set with WaitSlot, WaitUnserved and WaitProvider.
 	Role string `json:"role,omitempty"`
-	// Until is the next try, with WaitProvider and WaitSpending.
+	// Name is that of the signal, the key or the budget.
+	Name string `json:"name,omitempty"`
+	// Until is the next try, with WaitProvider and WaitSpending; or the end of a sleep, of a signal's timeout, or of a budget's period.
 	Until time.Time `json:"until,omitzero"`
 }
 
@@ -29,6 +31,10 @@ const (
 	WaitChild    WaitKind = "child"    // a child run that nothing holds up
 	WaitPerson   WaitKind = "person"   // an answer or an approval
 	WaitResume   WaitKind = "resume"   // a run that is paused or set aside
+	WaitSleep    WaitKind = "sleep"    // the end of a sleep
+	WaitSignal   WaitKind = "signal"   // a signal
+	WaitKey      WaitKind = "key"      // its concurrency key, or its run's
+	WaitBudget   WaitKind = "budget"   // a budget's next period, or its raising
 )
 
 // Cause is why a run is paused or held up, for programs. Run.Reason says it in words.
@@ -43,6 +49,7 @@ const (
 	CauseInterrupted Cause = "interrupted"  // its local run stopped
 	CauseSetAside    Cause = "set_aside"    // it can't go on until the orchestrator restarts
 	CauseDiskFull    Cause = "disk_full"    // it is running, but no attempt can start
+	CauseKey         Cause = "key"          // it is queued for its concurrency key
 )
 
 // Limit reports whether the run can go on only with a higher limit on spending.

@@ -15,8 +15,9 @@ import (
 // Status is where a run or a step stands.
 type Status string
 
-// The statuses of a run. All but Paused are also a step's.
+// The statuses of a run. All but Paused are also a step's. A run is Queued while it waits for its concurrency key.
 const (
+	Queued    Status = "queued"
 	Running   Status = "running"
 	Paused    Status = "paused"
 	Succeeded Status = "succeeded"
@@ -27,7 +28,6 @@ const (
 // The statuses that only a step has.
 const (
 	Pending   Status = "pending"
-	Queued    Status = "queued"
 	Waiting   Status = "waiting"
 	Reviewing Status = "reviewing"
 	Skipped   Status = "skipped"
@@ -44,9 +44,16 @@ const OutputBytesHeader = "Rostrum-Output-Bytes"
 
 // Run is one execution of a plan.
 type Run struct {
-	ID     string `json:"id"`
-	Name   string `json:"name"`
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Title is the plan's, or else its Name.
+	Title  string `json:"title"`
 	Status Status `json:"status"`
+	// Labels, never nil, and Priority are those of its root.
+	Labels   map[string]string `json:"labels"`
+	Priority int               `json:"priority,omitempty"`
+	// Trigger is set for a run of a stored plan.
+	Trigger *ledger.Trigger `json:"trigger,omitempty"`
 	// Error says why the run failed, and Reason why it is paused or held up.
 	Error   string    `json:"error"`
 	Reason  string    `json:"reason,omitempty"`

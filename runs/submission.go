@@ -16,6 +16,9 @@ type Submission struct {
 	// Key makes a submission safe to repeat: the same key, plan and inputs return the
 	// same run, and the key with anything else is refused.
 	Key string `json:"key"`
+	// Labels are laid over the plan's, and Priority replaces its own. A retry takes neither: it has the old run's.
+	Labels   map[string]string `json:"labels,omitempty"`
+	Priority *int              `json:"priority,omitempty"`
 	// Snapshot is the folder of a workspace that is a path. A retry uses it only if
 	// its plan names another workspace.
 	Snapshot *Bundle `json:"snapshot"`

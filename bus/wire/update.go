@@ -97,6 +97,9 @@ type Permission struct {
 	Closed bool `json:"closed,omitempty"`
 	// Crowded says that what is left is reserved for other calls. The attempt has no turn, and should ask again.
 	Crowded bool `json:"crowded,omitempty"`
+	// Spent goes with Crowded: a budget has too little left for the call, whatever the others come to. The
+	// attempt should leave its slot at once, deferred for Room. Its task then waits until the call would fit.
+	Spent bool `json:"spent,omitempty"`
 	// Why goes with Closed or Crowded.
 	Why string `json:"why,omitempty"`
 	// Wait is how long it is until the attempt's turn at the gate.

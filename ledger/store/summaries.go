@@ -12,12 +12,16 @@ import (
 
 // Summary is what can be said of a finished run without reading its ledger.
 type Summary struct {
-	Run     string    `json:"run"`
-	Name    string    `json:"name,omitempty"`
-	Status  string    `json:"status"`
-	Error   string    `json:"error,omitempty"`
-	Created time.Time `json:"created"`
-	Ended   time.Time `json:"ended"`
+	Run      string            `json:"run"`
+	Name     string            `json:"name,omitempty"`
+	Status   string            `json:"status"`
+	Title    string            `json:"title,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Priority int               `json:"priority,omitempty"`
+	Trigger  *ledger.Trigger   `json:"trigger,omitempty"`
+	Error    string            `json:"error,omitempty"`
+	Created  time.Time         `json:"created"`
+	Ended    time.Time         `json:"ended"`
 	// Output has only the size of a value in parts, which may nest deeper than a record can, and name items' outputs.
 	Output  *ledger.Value   `json:"output,omitempty"`
 	Usage   ledger.Usage    `json:"usage"`

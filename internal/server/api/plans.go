@@ -49,6 +49,10 @@ func kindName(kind plan.Kind) (name string) {
 		name = "ask"
 	case plan.KindPlan, plan.KindGenerated:
 		name = "plan"
+	case plan.KindSleep:
+		name = "sleep"
+	case plan.KindWait:
+		name = "wait"
 	}
 	return name
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/server/engine"
-	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
 )
@@ -80,8 +79,8 @@ func (c *Core) SummaryByKey(digest string) *store.Summary {
 
 // CheckRepeat refuses a submission whose key an earlier run used with another plan or other inputs. It needs no lock.
 func CheckRepeat(earlier *store.Summary, s engine.Submission) error {
-	if earlier.Request != engine.RequestDigest(ledger.NewValue(s.Stored), ledger.NewValue(s.Bound)) {
-		return engine.Refuse(engine.ErrConflict, "the key belongs to run %s, which has another plan or other inputs: use a new key", earlier.Run)
+	if earlier.Request != s.Request() {
+		return engine.Refuse(engine.ErrConflict, "the key belongs to run %s, which has another plan or other inputs, labels or priority: use a new key", earlier.Run)
 	}
 	return nil
 }

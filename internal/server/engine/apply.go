@@ -87,8 +87,9 @@ func (r *Run) subject(e *ledger.Event) *task {
 func (r *Run) begin(e *ledger.Event) {
 	// Before any blob is read, so that a run which is set aside for a damaged one is not submitted again.
 	r.lineage, r.key = e.Data.Parent, e.Data.Key
+	r.title, r.labels, r.priority, r.trigger = e.Data.Title, e.Data.Labels, e.Data.Priority, e.Data.Trigger
 	if r.key != "" {
-		r.request = RequestDigest(e.Data.Plan, e.Data.Inputs)
+		r.request = requestDigest(e.Data.Plan, e.Data.Inputs, r.labels, r.priority)
 	}
 	r.findShared()
 	if r.plan == nil {

@@ -147,6 +147,9 @@ type Reusable struct {
 	Blobs  []*ledger.Value
 	// Workspace says that there is a base to carry on from.
 	Workspace bool
+
+	labels   map[string]string
+	priority int
 }
 
 // MayRetry refuses a run that can't be retried.
@@ -175,7 +178,7 @@ func (r *Run) Reusable(abandoned func() error, p *plan.Plan, snapshot *runs.Bund
 		if err != nil {
 			return err
 		}
-		l.Run = r.id
+		l.Run, l.labels, l.priority = r.id, r.labels, r.priority
 		must(0, json.Unmarshal(r.load(r.inputs), &l.Inputs))
 		// A path may be spelt another way, and still hold the same files.
 		sameFiles := snapshot != nil && snapshot.Commit == r.base

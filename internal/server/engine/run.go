@@ -30,6 +30,11 @@ type Run struct {
 	key, request string // digests: of the submit key, and of the plan with its inputs
 	local        string // the executor that shares a process with this run, if any
 
+	title    string
+	labels   map[string]string // its root's, and never changed
+	priority int               // likewise
+	trigger  *ledger.Trigger
+
 	status         runs.Status
 	reason, err    string     // why it is paused, and why it failed
 	cause          runs.Cause // of the pause

@@ -1,10 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
 	"time"
 
 	"example.com/rostrum/internal/base/cost"
+	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
@@ -18,12 +23,60 @@ type Submission struct {
 	// ID must be new, and fit for a subject.
 	ID, Actor string
 	Parsed    *plan.Plan
-	// Stored is the plan's stored form, and Bound the inputs with their defaults.
+	// Trigger is set for a run of a stored plan.
+	Trigger *ledger.Trigger
+	// Bind sets these. Stored is the plan's stored form, unless that is set already, and Bound the inputs with their defaults.
 	Stored, Bound json.RawMessage
+	heading       plan.Heading
+	priority      int
 	// KeyDigest stands for the key in the ledger. No other run may have it.
 	KeyDigest string
 	// Reusable is empty unless this is a retry.
 	Reusable Reusable
+}
+
+// Bind checks a submission, and works out all that follows from its plan and inputs. It must
+// come before Submit or Draft, and needs no lock. m, which may be nil, is charged for expressions.
+func (s *Submission) Bind(m *cost.Meter) error {
+	if s.Stored == nil {
+		s.Stored = s.Parsed.Stored()
+	}
+	if err := checkSnapshot(s.Parsed, s.Snapshot, s.Reusable.Workspace); err != nil {
+		return err
+	}
+	given, err := s.Inputs.JSON()
+	if err == nil {
+		s.Bound, err = s.Parsed.Bind(given)
+	}
+	if err == nil && len(s.Bound) > jsonv.MaxBytes {
+		err = fmt.Errorf("the inputs are %w", jsonv.ErrTooLarge)
+	}
+	if err == nil {
+		err = s.bindHeading(m)
+	}
+	if err != nil {
+		return Refuse(ErrInvalid, "%v", err)
+	}
+	return nil
+}
+
+func (s *Submission) bindHeading(m *cost.Meter) (err error) {
+	if s.heading, err = s.Parsed.Heading(m, plan.NewValue(s.Bound)); err != nil {
+		return err
+	}
+	if old := s.Reusable; old.Run != "" {
+		if len(s.Labels) > 0 || s.Priority != nil {
+			return errors.New("a retry has the labels and the priority of the run that it retries: to change them, submit a new run")
+		}
+		s.heading.Labels, s.priority = old.labels, old.priority
+		return nil
+	}
+	if len(s.Labels) > 0 {
+		s.heading.Labels = Labels(s.heading.Labels)
+		maps.Copy(s.heading.Labels, s.Labels)
+	}
+	s.priority = *cmp.Or(s.Priority, &s.Parsed.Priority)
+	return cmp.Or(plan.CheckLabels(s.heading.Labels), plan.CheckPriority(s.priority))
 }
 
 // Submit starts a run.
@@ -70,6 +123,7 @@ func (draft *Draft) Write() {
 	_ = d.guard(func() error { // Start reports it
 		d.emit(event.RunSubmitted(s.Actor, event.Submission{
 			Name: s.Parsed.Name, Key: s.KeyDigest, Local: draft.local, RetryOf: s.Reusable.Run, Plan: d.value(s.Stored), Inputs: d.value(s.Bound),
+			Title: s.heading.Title, Labels: s.heading.Labels, Priority: s.priority, Trigger: s.Trigger,
 		}))
 		if s.Snapshot != nil {
 			d.store(*s.Snapshot)
@@ -111,12 +165,13 @@ func (e *Engine) Start(now time.Time, draft *Draft) (*Run, error) {
 func (e *Engine) startBelow(now time.Time, id string, p *plan.Plan, data event.Submission, parentTask *task) (*Run, error) {
 	r := &Run{id: id, engine: e, blobs: e.cfg.Blobs, plan: p, family: family{lineage: data.Parent, parentTask: parentTask}}
 	err := e.decide(r, now, func(d *decision) error {
-		data.Name, data.Local = p.Name, e.local(r)
+		parent := parentTask.row.run
+		data.Name, data.Local, data.Labels, data.Priority = p.Name, e.local(r), parent.labels, parent.priority
 		if data.Parent.Workspace {
 			data.Heads = d.headsValue(parentTask.row.currentHeads())
 		}
 		d.emit(event.RunSubmitted("", data))
-		if parentTask.kind().HasChild() && parentTask.row.run.restored {
+		if parentTask.kind().HasChild() && parent.restored {
 			// The parent may have started such a child since its backup.
 			d.emit(event.RunRestored("", "with its parent"))
 		}
@@ -139,14 +194,22 @@ func (e *Engine) add(r *Run) {
 	}
 }
 
-// RequestDigest identifies a plan with its inputs, to tell a repeated submission
-// from the misuse of its key.
-func RequestDigest(storedPlan, inputs *ledger.Value) string {
-	return ledger.Digest([]byte(storedPlan.Digest() + inputs.Digest()))
+// Request identifies what is asked for, to tell a repeated submission from the misuse of its key.
+func (s *Submission) Request() string {
+	return requestDigest(ledger.NewValue(s.Stored), ledger.NewValue(s.Bound), s.heading.Labels, s.priority)
 }
 
-// CheckSnapshot refuses one that doesn't go with the plan.
-func CheckSnapshot(p *plan.Plan, snapshot *runs.Bundle, inherited bool) error {
+// requestDigest is stored in summaries, so what a run lacks adds nothing to it.
+func requestDigest(storedPlan, inputs *ledger.Value, labels map[string]string, priority int) string {
+	request := []byte(storedPlan.Digest() + inputs.Digest())
+	if len(labels) > 0 || priority != 0 {
+		request = append(request, jsonv.Must([]any{Labels(labels), priority})...)
+	}
+	return ledger.Digest(request)
+}
+
+// checkSnapshot refuses one that doesn't go with the plan.
+func checkSnapshot(p *plan.Plan, snapshot *runs.Bundle, inherited bool) error {
 	switch wanted := p.Workspace != nil && p.Workspace.Path != "" && !inherited; {
 	case wanted && snapshot == nil:
 		return Refuse(ErrInvalid, "the plan's workspace is a path, which the server never opens: submit it with the orchestrator command, or use a url")

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -32,7 +33,7 @@ func (r *Run) Plan() *plan.Plan { return r.plan }
 // Broken says why the run was set aside, or is nil.
 func (r *Run) Broken() error { return r.broken }
 
-// Request is the RequestDigest of a run that has a submit key.
+// Request is the Submission.Request of a run that has a submit key.
 func (r *Run) Request() string { return r.request }
 
 func (r *Run) summary() *store.Summary {
@@ -43,6 +44,7 @@ func (r *Run) summary() *store.Summary {
 	return &store.Summary{
 		Run: r.id, Name: r.plan.Name, Status: string(r.status), Error: r.err, Created: r.created, Ended: r.ended,
 		Output: output, Usage: r.usage, Key: r.key, Request: r.request, Parent: r.lineage, Children: r.spawned, RetryOf: r.retryOf,
+		Title: r.title, Labels: r.labels, Priority: r.priority, Trigger: r.trigger,
 	}
 }
 
@@ -57,12 +59,20 @@ func (r *Run) Outline() runs.Run {
 	if r.plan != nil {
 		v.Name = r.plan.Name
 	}
+	v.Title, v.Labels, v.Priority, v.Trigger = cmp.Or(r.title, v.Name), Labels(r.labels), r.priority, r.trigger
 	if r.broken != nil {
 		// Whatever it seems to have come to was never committed.
 		v.Status, v.Error, v.Reason, v.Ended = runs.Paused, r.broken.Error(), r.broken.Error(), time.Time{}
 		v.Cause = runs.CauseSetAside
 	}
 	return v
+}
+
+// Labels returns a copy that is not nil, as runs.Run has them.
+func Labels(stored map[string]string) map[string]string {
+	labels := make(map[string]string, len(stored))
+	maps.Copy(labels, stored)
+	return labels
 }
 
 // ParentOf is nil for a root.

@@ -26,6 +26,10 @@ func by(actor string, t ledger.Type, d ledger.Data) Event {
 // Submission is what a run starts from.
 type Submission struct {
 	Name, Key, Local, RetryOf string
+	Title                     string
+	Labels                    map[string]string
+	Priority                  int
+	Trigger                   *ledger.Trigger
 	Parent                    *ledger.Lineage
 	Plan, Inputs, Heads       *ledger.Value
 }
@@ -34,6 +38,7 @@ type Submission struct {
 func RunSubmitted(actor string, s Submission) Event {
 	return by(actor, ledger.RunSubmitted, ledger.Data{
 		Name: s.Name, Key: s.Key, Local: s.Local, RetryOf: s.RetryOf, Parent: s.Parent, Plan: s.Plan, Inputs: s.Inputs, Heads: s.Heads,
+		Title: s.Title, Labels: s.Labels, Priority: s.Priority, Trigger: s.Trigger,
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"time"
 
-	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
@@ -23,19 +22,8 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 	if err := s.Err(); err != nil {
 		return run, false, err
 	}
-	next.Stored = next.Parsed.Stored()
-	if err := engine.CheckSnapshot(next.Parsed, next.Snapshot, next.Reusable.Workspace); err != nil {
+	if err := next.Bind(nil); err != nil {
 		return run, false, err
-	}
-	given, err := next.Inputs.JSON()
-	if err == nil {
-		next.Bound, err = next.Parsed.Bind(given)
-	}
-	if err != nil {
-		return run, false, engine.Refuse(engine.ErrInvalid, "%v", err)
-	}
-	if len(next.Bound) > jsonv.MaxBytes {
-		return run, false, engine.Refuse(engine.ErrInvalid, "the inputs are %v", jsonv.ErrTooLarge)
 	}
 	next.ID = cmp.Or(next.ID, runs.NewID())
 	if next.Key != "" {

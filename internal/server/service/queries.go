@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -28,6 +29,7 @@ func outline(s *store.Summary) runs.Run {
 	return runs.Run{
 		ID: s.Run, Name: s.Name, Status: runs.Status(s.Status), Error: s.Error,
 		Created: s.Created.UTC(), Ended: s.Ended.UTC(), Usage: s.Usage, Parent: engine.ParentOf(s.Parent), RetryOf: s.RetryOf,
+		Title: cmp.Or(s.Title, s.Name), Labels: engine.Labels(s.Labels), Priority: s.Priority, Trigger: s.Trigger,
 	}
 }
 

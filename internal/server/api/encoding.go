@@ -81,7 +81,7 @@ func (r request) respond(v any, err error) error {
 
 func (r request) respondWith(status int, v any) error {
 	if run, ok := v.(runs.Run); ok && !r.mayRead {
-		v = runs.Run{ID: run.ID, Status: run.Status, Created: run.Created, Ended: run.Ended}
+		v = runs.Run{ID: run.ID, Status: run.Status, Labels: map[string]string{}, Created: run.Created, Ended: run.Ended}
 	}
 	body, err := jsonv.Marshal(v)
 	if err != nil {

@@ -26,6 +26,8 @@ components:
         plan: {type: [object, string], description: "A plan, or its text in YAML or JSON. `orchestrator schema` describes it"}
         inputs: {type: [object, "null"]}
         key: {type: string, description: "The same key, plan and inputs return the same run; the key with anything else is refused"}
+        labels: {type: [object, "null"], additionalProperties: *string, description: "Laid over the plan's. A retry takes none: it has the old run's"}
+        priority: {type: [integer, "null"], description: In place of the plan's. A retry takes none}
         snapshot:
           type: [object, "null"]
           description: The folder of a workspace that is a path, as a commit in a git bundle
@@ -35,14 +37,27 @@ components:
       properties: {<<: *submission, from: {type: string, description: "A step to do again even if it succeeded, with all that comes after it"}}
     Run:
       type: object
-      required: [id, name, status, error, created, output, usage]
+      required: [id, name, title, status, labels, error, created, output, usage]
       properties:
         id: *string
         name: *string
+        title: {type: string, description: "The plan's, or else its name"}
         status: *runStatus
+        labels: {type: object, additionalProperties: *string, description: Those of its root}
+        priority: {type: integer, description: That of its root}
+        trigger:
+          type: object
+          description: What started a run of a stored plan
+          required: [plan, revision, kind]
+          properties:
+            plan: *string
+            revision: *count
+            kind: {enum: [manual, schedule, webhook]}
+            time: {type: string, format: date-time, description: A schedule's instant}
+            delivery: {type: string, description: The id that a webhook's sender gave}
         error: {type: string, description: Why it failed}
         reason: {type: string, description: Why it is paused or held up}
-        cause: {enum: [person, handler, tokens_limit, usd_limit, interrupted, set_aside, disk_full], description: "The same, for programs"}
+        cause: {enum: [person, handler, tokens_limit, usd_limit, interrupted, set_aside, disk_full, key], description: "The same, for programs"}
         created: &time {type: string, format: date-time}
         ended: *time
         output: {description: "Null until it has succeeded, and in a listing"}
@@ -70,9 +85,10 @@ components:
           description: The same, for programs. A step that waits for its reviews or a child run has the wait that holds those up
           required: [kind]
           properties:
-            kind: {enum: [needs, turn, slot, unserved, attempt, retry, provider, spending, items, child, person, resume]}
+            kind: {enum: [needs, turn, slot, unserved, attempt, retry, provider, spending, items, child, person, resume, sleep, signal, key, budget]}
             role: {type: string, description: "Set with slot, unserved and provider"}
-            until: {type: string, format: date-time, description: "The next try, with provider and spending"}
+            name: {type: string, description: "That of the signal, the key or the budget"}
+            until: {type: string, format: date-time, description: "The next try, with provider and spending; or the end of a sleep, of a signal's timeout or of a budget's period"}
         doing: {type: string, description: What its handler last said that it is doing}
         started: *time
         ended: *time
@@ -178,7 +194,7 @@ components:
             required: [id, kind]
             properties:
               id: *string
-              kind: {enum: [task, ask, plan]}
+              kind: {enum: [task, ask, plan, sleep, wait]}
               needs: {type: array, description: Positions in steps, items: *count}
               implied: {type: array, description: "Those of needs that it also reaches through another. None in a plan of over 500 steps or 2,000 needs", items: *count}
               for_each: *boolean

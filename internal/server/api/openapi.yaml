@@ -30,8 +30,10 @@ paths:
       parameters:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
         - {name: before, in: query, description: The last run of the page before, schema: *string}
-        - {name: status, in: query, schema: &runStatus {enum: [running, paused, succeeded, failed, cancelled]}}
-        - {name: search, in: query, description: "Part of a name, or the start of an id", schema: *string}
+        - {name: status, in: query, schema: &runStatus {enum: [queued, running, paused, succeeded, failed, cancelled]}}
+        - {name: search, in: query, description: "Part of a name or a title, or the start of an id", schema: *string}
+        - {name: plan, in: query, description: The whole name of the run's plan, schema: *string}
+        - {name: label, in: query, description: "K=V. With several, a run must have them all", schema: {type: array, items: *string}}
       responses: {"200": {description: The runs, content: {application/json: {schema: {type: array, items: *Run}}}}, default: *problem}
   /v1/runs/{run}:
     parameters: &onRun

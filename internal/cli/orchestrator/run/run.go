@@ -25,6 +25,7 @@ import (
 // Run returns the run command.
 func Run(g *session.Global) *cobra.Command {
 	var inputs inputFlags
+	var given cli.SubmitFlags
 	var flags config.ExecutorFlags
 	cmd := cli.NewCommand("run PLAN", "Run a plan here and now, with nothing else to start")
 	cmd.Long = `Run a plan with a bus, an orchestrator and an executor inside this process, and print its output.
@@ -38,6 +39,7 @@ each with its own roles. If a server owns the folder, or is named, the plan is s
 		if err != nil {
 			return err
 		}
+		req.flags = given
 		owner, err := findOwner(g, cmd)
 		if err != nil {
 			return err
@@ -48,6 +50,7 @@ each with its own roles. If a server owns the folder, or is named, the plan is s
 		return runLocally(ctx, g, runs.NewID(), req.plan, flags, func(l *node.Local) error { return l.Submit(ctx, req.submission(""), req.plan) })
 	}
 	inputs.add(cmd.Flags())
+	given.Add(cmd.Flags())
 	flags.AddLocal(cmd.Flags())
 	return cmd
 }

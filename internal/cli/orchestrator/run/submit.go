@@ -29,10 +29,14 @@ type request struct {
 	inputs map[string]json.RawMessage
 	// snapshot is the folder of its workspace, if that is a path.
 	snapshot *runs.Bundle
+	flags    cli.SubmitFlags
 }
 
 func (req *request) submission(key string) runs.Submission {
-	return runs.Submission{Plan: req.source, Inputs: runs.InputsOf(req.inputs), Key: key, Snapshot: req.snapshot}
+	return runs.Submission{
+		Plan: req.source, Inputs: runs.InputsOf(req.inputs), Key: key, Snapshot: req.snapshot,
+		Labels: req.flags.Labels, Priority: req.flags.Priority,
+	}
 }
 
 // readRequest reads a plan, its inputs and its workspace. With needAll, a missing input is refused.
@@ -55,6 +59,7 @@ func readRequest(ctx context.Context, g *session.Global, path string, inputs inp
 // Submit returns the submit command.
 func Submit(g *session.Global) *cobra.Command {
 	var inputs inputFlags
+	var given cli.SubmitFlags
 	var key string
 	var wait bool
 	cmd := cli.NewCommand("submit PLAN", "Hand a plan to the server, and print its run's id once that is on disk")
@@ -66,9 +71,11 @@ func Submit(g *session.Global) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		req.flags = given
 		return submit(cmd.Context(), g, req, key, wait)
 	}
 	inputs.add(cmd.Flags())
+	given.Add(cmd.Flags())
 	cmd.Flags().StringVar(&key, "key", "", "submit at most once: the same key, plan and inputs return the same run")
 	cmd.Flags().BoolVar(&wait, "wait", false, "follow the run, and exit with its outcome")
 	return cmd

@@ -6,7 +6,7 @@ import "slices"
 // compare it, wherever a new kind would need thought: the linter names each switch that lacks one.
 type Kind uint8
 
-// The kinds of work. A review is never a child run.
+// The kinds of work. A review is one of the first three.
 const (
 	KindRole      Kind = iota // a role's handler, given a prompt or an input
 	KindScript                // a script, which a role of the shell kind runs
@@ -19,7 +19,7 @@ const (
 
 // A step has at most one of workKeys. Those in rolelessKeys give work that is no role's task.
 var (
-	rolelessKeys = []string{"ask", "plan"}
+	rolelessKeys = []string{"ask", "plan", "sleep", "wait"}
 	workKeys     = slices.Concat([]string{"run", "prompt"}, rolelessKeys)
 )
 
@@ -43,13 +43,24 @@ func (k Kind) HasRole() bool {
 	return false
 }
 
-// setKind is the only place that works a kind out from fields. A review has no child of either sort.
-func (w *Work) setKind(child *Plan, generated *Template) {
+// setKind works the kind out from the fields.
+func (s *Step) setKind() {
 	switch {
-	case child != nil:
-		w.Kind = KindPlan
-	case generated != nil:
-		w.Kind = KindGenerated
+	case s.Plan != nil:
+		s.Kind = KindPlan
+	case s.Generated != nil:
+		s.Kind = KindGenerated
+	case s.Sleep != nil:
+		s.Kind = KindSleep
+	case s.Wait != "":
+		s.Kind = KindWait
+	default:
+		s.Work.setKind()
+	}
+}
+
+func (w *Work) setKind() {
+	switch {
 	case w.Ask != nil:
 		w.Kind = KindAsk
 	case w.Run != "":

@@ -30,6 +30,7 @@ type parser struct {
 	defaults []defaultField
 	copied   int // bytes of defaults given to steps, in the whole file
 	depth    int // how many plans this one is inside
+	isChild  bool
 	schemas  schemaSet
 
 	// ids, sources and needs run parallel to plan.Steps.
@@ -48,12 +49,18 @@ type stepSource struct {
 
 // Parse reads and checks a plan in YAML or JSON, UTF-8 or UTF-16. The error is
 // a Faults, with all that is wrong; file is the name that they give.
-func Parse(file string, src []byte) (*Plan, error) {
+func Parse(file string, src []byte) (*Plan, error) { return parseFile(file, src, false) }
+
+// ParseChild is Parse for a plan that a step has generated. As in any child, labels, priority
+// and on are ignored, and concurrency.cancel is a fault.
+func ParseChild(file string, src []byte) (*Plan, error) { return parseFile(file, src, true) }
+
+func parseFile(file string, src []byte, isChild bool) (*Plan, error) {
 	r, root := document.Read(file, src)
 	if root == nil {
 		return nil, r.Err()
 	}
-	p := &parser{Reader: r, plan: &Plan{}, schemas: schemaSet{}}
+	p := &parser{Reader: r, plan: &Plan{}, isChild: isChild, schemas: schemaSet{}}
 	if root.Kind != document.Map {
 		p.Fault(root, "a plan is a map with its steps under `steps:`, not %s", document.Describe(root))
 		return nil, r.Err()
@@ -78,6 +85,7 @@ func (p *parser) parse(root *document.Node) {
 func (p *parser) readPlan(root *document.Node) {
 	p.plan.Name = p.shortText(root.Get("name"), "name", maxName)
 	p.plan.Description = p.Text(root.Get("description"), "description")
+	p.readHeading(root)
 	p.plan.FailFast = p.Bool(root.Get("fail_fast"), "fail_fast")
 	p.plan.Workspace = p.readWorkspace(root.Get("workspace"))
 	if n := root.Get("output"); !n.Unset() {

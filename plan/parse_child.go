@@ -27,7 +27,7 @@ func (p *parser) readChild(n *document.Node, position int) (*Plan, *Template) {
 	if n.Kind == document.Map {
 		subject := p.Subject
 		p.Fields(n, "a child plan", childKeys)
-		child := &parser{Reader: p.Reader, plan: &Plan{}, copied: p.copied, schemas: p.schemas, depth: p.depth + 1}
+		child := &parser{Reader: p.Reader, plan: &Plan{}, copied: p.copied, schemas: p.schemas, depth: p.depth + 1, isChild: true}
 		child.parse(n)
 		p.Subject = subject
 		p.copied = child.copied

@@ -36,7 +36,7 @@ func (p *parser) readDefaults(n *document.Node) {
 	}
 	// The fields that decide where others apply come first.
 	rank := func(f defaultField) int {
-		return slices.Index([]string{"for_each", "approval", "plan", "ask", "prompt", "run"}, f.key.Text)
+		return slices.Index([]string{"for_each", "approval", "wait", "sleep", "plan", "ask", "prompt", "run"}, f.key.Text)
 	}
 	slices.SortStableFunc(p.defaults, func(a, b defaultField) int { return rank(b) - rank(a) })
 
@@ -82,6 +82,9 @@ func defaultApplies(f defaultField, step *document.Node, id string) bool {
 	has := func(key string) bool { return !step.Get(key).Unset() }
 	if slices.Contains(workKeys, f.key.Text) {
 		return !slices.ContainsFunc(workKeys, has) && (!has("role") || canDo(step.Get("role").Text, f.key.Text))
+	}
+	if (has("sleep") || has("wait")) && (notForWaiting[f.key.Text] != "" || f.key.Text == "output") {
+		return false
 	}
 	switch f.key.Text {
 	case "role":

@@ -11,16 +11,25 @@ import (
 const (
 	useDefaults = "it is a step's field: put it on a step, or under defaults"
 	useLimits   = "it belongs under limits"
+	useLabels   = "use labels, a map such as {team: web}"
+	useKey      = "use concurrency, as in concurrency: {key: deploy, limit: 1}"
+	usePlan     = "it belongs at the top of the plan, for the whole run"
 )
 
 var planKeys = &document.Keys{
-	Known: []string{"name", "description", "inputs", "defaults", "limits", "fail_fast", "steps", "output", "workspace"},
+	Known: []string{
+		"name", "title", "description", "labels", "inputs", "defaults", "limits", "concurrency", "priority", "fail_fast",
+		"steps", "output", "workspace",
+	},
 	Foreign: map[string]string{
 		"jobs": "steps", "tasks": "steps", "stages": "steps", "nodes": "steps", "pipeline": "steps",
-		"title": "name", "id": "name", "goal": "description", "result": "output",
+		"runname": "title", "displayname": "title", "id": "name", "goal": "description", "result": "output",
 		"params": "inputs", "parameters": "inputs", "vars": "inputs", "variables": "inputs", "args": "inputs", "arguments": "inputs",
 		"env": useDefaults, "retries": useDefaults, "role": useDefaults, "timeout": useLimits, "parallel": useLimits,
-		"concurrency": "use parallel under limits", "parallelism": "use parallel under limits",
+		"parallelism": "use parallel under limits", "maxactivesteps": "use parallel under limits",
+		"tags": useLabels, "annotations": useLabels, "metadata": useLabels, "additionalmetadata": useLabels,
+		"synchronization": useKey, "mutex": useKey, "semaphore": useKey, "lock": useKey, "queue": useKey,
+		"maxactiveruns": useKey, "defaultpriority": "priority",
 		"roles": "roles are defined in a roles file of their own", "models": "models are defined in the roles file",
 	},
 }
@@ -47,6 +56,7 @@ var stepKeys = &document.Keys{
 		"id", "needs", "run", "env", "prompt", "ask", "approval", "role", "input", "output", "if", "always",
 		"for_each", "parallel", "tolerate", "retries", "backoff", "timeout", "idle_timeout", "on_lost",
 		"acceptance", "reviews", "max_reworks", "on_rejected", "questions", "milestone", "plan", "allow_roles",
+		"sleep", "wait", "concurrency",
 	},
 	Foreign: map[string]string{
 		"name": "id", "key": "id", "taskid": "id",
@@ -61,7 +71,12 @@ var stepKeys = &document.Keys{
 		"when": "if", "condition": "if", "onlyif": "if", "finally": "always",
 		"foreach": "for_each", "loop": "for_each", "matrix": "for_each", "map": "for_each", "items": "for_each",
 		"withitems": "for_each", "withparam": "for_each", "each": "for_each",
-		"concurrency": "parallel", "parallelism": "parallel", "maxparallel": "parallel",
+		"parallelism": "parallel", "maxparallel": "parallel",
+		"delay": "sleep", "sleepfor": "sleep", "sleepuntil": "sleep", "waituntil": "sleep", "timer": "sleep",
+		"signal": "wait", "event": "wait", "waitfor": "wait", "waitforevent": "wait", "waitforsignal": "wait",
+		"suspend":         "use sleep for a length of time, wait for a signal, or ask for a person",
+		"synchronization": useKey, "mutex": useKey, "semaphore": useKey, "lock": useKey, "resourcegroup": useKey,
+		"priority": usePlan, "labels": usePlan,
 		"retry": "retries", "maxretries": "retries", "attempts": "retries", "maxattempts": "retries",
 		"retrypolicy": "retries", "retrystrategy": "retries", "retrydelay": "backoff",
 		"timeoutminutes": "timeout", "timeoutseconds": "timeout", "deadline": "timeout",
@@ -71,6 +86,17 @@ var stepKeys = &document.Keys{
 		"description":     "a step has none: use prompt for an agent's work, or a # comment",
 	},
 }
+
+var concurrencyKeys = &document.Keys{
+	Known: []string{"key", "limit", "cancel"},
+	Foreign: map[string]string{
+		"group": "key", "name": "key", "expression": "key", "mutex": "key", "semaphore": "key",
+		"max": "limit", "maxruns": "limit", "maxconcurrency": "limit", "maxactiveruns": "limit",
+		"cancelinprogress": "cancel", "limitstrategy": cancelOrQueue, "strategy": cancelOrQueue, "policy": cancelOrQueue, "queue": cancelOrQueue,
+	},
+}
+
+const cancelOrQueue = "runs queue for a key, unless cancel: true has a new one cancel the older"
 
 var reviewKeys = &document.Keys{
 	Known: []string{"id", "role", "run", "env", "prompt", "ask", "checklist", "needs", "retries", "timeout"},

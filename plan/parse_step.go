@@ -31,6 +31,9 @@ func (p *parser) readStep(n *document.Node, id string, position int) *Step {
 			s.Questions.Timeout = cmp.Or(s.Questions.Timeout, s.Timeout)
 		}
 		s.Timeout, s.IdleTimeout, s.OnLost, s.Retries = 0, 0, Retry, 0
+	case KindSleep, KindWait:
+		p.checkWaiting(n, s)
+		s.Questions = Questions{}
 	case KindRole, KindScript, KindPlan, KindGenerated:
 	}
 	// Settings that can't apply aren't stored, so they get the values that Load gives them.
@@ -52,10 +55,12 @@ func (p *parser) readFields(n *document.Node, s *Step, position int) {
 	s.If = p.singleTemplate(n.Get("if"), templateField{field: "if", step: position, want: boolType})
 	s.Work = p.readWork(n, position)
 	s.Plan, s.Generated = p.readChild(n.Get("plan"), position)
-	s.setKind(s.Plan, s.Generated)
+	s.Sleep, s.Wait = p.readSleep(n.Get("sleep"), position), p.readWait(n.Get("wait"))
+	s.setKind()
+	s.Concurrency = p.readConcurrency(n.Get("concurrency"), templateField{step: position})
 	s.AllowRoles = p.readAllowRoles(n.Get("allow_roles"))
 	timeout := defaultTimeout
-	if s.Kind.HasChild() {
+	if s.Kind.HasChild() || s.Kind == KindSleep || s.Kind == KindWait {
 		timeout = 0
 	}
 	if input := n.Get("input"); !input.Unset() {
@@ -290,7 +295,7 @@ func (p *parser) readReview(n *document.Node, s *Step, position int) *Review {
 		Checklist: p.lines(n.Get("checklist"), "an entry of checklist"),
 		Retries:   p.Count(n.Get("retries"), "retries", 0, defaultReviewRetries),
 	}
-	r.setKind(nil, nil)
+	r.setKind()
 	var timeout Duration
 	if r.Kind.HasRole() {
 		timeout = cmp.Or(s.Timeout, defaultTimeout)

@@ -16,12 +16,37 @@ type templateField struct {
 	step  int
 	// want is the type that the value must have, if any.
 	want jsonType
+	sees view
 }
 
-var typeWords = map[jsonType]string{boolType: "true or false", listType: "a list", objectType: "a map"}
+// view says which variables an expression has.
+type view uint8
+
+const (
+	seesRun    view = iota // inputs, steps, and with for_each also item and index
+	seesInputs             // what is known before a run starts
+)
+
+func (v view) variables() []string {
+	if v == seesInputs {
+		return []string{"inputs"}
+	}
+	return []string{"inputs", "steps", "item", "index"}
+}
+
+// scalarType is wanted where a value becomes one line of text. No value has it.
+const scalarType jsonType = "scalar"
+
+var typeWords = map[jsonType]string{
+	boolType: "true or false", listType: "a list", objectType: "a map",
+	stringType: "text, such as a number with its unit", scalarType: "text, a number or a boolean",
+}
 
 // accepts reports whether a value of a type is allowed here. A plan may also come as text.
 func (at templateField) accepts(k jsonType) bool {
+	if at.want == scalarType {
+		return k != listType && k != objectType
+	}
 	return at.want == "" || k == "" || k == at.want || at.field == "plan" && k == stringType
 }
 
@@ -53,6 +78,21 @@ func (p *parser) textTemplate(n *document.Node, at templateField) *Template {
 		p.Exact(n, at.field)
 	}
 	text.Plain = false
+	return p.valueTemplate(&text, at)
+}
+
+// lineTemplate reads a short text as it is written, so that 1.10 keeps its zero. The type that is
+// wanted applies if the text is one expression.
+func (p *parser) lineTemplate(n *document.Node, at templateField) *Template {
+	text := *n
+	// Space is dropped because a block scalar always ends with a newline.
+	text.Kind, text.Text, text.Items, text.Plain = document.String, strings.TrimSpace(p.Text(n, at.field)), nil, false
+	if at.want != "" { // a title is prose, which may be in any quotes
+		p.Exact(&text, at.field)
+	}
+	if !isExpression(&text) {
+		at.want = ""
+	}
 	return p.valueTemplate(&text, at)
 }
 
@@ -124,7 +164,7 @@ func (p *parser) checkExpressions() {
 			p.Subject = document.Subject{Kind: "step", Name: s.ID}
 			item = itemScope{exists: s.ForEach != nil && u.field != "for_each", shape: items[u.step]}
 		}
-		result := c.check(u.source, item)
+		result := c.check(u.source, u.sees, item)
 		for _, err := range result.faults {
 			p.Fault(u.node, "%v", inExpression(u.source, err))
 		}

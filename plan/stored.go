@@ -100,9 +100,9 @@ func (p *Plan) restore(schemas schemaSet) (err error) {
 }
 
 func (s *Step) restore(schemas schemaSet) {
-	s.setKind(s.Plan, s.Generated)
+	s.setKind()
 	for _, r := range s.Reviews {
-		r.setKind(nil, nil)
+		r.setKind()
 	}
 	s.Output = schemas.share(s.Output)
 	s.Backoff, s.OnLost, s.OnRejected = cmp.Or(s.Backoff, defaultBackoff), cmp.Or(s.OnLost, Retry), cmp.Or(s.OnRejected, Fail)

@@ -55,10 +55,10 @@ func (p *Plan) setTemplateOwners() {
 			}
 		}
 	}
-	set(nil, nil, p.Output)
+	set(nil, p.Labels, p.Output, p.Title, p.Concurrency.key())
 	for _, s := range p.Steps {
 		set(nil, nil, s.ForEach)
-		set(s, s.Env, s.Prompt, s.Ask, s.Input, s.If, s.Generated)
+		set(s, s.Env, s.Prompt, s.Ask, s.Input, s.If, s.Generated, s.Sleep, s.Concurrency.key())
 		for _, r := range s.Reviews {
 			set(s, r.Env, r.Prompt, r.Ask)
 		}
@@ -215,6 +215,27 @@ func (t *Template) Text(scope Scope) (string, error) {
 func (s *Scope) text(value json.RawMessage) string {
 	s.Meter.Spend(cost.Scan(len(value)))
 	return jsonv.Text(value)
+}
+
+// scalar evaluates the template as text, which a number or a boolean becomes, and nothing else does.
+func (t *Template) scalar(scope Scope) (string, error) {
+	value, err := t.JSON(scope)
+	if err != nil {
+		return "", err
+	}
+	if strings.IndexByte("{[n", value[0]) >= 0 {
+		return "", fmt.Errorf("%s must be %s, but is %s", document.Shorten(jsonv.Text(t.source), maxQuotedSource),
+			typeWords[scalarType], document.Shorten(string(value), 60))
+	}
+	return scope.text(value), nil
+}
+
+// fixedText returns the text of a template that has no expression.
+func (t *Template) fixedText() (text string, fixed bool) {
+	if t.dynamic != nil {
+		return "", false
+	}
+	return jsonv.Text(t.source), true
 }
 
 // Bool evaluates a condition, which must give true or false. A nil one gives true.

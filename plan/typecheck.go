@@ -31,6 +31,7 @@ type itemScope struct {
 
 type checkKey struct {
 	source string
+	sees   view
 	item   itemScope
 }
 
@@ -48,12 +49,12 @@ func newTypeChecker(p *parser) *typeChecker {
 	return c
 }
 
-func (c *typeChecker) check(source string, item itemScope) *checked {
-	key := checkKey{source, item}
+func (c *typeChecker) check(source string, sees view, item itemScope) *checked {
+	key := checkKey{source, sees, item}
 	if result := c.results[key]; result != nil {
 		return result
 	}
-	x := &expressionCheck{typeChecker: c, item: item}
+	x := &expressionCheck{typeChecker: c, sees: sees, item: item}
 	if r := parseReference(source); r != nil {
 		x.shape = x.checkReference(r)
 		x.jsonType = x.shape.typeName()
@@ -75,6 +76,7 @@ func (c *typeChecker) check(source string, item itemScope) *checked {
 type expressionCheck struct {
 	*typeChecker
 	checked
+	sees view
 	item itemScope
 }
 
@@ -99,9 +101,21 @@ func (x *expressionCheck) checkReference(r *reference) *shape {
 	return s
 }
 
+// has reports whether the expression can see a variable, with a fault if not.
+func (x *expressionCheck) has(name string) bool {
+	known := x.sees.variables()
+	if !slices.Contains(known, name) {
+		x.fail("%s can't be used here, where expressions see only %s", name, strings.Join(known, ", "))
+		return false
+	}
+	return true
+}
+
 // variable is the shape of inputs, item or index.
 func (x *expressionCheck) variable(name string) *shape {
 	switch {
+	case !x.has(name):
+		return nil
 	case name == "inputs":
 		return x.inputs
 	case !x.item.exists:
@@ -114,6 +128,9 @@ func (x *expressionCheck) variable(name string) *shape {
 
 // step is the shape of steps.ID.field, or of steps.ID if field is "".
 func (x *expressionCheck) step(id, field string) *shape {
+	if !x.has("steps") {
+		return nil
+	}
 	position, ok := x.plan.index[id]
 	if !ok {
 		return x.fail("no step has the id %s%s", document.Quote(id), x.Suggest(id, x.ids))

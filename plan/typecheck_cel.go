@@ -69,7 +69,7 @@ func (x *expressionCheck) checkCEL(source string) {
 		}
 	}
 	for _, fault := range faults {
-		x.fail("%s", reword(fault.Message))
+		x.fail("%s", reword(fault.Message, x.sees.variables()))
 	}
 }
 
@@ -119,7 +119,7 @@ var (
 	variables    = []string{"inputs", "steps", "item", "index"}
 )
 
-func reword(message string) string {
+func reword(message string, variables []string) string {
 	if match := noOverload.FindStringSubmatch(message); match != nil {
 		return mismatch(match[1], match[2])
 	}

@@ -29,8 +29,14 @@ type Run struct {
 	Questions      map[string]ledger.Event
 	Paused, Sealed bool
 	// Parent is nil for a root.
-	Parent *ledger.Lineage
+	Parent   *ledger.Lineage
+	Labels   map[string]string
+	Priority int
+	Signals  []*Signal
+	// Holds are by step, and the run's own has no name.
+	Holds map[string]*Hold
 
+	reentered         map[string]bool // named as Holds are
 	asked             map[string]bool
 	cancelling, ended bool
 	restored          bool
@@ -50,6 +56,8 @@ type Row struct {
 	Output *ledger.Value
 	// Candidate is the digest of the output that was last put up for review.
 	Candidate string
+	// Wait is nil until the row has begun to sleep, or to wait for a signal.
+	Wait *Wait
 
 	items              int
 	begun              bool
@@ -89,7 +97,7 @@ type Task struct {
 func New(p *plan.Plan) *Run {
 	a := &Run{
 		Plan: p, Rows: map[string]*Row{}, Tasks: map[string]*Task{},
-		Questions: map[string]ledger.Event{}, asked: map[string]bool{},
+		Questions: map[string]ledger.Event{}, asked: map[string]bool{}, Holds: map[string]*Hold{}, reentered: map[string]bool{},
 		children: map[string]*link{}, accounts: map[string]*account{}, tokens: p.Limits.Tokens, usd: p.Limits.USD,
 	}
 	for _, def := range p.Steps {
@@ -160,7 +168,7 @@ func (a *Run) read(e ledger.Event) error {
 	case e.Type == ledger.StepTold:
 		return nil
 	}
-	return errors.Join(a.checkTurn(w, e), a.readStep(t, e), a.checkParallel())
+	return errors.Join(a.checkTurn(w, e), a.checkKeyed(w, e), a.readStep(t, e), a.checkParallel())
 }
 
 // unless returns an error that names the breach, unless the rule holds.
@@ -174,7 +182,13 @@ func unless(holds bool, breach string) error {
 func (a *Run) readRun(e ledger.Event) error {
 	switch e.Type {
 	case ledger.RunSubmitted:
-		a.Parent = e.Data.Parent
+		a.Parent, a.Labels, a.Priority = e.Data.Parent, e.Data.Labels, e.Data.Priority
+	case ledger.SignalReceived:
+		return a.receive(e)
+	case ledger.SignalTaken:
+		return a.takeSignal(e)
+	case ledger.KeyAwaited, ledger.KeyTaken:
+		return a.readKey(e)
 	case ledger.RunPaused:
 		a.Paused = true
 	case ledger.RunResumed:
@@ -194,6 +208,7 @@ func (a *Run) readRun(e ledger.Event) error {
 		a.Sealed = true
 	case ledger.RunSucceeded, ledger.RunFailed, ledger.RunCancelled:
 		a.ended, a.outcome = true, strings.TrimPrefix(string(e.Type), "run.")
+		a.Holds[""].end(e)
 		for id, w := range a.Rows {
 			if w.Ending == "" || e.Type == ledger.RunSucceeded && id == w.Def.ID && !w.accepted() {
 				return fmt.Errorf("the run ends while the outcome of %s is %q", id, w.Ending)
@@ -282,9 +297,15 @@ func (a *Run) readStep(t *Task, e ledger.Event) error {
 		return a.ask(t, e)
 	case ledger.QuestionAnswered:
 		return a.answer(w, e)
+	case ledger.StepSleeping, ledger.SignalAwaited:
+		return w.beginWait(e)
+	case ledger.KeyAwaited, ledger.KeyTaken:
+		return a.readKey(e)
 	case ledger.StepSucceeded:
 		return errors.Join(a.checkSuccess(t, e), a.end(w, e))
-	case ledger.StepFailed, ledger.StepSkipped, ledger.StepBlocked, ledger.StepCancelled:
+	case ledger.StepFailed:
+		return errors.Join(w.endWait(e), a.end(w, e))
+	case ledger.StepSkipped, ledger.StepBlocked, ledger.StepCancelled:
 		return a.end(w, e)
 	}
 	return nil
@@ -391,6 +412,8 @@ func (a *Run) checkSuccess(t *Task, e ledger.Event) error {
 			}
 		}
 		return unless(failed <= w.Def.Tolerate, "more items failed than it tolerates")
+	case w.waits():
+		return w.endWait(e)
 	case len(w.Def.Reviews) == 0:
 		return t.deliver(e)
 	}
@@ -400,6 +423,7 @@ func (a *Run) checkSuccess(t *Task, e ledger.Event) error {
 
 func (a *Run) end(w *Row, e ledger.Event) error {
 	w.Ending, w.Output = e.Type, e.Data.Output
+	a.Holds[e.Step].end(e)
 	for _, t := range a.Tasks {
 		if t.Row == w && t.child != "" {
 			return errors.New("the step ends before its child")

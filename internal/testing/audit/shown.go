@@ -32,6 +32,9 @@ func (a *Run) CheckView(view runs.Run, questions []runs.Question) error {
 	if view.Status.Ended() != a.Sealed || len(view.Steps) != len(a.Rows) {
 		return fmt.Errorf("it shows as %s, with %d of its %d steps", view.Status, len(view.Steps), len(a.Rows))
 	}
+	if inLine := a.Holds[""].Waiting(); view.Status == runs.Queued && !inLine || view.Status == runs.Running && inLine && !a.cancelling {
+		return fmt.Errorf("it shows as %s, and that it is in line for its key is %t", view.Status, inLine)
+	}
 	open := 0
 	for _, q := range a.Questions {
 		if q.Data.Role == "" {

@@ -3,6 +3,8 @@ package audit
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 
 	"example.com/rostrum/ledger"
@@ -67,7 +69,16 @@ func (f Forest) Check(id string) error {
 			return err
 		}
 	}
-	return nil
+	return errors.Join(f.checkSignals(id), f.checkKeys(id))
+}
+
+// upFrom yields a run and those above it.
+func (f Forest) upFrom(id string) iter.Seq[*Run] {
+	return func(yield func(*Run) bool) {
+		for a := f[id]; yield(a) && a.Parent != nil; {
+			a = f[a.Parent.Run]
+		}
+	}
 }
 
 func (f Forest) checkLink(parentID, id string) error {
@@ -84,6 +95,7 @@ func (f Forest) checkLink(parentID, id string) error {
 	}
 	err := errors.Join(
 		unless(line.Run == parentID && line.Step == l.step && line.Root == root && line.Depth == depth, "its link back is wrong"),
+		unless(maps.Equal(child.Labels, parent.Labels) && child.Priority == parent.Priority, "it doesn't have its parent's labels and priority"),
 		unless(narrower, "it widens allow_roles"),
 		unless(child.outcome == l.outcome, "the two ledgers disagree on its outcome"),
 		unless(!parent.Sealed || child.Sealed, "it outlives its parent"),

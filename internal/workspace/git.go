@@ -24,6 +24,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"example.com/rostrum/internal/base/ownenv"
 )
 
 // Refusal is a failure that trying again would not mend.
@@ -133,7 +135,7 @@ func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 // that say how to reach a server, and those that start with one of keep.
 func environ(keep ...string) []string {
 	keep = append(keep, "GIT_EXEC_PATH=", "GIT_SSL_CA", "GIT_SSH_COMMAND=")
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	env := slices.DeleteFunc(ownenv.WithoutHookSecrets(os.Environ()), func(entry string) bool {
 		return strings.HasPrefix(entry, "GIT_") && !slices.ContainsFunc(keep, func(p string) bool { return strings.HasPrefix(entry, p) })
 	})
 	return append(env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0")

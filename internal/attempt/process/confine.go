@@ -11,6 +11,7 @@ import (
 
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/sandbox"
+	"example.com/rostrum/internal/base/ownenv"
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/taskstate"
 )
@@ -39,25 +40,25 @@ func (r *Runner) ConfineReviews(p sandbox.Policy) (err error) {
 // confine returns the sandbox of t's process, if it has one, and the variables that the process inherits.
 func (r *Runner) confine(t *Task, scratch string, log io.Writer) (*sandbox.Attempt, []string, error) {
 	reviewing := t.Script != "" && t.Review != nil && t.Review.ByAgent
+	env := ownenv.WithoutHookSecrets(r.inherited)
 	if r.sandbox == nil || r.onlyReviews && !reviewing {
-		return nil, r.inherited, nil
+		return nil, env, nil
 	}
 	confined, err := r.sandbox.Open(t.Task, t.Dir(), scratch)
 	if err != nil {
 		return nil, nil, executor.Permanent(r.explain(t, err))
 	}
-	env := r.inherited
 	if reviewing {
-		env = r.withoutSecrets(t, log)
+		env = r.withoutSecrets(env, t, log)
 	}
 	return confined, confined.Environment(env), nil
 }
 
 // withoutSecrets is what a review of an agent's work inherits. Tests that lack
 // something seldom say why, so the log names each key that would give it back.
-func (r *Runner) withoutSecrets(t *Task, log io.Writer) []string {
+func (r *Runner) withoutSecrets(env []string, t *Task, log io.Writer) []string {
 	var withheld []string
-	env := slices.DeleteFunc(slices.Clone(r.inherited), func(entry string) bool {
+	env = slices.DeleteFunc(env, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		secret := len(redact.SecretsIn(name, value)) > 0 && !slices.Contains(r.listed, name)
 		if secret {

@@ -6,28 +6,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"example.com/rostrum/internal/base/ownenv"
 )
-
-// modelKeys are named one by one, since a plan's own secrets reach its scripts
-// through the environment, and many of those end in _API_KEY too.
-var modelKeys = []string{
-	"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_OPENAI_API_KEY", "CEREBRAS_API_KEY",
-	"CODEX_API_KEY", "COHERE_API_KEY", "CO_API_KEY", "DASHSCOPE_API_KEY", "DEEPSEEK_API_KEY",
-	"FIREWORKS_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY",
-	"MOONSHOT_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_API_KEY", "OPENAI_CUSTOM_HEADERS",
-	"OPENROUTER_API_KEY", "PERPLEXITY_API_KEY", "TOGETHER_API_KEY", "XAI_API_KEY",
-}
-
-// basicVariables are the variables that programs need to behave normally. Proxy
-// settings are not among them, since they may hold passwords.
-var basicVariables = []string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 
 // Minimal returns the basic part of this process's environment, and the
 // variables named in more.
 func Minimal(more []string) []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(basicVariables, name) && !strings.HasPrefix(name, "LC_") && !slices.Contains(more, name)
+		return !ownenv.IsBasic(name) && !slices.Contains(more, name)
 	})
 }
 
@@ -35,20 +23,8 @@ func Minimal(more []string) []string {
 func inherit(withhold []string) []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return isCredential(name, value) || slices.Contains(withhold, name)
+		return ownenv.IsCredential(name, value) || slices.Contains(withhold, name)
 	})
-}
-
-func isCredential(name, value string) bool {
-	switch name {
-	case "ROSTRUM_TOKEN", "ROSTRUM_EXECUTOR_PASSWORD", "ROSTRUM_NOTIFY_SECRET", "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS":
-		return true
-	case "NATS_CA":
-		return false
-	case "NATS_URL", "ROSTRUM_NATS", "ROSTRUM_SERVER":
-		return strings.Contains(value, "@")
-	}
-	return strings.HasPrefix(name, "NATS_") || strings.HasPrefix(name, "ROSTRUM_NATS_") || slices.Contains(modelKeys, name)
 }
 
 // Set gives the runner's processes a variable, in place of any that they would inherit. It must be called before Handle.

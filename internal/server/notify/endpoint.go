@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"net/http"
 	"net/url"
@@ -32,6 +33,28 @@ func NewSecret() string {
 	key := make([]byte, 32)
 	_, _ = rand.Read(key)
 	return secretPrefix + base64.StdEncoding.EncodeToString(key)
+}
+
+// ErrPlainSecret says that a secret neither has the prefix nor is base64.
+var ErrPlainSecret = errors.New("is not base64")
+
+// Key decodes a secret, with or without its prefix and its padding.
+func Key(secret string) ([]byte, error) {
+	encoded, prefixed := strings.CutPrefix(secret, secretPrefix)
+	switch key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=")); {
+	case err == nil && len(key) > 0:
+		return key, nil
+	case prefixed:
+		return nil, errors.New("is not base64 after its " + secretPrefix)
+	}
+	return nil, ErrPlainSecret
+}
+
+// NewSignature returns a hash whose sum is a message's signature, once its body has been written.
+func NewSignature(key []byte, id, timestamp string) hash.Hash {
+	mac := hmac.New(sha256.New, key)
+	_, _ = io.WriteString(mac, id+"."+timestamp+".")
+	return mac
 }
 
 // Endpoint is a receiver of webhooks. Its URL may be a secret too, and is in no error.
@@ -57,7 +80,7 @@ func NewEndpoint(address string, allowCleartext bool) (*Endpoint, error) {
 
 // SetSecret sets what the endpoint's webhooks are signed with.
 func (e *Endpoint) SetSecret(secret string) error {
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), secretPrefix))
+	key, err := Key(strings.TrimSpace(secret))
 	if err != nil || len(key) < shortestKey {
 		return fmt.Errorf("a secret is %s and at least %d bytes in base64: make one with `echo %[1]s$(openssl rand -base64 32)`", secretPrefix, shortestKey)
 	}
@@ -77,8 +100,8 @@ func (e *Endpoint) post(ctx context.Context, id string, body []byte) (after time
 		return 0, err
 	}
 	now := strconv.FormatInt(time.Now().Unix(), 10)
-	mac := hmac.New(sha256.New, e.key)
-	_, _ = fmt.Fprintf(mac, "%s.%s.%s", id, now, body)
+	mac := NewSignature(e.key, id, now)
+	_, _ = mac.Write(body)
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "rostrum")
 	req.Header.Set("Webhook-Id", id)

@@ -85,13 +85,19 @@ type ListOptions struct {
 	Before string
 	// Status, if set, keeps only the runs that have it.
 	Status runs.Status
-	// Search, if set, keeps the runs whose name contains it, in any letter case, or whose id starts with it.
+	// Search, if set, keeps the runs whose name or title contains it, in any letter case, or whose id starts with it.
 	Search string
+	// Plan, if set, keeps the runs with that whole name.
+	Plan string
+	// Labels keeps the runs that have them all.
+	Labels map[string]string
 }
 
 // List returns runs, newest first, without their steps and outputs. Child runs are not listed.
 func (c *Client) List(ctx context.Context, opts ListOptions) ([]Run, error) {
-	query := url.Values{"before": {opts.Before}, "status": {string(opts.Status)}, "search": {opts.Search}}
+	query := url.Values{
+		"before": {opts.Before}, "status": {string(opts.Status)}, "search": {opts.Search}, "plan": {opts.Plan}, "label": runs.LabelTexts(opts.Labels),
+	}
 	if opts.Limit != 0 {
 		query.Set("limit", strconv.Itoa(opts.Limit))
 	}
@@ -143,6 +149,12 @@ func (c *Client) Resume(ctx context.Context, run string, raise runs.Limits) (*Ru
 func (c *Client) Tell(ctx context.Context, run, step, text string) error {
 	_, err := c.read(ctx, http.MethodPost, runPath(run, "/tell"), nil, map[string]string{"step": step, "text": text})
 	return err
+}
+
+// Signal sends a run the signal of that name, and returns once it is on disk. After a failure that
+// is no *Error, or whose Status is 500 or more, it may have arrived: send it again only if it has a Key.
+func (c *Client) Signal(ctx context.Context, run, name string, s Signal) (*Run, error) {
+	return call[*Run](ctx, c, http.MethodPost, runPath(run, "/signals/"+segment(name)), nil, s)
 }
 
 // Questions returns the open questions of a run and its descendants, or of all runs if run is empty, oldest first.

@@ -158,10 +158,13 @@ type (
 	Submission = runs.Submission
 	// Run is what most calls return.
 	Run = runs.Run
+	// Signal is a value for a step that waits for one.
+	Signal = runs.Signal
 )
 
 // The statuses of a run.
 const (
+	Queued    = runs.Queued
 	Running   = runs.Running
 	Paused    = runs.Paused
 	Succeeded = runs.Succeeded

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -61,11 +62,12 @@ type archive struct {
 	random  *rand.Rand
 	made    int
 	roots   []store.Listing
+	labels  map[string]map[string]string // by run
 }
 
 func newArchive(t *testing.T) *archive {
 	t.Parallel()
-	return &archive{T: t, storage: bustest.Storage(t, bustest.Start(t, 1).Config()), random: rand.New(rand.NewPCG(1, 2))}
+	return &archive{T: t, storage: bustest.Storage(t, bustest.Start(t, 1).Config()), random: rand.New(rand.NewPCG(1, 2)), labels: map[string]map[string]string{}}
 }
 
 // cataloguer is an owner's catalog.
@@ -103,7 +105,7 @@ func (a *archive) end(n int, change func(i int, sum *store.Summary)) (ended []*s
 			change(i, sum)
 		}
 		if sum.Parent == nil {
-			a.roots = append(a.roots, sum.Listing())
+			a.roots, a.labels[sum.Run] = append(a.roots, sum.Listing()), sum.Labels
 		}
 		ended, records = append(ended, sum), append(records, store.Record{Key: sum.Run, Data: pack.Marshal(sum)})
 	}
@@ -112,8 +114,11 @@ func (a *archive) end(n int, change func(i int, sum *store.Summary)) (ended []*s
 	return ended
 }
 
-// varied gives some runs a parent, another outcome or name, or a start long before their end.
+// varied gives some runs a parent, labels, a title, another outcome or name, or a start long before their end.
 func (a *archive) varied(_ int, sum *store.Summary) {
+	if n := a.random.IntN(40); n < 8 {
+		sum.Title, sum.Labels = fmt.Sprint("Öl ", n), map[string]string{"team": []string{"web", "webs", ""}[n%3], fmt.Sprint("n", n%2): "x"}
+	}
 	switch a.random.IntN(12) {
 	case 0, 1:
 		sum.Parent = &ledger.Lineage{Run: "parent", Root: "parent"}
@@ -145,8 +150,12 @@ func (a *archive) wantFound(c cataloguer, q store.Query) {
 	a.Helper()
 	var want []store.Listing
 	for _, l := range a.roots {
-		named := strings.HasPrefix(l.Run, q.Search) || strings.Contains(strings.ToLower(l.Name), q.Search)
-		if named && (q.Status == "" || q.Status == l.Status) && (q.Before == nil || l.Compare(*q.Before) < 0) && len(want) < q.Limit {
+		named := strings.HasPrefix(l.Run, q.Search) || strings.Contains(strings.ToLower(l.Name+"\n"+l.Title), q.Search)
+		for key, value := range q.Labels {
+			has, ok := a.labels[l.Run][key]
+			named = named && ok && has == value
+		}
+		if named && (q.Plan == "" || q.Plan == l.Name) && (q.Status == "" || q.Status == l.Status) && (q.Before == nil || l.Compare(*q.Before) < 0) && len(want) < q.Limit {
 			want = append(want, l)
 		}
 	}
@@ -191,6 +200,9 @@ func TestCatalogAgreesWithAScan(t *testing.T) {
 			for _, q := range []store.Query{
 				everything, {Limit: 7, Before: &some}, {Limit: 20, Status: "failed", Before: &some}, {Limit: 9, Search: "äpfel-1"},
 				{Limit: 50, Search: some.Run[:2]}, {Limit: 5, Search: some.Run, Status: some.Status}, {Limit: 5, Search: "absent"},
+				{Limit: 9, Search: "öl 3"}, {Limit: 30, Plan: some.Name, Before: &some}, {Limit: 5, Plan: "Äpfel-1"}, {Limit: 5, Plan: "Äpfel"},
+				{Limit: 20, Labels: map[string]string{"team": "web"}}, {Limit: 20, Labels: map[string]string{"team": "", "n1": "x"}, Before: &some},
+				{Limit: 5, Labels: map[string]string{"teamw": "eb"}}, {Limit: 5, Labels: map[string]string{"n0": "x"}, Status: "failed"},
 			} {
 				a.wantFound(c, q)
 			}
@@ -207,6 +219,7 @@ func TestListReadsWhatItReturns(t *testing.T) {
 		if i == 0 {
 			sum.Status, sum.Name = "failed", "Rare"
 		}
+		sum.Labels = map[string]string{"team": "web", "issue": fmt.Sprint(i)}
 	})
 	expect.NoError(t, c.Add(t.Context(), first))
 	expect.NoError(t, c.Add(t.Context(), a.end(500, func(_ int, sum *store.Summary) { sum.Parent = &ledger.Lineage{Run: "parent"} })))
@@ -224,6 +237,8 @@ func TestListReadsWhatItReturns(t *testing.T) {
 	for name, q := range map[string]store.Query{
 		"the newest": {Limit: 5}, "a status": {Limit: 50, Status: "failed"}, "no such status": {Limit: 50, Status: "cancelled"},
 		"far back": {Limit: 5, Before: &a.roots[1100]}, "a common name": {Limit: 5, Search: "night"},
+		"a plan": {Limit: 5, Plan: "Rare"}, "no such plan": {Limit: 5, Plan: "Absent"}, "a common label": {Limit: 5, Labels: map[string]string{"team": "web"}},
+		"a rare label": {Limit: 5, Labels: map[string]string{"team": "web", "issue": "300"}},
 	} {
 		c = a.start()
 		a.wantFound(c, q)
@@ -240,6 +255,57 @@ func TestListReadsWhatItReturns(t *testing.T) {
 		if n := c.reads(); n > 1 {
 			t.Errorf("a later search for %q took %d reads", search, n)
 		}
+	}
+}
+
+func TestLongestTitlesAndLabelsFitTheCatalogsRecords(t *testing.T) {
+	a := newArchive(t)
+	a.end(3000, func(i int, sum *store.Summary) {
+		sum.Name, sum.Title, sum.Labels = strings.Repeat("𝔸", 200), strings.Repeat("𝔹", 300), map[string]string{}
+		for n := range 64 {
+			sum.Labels[fmt.Sprint("k", n)] = fmt.Sprint(i)
+		}
+	})
+	expect.NoError(t, a.start().CatchUp(t.Context()))
+	for from := uint64(1); ; {
+		seq, data, err := a.storage.Catalog.Next(t.Context(), "", from)
+		expect.NoError(t, err)
+		if from = seq + 1; seq == 0 {
+			break
+		}
+		if len(data) > 270<<10 {
+			t.Errorf("record %d has %d bytes", seq, len(data))
+		}
+	}
+	// The contents has no room for the filters of the oldest pages.
+	c, oldest := a.start(), store.Query{Limit: 5, Labels: map[string]string{"k1": "0"}}
+	a.wantFound(c, oldest)
+	first := c.reads()
+	a.wantFound(c, store.Query{Limit: 5, Labels: map[string]string{"k1": "1500"}})
+	if later := c.reads(); first < 4 || first > 12 || later > 2 {
+		t.Errorf("a label took %d reads, and then another %d", first, later)
+	}
+}
+
+func TestCatalogWithoutFiltersIsUsedAsItIs(t *testing.T) {
+	a := newArchive(t)
+	old := a.end(2, func(i int, sum *store.Summary) { sum.Name = fmt.Sprint("old-", i) })
+	var listings []map[string]any
+	for _, sum := range old {
+		listings = append(listings, map[string]any{"r": sum.Run, "n": sum.Name, "s": sum.Status, "c": sum.Created.UnixMicro()})
+	}
+	page := pack.Marshal(listings)
+	contents := map[string]any{"through": 2, "pages": []map[string]any{
+		{"seq": 1, "sum": crc32.ChecksumIEEE(page), "oldest": listings[0], "statuses": []string{"succeeded"}},
+	}}
+	expect.NoError(t, a.storage.Catalog.Append(t.Context(), store.Record{Key: "page.1", Data: page}, store.Record{Key: "contents", Data: pack.Marshal(contents)}))
+	c := a.start()
+	a.wantFound(c, store.Query{Limit: 5, Plan: "old-1"})
+	expect.Equal(t, c.summaries.reads, 0)
+	expect.NoError(t, c.Add(t.Context(), a.end(40, a.varied)))
+	expect.NoError(t, c.Save(t.Context(), stillOwner))
+	for _, q := range []store.Query{everything, {Limit: 5, Plan: "old-0"}, {Limit: 50, Labels: map[string]string{"n0": "x"}}} {
+		a.wantFound(a.start(), q)
 	}
 }
 
@@ -276,7 +342,9 @@ func TestCatalogIsMadeOnceThroughCrashes(t *testing.T) {
 
 func TestPruneLeavesNoNameInTheCatalog(t *testing.T) {
 	a := newArchive(t)
-	a.end(200, func(i int, sum *store.Summary) { sum.Name += fmt.Sprintf("<%d>", i) })
+	a.end(200, func(i int, sum *store.Summary) {
+		sum.Name, sum.Title, sum.Labels = sum.Name+fmt.Sprintf("<%d>", i), fmt.Sprintf("Title %d.", i), map[string]string{"n": fmt.Sprint(i)}
+	})
 	expect.NoError(t, a.start().CatchUp(t.Context()))
 	for writes, crashed := 0, true; crashed; writes++ {
 		doomed := []store.Listing{a.roots[3], a.roots[150]}
@@ -288,7 +356,7 @@ func TestPruneLeavesNoNameInTheCatalog(t *testing.T) {
 		a.wantFound(a.start(), everything)
 		all, _ := a.stored()
 		for _, l := range doomed {
-			if bytes.Contains(all, []byte(l.Name)) {
+			if bytes.Contains(all, []byte(l.Name)) || bytes.Contains(all, []byte(l.Title)) || bytes.Contains(all, []byte(l.Labels)) {
 				t.Fatalf("after a crash at write %d, the catalog still names a pruned run", writes)
 			}
 		}

@@ -14,6 +14,8 @@ import (
 const (
 	// pageBytes is the size past which a page is split: about a thousand runs.
 	pageBytes = 64 << 10
+	// filterBytes is the most that the contents gives to filters. The oldest pages do without.
+	filterBytes = 256 << 10
 	// pagesKept is how many pages stay in memory, besides those that have changed.
 	pagesKept = 8
 
@@ -45,6 +47,8 @@ type page struct {
 	// Oldest has the id and creation of its first listing.
 	Oldest   Listing  `json:"oldest"`
 	Statuses []string `json:"statuses"`
+	// Filter, if the contents has none, is made when a list by name or label first reads the page.
+	Filter filter `json:"filter,omitempty"`
 
 	listings []Listing // nil unless the page is in memory
 	words    *words    // nil until a search has read the page
@@ -137,14 +141,20 @@ func (p *pages) keep(pg *page) {
 	}
 }
 
-// find reads only pages that have a run with the status, or that a search has yet to rule out.
+// find reads only the pages that their statuses, their filters and earlier searches don't rule out.
 func (p *pages) find(ctx context.Context, q Query) (found []Listing, err error) {
 	from := len(p.Pages) - 1
 	if q.Before != nil {
 		from = p.place(*q.Before)
 	}
+	labels := labelDigests(q.Labels)
+	wanted := labels
+	if q.Plan != "" {
+		wanted = append(slices.Clip(labels), nameDigest(q.Plan))
+	}
 	for _, pg := range slices.Backward(p.Pages[:from+1]) {
-		if q.Status != "" && !slices.Contains(pg.Statuses, q.Status) || q.Search != "" && pg.words != nil && !pg.words.mayMatch(q.Search) {
+		if q.Status != "" && !slices.Contains(pg.Statuses, q.Status) || !pg.Filter.mayHave(wanted) ||
+			q.Search != "" && pg.words != nil && !pg.words.mayMatch(q.Search) {
 			continue
 		}
 		listings, err := p.read(ctx, pg)
@@ -154,8 +164,11 @@ func (p *pages) find(ctx context.Context, q Query) (found []Listing, err error) 
 		if q.Search != "" && pg.words == nil {
 			pg.words = wordsOf(listings)
 		}
+		if len(wanted) > 0 && pg.Filter == nil {
+			pg.Filter = filterOf(listings)
+		}
 		for _, l := range slices.Backward(listings) {
-			if q.Before != nil && l.Compare(*q.Before) >= 0 || !q.Keeps(l) {
+			if q.Before != nil && l.Compare(*q.Before) >= 0 || !l.hasLabels(labels) || !q.keepsButForLabels(l) {
 				continue
 			}
 			if found = append(found, l); len(found) == q.Limit {
@@ -218,10 +231,9 @@ func (p *pages) edit(ctx context.Context, listings []Listing, change func(page, 
 
 // paginate leaves room in a page that it cuts off, for the runs of its time that have yet to end.
 func paginate(listings []Listing) (made []*page) {
-	const framing = 40
 	left := 0
 	for _, l := range listings {
-		left += framing + len(l.Name)
+		left += l.weight()
 	}
 	var pg *page
 	size := 0
@@ -234,9 +246,16 @@ func paginate(listings []Listing) (made []*page) {
 		if !slices.Contains(pg.Statuses, l.Status) {
 			pg.Statuses = append(pg.Statuses, l.Status)
 		}
-		size, left = size+framing+len(l.Name), left-framing-len(l.Name)
+		size, left = size+l.weight(), left-l.weight()
 	}
 	return made
+}
+
+// weight is about a listing's bytes. The longest count for less than half of theirs, so that
+// they don't make more pages than the contents can name, and such a page is still far below maxRecord.
+func (l Listing) weight() int {
+	const framing = 40
+	return min(framing+len(l.Name)+len(l.Title)+len(l.Labels), pageBytes/64)
 }
 
 // save stores the pages that have changed, then the contents, and then removes what they replace.
@@ -252,14 +271,26 @@ func (p *pages) save(ctx context.Context, through uint64) error {
 		if err := p.append(ctx, pageKey(p.last+1), data); err != nil {
 			return err
 		}
-		pg.Seq, pg.Sum = p.last, crc32.ChecksumIEEE(data)
+		pg.Seq, pg.Sum, pg.Filter = p.last, crc32.ChecksumIEEE(data), filterOf(pg.listings)
 		p.keep(pg)
 	}
-	if err := p.append(ctx, contentsKey, pack.Marshal(contents{through, p.Pages, p.Replaced})); err != nil {
+	if err := p.append(ctx, contentsKey, pack.Marshal(contents{through, p.described(), p.Replaced})); err != nil {
 		return err
 	}
 	p.at, p.Through, p.unused, p.Replaced = p.last, through, p.Replaced, nil
 	return p.removeUnused(ctx)
+}
+
+// described returns the pages as the contents has them.
+func (p *pages) described() []*page {
+	described, room := slices.Clone(p.Pages), filterBytes
+	for i, pg := range slices.Backward(described) {
+		if room -= len(pg.Filter); room < 0 {
+			bare := *pg
+			bare.Filter, described[i] = nil, &bare
+		}
+	}
+	return described
 }
 
 // append is fenced as the journal is, so two owners can't make a catalog of each other's records.

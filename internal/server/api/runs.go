@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/service"
 	"example.com/rostrum/ledger/store"
+	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
 )
 
@@ -77,11 +78,20 @@ func (a *api) list(r request) error {
 	if err != nil {
 		return err
 	}
-	status, search := r.URL.Query().Get("status"), strings.ToLower(r.URL.Query().Get("search"))
-	if !slices.Contains([]runs.Status{"", runs.Running, runs.Paused, runs.Succeeded, runs.Failed, runs.Cancelled}, runs.Status(status)) {
-		return problem(http.StatusBadRequest, "status must be running, paused, succeeded, failed or cancelled, not %.80q", status)
+	given := r.URL.Query()
+	q := store.Query{Limit: limit, Status: given.Get("status"), Search: strings.ToLower(given.Get("search")), Plan: given.Get("plan")}
+	if !slices.Contains([]runs.Status{"", runs.Queued, runs.Running, runs.Paused, runs.Succeeded, runs.Failed, runs.Cancelled}, runs.Status(q.Status)) {
+		return problem(http.StatusBadRequest, "status must be queued, running, paused, succeeded, failed or cancelled, not %.80q", q.Status)
 	}
-	return r.respond(r.svc.List(r.Context(), store.Query{Limit: limit, Status: status, Search: search}, before))
+	for _, label := range given["label"] {
+		if err := runs.AddLabel(&q.Labels, label); err != nil {
+			return problem(http.StatusBadRequest, "label %.80q can't pick runs: %v", label, err)
+		}
+	}
+	if err := plan.CheckLabels(q.Labels); err != nil {
+		return problem(http.StatusBadRequest, "%v", err)
+	}
+	return r.respond(r.svc.List(r.Context(), q, before))
 }
 
 func (r request) optionalRun(parameter string) (string, error) {

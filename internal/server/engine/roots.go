@@ -9,7 +9,7 @@ import (
 
 // Listing is what a list picks and orders a run by.
 func (r *Run) Listing() store.Listing {
-	l := store.Listing{Run: r.id, Status: string(r.status), Created: r.created.UnixMicro()}
+	l := store.Listing{Run: r.id, Title: r.title, Status: string(r.status), Created: r.created.UnixMicro()}
 	if r.plan != nil {
 		l.Name = r.plan.Name
 	}
@@ -19,18 +19,25 @@ func (r *Run) Listing() store.Listing {
 	return l
 }
 
-// Newest returns the root runs in memory that q picks, newest first.
-func (e *Engine) Newest(q store.Query) (found []*Run) {
+// listedAtOnce bounds how many runs one call of Newest looks at.
+const listedAtOnce = 2048
+
+// Newest returns the root runs in memory that q picks, newest first. If it has
+// left older ones to look at, rest is the q.Before of the call that goes on with them.
+func (e *Engine) Newest(q store.Query) (found []*Run, rest *store.Listing) {
 	end := len(e.roots)
 	if q.Before != nil {
 		end, _ = e.findRoot(*q.Before)
 	}
 	for i := end - 1; i >= 0 && len(found) < q.Limit; i-- {
-		if r := e.roots[i]; q.Keeps(r.Listing()) {
+		if end-i > listedAtOnce {
+			return found, new(e.roots[i+1].Listing())
+		}
+		if r := e.roots[i]; q.Keeps(r.Listing(), r.labels) {
 			found = append(found, r)
 		}
 	}
-	return found
+	return found, nil
 }
 
 func (e *Engine) findRoot(l store.Listing) (int, bool) {

@@ -75,11 +75,21 @@ func (s *Service) List(ctx context.Context, q store.Query, before string) (page 
 func (s *Service) newest(ctx context.Context, q store.Query) (found []store.Listing, live map[string]runs.Run, err error) {
 	live = map[string]runs.Run{}
 	// Memory first, so that a run which is archived meanwhile is seen twice and not never.
-	err = s.do(ctx, func(time.Time) {
-		for _, r := range s.core.Engine.Newest(q) {
+	next := q
+	look := func(time.Time) {
+		var picked []*engine.Run
+		picked, next.Before = s.core.Engine.Newest(next)
+		for _, r := range picked {
 			found, live[r.ID()] = append(found, r.Listing()), r.Outline()
 		}
-	})
+		next.Limit -= len(picked)
+	}
+	for err = s.doNow(look); err == nil && next.Before != nil; {
+		err = s.doNow(look)
+	}
+	if err == nil {
+		err = s.do(ctx, func(time.Time) {}) // all that was seen is committed
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -43,7 +44,7 @@ func TestListMergesLiveAndArchivedRoots(t *testing.T) {
 	for i := range 30 {
 		p := expect.Must(plan.Parse("plan.yaml", fmt.Appendf(nil,
 			"name: Job-%d\nsteps: [{id: each, for_each: [1, 2], plan: {steps: [{id: a, ask: 'Well?'}]}}]", i)))
-		run, _, err := svc.Submit(ctx, engine.Submission{Parsed: p}, false)
+		run, _, err := svc.Submit(ctx, engine.Submission{Parsed: p, Submission: runs.Submission{Labels: map[string]string{"n": fmt.Sprint(i % 4)}}}, false)
 		expect.NoError(t, err)
 		all = slices.Insert(all, 0, run)
 	}
@@ -62,6 +63,8 @@ func TestListMergesLiveAndArchivedRoots(t *testing.T) {
 			{store.Query{Limit: 3, Status: "running"}, func(r runs.Run) bool { return r.Status == runs.Running }},
 			{store.Query{Limit: 7, Status: "cancelled"}, func(r runs.Run) bool { return r.Status == runs.Cancelled }},
 			{store.Query{Limit: 2, Search: "b-1"}, func(r runs.Run) bool { return r.Name[4] == '1' }},
+			{store.Query{Limit: 2, Plan: "Job-1"}, func(r runs.Run) bool { return r.Name == "Job-1" }},
+			{store.Query{Limit: 3, Labels: map[string]string{"n": "2"}}, func(r runs.Run) bool { return r.Labels["n"] == "2" }},
 			{store.Query{Limit: 2, Search: all[7].ID[:8]}, func(r runs.Run) bool { return r.ID == all[7].ID }},
 		} {
 			var got []runs.Run
@@ -91,4 +94,29 @@ func TestListMergesLiveAndArchivedRoots(t *testing.T) {
 	check(svc)
 	check(ownJournal(t, cfg, storage))
 	_, _ = svc.Order(ctx, all[0].ID, core.Pause{}) // shows the first owner that it was deposed
+}
+
+func TestListLooksPastThousandsOfLiveRuns(t *testing.T) {
+	t.Parallel()
+	ctx, cfg := t.Context(), bustest.Start(t, 1).Config()
+	svc := ownJournal(t, cfg, bustest.Storage(t, cfg))
+	p := expect.Must(plan.Parse("plan.yaml", []byte("steps: [{id: a, ask: 'Well?'}]")))
+	const workers, each = 100, 22
+	var submitting sync.WaitGroup
+	for worker := range workers {
+		submitting.Go(func() {
+			for range each {
+				labels := map[string]string{"all": "", "half": fmt.Sprint(worker % 2)}
+				if _, _, err := svc.Submit(ctx, engine.Submission{Parsed: p, Submission: runs.Submission{Labels: labels}}, false); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	submitting.Wait()
+	for want, labels := range map[int]map[string]string{workers * each: {"all": ""}, workers * each / 2: {"half": "1"}, 0: {"none": ""}} {
+		listed := expect.Must(svc.List(ctx, store.Query{Limit: 5000, Labels: labels}, ""))
+		distinct := slices.CompactFunc(slices.Clone(listed), func(a, b runs.Run) bool { return a.ID == b.ID })
+		expect.Equal(t, []int{len(listed), len(distinct)}, []int{want, want})
+	}
 }

@@ -4,6 +4,7 @@ package inspect
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,28 +42,43 @@ func List(g *session.Global) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if len(listed) == 0 && opts == (client.ListOptions{Limit: opts.Limit}) {
+		filtered := opts.Status != "" || opts.Search != "" || opts.Plan != "" || len(opts.Labels) > 0
+		if len(listed) == 0 && !filtered && opts.Before == "" {
 			defer noteStrays(g)
 		}
 		return g.Show(listed, func(w io.Writer) {
 			switch {
-			case len(listed) == 0 && (opts.Status != "" || opts.Search != ""):
+			case len(listed) == 0 && filtered:
 				show.Note("No run matches.")
 			case len(listed) == 0:
 				show.Note("No runs. Start one with `orchestrator run PLAN`.")
 			default:
-				show.Table(w, "RUN NAME STATUS SUBMITTED TIME COST", listed, func(r runs.Run) []string {
-					return []string{r.ID, r.Name, string(r.Status), r.Created.Local().Format(time.DateTime), show.Elapsed(r.Created, r.Ended), show.Cost(r.Usage)}
-				})
+				runTable(w, listed)
 			}
 		})
 	}
 	cmd.Flags().IntVar(&opts.Limit, "limit", 50, "how many runs to list")
 	cmd.Flags().StringVar(&opts.Before, "before", "", "list the runs submitted before `RUN`")
-	cmd.Flags().StringVar((*string)(&opts.Status), "status", "", "only the runs with this `STATUS`: running, paused, succeeded, failed or cancelled")
-	cmd.Flags().StringVar(&opts.Search, "search", "", "only the runs whose name contains `TEXT`, or whose id starts with it")
-	_ = cmd.RegisterFlagCompletionFunc("status", cli.OneOf("running", "paused", "succeeded", "failed", "cancelled"))
+	cmd.Flags().StringVar((*string)(&opts.Status), "status", "", "only the runs with this `STATUS`: queued, running, paused, succeeded, failed or cancelled")
+	cmd.Flags().StringVar(&opts.Search, "search", "", "only the runs whose name or title contains `TEXT`, or whose id starts with it")
+	cmd.Flags().StringVar(&opts.Plan, "plan", "", "only the runs of the plan with this `NAME`")
+	cli.AddLabelFlag(cmd.Flags(), &opts.Labels, "only the runs with the label `K=V`; repeatable, and a run must have them all")
+	_ = cmd.RegisterFlagCompletionFunc("status", cli.OneOf("queued", "running", "paused", "succeeded", "failed", "cancelled"))
 	return cmd
+}
+
+// runTable has a column of labels only if some run has any.
+func runTable(w io.Writer, listed []runs.Run) {
+	header := "RUN TITLE STATUS SUBMITTED TIME COST"
+	if slices.ContainsFunc(listed, func(r runs.Run) bool { return len(r.Labels) > 0 }) {
+		header += " LABELS"
+	}
+	show.Table(w, header, listed, func(r runs.Run) []string {
+		return []string{
+			r.ID, cli.Line(show.Title(&r), 80), string(r.Status), r.Created.Local().Format(time.DateTime),
+			show.Elapsed(r.Created, r.Ended), show.Cost(r.Usage), show.Labels(r.Labels),
+		}
+	})
 }
 
 // noteStrays says where the runs may be that a directory's own data folder lacks.

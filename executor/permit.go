@@ -35,12 +35,12 @@ type Reservation struct {
 }
 
 // Reserve returns when a model call may start, with what it may spend. That is taken out
-// of the run's limits on tokens and dollars, across the whole fleet, until a Record
-// Settles it or the attempt ends. If the attempt is lost, it counts as spent.
+// of the run's limits on tokens and dollars, and of the budgets that cover it, across the whole
+// fleet, until a Record Settles it or the attempt ends. If the attempt is lost, it counts as spent.
 //
 // It waits for the gate's rate, and for other calls that have reserved what is left; the
 // step's timeouts stand still meanwhile. A handler should return its error, which at a
-// limit, a pause or a long wait frees the slot until the run can go on.
+// limit, a budget, a pause or a long wait frees the slot until the task can go on.
 func (t *Task[In]) Reserve(ctx context.Context, gate bus.Gate, cost bus.Estimate) (Reservation, error) {
 	return t.permit(ctx, gate, &cost)
 }
@@ -80,6 +80,8 @@ func (t *Task[In]) permit(ctx context.Context, gate bus.Gate, cost *bus.Estimate
 			return Reservation{}, err
 		case reply.Closed:
 			return Reservation{ClosedFor: reply.Wait, Why: cmp.Or(reply.Why, "the fleet is waiting for the rate limit of model "+gate.Name)}, nil
+		case reply.Spent:
+			return Reservation{}, taskstate.Crowded{Reason: reply.Why} // the orchestrator knows until when
 		case reply.Crowded && crowded > cmp.Or(gate.Patience, patience):
 			return Reservation{}, taskstate.Crowded{Reason: reply.Why, Delay: crowdedDelay}
 		case reply.Crowded:

@@ -89,6 +89,9 @@ type UpdateReply struct {
 	Bundle []byte `json:"bundle,omitempty"`
 }
 
+// GivePrice is in the refusal of a Permit whose model has no price. Whoever can't be given one leaves it out.
+const GivePrice = "give it usd_per_mtok in the roles file, or "
+
 // Permission answers Permit.
 type Permission struct {
 	// Paused refuses the call: the run is paused, or has reached a limit on spending.

@@ -43,7 +43,7 @@ func Command() *cobra.Command {
 		steer.Tell(g), steer.Cancel(g), steer.Pause(g), run.Resume(g), run.Retry(g))
 	group("Write plans", plans.Validate(g), plans.Graph(g), plans.Import(g), plans.Draft(g), plans.Schema(), plans.MCP(g))
 	group("Audit", audit.Ledger(g), audit.Verify(g), audit.PublicKey(g))
-	group("Administer", admin.Token(g), audit.Keygen(), admin.Prune(g), admin.Backup(g), admin.Restore(g), admin.Salvage(g))
+	group("Administer", admin.Token(g), admin.Budget(g), audit.Keygen(), admin.Prune(g), admin.Backup(g), admin.Restore(g), admin.Salvage(g))
 	complete.Add(root, g)
 	return cli.Root(root)
 }

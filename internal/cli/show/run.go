@@ -153,6 +153,8 @@ func Detail(e *ledger.Event) string {
 		parts = []string{d.Name + ": " + d.Kind + d.Outcome}
 	case ledger.SystemPruneStarted, ledger.SystemPruned, ledger.SystemRestored:
 		parts = []string{Plural(d.Count+len(d.Runs), "run"), d.Note}
+	case ledger.BudgetSet, ledger.BudgetRemoved, ledger.BudgetReached, ledger.SpendingCounted:
+		parts = []string{budgetDetail(e)}
 	case ledger.RunSealed:
 		parts = []string{"by key " + d.PublicKey}
 	case ledger.StepExpanded:

@@ -144,6 +144,15 @@ components:
       type: object
       required: [name]
       properties: {name: *string, scopes: *scopes, roles: *strings, created: *time, secret: {type: string, description: Given only when it is made}}
+    PeriodBudget:
+      type: object
+      required: [name, per, usd, tokens, spent, reserved, resets, waiting]
+      properties:
+        <<: *budgetTerms
+        spent: &spending {type: object, description: Since the period began, required: [usd, tokens], properties: {usd: *amount, tokens: *count}}
+        reserved: {<<: *spending, description: For calls that are under way}
+        resets: {<<: *time, description: When the next period begins}
+        waiting: {<<: *count, description: The tasks whose calls don't fit in what is left}
     Commits:
       type: object
       description: What was changed is the difference between base merged with from, and base merged with to

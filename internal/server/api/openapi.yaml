@@ -312,6 +312,40 @@ paths:
       summary: End a token at once
       security: *admin
       responses: {"200": {description: Done, content: *anObject}, default: *problem}
+  /v1/budgets:
+    get:
+      operationId: listBudgets
+      summary: List the budgets by name, each with how its period stands
+      security: *read
+      responses: {"200": {description: The budgets, content: {application/json: {schema: {type: array, items: &PeriodBudget {$ref: "#/components/schemas/PeriodBudget"}}}}}, default: *problem}
+  /v1/budgets/{name}:
+    parameters: &onBudget [{name: name, in: path, required: true, schema: *string}]
+    post:
+      operationId: setBudget
+      summary: Make a budget, or replace all of one. It needs usd or tokens, and counts its whole current period
+      security: *admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              <<: *closed
+              required: [per]
+              properties: &budgetTerms
+                name: {type: string, description: That of the path}
+                per: {enum: [day, week, month], description: A week begins on Monday}
+                zone: {type: string, description: The IANA zone whose midnights begin the periods. Default UTC}
+                usd: {<<: *amount, description: The cap in dollars. 0 is none}
+                tokens: {<<: *count, description: "The cap in tokens, in and out together. 0 is none"}
+                labels: {type: [object, "null"], additionalProperties: *string, description: "It covers the runs that have them all, so with none every run"}
+      responses: {"200": {description: The budget, content: {application/json: {schema: *PeriodBudget}}}, default: *problem}
+  /v1/budgets/{name}/remove:
+    parameters: *onBudget
+    post:
+      operationId: removeBudget
+      summary: End a budget. The calls that wait at it go on
+      security: *admin
+      responses: {"200": {description: Done, content: *anObject}, default: *problem}
   /v1/prune:
     post:
       operationId: pruneRuns

@@ -205,6 +205,9 @@ func TestRealExchangesFitOpenAPI(t *testing.T) {
 	d.call(201, "POST /v1/tokens", `{"name": "ci", "scopes": ["read"]}`)
 	d.call(200, "GET /v1/tokens", "")
 	d.call(200, "POST /v1/tokens/ci/revoke", "")
+	d.call(200, "POST /v1/budgets/web", `{"usd": 2.5, "per": "week", "zone": "Asia/Tokyo", "labels": {"team": "web"}}`)
+	d.call(200, "GET /v1/budgets", "")
+	d.call(200, "POST /v1/budgets/web/remove", "")
 	d.call(200, "POST /v1/prune", `{"older_than": "30d", "dry_run": true}`)
 	for route := range d.unseen {
 		t.Errorf("%s was not tried", route)

@@ -73,6 +73,9 @@ func TestEachRouteNeedsItsScope(t *testing.T) {
 		{"admin", "GET /v1/tokens", "", 200},
 		{"admin", "POST /v1/tokens", "{}", 400},
 		{"admin", "POST /v1/tokens/none/revoke", "", 404},
+		{"read", "GET /v1/budgets", "", 200},
+		{"admin", "POST /v1/budgets/none", "{}", 400},
+		{"admin", "POST /v1/budgets/none/remove", "", 404},
 		{"admin", "POST /v1/prune", `{"older_than": "1d"}`, 200},
 		{"admin", "GET /v1/backup", "", 200},
 	} {

@@ -68,8 +68,10 @@ func (s *Service) Gauges() (prometheus.Gatherer, error) {
 	}
 	var census engine.Census
 	var executors, notifications int
+	var budgets []runs.Budget
 	slots := map[string]int{}
-	err = s.doNow(func(time.Time) {
+	err = s.doNow(func(now time.Time) {
+		budgets = s.core.Budgets(now)
 		census, executors = s.core.Engine.Census(), len(s.core.Engine.Scheduler().Executors())
 		notifications = len(s.core.System.Notifications())
 		for role := range ready {
@@ -106,6 +108,7 @@ func (s *Service) Gauges() (prometheus.Gatherer, error) {
 	for status, count := range census.Runs {
 		live.WithLabelValues(string(status)).Set(float64(count))
 	}
+	budgetGauges(r, budgets)
 	return r, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/ledger/store"
+	"example.com/rostrum/runs"
 )
 
 // post hands committed notifications to the outbox, and takes back those that were dropped.
@@ -50,8 +51,8 @@ func (s *Service) tried(n system.Notification, outcome string, tries int, err er
 }
 
 type webhookData struct {
-	Run      string `json:"run"`
-	Root     string `json:"root"`
+	Run      string `json:"run,omitempty"`
+	Root     string `json:"root,omitempty"`
 	Name     string `json:"name,omitempty"`
 	Step     string `json:"step,omitempty"`
 	Review   string `json:"review,omitempty"`
@@ -60,12 +61,31 @@ type webhookData struct {
 	Text     string `json:"text,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 	Error    string `json:"error,omitempty"`
+	// Budget is as it stands when the webhook is sent, unless it has been removed.
+	Budget *runs.Budget `json:"budget,omitempty"`
 }
 
-// webhook returns a notification's body, with such details as its run still has.
+// webhook returns a notification's body, with such details as its run or its budget still has.
 // It fails while they can't be read, because a delivered webhook is never corrected.
 func (s *Service) webhook(n system.Notification) ([]byte, error) {
 	d := webhookData{Run: n.Run, Root: n.Root, Name: n.Name, Step: n.Step, Review: n.Review, Question: n.Question}
+	var err error
+	if n.Type == string(ledger.BudgetReached) {
+		err = s.do(s.ctx, func(now time.Time) { d.Budget = s.budget(now, n.Name) })
+	} else {
+		err = s.addRunDetails(&d, n)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return jsonv.Marshal(struct {
+		Type      string      `json:"type"`
+		Timestamp time.Time   `json:"timestamp"`
+		Data      webhookData `json:"data"`
+	}{n.Type, n.Time, d})
+}
+
+func (s *Service) addRunDetails(d *webhookData, n system.Notification) error {
 	err := s.withLive(s.ctx, n.Run, func(_ time.Time, r *engine.Run) error {
 		switch n.Type {
 		case system.QuestionOpened:
@@ -86,12 +106,8 @@ func (s *Service) webhook(n system.Notification) ([]byte, error) {
 			d.Error = summary.Error
 		}
 	}
-	if err != nil && !errors.Is(err, errArchived) {
-		return nil, err
+	if errors.Is(err, errArchived) {
+		return nil
 	}
-	return jsonv.Marshal(struct {
-		Type      string      `json:"type"`
-		Timestamp time.Time   `json:"timestamp"`
-		Data      webhookData `json:"data"`
-	}{n.Type, n.Time, d})
+	return err
 }

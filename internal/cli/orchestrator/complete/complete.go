@@ -17,6 +17,7 @@ import (
 	"example.com/rostrum/internal/cli/config"
 	"example.com/rostrum/internal/cli/questions"
 	"example.com/rostrum/internal/cli/session"
+	"example.com/rostrum/internal/cli/show"
 	"example.com/rostrum/internal/home"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/roles"
@@ -73,6 +74,13 @@ func (c completer) completeArgument(cmd *cobra.Command, args []string, typed str
 		return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
 			for _, choice := range questions.Choices(questions.Find(ctx, s.Client, args[0])) {
 				offer(choice, "")
+			}
+		})
+	case "BUDGET":
+		return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
+			budgets, _ := s.Budgets(ctx)
+			for _, b := range budgets {
+				offer(b.Name, show.Budget(b.PeriodBudget))
 			}
 		})
 	case "PLAN":

@@ -116,6 +116,8 @@ const (
 type Pruned struct {
 	Run string `json:"run"`
 	Key string `json:"key,omitempty"`
+	// Delivery is the DeliveryKey of its trigger.
+	Delivery string `json:"delivery,omitempty"`
 }
 
 // Lineage is where a child run comes from, and what binds it.

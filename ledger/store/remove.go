@@ -9,8 +9,10 @@ import (
 // CheckRemovable returns the damage that Remove would meet.
 func (s *Store) CheckRemovable(ctx context.Context, run ledger.Pruned) error {
 	_, _, err := s.history.Next(ctx, segmentKey(run.Run), 1)
-	if err == nil && run.Key != "" {
-		_, _, err = s.keyRecord(ctx, run.Key)
+	for _, key := range run.Keys() {
+		if err == nil {
+			_, _, err = s.keyRecord(ctx, key)
+		}
 	}
 	return err
 }
@@ -27,15 +29,14 @@ func (s *Store) Remove(ctx context.Context, pruned ...ledger.Pruned) error {
 	var runs, keys []string
 	for _, p := range pruned {
 		runs, keys = append(runs, p.Run), append(keys, segmentKey(p.Run))
-		if p.Key == "" {
-			continue
-		}
-		_, run, err := s.keyRecord(ctx, p.Key)
-		if err != nil {
-			return err
-		}
-		if run == p.Run {
-			keys = append(keys, submitKey(p.Key))
+		for _, key := range p.Keys() {
+			_, run, err := s.keyRecord(ctx, key)
+			if err != nil {
+				return err
+			}
+			if run == p.Run {
+				keys = append(keys, submitKey(key))
+			}
 		}
 	}
 	if err := s.summaries.Erase(ctx, 0, runs...); err != nil {

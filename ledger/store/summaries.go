@@ -34,6 +34,11 @@ type Summary struct {
 	Request string `json:"request,omitempty"`
 }
 
+// Pruned names the run and its keys, as a prune lists them.
+func (s *Summary) Pruned() ledger.Pruned {
+	return ledger.Pruned{Run: s.Run, Key: s.Key, Delivery: s.Trigger.DeliveryKey()}
+}
+
 // Archive moves sealed runs to HISTORY: their lines, then their keys, and last their
 // summaries, so that whatever is listed is whole. It may be repeated. The next
 // commit notes it, and from then on start-up passes over the runs.
@@ -63,8 +68,8 @@ func (s *Store) archive(ctx context.Context, summaries []*Summary, tails map[str
 	for _, sum := range summaries {
 		runs = append(runs, sum.Run)
 		records = append(records, Record{sum.Run, pack.Marshal(sum)})
-		if sum.Key != "" {
-			keys = append(keys, Record{submitKey(sum.Key), pack.Marshal(sum.Run)})
+		for _, key := range sum.Pruned().Keys() {
+			keys = append(keys, Record{submitKey(key), pack.Marshal(sum.Run)})
 		}
 	}
 	if err := s.writeSegments(ctx, runs, tails); err != nil {

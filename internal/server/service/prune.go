@@ -134,7 +134,7 @@ func (s *Service) pick(ctx context.Context, p Pruning) (trees [][]ledger.Pruned,
 
 // addTree appends an archived run and its descendants, whose ids follow from its own.
 func (s *Service) addTree(ctx context.Context, tree []ledger.Pruned, run *store.Summary) ([]ledger.Pruned, error) {
-	tree = append(tree, ledger.Pruned{Run: run.Run, Key: run.Key})
+	tree = append(tree, run.Pruned())
 	for n := 1; n <= run.Children; n++ {
 		child, err := s.store.Summary(ctx, engine.ChildID(run.Run, n))
 		if child != nil {

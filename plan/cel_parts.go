@@ -31,15 +31,15 @@ func (a *activation) cel(v *Value) ref.Val {
 	defer a.noteFault()
 	m := a.scope.Meter
 	switch {
+	case a.isLargeInEvent(v), v != nil && v.parts != nil && v.parts.opening == '{':
+		members, _ := v.Members(m) // it is an object
+		return types.NewStringInterfaceMap(a, mapValues(members, func(member *Value) any { return member }))
 	case v == nil || v.parts == nil:
 		return v.cel(m)
 	case v.parts.opening == '"':
 		text := v.json(m)
 		m.Spend(cost.Scan(len(text)))
 		return types.String(jsonv.Text(text))
-	case v.parts.opening == '{':
-		members, _ := v.Members(m) // it is an object
-		return types.NewStringInterfaceMap(a, mapValues(members, func(member *Value) any { return member }))
 	}
 	positions := v.positions.Get(m, v.parts.count, func() []listItem {
 		all := make([]listItem, v.parts.count)
@@ -49,6 +49,17 @@ func (a *activation) cel(v *Value) ref.Val {
 		return all
 	})
 	return &listInParts{types.NewDynamicList(a, positions), v, a}
+}
+
+// isLargeInEvent reports whether v is an object that is best taken a member at a time. A webhook
+// reads a few fields of a body, which as Go values could take fifty times its size.
+func (a *activation) isLargeInEvent(v *Value) bool {
+	const leastBytes, mostMembers = 64 << 10, 256
+	if a.scope.event == nil || v.Size() < leastBytes || v.opening(a.scope.Meter) != '{' {
+		return false
+	}
+	members, _ := v.Members(a.scope.Meter) // it is an object
+	return len(members) <= mostMembers
 }
 
 // noteFault keeps a panic, such as that over a lost blob, which CEL would turn into the expression's own error.

@@ -103,8 +103,8 @@ func (rw *rewriter) rewrite(e ast.Expr) {
 	switch e.Kind() {
 	case ast.IdentKind:
 		name := e.AsIdent()
-		if (name == "inputs" || name == "item" || name == "index") && !slices.Contains(rw.bound, name) {
-			rw.usesItem = rw.usesItem || name != "inputs"
+		if isVariable(name) && !slices.Contains(rw.bound, name) {
+			rw.usesItem = rw.usesItem || name == "item" || name == "index"
 			e.SetKindCase(rw.variable(e, name, ""))
 		}
 	case ast.SelectKind:

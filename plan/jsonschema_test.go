@@ -27,6 +27,7 @@ func TestJSONSchemaHasTheParsersKeys(t *testing.T) {
 	parsers := map[string]*document.Keys{
 		"plan": planKeys, "fields": stepKeys, "review": reviewKeys, "limits": limitKeys,
 		"backoff": backoffKeys, "questions": questionKeys, "workspace": workspaceKeys,
+		"concurrency": concurrencyKeys, "triggers": triggerKeys, "schedule": scheduleKeys, "webhook": webhookKeys,
 	}
 	for name, keys := range parsers {
 		properties := root.Definitions[name].Properties
@@ -95,6 +96,11 @@ func TestJSONSchemaAgreesWithTheParser(t *testing.T) {
 			"id: a, run: 'echo $${{', backoff: {initial: 0s}, timeout: 30 s, questions: {role: none}",
 			"id: a, plan: {steps: [{id: b, ask: Well}]}, allow_roles: [], if: false, for_each: [1]",
 			`id: a, plan: "${{ {'steps': []} }}\n", allow_roles: agent`,
+			"{title: 7, labels: {a/b: 1.10}, priority: -3, concurrency: {key: k, limit: 2, cancel: true}, steps: []}",
+			"{on: {schedule: {cron: '@daily', zone: Asia/Tokyo}, webhook: {verify: token, secret_env: S, inputs: '${{ event.body }}'}}, steps: []}",
+			"{on: {schedule: [{every: 1s, overlap: allow, catch_up: none}, {cron: 0 3 * * mon}]}, steps: []}",
+			"id: a, sleep: 1d 2h, concurrency: {key: 1}", "id: a, sleep: 2030-01-31T09:00:00Z", `id: a, sleep: "${{ 1 }}s"`,
+			"id: a, wait: ci.done, timeout: 2h, output: {type: boolean}",
 		},
 		false: {
 			"{name: x}", "steps: {a: {run: x}}", "{jobs: [], steps: []}", "{defaults: {id: a}, steps: []}",
@@ -105,6 +111,11 @@ func TestJSONSchemaAgreesWithTheParser(t *testing.T) {
 			"id: a, run: x, on_lost: ignore", "id: a, role: Coder", "id: a, run: x, if: inputs.deep",
 			"id: a, run: x, for_each: files", "id: a, run: x, output: string", "id: a, run: x, reviews: [{id: r}]",
 			"id: a, plan: {steps: [{id: b, cmd: x}]}", "id: a, plan: {workspace: {path: .}, steps: []}",
+			"{labels: [a], steps: []}", "{labels: {a=b: c}, steps: []}", "{priority: high, steps: []}", "{concurrency: k, steps: []}",
+			"{on: push, steps: []}", "{on: {schedule: {}}, steps: []}", "{on: {schedule: {cron: '0 0 0 * * *'}}, steps: []}",
+			"{on: {schedule: {cron: '@daily', every: 1d}}, steps: []}", "{on: {webhook: {verify: github}}, steps: []}",
+			"id: a, sleep: 5", "id: a, sleep: none", "id: a, sleep: 1s, wait: x", "id: a, run: x, sleep: 1s", "id: a, wait: a/b",
+			"id: a, run: x, concurrency: {key: k, cancel: true}", "id: a, plan: {concurrency: {key: k, cancel: true}, steps: []}",
 		},
 	} {
 		for _, source := range sources {

@@ -67,6 +67,9 @@ func parseFile(file string, src []byte, isChild bool) (*Plan, error) {
 	}
 	p.Fields(root, "the plan", planKeys)
 	p.parse(root)
+	if r.Err() == nil {
+		p.trySchedules(root.Get("on").Get("schedule"))
+	}
 	if err := r.Err(); err != nil {
 		return nil, err
 	}
@@ -102,6 +105,7 @@ func (p *parser) readPlan(root *document.Node) {
 		}
 	}
 	p.readInputs(root.Get("inputs"))
+	p.readTriggers(root)
 	p.readDefaults(root.Get("defaults"))
 
 	if root.Get("steps") == nil {

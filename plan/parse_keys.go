@@ -13,12 +13,14 @@ const (
 	useLimits   = "it belongs under limits"
 	useLabels   = "use labels, a map such as {team: web}"
 	useKey      = "use concurrency, as in concurrency: {key: deploy, limit: 1}"
+	useSchedule = `write a schedule as in on: {schedule: {cron: "0 3 * * *"}}`
+	useWebhook  = "GitHub's events and others come to on.webhook, whose if chooses among them, as in ${{ event.headers['x-github-event'] == 'push' }}"
 	usePlan     = "it belongs at the top of the plan, for the whole run"
 )
 
 var planKeys = &document.Keys{
 	Known: []string{
-		"name", "title", "description", "labels", "inputs", "defaults", "limits", "concurrency", "priority", "fail_fast",
+		"name", "title", "description", "labels", "inputs", "on", "defaults", "limits", "concurrency", "priority", "fail_fast",
 		"steps", "output", "workspace",
 	},
 	Foreign: map[string]string{
@@ -30,6 +32,10 @@ var planKeys = &document.Keys{
 		"tags": useLabels, "annotations": useLabels, "metadata": useLabels, "additionalmetadata": useLabels,
 		"synchronization": useKey, "mutex": useKey, "semaphore": useKey, "lock": useKey, "queue": useKey,
 		"maxactiveruns": useKey, "defaultpriority": "priority",
+		"true":    `a YAML 1.1 writer turns the key on into true; write it in quotes, as "on"`,
+		"trigger": "on", "triggers": "on", "onevents": useWebhook, "webhook": "it belongs under on",
+		"schedule": useSchedule, "schedules": useSchedule, "cron": useSchedule, "oncrons": useSchedule, "every": useSchedule,
+		"timezone": "use zone, in a schedule under on", "concurrencypolicy": "use overlap, in a schedule under on, or concurrency",
 		"roles": "roles are defined in a roles file of their own", "models": "models are defined in the roles file",
 	},
 }
@@ -97,6 +103,48 @@ var concurrencyKeys = &document.Keys{
 }
 
 const cancelOrQueue = "runs queue for a key, unless cancel: true has a new one cancel the older"
+
+var triggerKeys = &document.Keys{
+	Known: []string{"schedule", "webhook"},
+	Foreign: map[string]string{
+		"cron": useSchedule, "crons": useSchedule, "every": useSchedule, "interval": useSchedule, "hook": "webhook", "http": "webhook",
+		"push": useWebhook, "pullrequest": useWebhook, "pullrequesttarget": useWebhook, "issues": useWebhook, "issuecomment": useWebhook,
+		"release": useWebhook, "repositorydispatch": useWebhook, "workflowrun": useWebhook, "event": useWebhook, "events": useWebhook,
+		"workflowdispatch": byHand, "manual": byHand, "workflowcall": "any plan can be a step's child, so leave it out",
+	},
+}
+
+const byHand = "any stored plan can be started with `orchestrator plan start`, so leave it out"
+
+var scheduleKeys = &document.Keys{
+	Known: []string{"cron", "every", "zone", "inputs", "overlap", "catch_up"},
+	Foreign: map[string]string{
+		"expression": "cron", "schedule": "cron", "crontab": "cron", "interval": "every", "period": "every", "rate": "every",
+		"timezone": "zone", "tz": "zone", "crontz": "zone", "location": "zone",
+		"input": "inputs", "with": "inputs", "params": "inputs", "parameters": "inputs", "args": "inputs", "arguments": "inputs",
+		"concurrencypolicy": "overlap", "overlappolicy": "overlap", "concurrency": "overlap",
+		"catchup": "catch_up", "catchupwindow": "catch_up", "backfill": "catch_up", "startingdeadlineseconds": "catch_up",
+		"suspend": useDisable, "paused": useDisable, "enabled": useDisable,
+	},
+}
+
+const useDisable = "stop a plan's triggers with `orchestrator plan disable`"
+
+var webhookKeys = &document.Keys{
+	Known: []string{"verify", "secret_env", "if", "inputs"},
+	Foreign: map[string]string{
+		"auth": "verify", "type": "verify", "provider": "verify", "signature": "verify",
+		"secret": useSecretEnv, "token": useSecretEnv, "key": useSecretEnv,
+		"when": "if", "filter": "if", "condition": "if", "events": "if", "types": "if", "branches": "if",
+		"input": "inputs", "with": "inputs", "params": "inputs", "parameters": "inputs",
+		"path": hookPath, "url": hookPath, "endpoint": hookPath,
+	},
+}
+
+const (
+	useSecretEnv = "a plan holds no secret; put it in a variable of the server's, and name that in secret_env"
+	hookPath     = "the route is always /hooks/ and the plan's name"
+)
 
 var reviewKeys = &document.Keys{
 	Known: []string{"id", "role", "run", "env", "prompt", "ask", "checklist", "needs", "retries", "timeout"},

@@ -23,13 +23,21 @@ type templateField struct {
 type view uint8
 
 const (
-	seesRun    view = iota // inputs, steps, and with for_each also item and index
-	seesInputs             // what is known before a run starts
+	seesRun     view = iota // inputs, steps, and with for_each also item and index
+	seesInputs              // what is known before a run starts
+	seesTrigger             // a schedule's instant
+	seesEvent               // a webhook's delivery
 )
 
 func (v view) variables() []string {
-	if v == seesInputs {
+	switch v {
+	case seesInputs:
 		return []string{"inputs"}
+	case seesTrigger:
+		return []string{"trigger"}
+	case seesEvent:
+		return []string{"event"}
+	case seesRun:
 	}
 	return []string{"inputs", "steps", "item", "index"}
 }

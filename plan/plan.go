@@ -43,6 +43,8 @@ type Plan struct {
 	Labels      map[string]*Template `json:"labels,omitempty"`
 	Priority    int                  `json:"priority,omitempty"`
 	Concurrency *Concurrency         `json:"concurrency,omitempty"`
+	// On is no part of a run, so Stored leaves it out. A child has none.
+	On Triggers `json:"-"`
 	// Description is the goal, which every task carries.
 	Description string `json:"description,omitempty"`
 	// Inputs holds each input's schema, nil for one that has none.

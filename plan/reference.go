@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 // steps.a.output.files. Most are, and they are checked and evaluated without
 // CEL: that is far quicker, and passes the value's bytes on untouched.
 type reference struct {
-	root   string // inputs, item, index, or a step's output or status
+	root   string // inputs, item, index, trigger, event, or a step's output or status
 	step   string
 	fields []string
 }
@@ -29,13 +30,16 @@ func parseReference(source string) *reference {
 		fields = append(fields, field)
 	}
 	switch {
-	case root == "inputs" || root == "item" || root == "index":
+	case isVariable(root):
 		return &reference{root: root, fields: fields}
 	case root == "steps" && len(fields) >= 2 && (fields[1] == "output" || fields[1] == "status"):
 		return &reference{root: fields[1], step: fields[0], fields: fields[2:]}
 	}
 	return nil
 }
+
+// isVariable reports whether a name stands for one value of a Scope, as steps doesn't.
+func isVariable(name string) bool { return name != "steps" && slices.Contains(variables, name) }
 
 // cutName cuts a CEL identifier off the front of text.
 func cutName(text string) (name, rest string) {
@@ -84,6 +88,10 @@ func (s *Scope) lookUp(root, step string) (*Value, error) {
 		return s.Inputs, nil
 	case root == "item":
 		return s.Item, nil
+	case root == "trigger":
+		return s.trigger, nil
+	case root == "event":
+		return s.event, nil
 	case root == "index":
 		return NewValue(strconv.AppendInt(nil, int64(s.Index), 10)), nil
 	case root == "status" && s.Status != nil:

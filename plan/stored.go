@@ -48,18 +48,25 @@ func (p *Plan) toStore() *Plan {
 // refuses a field it doesn't know, rather than run a newer plan wrongly.
 func Load(stored []byte) (*Plan, error) {
 	p := new(Plan)
-	dec := json.NewDecoder(bytes.NewReader(stored))
-	dec.DisallowUnknownFields()
-	if err := dec.Decode(p); err != nil {
-		if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-			return nil, fmt.Errorf("stored plan: it has the field %s, which this build of Rostrum doesn't know: upgrade it", field)
-		}
+	if err := decodeStored(stored, p); err != nil {
 		return nil, fmt.Errorf("stored plan: %w", err)
 	}
 	if err := p.restore(schemaSet{}); err != nil {
 		return nil, fmt.Errorf("stored plan: %w", err)
 	}
 	return p, nil
+}
+
+func decodeStored(stored []byte, into any) error {
+	dec := json.NewDecoder(bytes.NewReader(stored))
+	dec.DisallowUnknownFields()
+	err := dec.Decode(into)
+	if err != nil {
+		if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+			return fmt.Errorf("it has the field %s, which this build of Rostrum doesn't know: upgrade it", field)
+		}
+	}
+	return err
 }
 
 // LoadShared is Load, but the runs of one plan may get the same Plan, so nobody may change it.

@@ -104,20 +104,28 @@ func (x *expressionCheck) checkReference(r *reference) *shape {
 // has reports whether the expression can see a variable, with a fault if not.
 func (x *expressionCheck) has(name string) bool {
 	known := x.sees.variables()
-	if !slices.Contains(known, name) {
-		x.fail("%s can't be used here, where expressions see only %s", name, strings.Join(known, ", "))
-		return false
+	if slices.Contains(known, name) {
+		return true
 	}
-	return true
+	advice := ""
+	if name == "event" || name == "trigger" {
+		advice = "; under on, a schedule sees trigger and the webhook sees event, and their inputs pass values to the run"
+	}
+	x.fail("%s can't be used here, where expressions see only %s%s", name, strings.Join(known, ", "), advice)
+	return false
 }
 
-// variable is the shape of inputs, item or index.
+// variable is the shape of any variable but steps.
 func (x *expressionCheck) variable(name string) *shape {
 	switch {
 	case !x.has(name):
 		return nil
 	case name == "inputs":
 		return x.inputs
+	case name == "trigger":
+		return triggerShape
+	case name == "event":
+		return eventShape
 	case !x.item.exists:
 		return x.fail("%s exists only in the other fields of a step that has for_each", name)
 	case name == "index":
@@ -162,6 +170,12 @@ func (x *expressionCheck) field(s *shape, name string) *shape {
 	if s.jsonType != "" && s.jsonType != objectType {
 		return x.fail("a value of type %s has no field %s", s.jsonType, document.Quote(name))
 	}
+	if s == headersShape {
+		if lower := strings.ToLower(name); lower != name {
+			return x.fail("the names of headers are in lower case; write %s", document.Quote(lower))
+		}
+		return stringShape
+	}
 	if field, declared := s.fields[name]; declared || !s.closed {
 		return field
 	}
@@ -176,7 +190,8 @@ func (x *expressionCheck) field(s *shape, name string) *shape {
 	if advice == "" && len(names) > 0 && len(names) <= 20 {
 		advice = "; the fields are " + strings.Join(names, ", ")
 	}
-	return x.fail("the schema has no field %s%s", document.Quote(name), advice)
+	owner := cmp.Or(map[*shape]string{eventShape: "event", triggerShape: "trigger"}[s], "the schema")
+	return x.fail("%s has no field %s%s", owner, document.Quote(name), advice)
 }
 
 // dottedName is compiled only when needed, because that takes milliseconds.
@@ -219,6 +234,7 @@ var (
 		{regexp.MustCompile(`\b(len|length)\(|\.length\b`), "a length is size(x)"},
 		{regexp.MustCompile(`(^|[^.\w])(needs|jobs|tasks)\.`), "another step's output is steps.ID.output"},
 		{regexp.MustCompile(`(^|[^.\w])(env|secrets)\.`), "a script reads the executor's variables itself, as $NAME"},
+		{regexp.MustCompile(`(^|[^.\w])github\.event\b`), "under on.webhook, the payload is event.body"},
 		{regexp.MustCompile(`(^|[^.\w])matrix\.`), "the current item of for_each is item"},
 		{regexp.MustCompile(`\b(always|failure|success)\(\)`), "use always: true on the step, and test steps.ID.status"},
 		{regexp.MustCompile(`(?i)\b(to|from)_?json\(`), "values become JSON in text by themselves, and an output with a schema is already parsed"},

@@ -116,7 +116,7 @@ var (
 	noOverload   = regexp.MustCompile(`^found no matching overload for '(.*)' applied to '(.*)'$`)
 	intAndDouble = regexp.MustCompile(`\bint\b.*\bdouble\b|\bdouble\b.*\bint\b`)
 	undeclared   = regexp.MustCompile(`^undeclared reference to '([^']*)'`)
-	variables    = []string{"inputs", "steps", "item", "index"}
+	variables    = []string{"inputs", "steps", "item", "index", "trigger", "event"}
 )
 
 func reword(message string, variables []string) string {

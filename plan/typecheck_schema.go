@@ -33,6 +33,11 @@ var (
 	boolShape    = &shape{jsonType: boolType}
 	// statusShape is told from other strings by its address.
 	statusShape = &shape{jsonType: stringType}
+
+	stringShape  = &shape{jsonType: stringType}
+	headersShape = &shape{jsonType: objectType}
+	eventShape   = &shape{jsonType: objectType, closed: true, fields: map[string]*shape{"body": nil, "headers": headersShape}}
+	triggerShape = &shape{jsonType: objectType, closed: true, fields: map[string]*shape{"time": stringShape}}
 )
 
 var (

@@ -37,6 +37,8 @@ type Scope struct {
 	// Memo, if set, may serve the scopes of many runs, which Run tells apart.
 	Memo *Memo
 	Run  string
+
+	trigger, event *Value // for what is under on
 }
 
 // Value is a JSON value that remembers what has been worked out from it, so that many

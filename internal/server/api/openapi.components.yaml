@@ -220,9 +220,10 @@ components:
       properties: {fault: {type: string, description: Empty if the ledger is whole and sealed}, events: *count, blobs: *count, public_key: *string}
     Overview:
       type: object
-      required: [actor, ready, executors, open_questions, questions_tag, questions]
+      required: [actor, scopes, ready, executors, open_questions, questions_tag, questions]
       properties:
         actor: {type: string, description: The name of the caller's token}
+        scopes: {type: array, items: *string, description: "Those of the caller's token, where admin stands for all"}
         ready: {type: object, description: The tasks that could start now by role, additionalProperties: *count}
         executors: {type: array, items: {$ref: "#/components/schemas/Executor"}}
         open_questions: {<<: *count, description: How many wait for a person in all runs}

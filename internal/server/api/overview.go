@@ -6,7 +6,7 @@ import (
 	"example.com/rostrum/internal/server/engine"
 )
 
-// overview is who is asking, the fleet, the backlog by role, and the ids of the open
+// overview is who is asking and with what scopes, the fleet, the backlog by role, and the ids of the open
 // questions. With a limit on those, it is small enough to ask for every second.
 func (a *api) overview(r request) error {
 	page, err := r.asking()
@@ -25,7 +25,9 @@ func (a *api) overview(r request) error {
 	if err != nil {
 		return err
 	}
-	rest := map[string]any{"actor": r.actor, "ready": ready, "executors": executors, "open_questions": count, "questions_tag": tag}
+	rest := map[string]any{
+		"actor": r.actor, "scopes": r.token().Scopes, "ready": ready, "executors": executors, "open_questions": count, "questions_tag": tag,
+	}
 	return r.streamJSON(func(b *body) error {
 		_ = b.open(rest, "questions") // a Writer keeps its error for the next write
 		err := b.list(func(l *list) error {

@@ -24,6 +24,10 @@ func TestALinkSignsInOnceAndWithoutAdmin(t *testing.T) {
 	session := as(decode[struct{ Token string }](t, opened).Token)
 	s.call(401, "POST /web/session", "", as(code))
 	s.call(201, "POST /v1/runs", asking, session)
+	scopes := decode[struct{ Scopes []string }](t, s.call(200, "GET /v1/overview", "", session)).Scopes
+	if !slices.Equal(scopes, []string{"read", "submit", "answer", "approve"}) {
+		t.Errorf("the session is told that it has %v", scopes)
+	}
 	s.call(403, "POST /v1/tokens", `{"name": "lasting", "scopes": ["read"]}`, session)
 	s.call(403, "GET /v1/backup", "", session, header("Rostrum-Standing", "admin"))
 	s.call(403, "POST /web/code", "", session)

@@ -3,13 +3,16 @@
 /**
  * @typedef {{input_tokens: number, output_tokens: number, usd: number, unpriced?: boolean}} Usage
  * @typedef {{allowed: number, spent: number}} Budget
- * @typedef {{id: string, name: string, status: string, error: string, reason?: string, cause?: string, created: string, ended?: string,
+ * @typedef {{plan: string, revision: number, kind: "manual" | "schedule" | "webhook", time?: string, delivery?: string}} Trigger
+ * @typedef {{id: string, name: string, title: string, labels: Record<string, string>, priority?: number, trigger?: Trigger,
+ *   status: string, error: string, reason?: string, cause?: string, created: string, ended?: string,
  *   usage: Usage, limits?: {tokens?: number, usd?: number}, open_questions?: number, retry_of?: string, parent?: {run: string, step: string, root: string}}} Run
- * @typedef {{kind: "needs" | "turn" | "slot" | "unserved" | "attempt" | "retry" | "provider" | "spending" | "items" | "child" | "person" | "resume", role?: string, until?: string}} Wait
+ * @typedef {{kind: "needs" | "turn" | "slot" | "unserved" | "attempt" | "retry" | "provider" | "spending" | "items" | "child" | "person" | "resume"
+ *   | "sleep" | "signal" | "key" | "budget", role?: string, name?: string, until?: string}} Wait
  * @typedef {{id: string, role: string, status: string, attempts: number, round?: number, executor?: string, error: string,
  *   waiting_for: string, wait?: Wait, doing?: string, started?: string, ended?: string, usage?: Usage, budgets?: Record<string, Budget>,
  *   reused?: boolean, commit?: string, children?: string[]}} Step
- * @typedef {{id: string, kind: "task" | "ask" | "plan", needs?: number[], implied?: number[], for_each?: boolean}} PlanStep
+ * @typedef {{id: string, kind: "task" | "ask" | "plan" | "sleep" | "wait", needs?: number[], implied?: number[], for_each?: boolean}} PlanStep
  * @typedef {{description: string, workspace: boolean, steps: PlanStep[]}} Graph
  * @typedef {{id: string, run: string, step: string, review?: string, kind: string, text: string, schema?: any,
  *   candidate?: unknown, criteria?: string[], asked: string, expires?: string}} Question
@@ -18,8 +21,14 @@
  * @typedef {{events: LedgerEvent[], earlier: boolean, total: number}} History
  * @typedef {{step: string, review?: string, attempt: number, executor?: string, text: string, seq?: number, live?: boolean, consult?: boolean}} Log
  * @typedef {{name: string, roles: string[], slots: number, busy: number, sick?: string, reserved?: boolean}} Executor
- * @typedef {{actor: string, ready: Record<string, number>, executors: Executor[], open_questions: number, questions_tag: string}} Overview
- * @typedef {Record<string, string | number | undefined>} Query
+ * @typedef {{actor: string, scopes?: string[], ready: Record<string, number>, executors: Executor[], open_questions: number, questions_tag: string}} Overview
+ * @typedef {{kind: string, time: string, outcome: "started" | "skipped" | "refused", run?: string, reason?: string, count?: number}} Firing
+ * @typedef {{name: string, revision: number, enabled: boolean, next: string | null, applied: string, by?: string, source?: string,
+ *   inputs?: Record<string, any>, triggers?: {kind: string, text: string, next?: string}[], firings?: Firing[]}} StoredPlan
+ * @typedef {{usd: number, tokens: number}} Amount
+ * @typedef {Amount & {name: string, per: string, zone?: string, labels?: Record<string, string>, spent: Amount, reserved: Amount,
+ *   resets: string, waiting: number}} PeriodBudget
+ * @typedef {Record<string, string | number | string[] | undefined>} Query A list repeats its name.
  */
 
 const KEY = "rostrum.token";
@@ -55,8 +64,8 @@ export function forgetToken() {
 
 /** @param {Query} query */
 export function queryString(query) {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
-  return given.length ? "?" + new URLSearchParams(given.map(([name, value]) => [name, String(value)])) : "";
+  const given = Object.entries(query).flatMap(([name, values]) => [values ?? ""].flat().map((value) => [name, String(value)])).filter(([, value]) => value);
+  return given.length ? "?" + new URLSearchParams(given) : "";
 }
 
 /** Paths are relative, so that the UI also works under a proxy's prefix.
@@ -139,22 +148,28 @@ export const post = async (path, body = {}) => parseExactly(await send(path, { m
 /** @param {string} run @param {string} rest */
 export const runPath = (run, rest) => `v1/runs/${encodeURIComponent(run)}/${rest}`;
 
-/** Submits or retries a run, and returns its id. The same request keeps its key, in this tab and through a reload,
- * until a run has come of it: no failure, not even a refusal, shows that an earlier try started nothing.
- * @param {string} path @param {object} body @returns {Promise<string>} */
-export async function start(path, body) {
+/** @param {string} name @param {string} [verb] */
+export const planPath = (name, verb) => `v1/plans/${encodeURIComponent(name)}${verb ? `/${verb}` : ""}`;
+
+/** Posts what must take effect once. The same request keeps its key, in this tab and through a reload,
+ * until it has succeeded: no failure, not even a refusal, shows that an earlier try did nothing.
+ * @param {string} path @param {object} body @param {string} doubt is what to say if the answer is lost */
+export async function postOnce(path, body, doubt) {
   const name = `rostrum.key.${checksum(path + JSON.stringify(body))}`;
   const key = sessionStorage.getItem(name) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
   sessionStorage.setItem(name, key);
   try {
-    const { id } = await post(`${path}?steps=false`, { ...body, key });
+    const answer = await post(path, { ...body, key });
     sessionStorage.removeItem(name);
-    return id;
+    return answer;
   } catch (error) {
-    if (error instanceof Problem && error.passing) throw new Problem(error.status, `The run may have started. Try again: it won't start twice. (${error.message})`);
+    if (error instanceof Problem && error.passing) throw new Problem(error.status, `${doubt} (${error.message})`);
     throw error;
   }
 }
+
+/** Submits, starts or retries a run, and returns its id. @param {string} path @param {object} body @returns {Promise<string>} */
+export const start = async (path, body) => (await postOnce(`${path}?steps=false`, body, "The run may have started. Try again: it won't start twice.")).id;
 
 /** A plan may be too large to store, and a page on plain HTTP has no crypto.subtle. @param {string} text */
 function checksum(text) {

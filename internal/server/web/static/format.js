@@ -27,10 +27,19 @@ export function ago(time) {
 }
 
 /** @param {string} time */
+export function hence(time) {
+  const ms = Date.parse(time) - Date.now();
+  return ms < 1000 ? "now" : `in ${ms < 10_000 ? `${Math.floor(ms / 1000)}s` : duration(ms)}`;
+}
+
+/** @param {string} time */
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 
 /** @param {string} time */
 export const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** It names the reader's zone, since a schedule or a budget may have another. @param {string} time */
+export const instant = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
 
 /** @param {number} usd */
 export const dollars = (usd) => "$" + usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2);
@@ -49,4 +58,4 @@ export const text = (value) => (typeof value === "string" ? value : JSON.stringi
 export const plain = (log) => log.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "");
 
 /** Quotes a word for a shell, if it needs that. @param {string} word */
-export const shellWord = (word) => (/^[\w./@-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+export const shellWord = (word) => (/^[\w./@-][\w./@=-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);

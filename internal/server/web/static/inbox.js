@@ -5,7 +5,7 @@ import { h, patch } from "./dom.js";
 import { ago, count, moment, text } from "./format.js";
 import { poll, server } from "./live.js";
 import { runLink } from "./route.js";
-import { decision, empty, toast, verbatim } from "./widgets.js";
+import { choicesOf, decision, empty, toast, verbatim } from "./widgets.js";
 
 /** @typedef {import("./api.js").Question} Question */
 
@@ -36,16 +36,16 @@ export function showCards(element, open) {
 /** @type {Map<string, Promise<string>>} */
 const names = new Map();
 
-/** A run's name never changes, so it is asked for once. One that can't be read has none, until the next call. @param {string} id */
+/** A run's title never changes, so it is asked for once. One that can't be read has none, until the next call. @param {string} id */
 function nameOf(id) {
-  const name = names.get(id) ?? get(`v1/runs/${id}`, { steps: "false" }).then((run) => run.name, () => (names.delete(id), ""));
+  const name = names.get(id) ?? get(`v1/runs/${id}`, { steps: "false" }).then((run) => run.title, () => (names.delete(id), ""));
   names.set(id, name);
   return name;
 }
 
 /** @param {Question} q */
 function card(q) {
-  const within = h("span", { class: "within" });
+  const within = h("span", { class: "within line" });
   nameOf(q.run).then((name) => (within.textContent = name && `in ${name}`));
   const approval = q.kind === "approval";
   const reply = (/** @type {string} */ verb, /** @type {object} */ body) => post(`v1/questions/${encodeURIComponent(q.id)}/${verb}`, body);
@@ -55,8 +55,7 @@ function card(q) {
       if (!approval && event.key === "Enter" && (event.ctrlKey || event.metaKey)) buttons[0].click();
     },
   });
-  /** @type {unknown[] | undefined} */
-  const choices = approval ? undefined : q.schema?.enum ?? (q.schema?.type === "boolean" ? [true, false] : undefined);
+  const choices = approval ? undefined : choicesOf(q.schema);
   const buttons = approval
     ? [decision("Approve", () => reply("approve", { note: field.value }), "primary"), decision("Reject", () => reply("reject", { note: field.value }), "danger")]
     : choices?.map((answer) => decision(text(answer), () => reply("answer", { answer }), "choice")) ?? [decision("Answer", async () => {

@@ -11,6 +11,9 @@ export const server = new (class extends EventTarget {
   lost = false;
 })();
 
+/** It is undefined until the server has said. */
+export const isAdmin = () => server.overview.scopes?.includes("admin");
+
 /** Calls `refresh` now and then again, never two at once, until it returns "done" or the signal aborts. A slow
  * refresh is repeated less often, and a hidden tab asks for nothing. It returns a function that refreshes at once.
  * @param {AbortSignal} signal
@@ -45,6 +48,7 @@ export const steered = () => dispatchEvent(new Event("steered"));
 
 /** Follows the overview, which doubles as the test of the connection. @param {AbortSignal} signal */
 export function followServer(signal) {
+  delete server.overview.scopes; // they were another token's
   const report = (/** @type {boolean} */ lost) => {
     server.lost = lost;
     server.dispatchEvent(new Event("change"));

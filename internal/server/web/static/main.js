@@ -7,6 +7,7 @@ import { clock } from "./format.js";
 import { guardDecisions } from "./gesture.js";
 import { inboxPage } from "./inbox.js";
 import { followServer, onOverview, server } from "./live.js";
+import { plansPage } from "./plans.js";
 import { here } from "./route.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
@@ -14,7 +15,7 @@ import { redeem, signInPage } from "./signin.js";
 import { submitPage } from "./submit.js";
 import { confirmed, empty, facts } from "./widgets.js";
 
-const SECTIONS = [["Runs", "/", "r"], ["Inbox", "/inbox", "i"], ["Executors", "/executors", "e"]];
+const SECTIONS = [["Runs", "/", "r"], ["Plans", "/plans", "p"], ["Inbox", "/inbox", "i"], ["Executors", "/executors", "e"]];
 
 const bar = h("header", { class: "bar" }), banner = h("div", { role: "status" }), main = h("main");
 /** @type {AbortController | undefined} */
@@ -26,7 +27,7 @@ let shown;
 function open(path, signal) {
   const run = path.match(/^\/runs\/([^/]+)$/)?.[1];
   if (run) return runPage(run.replace("%40", "@"), signal);
-  const page = { "/": runsPage, "/new": submitPage, "/inbox": inboxPage, "/executors": fleetPage }[path];
+  const page = { "/": runsPage, "/new": submitPage, "/plans": plansPage, "/inbox": inboxPage, "/executors": fleetPage }[path];
   return page?.(signal) ?? { element: empty("There is no such page", "The runs are listed under Runs, above.") };
 }
 
@@ -89,8 +90,8 @@ function switchTheme() {
 
 function showKeys() {
   confirmed("Keys", "", facts([
-    ["r, i, e", "Runs, inbox, executors"], ["n", "New run"], ["/", "Search"], ["1 to 5", "A run's views"],
-    ["Arrows, j, k", "Move between steps"], ["→ ←", "Unfold and fold a fan-out"], ["+ − 0", "Zoom the graph, and fit it"], ["Esc", "Close the step"],
+    ["r, p, i, e", "Runs, plans, inbox, executors"], ["n", "New run"], ["/", "Search"], ["1 to 5", "A run's views"],
+    ["Arrows, j, k", "Move between steps"], ["→ ←", "Unfold and fold a fan-out"], ["+ − 0", "Zoom the graph, and fit it"], ["Esc", "Close the step, the plan or the budget"],
   ]));
 }
 

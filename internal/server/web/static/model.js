@@ -1,6 +1,7 @@
 // One run as the page knows it.
 
 import { get, runPath } from "./api.js";
+import { hence } from "./format.js";
 
 /** @typedef {import("./api.js").Step} Step */
 
@@ -26,7 +27,10 @@ function spentBy(rows) {
   } : a ?? b));
 }
 
+const STAND_INS = { task: "", ask: "person", plan: "child run", sleep: "sleep", wait: "signal" };
+
 export class Model {
+  #kinds;
   /** @type {{tag: string, steps: Step[]}[]} */
   #pages = [];
   /** The plan's steps, in the graph's order. @type {Step[]} */
@@ -46,6 +50,7 @@ export class Model {
   constructor(run, graph) {
     this.run = run;
     this.graph = graph;
+    this.#kinds = new Map(graph.steps.map((step) => [step.id, step.kind]));
   }
 
   /** @param {string} ref an id, a prefix of one, or `@latest` */
@@ -91,10 +96,21 @@ export class Model {
     }
   }
 
+  /** @param {Step} row */
+  kind(row) {
+    return this.#kinds.get(stepOf(row.id));
+  }
+
   /** A step's role, or what stands in for one. @param {Step} row */
   who(row) {
-    return row.role || (this.graph.steps.find((s) => s.id === stepOf(row.id))?.kind === "ask" ? "person" : "child run");
+    return row.role || STAND_INS[this.kind(row) ?? "task"];
   }
+}
+
+/** What a row waits for outside its run, in a word or two. @param {Step} row */
+export function awaited({ wait }) {
+  if (wait?.kind === "sleep") return wait.until ? `wakes ${hence(wait.until)}` : "sleep";
+  return wait && ["signal", "key", "budget"].includes(wait.kind) ? `${wait.kind} ${wait.name}` : "";
 }
 
 /** Why a row has its status. @param {Step} row */

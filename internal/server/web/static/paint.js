@@ -2,7 +2,7 @@
 
 import { count, elapsed } from "./format.js";
 import { NODE } from "./layout.js";
-import { tally } from "./model.js";
+import { awaited, tally } from "./model.js";
 import { URGENCY } from "./widgets.js";
 
 /**
@@ -96,9 +96,9 @@ function node(pen, { model, layout, camera, selected, colours }, i) {
   pen.fillText(row.status, x + 12, y + 37);
   const room = width - 32 - pen.measureText(row.status).width;
   const detail = counts ? `${count(counts.get("succeeded") ?? 0)} of ${count(items.length)}`
-    : (row.attempts > 1 ? `×${row.attempts} · ` : "") + elapsed(row.started, row.ended);
+    : awaited(row) || (row.attempts > 1 ? `×${row.attempts} · ` : "") + elapsed(row.started, row.ended);
   Object.assign(pen, { fillStyle: colours.muted, textAlign: "right" });
-  pen.fillText(detail, x + width - 12, y + 37, room);
+  pen.fillText(awaited(row) ? head(pen, detail, room) : detail, x + width - 12, y + 37, room);
   pen.textAlign = "left";
   if (!counts) return;
   let at = x + 12;
@@ -110,6 +110,13 @@ function node(pen, { model, layout, camera, selected, colours }, i) {
     at += share;
   }
   pen.globalAlpha = 1;
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {string} label @param {number} room */
+function head(pen, label, room) {
+  let shown = label;
+  for (let keep = Math.min(label.length, 32); keep > 1 && pen.measureText(shown).width > room; keep--) shown = label.slice(0, keep) + "…";
+  return shown;
 }
 
 /** Shortens from the front, because generated ids differ at the end.

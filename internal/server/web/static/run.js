@@ -1,45 +1,31 @@
 // One run: its state, its controls, and the frame of its views.
 
 import { get, post, runPath, start } from "./api.js";
-import { fill, h, listed, patch } from "./dom.js";
+import { h, listed, patch } from "./dom.js";
 import { cost, count, dollars, elapsed, moment, plural, tokens } from "./format.js";
 import { graphView } from "./graph.js";
 import { followQuestions } from "./inbox.js";
+import { labelLinks } from "./labels.js";
 import { ledgerView } from "./ledger.js";
 import { poll } from "./live.js";
 import { Model, hasEnded, stepOf, tally } from "./model.js";
-import { adjust, here, linkWith, runLink } from "./route.js";
+import { adjust, here, linkWith, plansLink, runLink } from "./route.js";
 import { outputOf, stepPanel } from "./step.js";
+import { triggerText } from "./story.js";
 import { tableView, timelineView } from "./table.js";
-import { badge, breakdown, confirmed, decision, empty, facts, needsYou, notice, tabs, toast } from "./widgets.js";
+import { badge, breakdown, confirmed, decision, empty, facts, loading, needsYou, notice, relative, slot, tabs, toast } from "./widgets.js";
 
-/** @typedef {{element: HTMLElement, draw: () => void}} View */
+/** @typedef {import("./widgets.js").View} View */
 
 /** @type {Map<string, (model: Model, signal: AbortSignal) => View>} */
 const VIEWS = new Map([["graph", graphView], ["table", tableView], ["timeline", timelineView], ["ledger", ledgerView], ["output", outputView]]);
-
-/** Holds one view at a time, and ends it when another takes its place. @param {HTMLElement} element @param {AbortSignal} signal */
-function slot(element, signal) {
-  /** @type {{name: string, view: View | undefined, life: AbortController} | undefined} */
-  let held;
-  signal.addEventListener("abort", () => held?.life.abort());
-  return (/** @type {string} */ name, /** @type {(signal: AbortSignal) => View | undefined} */ make) => {
-    if (held?.name !== name) {
-      held?.life.abort();
-      const life = new AbortController();
-      held = { name, life, view: make(life.signal) };
-      fill(element, held.view?.element);
-    }
-    held.view?.draw();
-  };
-}
 
 /** How many failures or questions an alert names. */
 const NAMED = 3;
 
 /** @param {string} ref @param {AbortSignal} signal */
 export function runPage(ref, signal) {
-  const top = h("div", { class: "summary" }), switcher = h("div"), stage = h("div", { class: "stage" }), side = h("aside", { class: "side" });
+  const top = h("div", { class: "summary" }, loading()), switcher = h("div"), stage = h("div", { class: "stage" }), side = h("aside", { class: "side" });
   const element = h("div", { class: "run" }, top, h("div", { class: "split" }, h("section", { class: "views" }, switcher, stage), side));
   const showView = slot(stage, signal), showStep = slot(side, signal);
   /** @type {Model | undefined} */
@@ -53,7 +39,7 @@ export function runPage(ref, signal) {
     // On a phone, even a small graph is too wide to read.
     const usual = innerWidth < 600 ? "table" : "graph";
     const { view: asked, step = "" } = here().query, view = VIEWS.has(asked) ? asked : usual;
-    document.title = `${m.run.name || m.run.id}: ${m.run.status} · Rostrum`;
+    document.title = `${m.run.title || m.run.id}: ${m.run.status} · Rostrum`;
     patch(top, summary(m), alerts(m, questions));
     patch(switcher, tabs("Views", [...VIEWS.keys()].map((name) => [name, linkWith({ view: name }), name === view])));
     showStep(m.byID.has(step) ? step : "", (life) => (m.byID.has(step) ? stepPanel(m, step, life) : undefined));
@@ -82,15 +68,18 @@ export function runPage(ref, signal) {
 function summary({ run, graph, leaves }) {
   const { usd, tokens: mostTokens } = run.limits ?? {};
   return h("div", {},
-    h("div", { class: "heading" }, h("div", { class: "name" }, h("h1", {}, run.name || "Unnamed run"), badge(run.status), h("code", {}, run.id)),
+    h("div", { class: "heading" }, h("div", { class: "name" }, h("h1", { class: "clamp", title: run.title }, run.title || "Unnamed run"), badge(run.status), h("code", {}, run.id)),
       h("div", { class: "actions" }, controls(run))),
-    h("p", { class: "goal clamp" }, graph.description),
+    h("p", { class: "goal clamp" }, graph.description), labelLinks(run.labels),
     h("div", { class: "figures" },
       breakdown(tally(leaves), (status) => linkWith({ view: "table", status, find: "", critical: "" })),
       facts([
         ["Started", moment(run.created)], ["Time", elapsed(run.created, run.ended)],
         ["Cost", usd ? `${cost(run.usage) || dollars(0)} of ${dollars(usd)}` : cost(run.usage)],
         ["Tokens", mostTokens ? `${count(run.usage.input_tokens + run.usage.output_tokens)} of ${count(mostTokens)}` : tokens(run.usage)],
+        ["Plan", run.trigger ? [h("a", { href: plansLink({ plan: run.trigger.plan }) }, run.trigger.plan), `, revision ${run.trigger.revision}`]
+          : run.name !== run.title && run.name],
+        ["Trigger", run.trigger && h("span", { class: "line", title: triggerText(run.trigger) }, triggerText(run.trigger))], ["Priority", run.priority],
         ["Child of", run.parent && h("a", { href: runLink(run.parent.run, { step: run.parent.step }) }, `step ${run.parent.step}`)],
         ["Retry of", run.retry_of && h("a", { href: runLink(run.retry_of) }, run.retry_of)],
       ])));
@@ -103,18 +92,24 @@ function alerts({ run, leaves, byID }, questions) {
   const failed = failures.filter((row) => byID.get(stepOf(row.id))?.status !== "succeeded"), tolerated = failures.length - failed.length;
   const allFailures = linkWith({ view: "table", status: "failed", find: "", critical: "" });
   const unserved = new Set(leaves.flatMap((row) => (row.wait?.kind === "unserved" ? unservedRole(row) : [])));
-  const delayed = leaves.find((row) => row.wait?.kind === "provider");
+  const delayed = leaves.find((row) => row.wait?.kind === "provider"), capped = leaves.find((row) => row.wait?.kind === "budget")?.wait;
+  const awaiting = leaves.filter((row) => row.wait?.kind === "signal");
   return [
     failed.length > 0 && notice("failed",
       failed.slice(0, NAMED).map((row) => h("p", { class: "clamp" }, h("a", { href: linkWith({ step: row.id, tab: "" }) }, row.id), " ", row.error)),
       failed.length > NAMED && h("a", { href: allFailures }, `All ${count(failures.length)} failures`)),
     failed.length === 0 && tolerated > 0 && h("p", { class: "nothing" }, h("a", { href: allFailures }, plural(tolerated, "failed item")), ", which the plan tolerates."),
     failed.length === 0 && run.error && notice(run.status, run.error),
-    run.reason && !hasEnded(run.status) && notice("paused", run.reason),
+    run.reason && !hasEnded(run.status) && notice(run.status === "queued" ? "queued" : "paused", h("p", { class: "reason" }, run.reason)),
     questions.length > 0 && notice("waiting", h("p", { class: "clamp" }, h("b", {}, needsYou(asking)), ": ",
       listed(questions.map((q) =>
         h("a", { href: q.run === run.id ? linkWith({ step: q.step, tab: "" }) : runLink(q.run, { step: q.step }) }, q.step))), " ",
       asking > NAMED ? h("a", { href: "#/inbox" }, "and the rest") : asking === 1 && questions[0].text)),
+    awaiting.length > 0 && notice("waiting", h("p", { class: "clamp" }, "Waiting for a signal: ",
+      listed(awaiting.slice(0, NAMED).map((row) => h("span", {}, h("a", { href: linkWith({ step: row.id, tab: "" }) }, row.id), ` (${row.wait?.name})`))),
+      awaiting.length > NAMED && ` and ${count(awaiting.length - NAMED)} more`)),
+    capped && notice("waiting", "Model calls wait for budget ", h("a", { href: plansLink({ budget: capped.name }) }, capped.name), " to be raised",
+      capped.until && [", or to reset ", relative(capped.until)], "."),
     delayed && notice("waiting", h("p", { class: "clamp" }, `Role ${delayed.wait?.role} waits for ${delayed.waiting_for}`)),
     unserved.size > 0 && notice("waiting", `Stuck: ${[...unserved].join("; ")}. `,
       h("a", { href: linkWith({ view: "table", status: "queued", find: "", critical: "" }) }, "Queued steps"), " · ",

@@ -3,14 +3,15 @@
 import { Problem, get, getOutput, post, runPath, start } from "./api.js";
 import { diffOf } from "./diff.js";
 import { h, listed, patch } from "./dom.js";
-import { cost, count, elapsed, plain, shellWord, text, tokens } from "./format.js";
+import { cost, count, elapsed, instant, plain, shellWord, text, tokens } from "./format.js";
 import { followQuestions, showCards } from "./inbox.js";
 import { poll } from "./live.js";
 import { hasEnded, stepOf, tally, why } from "./model.js";
 import { historyOf, logsOf } from "./records.js";
-import { here, linkWith, runLink } from "./route.js";
+import { here, linkWith, plansLink, runLink } from "./route.js";
+import { signalForm } from "./signal.js";
 import { details, kind, valueOf, when } from "./story.js";
-import { MAX_TEXT, action, badge, breakdown, command, confirmed, decision, download, facts, notice, table, tabs, verbatim } from "./widgets.js";
+import { MAX_TEXT, action, badge, breakdown, command, confirmed, decision, download, facts, notice, slot, table, tabs, verbatim } from "./widgets.js";
 
 /**
  * @typedef {import("./api.js").Step} Step
@@ -20,6 +21,9 @@ import { MAX_TEXT, action, badge, breakdown, command, confirmed, decision, downl
  */
 
 const MAX_SPENDERS = 50;
+
+/** What happens at the end of a wait, by its kind. @type {Record<string, string>} */
+const UNTIL = { sleep: "Wakes", signal: "Times out", budget: "Budget resets" };
 
 const nothing = (/** @type {string} */ words) => [h("p", { class: "nothing" }, words)];
 
@@ -31,7 +35,7 @@ const earlier = (step) => h("a", { href: linkWith({ view: "ledger", of: step }) 
 
 /** @type {Tab} */
 async function attempts(run, row) {
-  const found = await history(run, row, "step,attempt,retry,review.approved,review.rejected,question,child,milestone,consult,report");
+  const found = await history(run, row, "step,attempt,retry,review.approved,review.rejected,question,child,milestone,consult,report,signal,key");
   if (found.events.length === 0) return nothing("Nothing has happened to it yet.");
   return [found.earlier && earlier(row.id), h("ol", { class: "story" }, found.events.filter((e) => e.type !== "step.assigned" || found.events.at(-1) === e)
     .map((event) => h("li", {}, h("div", {}, kind(event), when(event)), h("p", {}, details(event)))))];
@@ -118,7 +122,7 @@ const CHANGING = ["attempts", "transcript", "verdicts"];
 /** @param {Model} model @param {string} id @param {AbortSignal} signal */
 export function stepPanel(model, id, signal) {
   const run = model.run.id, top = h("div"), cards = h("div", { class: "stack" }), about = h("div", { class: "stack" });
-  const switcher = h("div"), body = h("div", { class: "stack tab" });
+  const switcher = h("div"), body = h("div", { class: "stack tab" }), sender = h("div", { class: "stack" }), showSender = slot(sender, signal);
   const row = () => /** @type {Step} */ (model.byID.get(id));
   // A fan-out's logs are those of all its items, which is too much to follow.
   const offered = () => [...TABS.keys()].filter((name) =>
@@ -148,9 +152,12 @@ export function stepPanel(model, id, signal) {
   followQuestions(signal, { run, step: id }, (open) => showCards(cards, open));
 
   return {
-    element: h("div", { class: "panel", role: "region", "aria-label": `Step ${id}` }, top, cards, about, switcher, body),
+    element: h("div", { class: "panel", role: "region", "aria-label": `Step ${id}` }, top, cards, sender, about, switcher, body),
     draw() {
       patch(top, heading(model, row()));
+      // A signal that comes early is kept, so the form is there from the start.
+      const open = model.kind(row()) === "wait" && !hasEnded(row().status);
+      showSender(String(open), (life) => (open ? signalForm(run, id, life) : undefined));
       patch(about, overview(model, row()));
       patch(switcher, tabs("About the step", offered().map((name) => [name, linkWith({ tab: name }), name === tab()])));
       if (loaded && loaded !== state()) refresh();
@@ -178,6 +185,8 @@ function overview(model, row) {
     counts && breakdown(counts, (status) => linkWith({ view: "table", find: `${row.id}[`, status })),
     facts([
       ["Role", model.who(row)], ["Executor", row.executor], ["Time", elapsed(row.started, row.ended)], ["Attempts", row.attempts], ["Round", row.round],
+      [UNTIL[row.wait?.kind ?? ""], row.wait?.until && row.wait.kind in UNTIL && instant(row.wait.until)],
+      ["Budget", row.wait?.kind === "budget" && h("a", { href: plansLink({ budget: row.wait.name }) }, row.wait.name)],
       ["Cost", cost(row.usage)], ["Tokens", tokens(row.usage)], ["Retries", left("retries")], ["Reworks", left("reworks")], ["Questions", row.budgets?.questions?.spent && left("questions")],
       ["Needs", needs.length > 0 && [...listed(needs.slice(0, named).map((i) => h("a", { href: linkWith({ step: model.steps[i].id }) }, model.steps[i].id))),
         needs.length > named && ` and ${count(needs.length - named)} more`]],

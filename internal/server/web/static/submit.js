@@ -1,11 +1,14 @@
-// The form that submits a plan.
+// The page that submits a plan, or stores it.
 
-import { Problem, post, start } from "./api.js";
-import { fill, h } from "./dom.js";
-import { plural } from "./format.js";
-import { server } from "./live.js";
-import { runLink } from "./route.js";
-import { decision, notice } from "./widgets.js";
+import { Problem, get, planPath, post, start } from "./api.js";
+import { fill, h, patch } from "./dom.js";
+import { runForm } from "./form.js";
+import { instant, plural } from "./format.js";
+import { isAdmin, onOverview, server } from "./live.js";
+import { plansLink, runLink } from "./route.js";
+import { adminCommands, confirmed, decision, notice } from "./widgets.js";
+
+/** @typedef {{name: string, steps: number, roles: string[], schemas: Record<string, any>}} Preview */
 
 const EXAMPLE = `name: hello
 steps:
@@ -19,12 +22,20 @@ steps:
 /** What was typed outlasts a look at another page. */
 let draft = "";
 
+/** Opens this page with a plan in it. @param {string} source */
+export function edit(source) {
+  draft = source;
+  location.hash = "/new";
+}
+
+/** @param {string[]} times @param {string} lead */
+export const comingTimes = (times, lead = "Coming times") =>
+  times.length > 0 && h("div", { class: "times" }, h("small", {}, lead), h("ol", {}, times.map((time) => h("li", {}, h("time", { datetime: time }, instant(time))))));
+
 /** @param {AbortSignal} signal */
 export function submitPage(signal) {
   let timer = 0;
-  /** @type {Map<string, HTMLTextAreaElement>} */
-  let fields = new Map();
-  const inputs = h("div", { class: "stack" }), verdict = h("div", { class: "stack", role: "status" });
+  const form = runForm(), actions = h("div", { class: "actions" }), commands = h("div"), verdict = h("div", { class: "stack", role: "status" });
   const source = h("textarea", { name: "plan", class: "source", spellcheck: "false", placeholder: EXAMPLE, oninput: edited }, draft);
   const file = h("input", { type: "file", hidden: true, accept: ".yaml,.yml,.json", async onchange() {
     const chosen = file.files?.[0];
@@ -44,29 +55,22 @@ export function submitPage(signal) {
     timer = setTimeout(() => signal.aborted || check().catch(refused), 400);
   }
 
-  /** Returns the names of the plan's inputs. */
+  /** @returns {Promise<Preview | undefined>} */
   async function check() {
-    const plan = source.value, found = plan.trim() && await post("v1/preview", { plan });
-    if (!found) fill(verdict);
-    else if (plan === source.value) show(found);
-    return Object.keys(found.schemas ?? {});
+    const plan = source.value;
+    if (!plan.trim()) return void fill(verdict);
+    const [found, times] = await Promise.all([post("v1/preview", { plan }), post("v1/times", { plan, count: 5 }).catch(() => [])]);
+    if (plan === source.value) show(found, times);
+    return found;
   }
 
-  /** @param {{steps: number, roles: string[], schemas: Record<string, any>}} found */
-  function show(found) {
+  /** @param {Preview} found @param {string[]} times */
+  function show(found, times) {
     const unserved = found.roles.filter((role) => !server.overview.executors.some((e) => e.roles.includes(role)));
     fill(verdict, notice("succeeded", `A valid plan of ${plural(found.steps, "step")}.`),
-      unserved.length > 0 && notice("waiting", `No executor serves ${unserved.join(" or ")}, so those steps will wait for one.`));
-    const old = fields, focused = document.activeElement;
-    fields = new Map();
-    fill(inputs, Object.entries(found.schemas).map(([name, schema]) => {
-      // Not an input element, which would turn the line ends of pasted text into spaces.
-      const field = old.get(name) ?? h("textarea", { name: `input.${name}`, class: "growing", rows: 1 });
-      fields.set(name, field);
-      field.placeholder = schema?.default === undefined ? "required" : JSON.stringify(schema.default);
-      return h("label", {}, h("span", {}, name, " ", h("small", {}, schema?.description ?? String(schema?.type ?? ""))), field);
-    }));
-    if (focused instanceof HTMLElement) focused.focus();
+      unserved.length > 0 && notice("waiting", `No executor serves ${unserved.join(" or ")}, so those steps will wait for one.`),
+      comingTimes(times, "Submit starts one run now. Once the plan is stored, its schedules fire at"));
+    form.declare(found.schemas);
   }
 
   /** @param {Error} error */
@@ -85,21 +89,34 @@ export function submitPage(signal) {
 
   /** It sends the form as it was at the press, whatever is typed while the server is asked. */
   async function submit() {
-    const plan = source.value, typed = [...fields].map(([name, field]) => [name, field.value]);
+    const plan = source.value, { inputs: chosen, texts, ...rest } = form.read();
     clearTimeout(timer);
-    const declared = await check();
-    const texts = Object.fromEntries(typed.filter(([name, value]) => value && declared.includes(name)));
-    const { inputs } = await post("v1/preview", { plan, texts });
-    location.hash = runLink(await start("v1/runs", { plan, inputs }));
+    const declared = Object.keys((await check())?.schemas ?? {});
+    const kept = (/** @type {object} */ given) => Object.fromEntries(Object.entries(given).filter(([name]) => declared.includes(name)));
+    const { inputs } = await post("v1/preview", { plan, texts: kept(texts) });
+    location.hash = runLink(await start("v1/runs", { plan, inputs: { ...inputs, ...kept(chosen) }, ...rest }));
   }
 
+  async function store() {
+    const plan = source.value;
+    clearTimeout(timer);
+    const name = (await check())?.name, old = name && await get(planPath(name), { source: "false" }).catch((error) => {
+      if (error.status !== 404) throw error;
+    });
+    if (old && !await confirmed(`Replace ${name}?`, "Store the plan", h("p", {}, `New runs will use this in place of revision ${old.revision}.`))) return;
+    location.hash = plansLink({ plan: (await post("v1/plans", { plan })).name });
+  }
+
+  onOverview(signal, () => {
+    patch(actions, decision("Submit", () => submit().catch(refused), "primary"), isAdmin() && decision("Store", () => store().catch(refused)));
+    patch(commands, adminCommands("Storing a plan", "orchestrator plan apply FILE"));
+  });
   if (draft) edited();
   return {
     element: h("div", { class: "page stack" },
       h("div", { class: "heading" }, h("h1", {}, "New run"), h("div", { class: "actions" }, file,
         h("button", { onclick: () => { source.value = EXAMPLE; edited(); } }, "Use the example"),
         h("button", { onclick: () => file.click() }, "Open a file"))),
-      h("label", {}, "The plan, in YAML or JSON", source), inputs, verdict,
-      h("div", { class: "actions" }, decision("Submit", () => submit().catch(refused), "primary"))),
+      h("label", {}, "The plan, in YAML or JSON", source), form.element, verdict, actions, commands),
   };
 }

@@ -2,7 +2,7 @@
 
 import { h, patch, styled } from "./dom.js";
 import { cost, count, duration, elapsed } from "./format.js";
-import { hasEnded, stepOf, tally, why } from "./model.js";
+import { awaited, hasEnded, stepOf, tally, why } from "./model.js";
 import { adjust, here, linkWith } from "./route.js";
 import { URGENCY, badge, empty, progress } from "./widgets.js";
 
@@ -52,9 +52,9 @@ export function timelineView(model, signal) {
     },
     cells: (row) => [
       h("span", { class: "track", role: "gridcell", "aria-label": row.status }, row.started
-        ? styled(h("i", { "data-status": row.status, class: model.critical.has(row.id) && "critical", title: row.status }), {
+        ? styled(h("i", { "data-status": row.status, class: model.critical.has(row.id) && "critical", title: awaited(row) || row.status }), {
           left: `${100 * (began(row) - start()) / span}%`, width: `${100 * (end(row.ended) - began(row)) / span}%`,
-        }) : h("small", {}, row.status)),
+        }) : h("small", { class: "line" }, row.status, awaited(row) && `: ${awaited(row)}`)),
       h("span", { role: "gridcell" }, elapsed(row.started, row.ended)),
     ],
   });

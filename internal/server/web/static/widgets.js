@@ -1,16 +1,22 @@
 // The pieces that several pages are made of.
 
 import { fill, h, styled } from "./dom.js";
-import { count, plural, text } from "./format.js";
-import { steered } from "./live.js";
+import { ago, count, hence, instant, plural, text } from "./format.js";
+import { isAdmin, steered } from "./live.js";
 
-/** @typedef {import("./dom.js").Child} Child */
+/**
+ * @typedef {import("./dom.js").Child} Child
+ * @typedef {{element: HTMLElement, draw: () => void}} View
+ */
 
 /** Statuses, with those that most need a person first. */
 export const URGENCY = ["failed", "waiting", "reviewing", "running", "queued", "blocked", "cancelled", "pending", "succeeded", "skipped"];
 
-/** @param {string} status */
-export const badge = (status) => h("span", { class: "badge", "data-status": status }, status);
+/** @param {string} status sets the colour */
+export const badge = (status, words = status) => h("span", { class: "badge", "data-status": status }, words);
+
+/** How far off a time is, before or after now. @param {string} time */
+export const relative = (time) => h("time", { datetime: time, title: instant(time) }, Date.parse(time) > Date.now() ? hence(time) : ago(time));
 
 /** @param {Map<string, number>} tally of statuses */
 export const progress = (tally) =>
@@ -25,6 +31,12 @@ export const breakdown = (tally, link) =>
 
 /** @param {string} line */
 export const command = (line) => h("pre", { class: "command" }, line);
+
+/** Stands in for controls that this token may not use. @param {string} what @param {...string} lines */
+export const adminCommands = (what, ...lines) => isAdmin() === false &&
+  h("div", { class: "stack commands" }, h("small", {}, `${what} needs the admin scope. Sign in with a token that has it, or use a terminal:`), lines.map(command));
+
+export const loading = () => h("p", { class: "loading", role: "status" }, "Loading…");
 
 /** @param {string} title @param {string} hint @param {string} [line] the command that would fill the page */
 export const empty = (title, hint, line) => h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, hint), line && command(line));
@@ -45,6 +57,34 @@ export const table = (kind, headings, rows) =>
   h("div", { class: "card" }, h("table", { class: kind },
     h("thead", {}, h("tr", {}, headings.map((name) => h("th", { scope: "col" }, name)))),
     h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))))));
+
+/** Holds one view at a time, and ends it when another takes its place. @param {HTMLElement} element @param {AbortSignal} signal */
+export function slot(element, signal) {
+  /** @type {{name: string, view: View | undefined, life: AbortController} | undefined} */
+  let held;
+  signal.addEventListener("abort", () => held?.life.abort());
+  return (/** @type {string} */ name, /** @type {(signal: AbortSignal) => View | undefined} */ make) => {
+    if (held?.name !== name) {
+      held?.life.abort();
+      const life = new AbortController();
+      held = { name, life, view: make(life.signal) };
+      fill(element, held.view?.element);
+    }
+    held.view?.draw();
+  };
+}
+
+/** The values that a schema allows, if it lists them. @param {any} schema @returns {unknown[] | undefined} */
+export const choicesOf = (schema) => schema?.enum ?? (schema?.type === "boolean" ? [true, false] : undefined);
+
+/** Reads a text field, since one of type number gives a mistake as if it were empty.
+ * @param {HTMLInputElement} field @param {string} what @param {boolean} whole */
+export function numberIn(field, what, whole) {
+  const typed = field.value.trim(), n = Number(typed);
+  if (!typed) return undefined;
+  if (whole ? Number.isSafeInteger(n) : Number.isFinite(n)) return n;
+  throw new Error(`${what} must be a ${whole ? "whole " : ""}number, not "${typed}".`);
+}
 
 /** More characters than this would stall the page. */
 export const MAX_TEXT = 200_000;

@@ -184,7 +184,7 @@ func (w *worker) begin(claimed []*attempt, grants []wire.Grant) {
 		go func() {
 			defer w.handling.Done()
 			switch {
-			case !w.observe(a, g) && !a.owes():
+			case !w.observe(a, g) && !a.owes() && !g.ReportStop:
 				w.finish(a)
 			case needsChecking(g.Task, a.report):
 				w.reportAlone(a)

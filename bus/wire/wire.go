@@ -46,6 +46,8 @@ type Grant struct {
 	Timeout     time.Duration `json:"timeout,omitempty"`
 	IdleTimeout time.Duration `json:"idle_timeout,omitempty"`
 	Backoff
+	// ReportStop asks for a report even if the attempt is revoked: a concurrency key waits until it has stopped.
+	ReportStop bool `json:"report_stop,omitempty"`
 	// PassTo, with no Task, answers a report's Next: the slot goes to this other role of the executor.
 	PassTo string `json:"pass_to,omitempty"`
 	// Closed, with no Task, is as in Pulse. The assignment is still good for another executor.

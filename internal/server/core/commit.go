@@ -97,5 +97,5 @@ func (c *Core) Advance(now time.Time, rd *Ready) {
 		c.commits.done, c.commits.doneAt = rd.Commit, now
 	}
 	c.Engine.Scheduler().Published(now, rd.Offers)
-	c.archive.ended = append(c.archive.ended, rd.Ended...)
+	c.archive.ended = append(c.archive.ended, rd.Archive...)
 }

@@ -51,6 +51,14 @@ func (r *Run) apply(e *ledger.Event) {
 		r.end(runs.Cancelled, e)
 	case ledger.RunCancelRequested:
 		r.applyCancel(e)
+	case ledger.SignalReceived:
+		r.keepSignal(e)
+	case ledger.SignalTaken:
+		r.dropSignal(e)
+	case ledger.KeyAwaited:
+		r.hold = r.newHold(e, nil)
+	case ledger.KeyTaken:
+		r.hold.take()
 	case ledger.RunSealed:
 	default:
 		panic(unknownEvent(e))
@@ -117,6 +125,7 @@ func (r *Run) end(status runs.Status, e *ledger.Event) {
 		panic(fmt.Errorf("%s, while the run is %s with %d steps to end", e.Type, r.status, r.unended))
 	}
 	r.status, r.ended, r.output, r.err, r.reason = status, e.Time, e.Data.Output, e.Data.Error, ""
+	r.hold.touch()
 }
 
 var endings = map[ledger.Type]runs.Status{
@@ -159,6 +168,16 @@ func (r *Run) applyToTask(t *task, e *ledger.Event) {
 	}
 	switch e.Type {
 	case ledger.StepUnchanged:
+		t.schedule()
+	case ledger.StepSleeping:
+		t.park(sleeping, e)
+	case ledger.SignalAwaited:
+		t.listen(e)
+	case ledger.KeyAwaited:
+		t.park(awaitingKey, e)
+		w.hold = r.newHold(e, w)
+	case ledger.KeyTaken:
+		w.hold.take()
 		t.schedule()
 	case ledger.StepExpanded:
 		w.expand(e)
@@ -258,6 +277,7 @@ func (w *row) end(status runs.Status, e *ledger.Event) {
 	if w.parent != nil {
 		w.parent.redone = w.parent.redone || w.redone
 	}
+	w.hold.touch()
 	wasOpen := w.stage != unready
 	w.stage, w.status, w.ended, w.output, w.err = ended, status, e.Time, e.Data.Output, e.Data.Error
 	if w.unsuccessful() && w.err == "" {

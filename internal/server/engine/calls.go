@@ -49,6 +49,7 @@ func (e *Engine) Holds(from wire.Sender, c wire.Claim) bool {
 // Report takes the result of an attempt. If the attempt is not known, the
 // executor may be told to drop it only after a commit has proved ownership.
 func (e *Engine) Report(now time.Time, from wire.Sender, r Result) (known bool) {
+	defer func() { e.stopped(now, e.stopping[claimKey(from, r.Claim)]) }() // the report itself may meet a cancel
 	if s := e.adoptedClaim(from, r.Claim); s != nil {
 		return e.act(s.task.row.run, now, func(d *decision) { d.lateReport(s, r.Report) })
 	}
@@ -89,6 +90,9 @@ func (e *Engine) Beat(now time.Time, from wire.Sender, b wire.Beat) (valid, know
 	// The executor may not know yet what its report's Next was granted.
 	if granted, ok := e.scheduler.Claimed(e.Queued(from), b.Claim.Nonce); ok && b.Pending {
 		b.Claim.Assignment = granted
+	}
+	if a := e.stopping[claimKey(from, b.Claim)]; a != nil {
+		e.timers.set(&a.timer, now.Add(e.cfg.Lease))
 	}
 	t := e.attempt(b.Claim)
 	if t == nil {

@@ -38,14 +38,18 @@ func (w *row) inlinePlan(m *cost.Meter) childPlan {
 // newChild is what a child run starts from.
 type newChild struct {
 	childPlan
-	inputs *plan.Value
-	unfit  error // of the inputs
+	inputs  *plan.Value
+	heading plan.Heading
+	unfit   error // of the inputs
 }
 
 func (p childPlan) bind(m *cost.Meter, given map[string]*plan.Value) newChild {
 	c := newChild{childPlan: p}
 	if c.inputs, c.unfit = p.plan.BindValues(m, given); c.unfit == nil {
 		c.inputs, c.unfit = c.inputs.Prepare(m, plan.Shared)
+	}
+	if c.unfit == nil {
+		c.heading, c.unfit = p.plan.Heading(m, c.inputs)
 	}
 	return c
 }
@@ -103,7 +107,7 @@ func (w *row) generatedPlan(scope plan.Scope) (childPlan, error) {
 	type sourceDigest string
 	return plan.Remember(scope.Memo, sourceDigest(source.Digest(m)), func() (childPlan, int, error) {
 		m.Spend(cost.Long) // what parsing costs doesn't follow from the length
-		p, err := plan.Parse("plan", []byte(jsonv.Text(source.JSON())))
+		p, err := plan.ParseChild("plan", []byte(jsonv.Text(source.JSON())))
 		if err != nil {
 			return childPlan{}, 0, err
 		}
@@ -162,7 +166,7 @@ func (d *decision) spawn(t *task, at event.Report, c newChild) error {
 		if d.broken != nil {
 			return
 		}
-		child, err := d.engine.startBelow(d.now, id, p, submission, t)
+		child, err := d.engine.startBelow(d.now, id, c, submission, t)
 		if err == nil && d.status == runs.Paused {
 			d.engine.pauseTree(d.now, child, "", d.reason, d.nextCall)
 		}

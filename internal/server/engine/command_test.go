@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -111,6 +112,16 @@ func (s *script) showBatch() {
 	for _, sender := range batch.Revoked {
 		s.say("revoke at %s", sender.Executor)
 	}
+	for _, summary := range batch.Ended {
+		if !slices.Contains(batch.Archive, summary) {
+			s.say("%sis kept", s.prefix(summary.Run))
+		}
+	}
+	for _, summary := range batch.Archive {
+		if !slices.Contains(batch.Ended, summary) {
+			s.say("%smay be archived", s.prefix(summary.Run))
+		}
+	}
 	for _, err := range batch.SetAside {
 		s.say("set aside: %v", err)
 	}
@@ -169,6 +180,12 @@ func (s *script) do(c command) error {
 		return e.Reply(s.now, r, engine.Reply{Question: c.subject, Actor: "ann", Text: c.text})
 	case "approve", "reject": // QUESTION [NOTE]
 		return e.Reply(s.now, r, engine.Reply{Question: c.subject, Actor: "ann", Approve: new(c.verb == "approve"), Note: c.text})
+	case "signal": // NAME [key=KEY] [TEXT]
+		signal := engine.Signal{Name: c.subject, Actor: "ann", Signal: runs.Signal{Key: c.options["key"]}}
+		if c.text != "" {
+			signal.Text = &c.text
+		}
+		return e.Signal(s.now, r, signal)
 	case "cancel": // [STEP]
 		return e.Cancel(s.now, r, c.subject, "ann")
 	case "pause":

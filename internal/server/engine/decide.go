@@ -37,6 +37,10 @@ func (r *Run) guard(f func() error) (err error) {
 				e.batch.SetAside = append(e.batch.SetAside, err)
 				e.scheduler.RemoveRun(r.id)
 				e.hide(r)
+				r.touchedHolds = nil // by events that will never be committed
+				if e.leading {
+					e.together(e.now, func() { e.trackHolds(e.now, r) })
+				}
 			}
 		}
 	}()

@@ -19,6 +19,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/btree"
+
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/scheduler"
 	"example.com/rostrum/ledger"
@@ -61,6 +63,8 @@ type Batch struct {
 	Nudged []wire.Sender
 	// Ended lists the runs that the entries seal.
 	Ended []*store.Summary
+	// Archive lists those that may leave memory: most of Ended, and the others once their attempts have stopped.
+	Archive []*store.Summary
 	// SetAside has an error for each run that can't go on.
 	SetAside []error
 	// Facts has one for each event of a run, but for those that assign or start a task.
@@ -71,7 +75,7 @@ type Batch struct {
 type Engine struct {
 	cfg       Config
 	runs      map[string]*Run
-	keys      map[string]*Run          // by the digest of their submit key
+	submitted map[string]*Run          // by the digest of their submit key
 	roots     []*Run                   // oldest first, from the takeover on
 	shared    map[string]*sharedValues // by the owner of their blobs
 	heirs     map[string]*Run          // by the id of a run that has ended: the one that counts what its attempts report late
@@ -79,6 +83,10 @@ type Engine struct {
 	gates     gates
 	scheduler *scheduler.Scheduler
 	inbox     Inbox
+	listeners *btree.BTreeG[listener]
+	keys      keys
+	stopping  map[adoptedKey]*stoppingAttempt
+	leading   bool      // it has taken over
 	latest    time.Time // the creation of the newest run
 
 	deciding  int               // decisions under way: a parent's makes one for its child, to cancel it
@@ -99,8 +107,9 @@ func New(cfg Config) *Engine {
 		cfg.Drives = func(string) bool { return true }
 	}
 	return &Engine{
-		cfg: cfg, runs: map[string]*Run{}, keys: map[string]*Run{}, shared: map[string]*sharedValues{}, unstarted: map[string]func(){},
+		cfg: cfg, runs: map[string]*Run{}, submitted: map[string]*Run{}, shared: map[string]*sharedValues{}, unstarted: map[string]func(){},
 		entries: map[string]int{}, scheduler: scheduler.New(), shares: map[string]*share{}, heirs: map[string]*Run{}, gates: gates{},
+		listeners: ordered(listensBefore), keys: newKeys(), stopping: map[adoptedKey]*stoppingAttempt{},
 	}
 }
 
@@ -109,17 +118,22 @@ func New(cfg Config) *Engine {
 func (e *Engine) Scheduler() *scheduler.Scheduler { return e.scheduler }
 
 // decide gives a run an input, and adds all that follows, in any run, to the batch.
-func (e *Engine) decide(r *Run, now time.Time, in input) error {
+func (e *Engine) decide(r *Run, now time.Time, in input) (err error) {
+	e.together(now, func() { err = e.decideAlone(r, now, in) })
+	return err
+}
+
+// together calls f, and then all that was left for later, unless a decision is still under way.
+func (e *Engine) together(now time.Time, f func()) {
 	e.now = now
 	e.deciding++
-	err := e.decideAlone(r, now, in)
+	f()
 	for e.deciding == 1 && len(e.deferred) > 0 {
 		next := e.deferred[0]
 		e.deferred = e.deferred[1:]
 		next()
 	}
 	e.deciding--
-	return err
 }
 
 // act is decide for an input that is never refused. It returns false if the run
@@ -177,15 +191,20 @@ func (e *Engine) record(d *decision) {
 // track brings the scheduler and the timers up to date with whatever has changed in a run.
 func (e *Engine) track(r *Run, now time.Time) {
 	touched := r.touched
-	e.batch.Revoked = append(e.batch.Revoked, r.revoked...)
-	if len(r.revoked) > 0 {
+	for _, s := range r.revoked {
+		e.batch.Revoked = append(e.batch.Revoked, wire.Sender{Role: s.task.role(), Executor: s.Executor})
 		r.top().lastRevoked = now
+		if !s.Lost {
+			e.awaitStop(now, s)
+		}
 	}
 	r.touched, r.revoked = nil, nil
+	e.trackHolds(now, r)
 	r.changedBelow()
 	driven := e.cfg.Drives(r.Root())
 	for _, t := range touched {
 		e.list(t)
+		e.trackListener(now, t)
 		switch deferral := t.deferral(); {
 		case t.state == queued:
 			e.scheduler.Queue(e.queue(t), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, t.traits())
@@ -226,17 +245,18 @@ func (e *Engine) Uncommitted() bool { return len(e.batch.Entries) > 0 }
 // HasWork reports whether Flush may have anything to return or to carry on with, or Jobs has any.
 func (e *Engine) HasWork() bool {
 	return e.Uncommitted() || e.scheduler.HasOffers() || len(e.batch.Ended) > 0 || len(e.batch.SetAside) > 0 ||
-		len(e.line) > 0 || len(e.jobs) > 0
+		len(e.batch.Archive) > 0 || len(e.line) > 0 || len(e.jobs) > 0 || len(e.keys.postponed) > 0
 }
 
 // Flush returns the batch so far, and starts the next, which may have work at once.
 func (e *Engine) Flush() Batch {
 	b := e.batch
-	b.Offers = e.scheduler.Offers()
+	b.Offers, b.Archive = e.scheduler.Offers(), append(b.Archive, e.toArchive(b.Ended)...)
 	b.Revoked = sortedSet(b.Revoked)
 	b.Nudged = sortedSet(append(e.nudges(), b.Revoked...))
 	e.batch, e.entries = Batch{}, map[string]int{}
 	e.renewShares()
+	e.resumeKeys()
 	return b
 }
 
@@ -256,8 +276,8 @@ func (e *Engine) Forget(id string) {
 		delete(e.shared, id)
 		e.forgetRoot(r)
 		e.forgetHeir(r)
-		if e.keys[r.key] == r {
-			delete(e.keys, r.key)
+		if e.submitted[r.key] == r {
+			delete(e.submitted, r.key)
 		}
 	}
 }

@@ -161,6 +161,7 @@ func (r *Run) grant(t *task, attempt int, planned bus.Task) wire.Grant {
 	}
 	g := wire.Grant{
 		Task: task, ID: t.id(), Timeout: time.Duration(w.def.Timeout), IdleTimeout: time.Duration(w.def.IdleTimeout), Backoff: t.backoff(),
+		ReportStop: len(r.holdsOver(w)) > 0,
 	}
 	if review := t.reviewDef(); task.Review != nil {
 		task.Review = new(*task.Review) // a job's result serves each repeat of the claim

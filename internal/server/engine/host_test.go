@@ -108,12 +108,12 @@ func (h *host) submit(source string) string {
 	if err != nil {
 		h.t.Fatalf("%v\n%s", err, source)
 	}
-	inputs, err := p.Bind(nil)
-	expect.NoError(h.t, err)
 	h.roots++
 	id := fmt.Sprint("r", h.roots)
 	h.runs, h.audits[id] = append(h.runs, id), audit.New(p)
-	if _, err := h.engine.Submit(h.now, engine.Submission{ID: id, Parsed: p, Stored: p.Stored(), Bound: inputs}); err != nil {
+	s := engine.Submission{ID: id, Parsed: p}
+	expect.NoError(h.t, s.Bind(nil))
+	if _, err := h.engine.Submit(h.now, s); err != nil {
 		h.t.Fatal(err)
 	}
 	return id

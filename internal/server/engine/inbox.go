@@ -73,7 +73,7 @@ func (in *Inbox) Len() int {
 
 func (in *Inbox) add(q *question) {
 	if in.tree == nil {
-		in.tree = btree.NewBTreeGOptions(askedBefore, btree.Options{NoLocks: true})
+		in.tree = ordered(askedBefore)
 	}
 	in.tree.Set(q.entry())
 	in.Version++

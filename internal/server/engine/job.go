@@ -66,6 +66,8 @@ const (
 	forChild
 	forGrant
 	forOutput
+	forKey
+	forSleep
 )
 
 // jobs keeps results until the move that needs them is made.

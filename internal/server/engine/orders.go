@@ -33,7 +33,7 @@ func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 	}
 	err := e.command(now, r, func(d *decision) error {
 		if step == "" {
-			d.emit(event.RunCancelRequested(actor))
+			d.cancelFor(actor, nil)
 			return nil
 		}
 		w, err := r.find(step)
@@ -43,15 +43,22 @@ func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 		if w.stage == ended {
 			return Refuse(ErrConflict, "step %s has already ended: its status is %s", step, w.status)
 		}
-		if d.stopOf(w) == nil {
-			d.stops = append(d.stops, &stop{rows: w.alone(), actor: actor, reason: "cancelled by " + actor})
-		}
+		d.cancelFor(actor, w)
 		return nil
 	})
 	if err == nil && !r.cancelled(step) {
 		return ErrStopping
 	}
 	return err
+}
+
+// cancelFor begins to cancel a row, or with none the run.
+func (d *decision) cancelFor(actor string, w *row) {
+	if w == nil {
+		d.emit(event.RunCancelRequested(actor))
+	} else if d.stopOf(w) == nil {
+		d.stops = append(d.stops, &stop{rows: w.alone(), actor: actor, reason: "cancelled by " + actor})
+	}
 }
 
 func (r *Run) cancelled(step string) bool {

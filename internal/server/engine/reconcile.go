@@ -25,7 +25,7 @@ func (d *decision) reconcile() {
 			}
 		case d.plan.FailFast && d.firstFailed != nil:
 			d.failFast()
-		case d.halted(): // its parent is about to stop it
+		case d.halted(), d.awaitsKey(): // its parent is about to stop it, or it has yet to begin
 			return
 		case d.agenda.Len() == 0 && !admitted && d.unended > 0:
 			return
@@ -55,8 +55,14 @@ func (d *decision) advance(t *task) {
 		d.open(w)
 	case w.stage == expanded:
 		d.join(w)
+	case t.lacksKey():
+		d.askForStepKey(t)
 	case t.kind() == plan.KindAsk:
 		d.askAsPlanned(t)
+	case t.kind() == plan.KindSleep:
+		d.sleep(t)
+	case t.kind() == plan.KindWait:
+		d.awaitSignal(t)
 	default:
 		d.askAfterRestore(t)
 	}
@@ -116,7 +122,7 @@ func (d *decision) assign(t *task) {
 		d.emit(event.Assigned(t.next(""), t.role()))
 	case plan.KindPlan, plan.KindGenerated:
 		d.startPlan(t)
-	case plan.KindAsk:
-		panic("a question needs no admission, so schedule puts it on the agenda")
+	case plan.KindAsk, plan.KindSleep, plan.KindWait:
+		panic("what only waits needs no admission, so schedule puts it on the agenda")
 	}
 }

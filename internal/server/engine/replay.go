@@ -33,7 +33,7 @@ func (r *Run) replay(lines [][]byte) error {
 				panic(fmt.Errorf("%w: line %d: %w", ledger.ErrDamaged, r.chain.Seq()+1, err))
 			}
 			r.apply(e)
-			r.touched, r.revoked = r.touched[:0], nil
+			r.touched, r.touchedHolds, r.revoked = r.touched[:0], nil, nil
 		}
 		return nil
 	})
@@ -85,11 +85,35 @@ func (e *Engine) TakeOver(now time.Time) {
 	for _, r := range runs {
 		r.recount()
 	}
-	for _, r := range runs {
-		if !r.status.Ended() {
-			e.act(r, now, takeOver)
+	e.leading = true
+	// No key is handed on before all its holders are known, and the runs that must pause have.
+	e.together(now, func() {
+		for _, r := range runs {
+			e.findStopping(now, r)
+		}
+		for _, r := range runs {
+			e.findHolds(now, r)
+		}
+		for _, r := range runs {
+			if !r.status.Ended() {
+				e.act(r, now, takeOver)
+			}
+		}
+	})
+}
+
+func (e *Engine) findStopping(now time.Time, r *Run) {
+	for _, s := range r.superseded {
+		if !s.Lost && !s.reported {
+			e.awaitStop(now, s)
 		}
 	}
+}
+
+func (e *Engine) findHolds(now time.Time, r *Run) {
+	r.hold.touch()
+	r.each(func(w *row) { w.hold.touch() })
+	e.trackHolds(now, r)
 }
 
 // takeOver marks as touched every task that the scheduler, an inbox or a timer must hear of.
@@ -118,7 +142,7 @@ func takeOver(d *decision) {
 				child := t.child
 				d.stopChild(t, "", "")
 				d.failTask(t, "the result of child run "+child+" was not recorded")
-			case t.state == queued || t.state == running || t.state == asking || !t.due.IsZero():
+			case t.state == queued || t.state == running || t.state == asking || t.state == awaitingSignal || !t.due.IsZero():
 				d.touched = append(d.touched, t)
 			}
 		}

@@ -68,6 +68,9 @@ func (r *Run) fingerprint(m *cost.Meter, w *row, heads []runs.Head) string {
 	if def.Kind == plan.KindPlan {
 		parts = append(parts, w.inlinePlan(m).stored.JSON())
 	}
+	if def.Kind == plan.KindSleep || def.Kind == plan.KindWait {
+		parts = append(parts, text(def.Sleep), def.Wait)
+	}
 	if r.hasWorkspace() {
 		parts = append(parts, heads)
 	}

@@ -42,8 +42,9 @@ type fanPlace struct{ step, row, items int }
 
 // conditions are all that a row's view depends on, but for what calls changed.
 type conditions struct {
-	paused, ending, admitting, driven bool
-	served                            string
+	paused, ending, admitting, driven, queued bool
+	served                                    string
+	keys                                      uint64 // their changes, if a row may name a holder
 }
 
 // Layout returns the layout of a run's rows, and a number for each page that grows whenever
@@ -72,7 +73,10 @@ func (e *Engine) noteConditions(r *Run) {
 	if r.status.Ended() {
 		return
 	}
-	now := conditions{r.status == runs.Paused, r.ending(), r.admits() && r.fresh.Len()+r.continuing.Len() > 0, e.cfg.Drives(r.Root()), e.scheduler.Served()}
+	now := conditions{r.status == runs.Paused, r.ending(), r.admits() && r.fresh.Len()+r.continuing.Len() > 0, e.cfg.Drives(r.Root()), r.awaitsKey(), e.scheduler.Served(), 0}
+	if r.parked.Len() > 0 {
+		now.keys = e.keys.changes
+	}
 	if l := r.layout; l.conditions != now {
 		l.conditions = now
 		for i := range l.versions {

@@ -10,6 +10,7 @@ import (
 	"example.com/rostrum/dag"
 	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/ledger"
+	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/reviews"
 	"example.com/rostrum/runs"
@@ -61,7 +62,11 @@ type Run struct {
 	asked     int
 	questions map[int]*question // the open ones, by number
 
+	signals *signals // nil until one is sent
+	hold    *hold    // nil unless it has asked for a key
+
 	agenda list.List // of the tasks that are onAgenda
+	parked list.List // of those that wait for a time, a signal, a key or a budget
 	// These hold the tasks that wait for room under limits.parallel, or for a resume.
 	continuing, fresh list.List
 	active, running   int // tasks. An active one is queued or running
@@ -75,9 +80,14 @@ type Run struct {
 	misfit    error     // of its output, against the schema of its parent's step
 
 	// What the engine has yet to act on.
-	touched  []*task
-	revoked  []wire.Sender
-	deadline timer
+	touched      []*task
+	touchedHolds []*hold
+	revoked      []*superseded
+	deadline     timer
+
+	mayTakeKeys  bool           // as the keys last heard
+	awaitedStops int            // for which it is not archived
+	unarchived   *store.Summary // if it has ended meanwhile
 
 	// broken is why the run was set aside. Its state can't be trusted any more.
 	broken error
@@ -110,13 +120,16 @@ type row struct {
 	usage          ledger.Usage
 	byAgent        bool // an agent had a hand in its work, itself or in a child run
 
-	work      task
-	questions ledger.Budget
-	messages  []*ledger.Value // that people have told it
-	children  []string        // the runs that it has started
-	fan       *fan            // once expanded
-	rounds    *reviews.Rounds // from the first output, if the step has reviews
-	reviews   []task          // likewise
+	work        task
+	listening   *listening // its latest wait for a signal
+	hold        *hold      // nil unless it has asked for a key
+	underHolder bool       // of the key that it would ask for. It is not folded from events
+	questions   ledger.Budget
+	messages    []*ledger.Value // that people have told it
+	children    []string        // the runs that it has started
+	fan         *fan            // once expanded
+	rounds      *reviews.Rounds // from the first output, if the step has reviews
+	reviews     []task          // likewise
 
 	heads    []runs.Head // once accepted: its commit, and its children's
 	since    string      // the commit that its own work began from

@@ -103,5 +103,5 @@ func (e *Engine) Postponing() bool {
 			return true
 		}
 	}
-	return false
+	return len(e.keys.postponed) > 0
 }

@@ -18,17 +18,19 @@ type superseded struct {
 	noted, reported bool
 }
 
-// adoptedKey names an attempt of a run that has ended.
+// adoptedKey names an attempt, even once its run has left memory.
 type adoptedKey struct {
 	run, executor, claim string
 	attempt              int
 }
 
-// supersede keeps the running attempt's account open.
+// supersede revokes the running attempt, and keeps its account open.
 func (t *task) supersede(lost bool) {
-	t.superseded = append(t.superseded, t.keep(ledger.Unsettled{
-		Run: t.row.run.id, Attempt: t.attempts, Executor: t.executor, Claim: t.claim, Records: t.records, Reservations: t.reservations(), Lost: lost,
-	}))
+	r := t.row.run
+	s := t.keep(ledger.Unsettled{
+		Run: r.id, Attempt: t.attempts, Executor: t.executor, Claim: t.claim, Records: t.records, Reservations: t.reservations(), Lost: lost,
+	})
+	t.superseded, r.revoked = append(t.superseded, s), append(r.revoked, s)
 }
 
 func (t *task) keep(u ledger.Unsettled) *superseded {
@@ -71,9 +73,8 @@ func (t *task) adopt(all []ledger.Unsettled) {
 
 // adoptedClaim returns nil unless the claim's run has ended, and one above it still keeps its account.
 func (e *Engine) adoptedClaim(from wire.Sender, c wire.Claim) *superseded {
-	run := c.Assignment.Task.Run
-	if heir := e.heirs[run]; heir != nil {
-		return heir.adopted[adoptedKey{run, from.Executor, c.Nonce, c.Assignment.Attempt}]
+	if heir := e.heirs[c.Assignment.Task.Run]; heir != nil {
+		return heir.adopted[claimKey(from, c)]
 	}
 	return nil
 }

@@ -83,6 +83,9 @@ func (r *Run) stopOf(w *row) *stop {
 	return nil
 }
 
+// beingStopped reports whether some stop is yet to cancel the row.
+func (w *row) beingStopped() bool { return w.run.halted() || w.run.stopOf(w) != nil }
+
 // carryOut goes on with the run's first stop, and reports whether that is over.
 func (d *decision) carryOut() bool {
 	s := d.stops[0]

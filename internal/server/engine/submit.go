@@ -125,6 +125,7 @@ func (draft *Draft) Write() {
 			Name: s.Parsed.Name, Key: s.KeyDigest, Local: draft.local, RetryOf: s.Reusable.Run, Plan: d.value(s.Stored), Inputs: d.value(s.Bound),
 			Title: s.heading.Title, Labels: s.heading.Labels, Priority: s.priority, Trigger: s.Trigger,
 		}))
+		d.askForKey(s.heading.Key)
 		if s.Snapshot != nil {
 			d.store(*s.Snapshot)
 			d.emit(event.WorkspacePinned("", s.Snapshot.Commit))
@@ -161,12 +162,13 @@ func (e *Engine) Start(now time.Time, draft *Draft) (*Run, error) {
 	return r, nil
 }
 
-// startBelow starts a child run. data has its plan, its inputs and its lineage.
-func (e *Engine) startBelow(now time.Time, id string, p *plan.Plan, data event.Submission, parentTask *task) (*Run, error) {
+// startBelow starts a child run. data has its plan and its inputs as they are recorded, and its lineage.
+func (e *Engine) startBelow(now time.Time, id string, c newChild, data event.Submission, parentTask *task) (*Run, error) {
+	p := c.plan
 	r := &Run{id: id, engine: e, blobs: e.cfg.Blobs, plan: p, family: family{lineage: data.Parent, parentTask: parentTask}}
 	err := e.decide(r, now, func(d *decision) error {
 		parent := parentTask.row.run
-		data.Name, data.Local, data.Labels, data.Priority = p.Name, e.local(r), parent.labels, parent.priority
+		data.Name, data.Title, data.Local, data.Labels, data.Priority = p.Name, c.heading.Title, e.local(r), parent.labels, parent.priority
 		if data.Parent.Workspace {
 			data.Heads = d.headsValue(parentTask.row.currentHeads())
 		}
@@ -175,6 +177,7 @@ func (e *Engine) startBelow(now time.Time, id string, p *plan.Plan, data event.S
 			// The parent may have started such a child since its backup.
 			d.emit(event.RunRestored("", "with its parent"))
 		}
+		d.askForKey(c.heading.Key)
 		return nil
 	})
 	if err != nil {
@@ -187,7 +190,7 @@ func (e *Engine) startBelow(now time.Time, id string, p *plan.Plan, data event.S
 func (e *Engine) add(r *Run) {
 	e.runs[r.id] = r
 	if r.key != "" {
-		e.keys[r.key] = r
+		e.submitted[r.key] = r
 	}
 	if r.created.After(e.latest) {
 		e.latest = r.created

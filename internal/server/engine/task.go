@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"container/list"
 	"time"
 
@@ -15,14 +16,17 @@ import (
 type taskState uint8
 
 const (
-	idle       taskState = iota
-	onAgenda             // its next move needs no executor
-	admitting            // waiting to be assigned
-	queued               // assigned, and not yet claimed
-	running              // claimed
-	backingOff           // until due, after a failure or a deferral
-	asking               // a question is open
-	delegating           // a child run is under way
+	idle           taskState = iota
+	onAgenda                 // its next move needs no executor
+	admitting                // waiting to be assigned
+	queued                   // assigned, and not yet claimed
+	running                  // claimed
+	backingOff               // until due, after a failure or a deferral
+	asking                   // a question is open
+	delegating               // a child run is under way
+	sleeping                 // until due
+	awaitingSignal           // until due, if that is set
+	awaitingKey
 )
 
 // task is a row's own work or one of its reviews, through all its attempts.
@@ -36,7 +40,7 @@ type task struct {
 	attempts        int
 	claim, executor string    // of the latest attempt
 	began           time.Time // likewise
-	due             time.Time // when its lease, backoff, question or child runs out, by its state
+	due             time.Time // when its lease, backoff, question, child, sleep or wait runs out, by its state
 	question        *question
 	listed          *question // that the inboxes have
 	retries         ledger.Budget
@@ -81,7 +85,7 @@ func (t *task) own() bool { return t == &t.row.work }
 func (t *task) continues() bool { return !t.own() || t.attempts > 0 }
 
 func (t *task) traits() scheduler.Traits {
-	return scheduler.Traits{Root: t.row.run.Root(), Continues: t.continues(), Alone: t.mustRunAlone()}
+	return scheduler.Traits{Root: t.row.run.Root(), Priority: t.row.run.priority, Continues: t.continues(), Alone: t.mustRunAlone()}
 }
 
 // reviewDef is nil for a row's own work.
@@ -171,9 +175,19 @@ func (t *task) setState(state taskState) {
 	t.row.changed()
 }
 
-// schedule puts the task in line for its next attempt, or for its question.
+// park folds an event from which the task waits for something outside its run, until the event's due time if it has one.
+func (t *task) park(state taskState, e *ledger.Event) {
+	t.setState(state)
+	t.due, t.list = e.Data.Due, &t.row.run.parked
+	t.place = t.list.PushBack(t)
+	if state != awaitingKey {
+		t.row.started = cmp.Or(t.row.started, e.Time)
+	}
+}
+
+// schedule puts the task in line for its next attempt, or else for whatever it has to wait for.
 func (t *task) schedule() {
-	if t.kind() == plan.KindAsk || t.inDoubt() {
+	if kind := t.kind(); !kind.HasRole() && !kind.HasChild() || t.inDoubt() || t.lacksKey() {
 		t.setState(onAgenda)
 	} else {
 		t.setState(admitting)
@@ -184,7 +198,6 @@ func (t *task) schedule() {
 func (t *task) withdraw(lost bool) {
 	if t.state == running {
 		t.supersede(lost)
-		t.row.run.revoked = append(t.row.run.revoked, t.holder())
 	}
 	if t.state != idle {
 		t.setState(idle)

@@ -9,13 +9,14 @@ import (
 	"example.com/rostrum/internal/server/event"
 )
 
-// timer is a task's lease, backoff or question timeout, or a run's deadline.
+// timer is the end of a task's lease or wait, a run's deadline, or the lease of an attempt that is stopping.
 type timer struct {
-	run   *Run
-	task  *task // nil for a run's deadline
-	due   time.Time
-	order uint64 // breaks ties, so that the order of firing can be reproduced
-	slot  int    // its place in the heap, from 1; 0 while stopped
+	run     *Run
+	task    *task            // nil for a run's deadline
+	attempt *stoppingAttempt // in place of both
+	due     time.Time
+	order   uint64 // breaks ties, so that the order of firing can be reproduced
+	slot    int    // its place in the heap, from 1; 0 while stopped
 }
 
 // timers is a heap with the earliest timer first.
@@ -78,6 +79,10 @@ func (e *Engine) Tick(now time.Time) {
 	for used := 0; used < e.batchShare() && !e.Due().IsZero() && !e.Due().After(now); used += eventCost {
 		t := e.timers.heap[0]
 		e.timers.set(t, time.Time{})
+		if t.attempt != nil {
+			e.stopped(now, t.attempt)
+			continue
+		}
 		e.act(t.run, now, func(d *decision) {
 			if d.halted() {
 				return
@@ -108,13 +113,13 @@ func (e *Engine) ExtendLeases(by time.Duration) {
 
 func (e *Engine) moveLeases(move func(due time.Time) time.Time) {
 	for _, t := range slices.Clone(e.timers.heap) {
-		if t.task != nil && t.task.state == running {
+		if t.attempt != nil || t.task != nil && t.task.state == running {
 			e.timers.set(t, move(t.due))
 		}
 	}
 }
 
-// expire acts on a task whose time is up: its lease, its backoff, its question or its child.
+// expire acts on a task whose time is up: its lease, its backoff, its question, its child, its sleep or its wait.
 func (d *decision) expire(t *task, lease time.Duration) {
 	switch t.state {
 	case running:
@@ -129,6 +134,10 @@ func (d *decision) expire(t *task, lease time.Duration) {
 		d.childFailed(t, cause)
 	case backingOff:
 		t.schedule()
+	case sleeping:
+		d.wake(t)
+	case awaitingSignal:
+		d.failTask(t, fmt.Sprintf("timed out: no signal %s came within %s", t.row.def.Wait, t.row.def.Timeout))
 	case asking:
 		d.failTask(t, fmt.Sprintf("question %s expired: no answer within %s", t.question.id(), t.questionTimeout()))
 	}

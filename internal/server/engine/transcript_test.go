@@ -63,6 +63,18 @@ func showEvent(e ledger.Event) string {
 	if e.Type == ledger.QuestionAsked {
 		w.add("", d.Question)
 	}
+	if strings.HasPrefix(string(e.Type), "signal.") || strings.HasPrefix(string(e.Type), "key.") || d.Kind == "budget" {
+		w.add("", d.Name)
+	}
+	w.add("number=", d.Signal)
+	if d.Limit > 1 {
+		w.add("limit=", d.Limit)
+	}
+	w.add("title=", d.Title)
+	w.add("priority=", d.Priority)
+	if len(d.Labels) > 0 {
+		w.add("labels=", showJSON(d.Labels))
+	}
 	w.add("by=", e.Actor)
 	w.add("local=", d.Local)
 	w.add("", d.Child)

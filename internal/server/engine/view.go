@@ -16,7 +16,7 @@ import (
 func (e *Engine) Run(id string) *Run { return e.runs[id] }
 
 // RunByKey returns the run in memory whose submit key has the digest, or nil.
-func (e *Engine) RunByKey(digest string) *Run { return e.keys[digest] }
+func (e *Engine) RunByKey(digest string) *Run { return e.submitted[digest] }
 
 // Runs returns the runs in memory, in no order.
 func (e *Engine) Runs() []*Run { return slices.Collect(maps.Values(e.runs)) }
@@ -50,11 +50,14 @@ func (r *Run) summary() *store.Summary {
 
 // Outline describes a run without its steps and output.
 func (r *Run) Outline() runs.Run {
-	v := runs.Run{ID: r.id, Status: r.status, Error: r.err, Reason: r.reason, Created: r.created, Ended: r.ended, RetryOf: r.retryOf}
+	v := runs.Run{ID: r.id, Status: r.shownStatus(), Error: r.err, Reason: r.reason, Created: r.created, Ended: r.ended, RetryOf: r.retryOf}
 	v.Usage, v.Limits, v.Parent = r.totals().usage, r.limits, ParentOf(r.lineage)
 	v.OpenQuestions = r.inbox.Len()
 	if r.status == runs.Paused {
 		v.Cause = r.cause
+	}
+	if v.Status == runs.Queued && r.engine != nil {
+		v.Cause, v.Reason = runs.CauseKey, "it waits for "+r.engine.withHolder(r.hold.wait("")).text
 	}
 	if r.plan != nil {
 		v.Name = r.plan.Name

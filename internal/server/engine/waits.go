@@ -40,6 +40,10 @@ func (e *Engine) rowWait(w *row) wait {
 	switch {
 	case w.run.ending():
 		return stopWait
+	case w.run.awaitsKey() && w.stage == ready:
+		return w.run.hold.wait(runs.Pending)
+	case w.work.state == awaitingKey:
+		return e.withHolder(e.taskWait(&w.work))
 	case w.stage == unready && w.parent != nil:
 		return waitFor(runs.WaitTurn, runs.Pending, fmt.Sprintf("its turn: parallel is %d", w.def.Parallel))
 	case w.stage == unready:
@@ -122,6 +126,12 @@ func (e *Engine) taskWait(t *task) wait {
 		return waitFor(runs.WaitRetry, status, "a retry at "+t.due.Format(time.RFC3339))
 	case delegating:
 		return e.childWait(t)
+	case sleeping:
+		return wait{runs.Wait{Kind: runs.WaitSleep, Until: t.due}, status, "the end of its sleep, at " + t.due.Format(time.RFC3339)}
+	case awaitingSignal:
+		return t.signalWait()
+	case awaitingKey:
+		return t.row.hold.wait(status)
 	case asking:
 		if !t.question.withRole {
 			return waitFor(runs.WaitPerson, status, string(t.question.kind)+" "+t.question.id())
@@ -159,6 +169,15 @@ func (e *Engine) taskWait(t *task) wait {
 	return wait{runs.Wait{Kind: runs.WaitSlot, Role: t.role()}, status, "a free slot for role " + t.role()}
 }
 
+func (t *task) signalWait() wait {
+	name := t.row.def.Wait
+	text := "the signal " + name
+	if !t.due.IsZero() {
+		text += ", until " + t.due.Format(time.RFC3339)
+	}
+	return wait{runs.Wait{Kind: runs.WaitSignal, Name: name, Until: t.due}, runs.Waiting, text}
+}
+
 func (e *Engine) childWait(t *task) wait {
 	child := waitFor(runs.WaitChild, runs.Waiting, "child run "+t.child)
 	if t.kind().HasChild() {
@@ -170,12 +189,13 @@ func (e *Engine) childWait(t *task) wait {
 	return child
 }
 
-// holdup says what, if anything, a person or a provider would have to do for a child to go on.
+// holdup says what, if anything, would have to happen outside a child for it to go on.
 func (e *Engine) holdup(child *Run) wait {
 	if child == nil {
 		return wait{}
 	}
-	var provider wait
+	var provider, parked wait
+	var active int
 	for _, r := range e.oldestOfTree(child) {
 		switch {
 		case r.broken != nil:
@@ -192,6 +212,17 @@ func (e *Engine) holdup(child *Run) wait {
 		if queue, delay := e.scheduler.DelayOf(r.id); queue != "" && provider.Kind == "" {
 			provider = providerWait(queue, "", delay)
 		}
+		active += r.active
+		switch first := r.parked.Front(); {
+		case parked.Kind != "":
+		case r.awaitsKey():
+			parked = r.hold.wait("")
+		case first != nil:
+			parked = e.taskWait(first.Value.(*task))
+		}
+	}
+	if provider.Kind == "" && active == 0 {
+		return parked
 	}
 	return provider
 }

@@ -12,16 +12,17 @@ import (
 // It never passes through the work queue, from which any executor might draw it. Instead an
 // executor is reserved, takes nothing new, and once it is empty is told which task to claim.
 
-// Admits reports whether an executor may start a queued task now.
+// Admits reports whether an executor may start a queued task now. It may take back the task's offer.
 func (s *Scheduler) Admits(executor string, id wire.TaskID) bool {
 	e := s.executors[executor]
-	switch t := s.tasks[id]; {
+	t := s.tasks[id]
+	switch {
 	case t != nil && t.lane != nil && t.lane.queue.waits:
 		return false
 	case t != nil && e != nil && t.alone:
 		return e.running.Len() == 0
 	}
-	return !s.Closed(executor)
+	return !s.Closed(executor) && (t == nil || t.lane == nil || !s.givesWay(t))
 }
 
 // Closed reports whether an executor may take nothing from the work queue or by a relay.

@@ -24,6 +24,7 @@ type task struct {
 
 	lane      *lane
 	continues bool
+	gaveWay   bool          // to a higher priority
 	offered   *list.Element // in its queue's offered, or nil
 	epoch     int           // see wire.Offer
 	outSince  time.Time     // when its offer was published or last named, or zero before that
@@ -64,7 +65,7 @@ type queue struct {
 	alone   bool
 	waits   bool             // for its provider, so that no task may be picked
 	trees   map[string]*tree // by root
-	line    line[*tree]      // those with a task to pick
+	levels  []*level         // the highest priority first
 	ready   int              // the tasks of runs that are not held, on offer or not
 	offered list.List        // of *task: those in the work queue, in the order that they were published or named
 	repeat  bool             // the work queue may have lost them
@@ -75,18 +76,21 @@ type queue struct {
 
 // tree is the lanes, in one queue, of a root run and all its descendants.
 type tree struct {
+	level *level
 	lanes int
 	line  line[*lane]   // those with a task to pick
-	place *list.Element // in its queue's line, or nil
+	place *list.Element // in its level's line, or nil
 }
 
-// pick chooses the role's next task, from each root in turn and under it from each run in
-// turn. So a small run never waits behind all of a large one, whatever children that has.
+// pick chooses the role's next task: of the highest priority, from each root in turn and under it from
+// each run in turn. So a small run never waits behind all of a large one, whatever children that has.
 func (q *queue) pick() *task {
-	if q.line.empty() {
-		return nil
+	for _, l := range q.levels {
+		if !l.line.empty() {
+			return l.line.next().line.next().first()
+		}
 	}
-	return q.line.next().line.next().first()
+	return nil
 }
 
 // pickWithinTurn is pick, but prefers the given run, and then the others under its root.
@@ -113,8 +117,11 @@ func (q *queue) offer(offers []wire.Offer, free int, hasExecutors bool) []wire.O
 		free = max(free, 1)
 	}
 	q.repeat, q.probe = false, false
-	for q.offered.Len() < free && !q.line.empty() {
+	for q.offered.Len() < free {
 		t := q.pick()
+		if t == nil {
+			break
+		}
 		t.lane.listOf(t).Remove(t.place)
 		t.offered, t.place = q.offered.PushBack(t), t.lane.offered.PushBack(t)
 		t.lane.joinOrLeave()
@@ -130,6 +137,7 @@ func (t *task) offer() wire.Offer {
 // run is what the scheduler knows of a run that has a task queued, deferred or running.
 type run struct {
 	id, root string
+	priority int
 	held     bool
 	tasks    list.List
 	lanes    []*lane
@@ -177,10 +185,15 @@ func (l *lane) first() *task {
 	return at.Value.(*task)
 }
 
+func (l *lane) countReady(n int) {
+	l.queue.ready += n
+	l.tree.level.ready += n
+}
+
 func (l *lane) add(t *task) {
 	t.place = l.listOf(t).PushBack(t)
 	if !l.run.held {
-		l.queue.ready++
+		l.countReady(1)
 	}
 	l.joinOrLeave()
 }
@@ -191,7 +204,7 @@ func (l *lane) remove(t *task) {
 		l.queue.offered.Remove(t.offered)
 	}
 	if !l.run.held {
-		l.queue.ready--
+		l.countReady(-1)
 	}
 	l.joinOrLeave()
 }
@@ -199,16 +212,21 @@ func (l *lane) remove(t *task) {
 // takeBackOffers makes room for other runs' offers. Claims of these will be refused.
 func (l *lane) takeBackOffers() {
 	for l.offered.Len() > 0 {
-		t := l.offered.Remove(l.offered.Back()).(*task)
-		l.queue.offered.Remove(t.offered)
-		t.offered, t.outSince = nil, time.Time{}
-		t.place = l.listOf(t).PushFront(t)
-		t.epoch++
+		l.offered.Back().Value.(*task).takeBackOffer()
 	}
+}
+
+func (t *task) takeBackOffer() {
+	l := t.lane
+	l.offered.Remove(t.place)
+	l.queue.offered.Remove(t.offered)
+	t.offered, t.outSince = nil, time.Time{}
+	t.place = l.listOf(t).PushFront(t)
+	t.epoch++
 }
 
 // joinOrLeave keeps the lane, and its tree, in line just while they have a task that may be picked.
 func (l *lane) joinOrLeave() {
 	l.tree.line.keep(l, &l.place, !l.run.held && l.first() != nil)
-	l.queue.line.keep(l.tree, &l.tree.place, !l.tree.line.empty())
+	l.tree.level.line.keep(l.tree, &l.tree.place, !l.tree.line.empty())
 }

@@ -10,7 +10,8 @@
 // it. A slot that a report frees is refilled in that report's own commit: a relay.
 // A task that must run alone takes neither way: see alone.go. An offer that nobody
 // draws is named to an executor, so that work goes on while the queue is down.
-// A role whose provider is away gets no slots: see deferred.go.
+// A role whose provider is away gets no slots: see deferred.go. Turns are only among
+// equals: see priority.go.
 package scheduler
 
 import (
@@ -43,6 +44,8 @@ type Scheduler struct {
 type Traits struct {
 	// Root is the run that a person submitted. Turns go by that.
 	Root string
+	// Priority is the root's. A higher one goes first.
+	Priority int
 	// Continues says that it continues earlier work. Within a run, such tasks go first.
 	Continues bool
 	// Alone says that its executor may run nothing else meanwhile.
@@ -67,7 +70,7 @@ func New() *Scheduler {
 func (s *Scheduler) add(a wire.Assignment, traits Traits) *task {
 	r := s.runs[a.Task.Run]
 	if r == nil {
-		r = &run{id: a.Task.Run, root: traits.Root}
+		r = &run{id: a.Task.Run, root: traits.Root, priority: traits.Priority}
 		s.runs[r.id] = r
 	}
 	t := &task{assignment: a, alone: traits.Alone, continues: traits.Continues, run: r}
@@ -141,9 +144,9 @@ func (s *Scheduler) Hold(id string, held bool) {
 	for _, l := range r.lanes {
 		if held {
 			l.takeBackOffers()
-			l.queue.ready -= l.size()
+			l.countReady(-l.size())
 		} else {
-			l.queue.ready += l.size()
+			l.countReady(l.size())
 		}
 		l.joinOrLeave()
 		s.changed[l.queue.role] = true
@@ -227,13 +230,14 @@ func (s *Scheduler) Next(now time.Time, slot Slot) Choice {
 		return Choice{}
 	}
 	q := s.queues[slot.From.Role]
+	highest := q.highest()
 	if q.hasReady() && now.Sub(slot.TurnBegan) < turn {
-		if t := q.pickWithinTurn(slot.Root, s.runs[slot.Run]); t != nil {
+		if t := q.pickWithinTurn(slot.Root, s.runs[slot.Run]); t != nil && t.run.priority == highest {
 			return Choice{Assignment: &t.assignment, TurnBegan: slot.TurnBegan}
 		}
 	}
 	for _, role := range s.otherRoles(slot.From) {
-		if s.queues[role].hasReady() {
+		if other := s.queues[role]; other.hasReady() && other.highest() >= highest {
 			return Choice{PassTo: role}
 		}
 	}
@@ -296,8 +300,9 @@ func (s *Scheduler) lane(r *run, role string, alone bool) *lane {
 	}
 	t := q.trees[r.root]
 	if t == nil {
-		t = new(tree)
+		t = &tree{level: q.level(r.priority)}
 		q.trees[r.root] = t
+		t.level.trees++
 	}
 	l := r.lane(q)
 	if l == nil {
@@ -316,6 +321,9 @@ func (s *Scheduler) dropIfEmpty(l *lane) {
 	l.tree.lanes--
 	if l.tree.lanes == 0 {
 		delete(q.trees, r.root)
+		if l.tree.level.trees--; l.tree.level.trees == 0 {
+			q.levels = slices.DeleteFunc(q.levels, func(other *level) bool { return other == l.tree.level })
+		}
 	}
 	if len(q.trees) == 0 {
 		delete(s.queuesFor(q.alone), q.role)

@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/ledger/store"
+)
+
+// stoppingAttempt was cancelled, and may still be running. Until it reports, or has been silent for a lease, the
+// keys above it are not handed on, and their runs are not archived: so a takeover finds it again in their ledgers.
+type stoppingAttempt struct {
+	id    adoptedKey
+	holds []*hold
+	runs  []*Run
+	timer timer
+}
+
+func claimKey(from wire.Sender, c wire.Claim) adoptedKey {
+	return adoptedKey{c.Assignment.Task.Run, from.Executor, c.Nonce, c.Assignment.Attempt}
+}
+
+// awaitStop takes an attempt that has been cancelled. After a takeover, several runs may have its account.
+func (e *Engine) awaitStop(now time.Time, s *superseded) {
+	r := s.task.row.run
+	holds := r.holdsOver(s.task.row)
+	if len(holds) == 0 {
+		return
+	}
+	id := adoptedKey{s.Run, s.Executor, s.Claim, s.Attempt}
+	a := e.stopping[id]
+	if a == nil {
+		a = &stoppingAttempt{id: id}
+		a.timer.attempt, e.stopping[id] = a, a
+		e.timers.set(&a.timer, now.Add(e.cfg.Lease))
+	}
+	for _, h := range holds {
+		if !slices.Contains(a.holds, h) {
+			h.stopping++
+			h.owner.awaitedStops++
+			a.holds, a.runs = append(a.holds, h), append(a.runs, h.owner)
+		}
+	}
+}
+
+// stopped lets go of all that waited for an attempt, which may be nil.
+func (e *Engine) stopped(now time.Time, a *stoppingAttempt) {
+	if a == nil {
+		return
+	}
+	delete(e.stopping, a.id)
+	e.timers.set(&a.timer, time.Time{})
+	e.together(now, func() {
+		for _, h := range a.holds {
+			h.stopping--
+			e.trackHold(now, h)
+		}
+	})
+	for _, r := range a.runs {
+		if r.awaitedStops--; r.awaitedStops == 0 && r.unarchived != nil {
+			e.batch.Archive, r.unarchived = append(e.batch.Archive, r.unarchived), nil
+		}
+	}
+}
+
+// toArchive returns those of the runs that have just ended which wait for no attempt.
+func (e *Engine) toArchive(ended []*store.Summary) (free []*store.Summary) {
+	for _, summary := range ended {
+		if r := e.runs[summary.Run]; r != nil && r.awaitedStops > 0 {
+			r.unarchived = summary
+		} else {
+			free = append(free, summary)
+		}
+	}
+	return free
+}
+
+// AwaitsStop reports whether the run is kept in memory, though it may have ended, for an attempt that is being stopped.
+func (r *Run) AwaitsStop() bool { return r.awaitedStops > 0 }

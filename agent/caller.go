@@ -107,7 +107,7 @@ func (c caller) reserve(ctx context.Context, t *retryState, cost *callCost) (res
 // send calls the model, with the limit on its reply that keeps it within its reservation.
 func (c caller) send(ctx context.Context, operation string, cost *callCost, req Request) (Reply, error) {
 	req.MaxTokens, cost.began = cost.replyLimit(req.MaxTokens), time.Now()
-	return c.callTraced(ctx, operation, cost.route, req)
+	return c.callTraced(ctx, operation, cost, req)
 }
 
 // account returns the record that must follow every send. received is the size of what came.
@@ -125,7 +125,7 @@ func (c caller) account(ctx context.Context, cost *callCost, reply Reply, failur
 	return record
 }
 
-// usable is false of a reply that ended only because of the run's limits, which it notes among the setbacks.
+// usable is false of a reply that ended only because of a limit or a budget, which it notes among the setbacks.
 func (c caller) usable(cost *callCost, reply Reply, setbacks *Setbacks) bool {
 	if !cost.cutShort(reply) {
 		return true

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 	"time"
@@ -12,7 +13,7 @@ import (
 )
 
 const (
-	// Under a run's limit every reply needs one of its own. For a model that has none, a call asks
+	// Under a cap every reply needs a limit of its own. For a model that has none, a call asks
 	// for usualReply, which few replies pass, and only after one that does for up to longestReply.
 	usualReply   = 32_000
 	longestReply = 1_024_000
@@ -30,8 +31,20 @@ type countedTurn struct {
 	bytes, guess, count int
 }
 
+// callBasis is what a call's cost depends on, besides its request.
+type callBasis struct {
+	// cutAt is the limit that its last reply ran into, if any.
+	cutAt int
+	// turn says that it carries on the conversation of the last, which has been shrunk that far.
+	turn   bool
+	shrunk shrinking
+	// metered is set for a program's own call.
+	metered *MeteredCall
+}
+
 // callCost is one call's account, from its estimate to what it spent.
 type callCost struct {
+	callBasis
 	route *route
 	// guess is the input by mostTokens alone, and input the same after what the provider has counted.
 	guess, input int
@@ -43,28 +56,57 @@ type callCost struct {
 	replies int
 
 	executor.Reservation
-	// limit is what the reservation leaves for the reply, or 0 if the run has no limit that applies.
+	// limit is what the reservation leaves for the reply, or 0 if no limit or budget applies.
 	limit int
 	began time.Time
 }
 
-// cost begins the account of a call. cutAt is the limit that its last reply ran into, if any.
-func (r *route) cost(req Request, shrunk shrinking, turn bool, cutAt int) *callCost {
-	c := &callCost{route: r, guess: r.mostTokens(req), replies: 1}
+// cost begins the account of a call.
+func (r *route) cost(req Request, basis callBasis) *callCost {
+	c := &callCost{callBasis: basis, route: r, guess: r.mostTokens(req), replies: 1}
+	c.estimateInput()
+	c.boundReply(cmp.Or(req.MaxTokens, r.ReplyTokens))
+	return c
+}
+
+func (c *callCost) estimateInput() {
 	c.input = c.guess
-	switch last := r.lastTurn; {
+	last := c.route.lastTurn
+	switch {
 	case last.count > last.guess:
 		c.input = int(math.Ceil(float64(c.guess) * float64(last.count) / float64(last.guess)))
-	case turn && last.shrunk == shrunk && c.guess >= last.guess:
+	case c.turn && last.shrunk == c.shrunk && c.guess >= last.guess:
 		c.input -= last.guess - last.count // only what has been added is a guess
 	}
-	own := cmp.Or(req.MaxTokens, r.ReplyTokens)
-	c.enough, c.most, c.final = cmp.Or(own, usualReply), cmp.Or(own, usualReply), own > 0
-	if own == 0 && cutAt >= usualReply {
-		c.enough, c.most, c.final = min(4*cutAt, longestReply), longestReply, true
+	if m := c.metered; m != nil {
+		// What a short call was counted above its guess may be a prompt of the server's, which doesn't grow with the text.
+		tokenAByte := max(c.guess, m.Bytes) + max(last.count-last.guess, 0)
+		c.input = max(min(c.input, tokenAByte), m.Bytes/4) + m.Unseen
 	}
-	c.least = min(max(min(c.input/16, usefulReply), leastUsefulReply, cutAt+1), c.most)
-	return c
+}
+
+// boundReply takes the limit that the request or its model has, or 0.
+func (c *callCost) boundReply(own int) {
+	c.enough, c.most, c.final = cmp.Or(own, usualReply), cmp.Or(own, usualReply), own > 0
+	if own == 0 && c.cutAt >= usualReply {
+		c.enough, c.most, c.final = min(4*c.cutAt, longestReply), longestReply, true
+	}
+	c.least = min(max(min(c.input/16, usefulReply), leastUsefulReply, c.cutAt+1), c.most)
+	if m := c.metered; m != nil {
+		c.least, c.replies = min(max(c.least, m.LeastReply+1), c.most), max(m.Replies, 1)
+		// Frameworks ask for a model's longest reply, and waiting for room for that would leave a run one call wide.
+		if c.cutAt < usualReply {
+			c.enough = min(c.enough, max(usualReply, c.least))
+		}
+	}
+}
+
+// call makes one try.
+func (c *callCost) call(ctx context.Context, req Request) (Reply, error) {
+	if c.metered != nil {
+		return c.metered.Send(ctx, req, c.limit > 0)
+	}
+	return c.route.Model.Call(ctx, req)
 }
 
 // prices are the most that a token may cost. Input may be written to a cache, and is never counted on to be in one.
@@ -102,7 +144,7 @@ func (c *callCost) replyLimit(own int) int {
 	return c.limit
 }
 
-// cutShort reports whether a reply ended only because of the run's limits. One that stopped
+// cutShort reports whether a reply ended only because of a limit or a budget. One that stopped
 // well before its limit met one of the server's, such as the end of the window.
 func (c *callCost) cutShort(reply Reply) bool {
 	lowered := c.limit > 0 && (c.limit < c.most || !c.final)
@@ -118,16 +160,16 @@ func (c *callCost) spent(reply Reply, failure error, received int, stopped bool)
 	most := int64(c.limit * c.replies)
 	switch {
 	case failure == nil && !counted && c.limit > 0:
-		note = "gave no count of tokens: an estimate counts towards the run's limit"
+		note = "gave no count of tokens: an estimate counts as spent"
 		reply.InputTokens = int64(c.input)
 		reply.OutputTokens = min(int64(c.route.mostTokensIn([]Message{{Text: reply.Text, Calls: reply.Calls, Native: reply.Native}})*c.replies), most)
 	case failure == nil:
 	case c.limit > 0 && unfinished && !stopped && reply.OutputTokens > 1: // an opening event counts one
-		note = "broke off: as much as it can have written by then counts towards the run's limit"
+		note = "broke off: as much as it can have written by then counts as spent"
 		unseen := int64(time.Since(c.began).Seconds() * fastestWriting)
 		reply.InputTokens, reply.OutputTokens = cmp.Or(reply.InputTokens, int64(c.input)), min(reply.OutputTokens+unseen*int64(c.replies), most)
 	case c.limit > 0 && (unfinished || stopped && !answered):
-		note = "gave no final count: all that was reserved for it counts towards the run's limit"
+		note = "gave no final count: all that was reserved for it counts as spent"
 		reply.InputTokens, reply.OutputTokens = cmp.Or(reply.InputTokens, int64(c.input)), most
 	case received > 0 || reply.OutputTokens > 0 && reply.InputTokens == 0:
 		// Some providers count the input first, and the output only at the end.

@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/taskstate"
+	"example.com/rostrum/ledger"
 )
 
 // Meter makes an attempt's calls for a caller that keeps its own conversations, as package gateway does. Each
@@ -20,6 +21,7 @@ type Meter struct {
 
 	mu     sync.Mutex
 	learnt map[string]learnt // by the endpoint's name
+	paid   ledger.Amount
 }
 
 // learnt is the part of a route that holds for calls that have nothing else in common.
@@ -29,15 +31,15 @@ type learnt struct {
 }
 
 // NewMeter returns a meter whose calls each wait for at most patience. The secrets are masked in the log and in spans.
-func NewMeter(t *executor.Task[json.RawMessage], secrets []string, patience time.Duration) *Meter {
-	return &Meter{caller: caller{task: t, runtime: t, secrets: mask{redact.New(secrets)}, patience: patience}, learnt: map[string]learnt{}}
+func NewMeter(t *executor.Task[json.RawMessage], secrets redact.Mask, patience time.Duration) *Meter {
+	return &Meter{caller: caller{task: t, runtime: t, secrets: mask{secrets}, patience: patience}, learnt: map[string]learnt{}}
 }
 
 // MeteredCall is a call for a Meter to make.
 type MeteredCall struct {
 	Endpoint Endpoint
 	Request  Request
-	// Send makes each try, in place of the Endpoint's Model. capped says that a run's limits rest on the request's MaxTokens.
+	// Send makes each try, in place of the Endpoint's Model. capped says that a limit or a budget rests on the request's MaxTokens.
 	Send func(ctx context.Context, req Request, capped bool) (Reply, error)
 	// Operation is what spans call it, such as "chat".
 	Operation string
@@ -56,16 +58,6 @@ type MeteredCall struct {
 	Shown func() bool
 	// Checkpoint returns what to record with a reply that is whole, or else with a new setback. It may return nil.
 	Checkpoint func(whole *Reply, setbacks Setbacks) any
-}
-
-// sender is a MeteredCall's Send as a Model.
-type sender struct {
-	call *MeteredCall
-	cost *callCost
-}
-
-func (s sender) Call(ctx context.Context, req Request) (Reply, error) {
-	return s.call.Send(ctx, req, s.cost.limit > 0)
 }
 
 // Call returns once a whole reply has been recorded, or with the failure that the caller is to hear of. An
@@ -97,18 +89,25 @@ func (m *Meter) Call(ctx context.Context, c MeteredCall) (failure *CallError, st
 	return failure, nil
 }
 
+// Paid is the cost of the replies that have come whole.
+func (m *Meter) Paid() ledger.Amount {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.paid
+}
+
 // try is as a Session's. A call that is done with a failure is one that repeating can't help.
 func (m *Meter) try(ctx context.Context, t *retryState, c *MeteredCall) (_ *CallError, done bool, err error) {
 	if err := context.Cause(c.Waiting); err != nil {
 		return nil, false, err
 	}
-	cost, req := c.cost(t.route), c.Request
+	cost, req := t.cost(c.Request, callBasis{cutAt: c.Setbacks.CutAt, metered: c}), c.Request
 	live := &maskedLog{log: m.runtime.Log(), quiet: true}
-	req.Live, t.Model = live, sender{c, cost}
+	req.Live = live
 	var reply Reply
 	var record executor.Record
 	if c.Free {
-		_, err = t.Model.Call(ctx, req)
+		_, err = cost.call(ctx, req)
 	} else {
 		if reserved, err := m.reserve(c.Waiting, t, cost); !reserved {
 			return nil, false, err
@@ -136,22 +135,13 @@ func (m *Meter) try(ctx context.Context, t *retryState, c *MeteredCall) (_ *Call
 	whole := &reply
 	if done = m.usable(cost, reply, &c.Setbacks); !done {
 		whole = nil
+	} else if record.Model != nil {
+		m.mu.Lock()
+		m.paid = m.paid.Plus(record.Model.Usage.Amount())
+		m.mu.Unlock()
 	}
 	record.Checkpoint = c.Checkpoint(whole, c.Setbacks)
 	return nil, done, m.runtime.Record(ctx, record)
-}
-
-func (c *MeteredCall) cost(r *route) *callCost {
-	cost := r.cost(c.Request, shrinking{}, false, c.Setbacks.CutAt)
-	// What a short call was counted above its guess may be a prompt of the server's, which doesn't grow with the text.
-	tokenAByte := max(cost.guess, c.Bytes) + max(r.lastTurn.count-r.lastTurn.guess, 0)
-	cost.input = max(min(cost.input, tokenAByte), c.Bytes/4) + c.Unseen
-	cost.least, cost.replies = min(max(cost.least, c.LeastReply+1), cost.most), max(c.Replies, 1)
-	// Frameworks ask for a model's longest reply, and waiting for room for that would leave a run one call wide.
-	if c.Setbacks.CutAt < usualReply {
-		cost.enough = min(cost.enough, max(usualReply, cost.least))
-	}
-	return cost
 }
 
 func (m *Meter) failed(ctx context.Context, t *retryState, c *MeteredCall, cause error, record executor.Record) (_ *CallError, done bool, err error) {

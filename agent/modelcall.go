@@ -55,7 +55,7 @@ func (s *Session) try(ctx context.Context, t *retryState, spec callSpec) (done b
 	if err := s.Load(name, &setbacks); err != nil {
 		return false, err
 	}
-	c, cost := s.caller(), t.cost(req, s.shrunk, spec.live, setbacks.CutAt)
+	c, cost := s.caller(), t.cost(req, callBasis{cutAt: setbacks.CutAt, turn: spec.live, shrunk: s.shrunk})
 	if reserved, err := c.reserve(ctx, t, cost); !reserved {
 		return false, err
 	}

@@ -12,7 +12,7 @@ func TestALongInputIsReservedAndCountedAtItsHigherPrice(t *testing.T) {
 	expect.Equal(t, r.usage(Reply{InputTokens: 1000, OutputTokens: 1}).USD, 1002.0)
 	expect.Equal(t, r.usage(Reply{InputTokens: 1001, OutputTokens: 1}).USD, 3007.0)
 	for text, perToken := range map[string]float64{"Hello.": 1, strings.Repeat("word ", 2000): 3} {
-		reserved := r.cost(Request{Messages: []Message{{Text: text}}}, shrinking{}, false, 0).with(0)
+		reserved := r.cost(Request{Messages: []Message{{Text: text}}}, callBasis{}).with(0)
 		expect.Equal(t, reserved.USD, perToken*float64(reserved.Tokens))
 	}
 }

@@ -30,14 +30,15 @@ func capturesContent() bool {
 var finishReasons = map[Stop]string{Finished: "stop", CutOff: "length", Refused: "content_filter", CalledTool: "tool_call"}
 
 // callTraced calls a model within a span, named as the GenAI conventions say.
-func (c caller) callTraced(ctx context.Context, operation string, r *route, req Request) (Reply, error) {
+func (c caller) callTraced(ctx context.Context, operation string, cost *callCost, req Request) (Reply, error) {
+	r := cost.route
 	model := cmp.Or(r.ModelID, r.Name)
 	ctx, span := probe.Tracer().Start(ctx, operation+" "+model, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
 		attribute.String("gen_ai.operation.name", operation), attribute.String("gen_ai.provider.name", cmp.Or(r.Provider, "unknown")),
 		attribute.String("gen_ai.request.model", model), attribute.String("gen_ai.conversation.id", c.task.Key),
 		attribute.String("gen_ai.agent.name", c.task.Role),
 	))
-	reply, err := r.Model.Call(ctx, req)
+	reply, err := cost.call(ctx, req)
 	if !span.IsRecording() {
 		return reply, err
 	}

@@ -40,16 +40,16 @@ type Gate struct {
 	Name string `json:"name"`
 	// Interval is the least time between the starts of two calls, if there is one.
 	Interval time.Duration `json:"interval,omitempty"`
-	// Priced says that the call's cost will be known. If not, it is refused under limits.usd.
+	// Priced says that the call's cost will be known. If not, it is refused under a cap in dollars.
 	Priced bool `json:"priced,omitempty"`
 	// Patience, if set, is the longest that the call can wait for its turn and for room under a limit.
 	// For a call whose turn would come later, the gate is closed.
 	Patience time.Duration `json:"patience,omitempty"`
 }
 
-// Estimate is what a call may cost, for its reservation. Figures in a unit in which the run has no limit are ignored.
+// Estimate is what a call may cost, for its reservation. Figures in a unit in which the run has no limit or budget are ignored.
 type Estimate struct {
-	// Least is the smallest amount with which the call is of any use. If less is left, the run pauses.
+	// Least is the smallest amount with which the call is of any use. If less is left, the run pauses or, at a budget, the task waits.
 	Least ledger.Amount `json:"least"`
 	// Enough is what the call would rather wait for than go without. It gets less
 	// only if no other call is under way, and then it gets all that is left.

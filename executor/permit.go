@@ -81,7 +81,11 @@ func (t *Task[In]) permit(ctx context.Context, gate bus.Gate, cost *bus.Estimate
 		case reply.Closed:
 			return Reservation{ClosedFor: reply.Wait, Why: cmp.Or(reply.Why, "the fleet is waiting for the rate limit of model "+gate.Name)}, nil
 		case reply.Spent:
-			return Reservation{}, taskstate.Crowded{Reason: reply.Why} // the orchestrator knows until when
+			wait := taskstate.Crowded{Reason: reply.Why} // the orchestrator knows until when
+			if cost != nil {
+				wait.Needs = cost.Least
+			}
+			return Reservation{}, wait
 		case reply.Crowded && crowded > cmp.Or(gate.Patience, patience):
 			return Reservation{}, taskstate.Crowded{Reason: reply.Why, Delay: crowdedDelay}
 		case reply.Crowded:

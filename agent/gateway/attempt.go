@@ -80,15 +80,16 @@ func (g *Gateway) Open(ctx context.Context, t *executor.Task[json.RawMessage], f
 	if g == nil {
 		return nil
 	}
-	secrets := slices.Concat(g.secrets, taskstate.Of(t).Secrets())
+	mask := redact.New(slices.Concat(g.secrets, taskstate.Of(t).Secrets()))
 	a := &Attempt{
-		gateway: g, key: "rostrum-" + rand.Text(), task: t, meter: agent.NewMeter(t, secrets, patience), mask: redact.New(secrets),
+		gateway: g, key: "rostrum-" + rand.Text(), task: t, meter: agent.NewMeter(t, mask, patience), mask: mask,
 		stopped: make(chan struct{}), replies: map[string][]*reply{}, bursts: map[string]*burst{}, functions: cmp.Or(functions, Functions(noFunctions{})),
 	}
 	a.sending, a.endSending = context.WithCancel(ctx)
 	a.waiting, a.endWaiting = context.WithCancel(a.sending)
 	a.serving, a.endServing = context.WithCancel(context.Background())
 	a.readHistory()
+	a.checkRoom()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.attempts[a.key] = a
@@ -184,6 +185,7 @@ func (a *Attempt) Close(outcome error) error {
 	defer time.AfterFunc(grace, a.endSending).Stop()
 	defer state.Waiting("waiting for its calls to models to end")() // a timeout would replace the outcome
 	a.calls.Wait()
+	a.noteNoProgress(outcome)
 	return outcome
 }
 

@@ -122,7 +122,7 @@ func (c *call) run(ctx context.Context) {
 	}
 }
 
-// checkCap refuses a request that could take the run past a limit that it has.
+// checkCap refuses a request that could take the run past a limit or a budget.
 func (c *call) checkCap() (*refusal, error) {
 	if c.unbounded == "" && c.unpriced == "" {
 		return nil, nil
@@ -131,10 +131,10 @@ func (c *call) checkCap() (*refusal, error) {
 	var refused *refusal
 	switch {
 	case c.unbounded != "" && (left.Tokens > 0 || left.USD > 0):
-		refused = refuse(http.StatusBadRequest, "%s can't be used in a run that has a limit on tokens or dollars, since what it costs can't be bounded: leave it out", c.unbounded)
+		refused = refuse(http.StatusBadRequest, "%s can't be used under a limit or a budget, since what it costs can't be bounded: leave it out", c.unbounded)
 		refused.field = c.unbounded
 	case c.unpriced != "" && left.USD > 0:
-		refused = refuse(http.StatusBadRequest, "%s can't be used in a run that has limits.usd, since its price is not known: leave it out, or use limits.tokens", c.unpriced)
+		refused = refuse(http.StatusBadRequest, "%s can't be used under limits.usd or a budget in dollars, since its price is not known: leave it out, or have the cap in tokens", c.unpriced)
 		refused.field = c.unpriced
 	}
 	return refused, err

@@ -40,6 +40,7 @@ var settings = []string{
 
 func readInput(body modelwire.Fields, api api) *input {
 	in := new(input)
+	var instructions strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(body)) {
 		raw := body[name]
 		switch {
@@ -56,10 +57,11 @@ func readInput(body modelwire.Fields, api api) *input {
 			in.addMessages(raw, api)
 		default:
 			in.walk(name, decode(raw))
-			in.request.Instructions += in.text.String()
+			instructions.WriteString(in.text.String())
 			in.text.Reset()
 		}
 	}
+	in.request.Instructions = instructions.String()
 	return in
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"example.com/rostrum/agent"
+	"example.com/rostrum/ledger"
 )
 
 // maxRecorded leaves, in base64, a third of the room for a step's checkpoints to a worker's own.
@@ -38,6 +39,8 @@ type recording struct {
 	// Kept is what the provider keeps of the call, for later requests to name.
 	Kept     *kept          `json:"kept,omitempty"`
 	Setbacks agent.Setbacks `json:"setbacks,omitzero"`
+	// Needs goes with noProgress.
+	Needs ledger.Amount `json:"needs,omitzero"`
 }
 
 // history is what an attempt knows from checkpoints, its own included.
@@ -47,6 +50,9 @@ type history struct {
 	recorded int                       // bytes
 	breaks   int                       // of all streams
 	cutAt    int                       // of the last reply to be cut, until it or a longer one has come whole
+	// needs is what must be left for a start to be of use, and bought counts the replies that this attempt has recorded.
+	needs  ledger.Amount
+	bought int
 }
 
 // meaningHeaders are those of a program's that change what a request means. No other is passed on.
@@ -99,6 +105,9 @@ func (h *history) setbacksOf(request string) agent.Setbacks {
 
 func (h *history) note(r *recording) {
 	h.recorded += len(r.Body)
+	if r.Request == noProgress || r.Body != nil {
+		h.needs = r.Needs
+	}
 	h.breaks += max(r.Setbacks.Breaks-h.setbacks[r.Request].Breaks, 0)
 	if r.Setbacks.CutAt > 0 {
 		h.cutAt = r.Setbacks.CutAt
@@ -127,6 +136,9 @@ func (c *call) checkpoint(whole *agent.Reply, setbacks agent.Setbacks) any {
 	if a.recorded+len(r.Body) > maxRecorded {
 		a.logf("[model %s: that reply is not recorded, since the step's recordings have reached %d MiB]", r.Model, maxRecorded>>20)
 		r.Body = nil
+	}
+	if r.Body != nil {
+		a.bought++
 	}
 	r.Twin = c.reply.twin
 	a.note(r)

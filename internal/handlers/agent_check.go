@@ -60,7 +60,7 @@ func checkAgent(ctx context.Context, s setup) (notes []string, err error) {
 func checkModels(built []agent.Endpoint, names []string, models map[string]roles.Model, known error) (notes []string, err error) {
 	for _, e := range built {
 		if e.Price == nil {
-			notes = append(notes, fmt.Sprintf("model %s has no price, so runs with limits.usd can't use it", e.Name))
+			notes = append(notes, fmt.Sprintf("model %s has no price, so runs under limits.usd or a budget in dollars can't use it", e.Name))
 		}
 	}
 	for _, name := range names {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/ledger"
 )
 
 // Role is how a role's tasks are served. An executor.RoleOption changes it.
@@ -66,6 +67,8 @@ func Midway(err error) error {
 
 type midway struct{ Suspension }
 
+func (m midway) Unwrap() error { return m.Suspension }
+
 func (m midway) Describe(r *wire.Report) {
 	m.Suspension.Describe(r)
 	r.Midway = true
@@ -82,10 +85,12 @@ type Lost string
 
 func (l Lost) Error() string { return string(l) }
 
-// Crowded is the suspension of a task that is to ask again, after Delay, for a part of what is left of its run's limits.
+// Crowded is the suspension of a task that is to ask again, after Delay, for a part of what is left of its run's limits and budgets.
 type Crowded struct {
 	Reason string
 	Delay  time.Duration
+	// Needs is the Least of a call for which a budget has too little left.
+	Needs ledger.Amount
 }
 
 func (c Crowded) Error() string { return "deferred: " + c.Reason }

@@ -65,6 +65,9 @@ func (s *State) SetSecrets(v redact.Variables) { s.secrets, s.masked.Mask = v, v
 // findings and question. Mask them in text before cutting it or sending it elsewhere.
 func (s *State) Secrets() []string { return slices.Clone(s.secrets.Values) }
 
+// Mask hides the Secrets. It must not be changed.
+func (s *State) Mask() redact.Mask { return s.secrets.Mask }
+
 // RefuseSecret returns an error if value, which is to be stored and computed with, holds one of the Secrets.
 func (s *State) RefuseSecret(what string, value json.RawMessage) error {
 	if name := s.secrets.HeldIn(value); name != "" {

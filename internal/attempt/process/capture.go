@@ -47,7 +47,7 @@ type capture struct {
 
 // newCapture returns a capture that calls stop if the output passes its limit.
 func newCapture(t *Task, rec recorder, stop func()) *capture {
-	masked := redact.Stream{Mask: redact.New(taskstate.Of(t).Secrets())}
+	masked := redact.Stream{Mask: taskstate.Of(t).Mask()}
 	return &capture{task: t, rec: rec, stop: stop, isRunReview: t.Review != nil && t.Script != "", maskedOut: masked, maskedErr: masked}
 }
 

@@ -13,7 +13,6 @@ import (
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/ledger"
-	"example.com/rostrum/runs"
 )
 
 // call is what the program has been seen to spend.
@@ -73,13 +72,14 @@ func (s *session) suspension(usage ledger.Usage, budgeted bool) (kept checkpoint
 		}
 		err = executor.Defer(s.name+": "+s.reason(), wait)
 	case outOfDollars && used.USD < s.share.USD/2:
-		// Next to nothing has been taken off what is left, so another start would end the same way.
-		err = executor.Pause(fmt.Sprintf("%s can't work within the $%.4f that limits.usd left it; raise that with %s",
-			s.name, s.share.USD, runs.CauseUSD.Remedy(s.task.Run)))
+		// Next to nothing has been taken off what is left, so another start on as much would end the same way.
+		kept.TooSmall.USD, err = s.share.USD, taskstate.Crowded{Reason: fmt.Sprintf("%s can't work within its share of $%.4f", s.name, s.share.USD)}
 	case outOfDollars:
-		kept.RanOutAt, err = used, taskstate.Crowded{Reason: fmt.Sprintf("%s used up its share of limits.usd, $%.4f", s.name, s.share.USD)}
+		kept = ranOut(s.task.Checkpoints, used, ledger.Amount{USD: s.share.USD})
+		err = taskstate.Crowded{Reason: fmt.Sprintf("%s used up its share of $%.4f", s.name, s.share.USD)}
 	case s.outOfTokens:
-		kept.RanOutAt, err = used, taskstate.Crowded{Reason: fmt.Sprintf("%s used up its share of limits.tokens, %d", s.name, s.share.Tokens)}
+		kept = ranOut(s.task.Checkpoints, used, ledger.Amount{Tokens: s.share.Tokens})
+		err = taskstate.Crowded{Reason: fmt.Sprintf("%s used up its share of %d tokens", s.name, s.share.Tokens)}
 	default:
 		return kept, nil
 	}

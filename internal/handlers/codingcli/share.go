@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"example.com/rostrum/bus"
+	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/attempt/process"
 	"example.com/rostrum/internal/handlers/prices"
@@ -26,15 +28,20 @@ const (
 	growth = 16
 	// uselessPart is the part of that, as one in so many, below which another start is not worth making.
 	uselessPart = 8
+	// mostRunOuts is how often it may run out before it starts only on more than it has had. Otherwise
+	// a task that is larger than a budget could spend all of that in every period, and never end.
+	mostRunOuts = 3
 )
 
-// unlistedPrice is a dear model's. Under limits.usd, tokens whose price is unknown must not pass for free.
+// unlistedPrice is a dear model's. Under a cap in dollars, tokens whose price is unknown must not pass for free.
 var unlistedPrice = prices.Entry{Input: 10, Output: 50, CacheRead: 1, CacheWrite: 12.5}
 
 // checkpoint is recorded when a program stops short, since that is what keeps the workspace's files for the next attempt.
 type checkpoint struct {
 	// RanOutAt is what it had used, if it was its share that stopped it.
 	RanOutAt ledger.Amount `json:"ran_out_at,omitzero"`
+	// TooSmall is its share, in a unit in which no start on as little is to be made again.
+	TooSmall ledger.Amount `json:"too_small,omitzero"`
 	// BrokeOff says that it had been at work when its provider went away, and that no time was named.
 	BrokeOff bool `json:"broke_off,omitempty"`
 }
@@ -47,28 +54,49 @@ func readCheckpoint(raw json.RawMessage) (c checkpoint) {
 	return c
 }
 
-func timesBrokenOff(checkpoints []json.RawMessage) (n int) {
+// count is of the checkpoints of which something holds.
+func count(checkpoints []json.RawMessage, holds func(checkpoint) bool) (n int) {
 	for _, raw := range checkpoints {
-		if readCheckpoint(raw).BrokeOff {
+		if holds(readCheckpoint(raw)) {
 			n++
 		}
 	}
 	return n
 }
 
-// estimate is what to ask for, after the given checkpoints.
+func timesBrokenOff(checkpoints []json.RawMessage) int {
+	return count(checkpoints, func(c checkpoint) bool { return c.BrokeOff })
+}
+
+// ranOut is the checkpoint of a program that has used up a share, which is given only in that unit.
+func ranOut(earlier []json.RawMessage, used, share ledger.Amount) checkpoint {
+	if count(earlier, func(c checkpoint) bool { return c.RanOutAt != ledger.Amount{} })+1 < mostRunOuts {
+		return checkpoint{RanOutAt: used}
+	}
+	return checkpoint{RanOutAt: used, TooSmall: share}
+}
+
+func larger(a, b ledger.Amount) ledger.Amount {
+	return ledger.Amount{Tokens: max(a.Tokens, b.Tokens), USD: max(a.USD, b.USD)}
+}
+
+// estimate is what to ask for, after the given checkpoints. With less than
+// its Least left, the orchestrator pauses the run at a limit, and has the task wait at a budget.
 func (p preset) estimate(checkpoints []json.RawMessage) bus.Estimate {
-	var used ledger.Amount
+	var used, tooSmall ledger.Amount
 	for _, raw := range checkpoints {
-		used = cmp.Or(readCheckpoint(raw).RanOutAt, used)
+		c := readCheckpoint(raw)
+		used, tooSmall = cmp.Or(c.RanOutAt, used), larger(tooSmall, c.TooSmall)
 	}
-	grown := func(from ledger.Amount) ledger.Amount {
-		return ledger.Amount{Tokens: max(from.Tokens, growth*used.Tokens), USD: max(from.USD, growth*used.USD)}
+	part := func(a ledger.Amount) ledger.Amount {
+		return ledger.Amount{Tokens: a.Tokens / uselessPart, USD: a.USD / uselessPart}
 	}
+	had := larger(used, tooSmall)
+	grown := ledger.Amount{Tokens: growth * had.Tokens, USD: growth * had.USD}
 	cost := bus.Estimate{
-		Least:  ledger.Amount{Tokens: used.Tokens / uselessPart, USD: used.USD / uselessPart},
-		Enough: grown(firstShare),
-		Most:   grown(ampleShare),
+		Least:  larger(part(used), tooSmall.Plus(part(tooSmall))),
+		Enough: larger(firstShare, grown),
+		Most:   larger(ampleShare, grown),
 	}
 	if own, _ := p.ownBudget(); own > 0 {
 		cost.Least.USD, cost.Enough.USD, cost.Most.USD = min(cost.Least.USD, own), min(cost.Enough.USD, own), own
@@ -76,7 +104,7 @@ func (p preset) estimate(checkpoints []json.RawMessage) bus.Estimate {
 	return cost
 }
 
-// reserve gets the program its share of the run's limits. Nothing closes the gate from here: a provider's
+// reserve gets the program its share of the run's limits and budgets. Nothing closes the gate from here: a provider's
 // limit holds up the role that met it, since another role of the same preset may have another model or account.
 func (r *Runner) reserve(ctx context.Context, t *process.Task) (executor.Reservation, error) {
 	share, err := t.Reserve(ctx, bus.Gate{Key: "cli/" + r.name, Name: r.name, Priced: r.preset.Priced}, r.preset.estimate(t.Checkpoints))
@@ -87,5 +115,5 @@ func (r *Runner) reserve(ctx context.Context, t *process.Task) (executor.Reserva
 		return share, err
 	}
 	// The lack of a price is all that a reservation is refused for, and a cli role can't take the advice to set one.
-	return share, executor.Permanent(fmt.Errorf("%s reports no cost, so it has no known price and limits.usd could not hold: use limits.tokens", r.name))
+	return share, executor.Permanent(fmt.Errorf("%s reports no cost; %s", r.name, strings.Replace(err.Error(), wire.GivePrice, "", 1)))
 }

@@ -10,7 +10,6 @@ import (
 	"example.com/rostrum/bus"
 	"example.com/rostrum/executor"
 	"example.com/rostrum/internal/base/jsonv"
-	"example.com/rostrum/internal/base/redact"
 	"example.com/rostrum/internal/taskstate"
 	"example.com/rostrum/ledger"
 )
@@ -65,9 +64,7 @@ func (a *attempt) reply(m incoming, value json.RawMessage) {
 	a.send(outgoing{Type: "reply", Call: m.Call, Value: value})
 }
 
-func (a *attempt) hide(text string) string {
-	return redact.New(taskstate.Of(a.task).Secrets()).Hide(text)
-}
+func (a *attempt) hide(text string) string { return taskstate.Of(a.task).Mask().Hide(text) }
 
 // begin finds a call its result, or has it run. Calls are counted among those of their name in the same function, since
 // a once that was saved doesn't make its own calls again. Branches that run side by side may come in

@@ -23,7 +23,7 @@ import (
 
 type webhook struct {
 	Type   string
-	Data   map[string]string
+	Data   map[string]any
 	header http.Header
 	body   []byte
 	taken  bool
@@ -93,8 +93,8 @@ func TestWebhooksTellOfQuestionsAndOfRootRuns(t *testing.T) {
 	r.Do(0, "pause", id)
 	rc.await(r, "run.paused", true)
 	r.Do(0, "resume", id)
-	r.Do(0, "reject", asked["question"], "--note", "not yet")
-	if failed := rc.await(r, "run.failed", true).Data; failed["run"] != id || failed["name"] != "outer" || !strings.Contains(failed["error"], "not yet") {
+	r.Do(0, "reject", asked["question"].(string), "--note", "not yet")
+	if failed := rc.await(r, "run.failed", true).Data; failed["run"] != id || failed["name"] != "outer" || !strings.Contains(failed["error"].(string), "not yet") {
 		t.Errorf("run.failed has %v", failed)
 	}
 	awaitMetrics(t, r, server.API(), "rostrum_webhooks_pending 0", `rostrum_webhooks_total{outcome="delivered"} 3`)

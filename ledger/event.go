@@ -248,6 +248,16 @@ type Data struct {
 	Roles  []string `json:"roles,omitempty"`
 	Runs   []Pruned `json:"runs,omitempty"`
 
+	// Revision is a stored plan's. Plan, Triggers and Source are its blobs, and Webhook and Schedules what is needed without them.
+	Revision  int        `json:"revision,omitempty"`
+	Triggers  *Value     `json:"triggers,omitempty"`
+	Source    *Value     `json:"source,omitempty"`
+	Webhook   *Webhook   `json:"webhook,omitempty"`
+	Schedules []Schedule `json:"schedules,omitempty"`
+	// Schedule is the place, from 1, of the one that fired, and Run what a trigger started.
+	Schedule int    `json:"schedule,omitempty"`
+	Run      string `json:"run,omitempty"`
+
 	Budget   *PeriodBudget `json:"budget,omitempty"`
 	Spending *Spending     `json:"spending,omitempty"`
 
@@ -266,7 +276,7 @@ func (d *Data) Amount() Amount { return Amount{d.Tokens, d.USD} }
 func (e *Event) Blobs() []*Value {
 	var blobs []*Value
 	d := &e.Data
-	for _, v := range [...]*Value{d.Plan, d.Inputs, d.Items, d.Text, d.Answer, d.Output, d.Findings, d.Results, d.Checkpoint, d.Bundle, d.Heads, d.Log} {
+	for _, v := range [...]*Value{d.Plan, d.Inputs, d.Items, d.Text, d.Answer, d.Output, d.Findings, d.Results, d.Checkpoint, d.Bundle, d.Heads, d.Log, d.Triggers, d.Source} {
 		blobs = v.appendBlobs(blobs)
 	}
 	return blobs

@@ -29,6 +29,16 @@ type StoredPlan struct {
 	Firings []Firing `json:"firings,omitempty"`
 }
 
+// Start asks for a run of a stored plan. Its fields are a Submission's, but for Texts.
+type Start struct {
+	Inputs Inputs `json:"inputs,omitempty"`
+	// Texts are more inputs, as a person would type them. Each is read as text or as JSON, whichever its schema asks for.
+	Texts    map[string]string `json:"texts,omitempty"`
+	Key      string            `json:"key,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Priority *int              `json:"priority,omitempty"`
+}
+
 // Trigger is a schedule or the webhook of a stored plan.
 type Trigger struct {
 	Kind ledger.TriggerKind `json:"kind"`

@@ -36,7 +36,7 @@ func Command() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Run", run.Run(g), admin.Serve(g), run.Submit(g), workspaces.Checkout(g))
+	group("Run", run.Run(g), admin.Serve(g), run.Submit(g), plans.Stored(g, run.Start(g)), workspaces.Checkout(g))
 	group("Look", inspect.List(g), inspect.Status(g), run.Watch(g), inspect.Output(g), inspect.Logs(g), workspaces.Diff(g),
 		inspect.Executors(g), inspect.Web(g))
 	group("Steer", steer.Questions(g), steer.Answer(g), steer.Approve(g), steer.Reject(g),

@@ -155,6 +155,8 @@ func Detail(e *ledger.Event) string {
 		parts = []string{Plural(d.Count+len(d.Runs), "run"), d.Note}
 	case ledger.BudgetSet, ledger.BudgetRemoved, ledger.BudgetReached, ledger.SpendingCounted:
 		parts = []string{budgetDetail(e)}
+	case ledger.PlanApplied, ledger.PlanScheduled, ledger.PlanEnabled, ledger.PlanDisabled, ledger.PlanRemoved, ledger.TriggerFired:
+		parts = []string{planDetail(e)}
 	case ledger.RunSealed:
 		parts = []string{"by key " + d.PublicKey}
 	case ledger.StepExpanded:

@@ -144,6 +144,42 @@ components:
       type: object
       required: [name]
       properties: {name: *string, scopes: *scopes, roles: *strings, created: *time, secret: {type: string, description: Given only when it is made}}
+    StoredPlan:
+      type: object
+      required: [name, revision, enabled, next, applied]
+      properties:
+        name: *string
+        revision: {<<: *count, description: From 1}
+        enabled: {type: boolean, description: Its triggers fire}
+        next: {type: [string, "null"], format: date-time, description: When a schedule next fires}
+        applied: {<<: *time, description: When this revision was stored}
+        by: {type: string, description: The token that stored it}
+        source: {type: string, description: The text that this revision was read from}
+        inputs: {type: object, description: The schema of each}
+        triggers:
+          type: array
+          items: {type: object, required: [kind, text], properties: {kind: &triggerKind {enum: [schedule, webhook]}, text: *string, next: *time}}
+        firings:
+          type: array
+          description: What its triggers last did, newest first
+          items:
+            type: object
+            required: [kind, time, outcome]
+            properties:
+              kind: *triggerKind
+              time: {<<: *time, description: "A schedule's instant, or when a delivery came"}
+              outcome: {enum: [started, skipped, refused]}
+              run: *string
+              reason: {type: string, description: Why it started no run}
+              count: {<<: *count, description: "If above 1, how many in a row came to the same. The time is the last's"}
+    Start:
+      <<: *closed
+      properties:
+        inputs: {type: [object, "null"]}
+        texts: {type: [object, "null"], additionalProperties: *string, description: "More inputs, as a person would type them. Each is read by its schema"}
+        key: {type: string, description: As in a Submission}
+        labels: {type: [object, "null"], additionalProperties: *string, description: Laid over the plan's}
+        priority: {type: [integer, "null"], description: In place of the plan's}
     PeriodBudget:
       type: object
       required: [name, per, usd, tokens, spent, reserved, resets, waiting]

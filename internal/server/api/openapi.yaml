@@ -312,6 +312,65 @@ paths:
       summary: End a token at once
       security: *admin
       responses: {"200": {description: Done, content: *anObject}, default: *problem}
+  /v1/plans:
+    post:
+      operationId: applyPlan
+      summary: Store a plan under its name. The same plan again, in any layout, is the same revision
+      security: *admin
+      requestBody:
+        required: true
+        content: {application/json: {schema: {<<: *closed, required: [plan], properties: {plan: {type: [object, string], description: "A plan, or its text in YAML or JSON"}}}}}
+      responses: &storedPlan
+        "200": {description: The stored plan, content: {application/json: {schema: &StoredPlan {$ref: "#/components/schemas/StoredPlan"}}}}
+        default: *problem
+    get:
+      operationId: listPlans
+      summary: List the stored plans by name, without their sources
+      security: *read
+      parameters:
+        - {name: search, in: query, description: "Part of a name, in any letter case", schema: *string}
+        - {name: after, in: query, description: The last name of the page before, schema: *string}
+        - {name: limit, in: query, description: "The most to list. Without it, all", schema: *count}
+        - {name: triggers, in: query, description: True adds each plan's triggers and firings, schema: {type: boolean, default: false}}
+      responses: {"200": {description: The plans, content: {application/json: {schema: {type: array, items: *StoredPlan}}}}, default: *problem}
+  /v1/plans/{name}:
+    parameters: &onPlan [{name: name, in: path, required: true, schema: *string}]
+    get:
+      operationId: getPlan
+      summary: Get a stored plan, with its source, its triggers and what those last did
+      security: *read
+      parameters: [{name: source, in: query, description: False leaves out the source and the inputs, schema: {type: boolean, default: true}}]
+      responses: *storedPlan
+  /v1/plans/{name}/start:
+    parameters: *onPlan
+    post:
+      operationId: startPlan
+      summary: Start a run of a stored plan, enabled or not. It is on disk before the answer is sent
+      security: *submit
+      parameters: [*steps]
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Start"}}}}
+      responses: *submitted
+  /v1/plans/{name}/enable:
+    parameters: *onPlan
+    post:
+      operationId: enablePlan
+      summary: Let a stored plan's triggers fire, from now on
+      security: *admin
+      responses: *storedPlan
+  /v1/plans/{name}/disable:
+    parameters: *onPlan
+    post:
+      operationId: disablePlan
+      summary: Stop a stored plan's triggers. Its runs go on
+      security: *admin
+      responses: *storedPlan
+  /v1/plans/{name}/remove:
+    parameters: *onPlan
+    post:
+      operationId: removePlan
+      summary: Forget a stored plan. Its runs go on
+      security: *admin
+      responses: {"200": {description: Done, content: *anObject}, default: *problem}
   /v1/budgets:
     get:
       operationId: listBudgets

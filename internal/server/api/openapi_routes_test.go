@@ -61,6 +61,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 	for name, value := range map[string]any{
 		"Run": runs.Run{}, "Step": runs.Step{}, "Question": runs.Question{}, "Log": runs.Log{}, "Executor": runs.Executor{},
 		"Token": runs.Token{}, "Commits": runs.Commits{}, "Problem": runs.Problem{}, "Submission": runs.Submission{},
+		"StoredPlan": runs.StoredPlan{}, "Start": runs.Start{},
 		"Event": ledger.Event{}, "Usage": ledger.Usage{}, "Budget": ledger.Budget{}, "PeriodBudget": runs.Budget{},
 	} {
 		var want []string

@@ -31,8 +31,10 @@ func (c *Core) tickEvery() time.Duration { return min(c.cfg.Lease/8, 250*time.Mi
 // NextTick returns when Tick is due.
 func (c *Core) NextTick() time.Time {
 	next := c.clock.ticked.Add(c.tickEvery())
-	if due := c.Engine.Due(); !due.IsZero() && due.Before(next) {
-		return due
+	for _, due := range [...]time.Time{c.Engine.Due(), c.nextInstant()} {
+		if !due.IsZero() && due.Before(next) {
+			next = due
+		}
 	}
 	return next
 }
@@ -55,6 +57,7 @@ func (c *Core) Tick(now, woke time.Time, link Link) {
 	}
 	c.clock.ticked, c.clock.reconnects = now, link.Reconnects
 	c.Engine.Tick(now)
+	c.tickSchedules(now, link)
 	if now.Sub(c.clock.listeningSince) > c.cfg.Lease {
 		c.Engine.Scheduler().Expire(now)
 	}

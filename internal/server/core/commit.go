@@ -64,11 +64,13 @@ type Ready struct {
 	System system.Batch
 	// Jobs may be begun at once, and take as long as they need.
 	Jobs []*engine.Job
+	// Firings may too.
+	Firings []*Firing
 }
 
 // HasReady reports whether Ready may have anything to return.
 func (c *Core) HasReady() bool {
-	return c.commits.confirm || c.Engine.HasWork() || c.System.Uncommitted()
+	return c.commits.confirm || c.Engine.HasWork() || c.System.HasWork() || c.schedules.hasWork()
 }
 
 // Ready returns the work so far. Inputs may go on while that is done, but the
@@ -79,6 +81,7 @@ func (c *Core) Ready() Ready {
 	for i := 0; c.cfg.Notify && i < len(rd.Facts); i++ {
 		c.System.Announce(&rd.Facts[i])
 	}
+	c.readySchedules(&rd)
 	rd.System = c.System.Flush()
 	if len(rd.System.Lines) > 0 {
 		rd.Entries = append(rd.Entries, store.Entry{Run: ledger.System, First: rd.System.First, Lines: rd.System.Lines})
@@ -97,5 +100,6 @@ func (c *Core) Advance(now time.Time, rd *Ready) {
 		c.commits.done, c.commits.doneAt = rd.Commit, now
 	}
 	c.Engine.Scheduler().Published(now, rd.Offers)
+	c.advanceSchedules(now)
 	c.archive.ended = append(c.archive.ended, rd.Archive...)
 }

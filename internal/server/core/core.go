@@ -11,8 +11,9 @@
 //     for. Memory runs ahead of storage, so nothing may be shown before then.
 //   - While HasReady, take a Ready, carry it out, and pass it to Advance.
 //   - Do each of a Ready's Jobs while other inputs go on, and pass it to Engine.Finish.
+//   - Do each of its Firings likewise, and pass it to Fire.
 //   - While HasUpkeep, take an Upkeep, carry it out, and pass it to Archived.
-//   - Call Tick at NextTick, which any input may bring forward.
+//   - Call Tick at NextTick, which any input or Advance may bring forward.
 //   - Call PrepareSweep and Sweep, as often as Sweep says.
 //   - If a commit fails, discard the Core and every answer that was waiting.
 package core
@@ -46,6 +47,8 @@ type Config struct {
 	Replicated bool
 	// Notify says that somebody receives notifications.
 	Notify bool
+	// Room, if set, refuses a scheduled run of so many bytes. Only a Firing's Do calls it.
+	Room func(need int) error
 	// TrimCommits is how many commits the journal gains between trims. Zero is the default.
 	TrimCommits int
 	// Share is engine.Config's.
@@ -59,12 +62,13 @@ type Core struct {
 	Engine *engine.Engine
 	System system.System
 
-	cfg      Config
-	followed uint64 // the journal's position at the last CatchUp
-	restored []byte // the snapshot of the latest mark that it has seen
-	commits  commits
-	clock    clock
-	archive  archive
+	cfg       Config
+	followed  uint64 // the journal's position at the last CatchUp
+	restored  []byte // the snapshot of the latest mark that it has seen
+	commits   commits
+	clock     clock
+	archive   archive
+	schedules schedules
 }
 
 // New returns a core that has read nothing yet.
@@ -86,6 +90,7 @@ func (c *Core) drives(root string) bool {
 func (c *Core) TakeOver(now time.Time, name string) {
 	c.clock = clock{ticked: now, listeningSince: now}
 	c.Engine.TakeOver(now)
+	c.startSchedules(now)
 	if c.cfg.Dispatch {
 		c.System.RecordTakeover(now, name, hex.EncodeToString(c.cfg.Key.Public().(ed25519.PublicKey)))
 	}

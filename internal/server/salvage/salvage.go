@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"example.com/rostrum/internal/base/pack"
@@ -160,7 +161,7 @@ func (s *salvage) copyBlob(ctx context.Context, b blob) error {
 	return s.to.Blobs.PutFrom(ctx, b.owner, b.digest, content)
 }
 
-// copySystem also learns what was pruned. For that, and for tokens, it believes the lines after a hole too.
+// copySystem also learns what was pruned. For that, and for tokens and stored plans, it believes the lines after a hole too.
 func (s *salvage) copySystem(ctx context.Context, to *store.Restoration) error {
 	r, err := s.survey(ctx, ledger.System)
 	if err != nil {
@@ -170,7 +171,7 @@ func (s *salvage) copySystem(ctx context.Context, to *store.Restoration) error {
 	if latest.Restore(s.remains.State) == nil {
 		s.notePruned(latest.Pruning())
 	}
-	later := map[uint64]*ledger.Event{}
+	later, laterPlans := map[uint64]*ledger.Event{}, map[uint64]*ledger.Event{}
 	for piece, err := range s.remains.Pieces(ctx, ledger.System) {
 		if err != nil {
 			return err
@@ -184,13 +185,23 @@ func (s *salvage) copySystem(ctx context.Context, to *store.Restoration) error {
 			if e.Seq > r.kept && (e.Type == ledger.TokenCreated || e.Type == ledger.TokenRevoked) {
 				later[e.Seq] = e
 			}
+			if e.Seq > r.kept && strings.HasPrefix(string(e.Type), "plan.") {
+				laterPlans[e.Seq] = e
+			}
 		}
 	}
-	see := func(l line) error { return kept.Follow([][]byte{l.text}) }
+	see := func(l line) error {
+		return errors.Join(kept.Follow([][]byte{l.text}), s.copyPlan(ctx, l.event.Blobs()))
+	}
 	tokens := func() []event.Event { return kept.TokenChanges(&latest, later, s.actor) }
+	var unread error
+	more := func() (changes []event.Event) {
+		changes, unread = s.planChanges(ctx, &kept, &latest, laterPlans)
+		return append(tokens(), changes...)
+	}
 	if r.kept > 0 {
-		err = to.Add(ctx, r.id, s.lines(ctx, r, see, tokens), nil)
-	} else if changes := tokens(); len(changes) > 0 {
+		err = to.Add(ctx, r.id, s.lines(ctx, r, see, more), nil)
+	} else if changes := more(); len(changes) > 0 {
 		var chain ledger.Chain
 		var lines [][]byte
 		for _, e := range changes {
@@ -199,7 +210,7 @@ func (s *salvage) copySystem(ctx context.Context, to *store.Restoration) error {
 		err = to.Add(ctx, r.id, func(yield func([][]byte, error) bool) { yield(lines, nil) }, nil)
 	}
 	s.listSystem(r, len(kept.Tokens())+len(tokens()) > 0)
-	return err
+	return errors.Join(err, unread)
 }
 
 func (s *salvage) notePruned(runs []ledger.Pruned) {

@@ -69,7 +69,10 @@ func (s *Service) logCatalog(err error) {
 
 // tidy leaves the next start little to replay.
 func (s *Service) tidy() {
-	prepare := func(time.Time) { s.core.PrepareToStop() }
+	prepare := func(now time.Time) {
+		s.core.System.RecordStreaks(now)
+		s.core.PrepareToStop()
+	}
 	if s.do(s.ctx, prepare) == nil && s.archive() == nil {
 		_ = s.do(s.ctx, prepare) // its commit notes what was just archived
 	}

@@ -59,7 +59,7 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 		start = func(now time.Time) (*engine.Run, error) { return s.core.Engine.Start(now, draft) }
 	}
 	err = s.try(ctx, func(now time.Time) error {
-		r, err := start(now)
+		r, err := s.core.Start(now, next.Trigger, start)
 		if err == nil {
 			run = s.core.Engine.View(r, steps)
 		}

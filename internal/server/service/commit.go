@@ -77,6 +77,9 @@ func (s *Service) commitLoop() {
 		for _, job := range ready.Jobs {
 			go s.work(job)
 		}
+		for _, firing := range ready.Firings {
+			go s.fire(firing)
+		}
 		if err := s.append(&ready); err != nil {
 			s.stop(err)
 			return
@@ -114,6 +117,7 @@ func (s *Service) send(ready *core.Ready) {
 	}
 	s.post(ready.System.Queued, ready.System.Dropped)
 	s.observe(ready.Facts)
+	s.observeFirings(&ready.System)
 	for _, err := range ready.SetAside {
 		s.cfg.Log.Error(err.Error())
 	}
@@ -138,6 +142,9 @@ func (s *Service) advance(ready *core.Ready) {
 	}
 	if s.core.HasReady() {
 		s.wakeCommitter.send()
+	}
+	if s.core.NextTick().Before(s.nextTick) {
+		s.wakeTicker.send()
 	}
 	if ready.Commit != 0 {
 		close(s.committed[ready.Commit%2])

@@ -86,6 +86,9 @@ var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // blobOwner returns the id under which a run's blobs are stored.
 func (s *Service) blobOwner(ctx context.Context, id string) (owner string, err error) {
+	if id == ledger.System {
+		return id, nil
+	}
 	err = s.withLive(ctx, id, func(_ time.Time, r *engine.Run) error { owner = r.BlobOwner(); return nil })
 	if !errors.Is(err, errArchived) {
 		return owner, err

@@ -12,6 +12,7 @@ import (
 	"example.com/rostrum/internal/server/notify"
 	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/internal/telemetry"
+	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
 
@@ -21,6 +22,7 @@ type metrics struct {
 	telemetry.Spend
 	registry                            *prometheus.Registry
 	submitted, runs, attempts, webhooks *prometheus.CounterVec
+	firings                             *prometheus.CounterVec
 	commits                             prometheus.Histogram
 }
 
@@ -33,6 +35,7 @@ func newMetrics(owns func() bool) *metrics {
 		runs:      telemetry.Counter(r, "rostrum_runs_total", "Runs that ended.", "kind", "outcome"),
 		attempts:  telemetry.Counter(r, "rostrum_attempts_total", "Attempts that ended.", "role", "outcome"),
 		webhooks:  telemetry.Counter(r, "rostrum_webhooks_total", "Tries at webhooks, and webhooks dropped.", "outcome"),
+		firings:   telemetry.Counter(r, "rostrum_triggers_total", "Instants and deliveries that reached a stored plan.", "kind", "outcome"),
 		commits: promauto.With(r).NewHistogram(prometheus.HistogramOpts{
 			Name: "rostrum_commit_duration_seconds", Help: "How long a group of events took to reach the disk.",
 			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 17),
@@ -47,6 +50,11 @@ func newMetrics(owns func() bool) *metrics {
 	}
 	for _, outcome := range []string{notify.Delivered, notify.Failed, notify.Refused, notify.Expired, system.Dropped} {
 		m.webhooks.WithLabelValues(outcome)
+	}
+	for _, kind := range []ledger.TriggerKind{ledger.BySchedule, ledger.ByWebhook} {
+		for _, outcome := range []runs.Outcome{runs.OutcomeStarted, runs.OutcomeSkipped, runs.OutcomeRefused} {
+			m.firings.WithLabelValues(string(kind), string(outcome))
+		}
 	}
 	return m
 }
@@ -67,12 +75,13 @@ func (s *Service) Gauges() (prometheus.Gatherer, error) {
 		return nil, err
 	}
 	var census engine.Census
-	var executors, notifications int
+	var executors, notifications, enabled, disabled, schedules int
 	var budgets []runs.Budget
 	slots := map[string]int{}
 	err = s.doNow(func(now time.Time) {
 		budgets = s.core.Budgets(now)
 		census, executors = s.core.Engine.Census(), len(s.core.Engine.Scheduler().Executors())
+		enabled, disabled, schedules = s.core.System.CountPlans()
 		notifications = len(s.core.System.Notifications())
 		for role := range ready {
 			slots[role] = s.core.Engine.Scheduler().Slots(role)
@@ -104,6 +113,10 @@ func (s *Service) Gauges() (prometheus.Gatherer, error) {
 	single("rostrum_executors", "Executors that are registered.", executors)
 	single("rostrum_questions_open", "Questions that wait for a person.", census.Questions)
 	single("rostrum_webhooks_pending", "Notifications that are yet to be delivered.", notifications)
+	single("rostrum_schedules", "Schedules of the stored plans that are enabled.", schedules)
+	stored := telemetry.Gauge(r, "rostrum_plans", "Stored plans.", "state")
+	stored.WithLabelValues("enabled").Set(float64(enabled))
+	stored.WithLabelValues("disabled").Set(float64(disabled))
 	live := telemetry.Gauge(r, "rostrum_runs_live", "Runs that have not ended, children included.", "status")
 	for status, count := range census.Runs {
 		live.WithLabelValues(string(status)).Set(float64(count))

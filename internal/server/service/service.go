@@ -119,7 +119,7 @@ func newService(cfg Config) *Service {
 	s.catalog = store.NewCatalog(s.store, cfg.Storage.Catalog)
 	s.core = core.New(core.Config{
 		Store: s.store, Blobs: s.blobs, Key: cfg.Key, Lease: cfg.Lease, Dispatch: cfg.Dispatcher != nil,
-		OnlyLocal: cfg.OnlyLocal, Locals: cfg.Locals, Replicated: cfg.External, Notify: cfg.Notify != nil,
+		OnlyLocal: cfg.OnlyLocal, Locals: cfg.Locals, Replicated: cfg.External, Notify: cfg.Notify != nil, Room: s.room,
 	})
 	return s
 }

@@ -1,5 +1,5 @@
 // Package system is the state machine of all that lies outside runs: tokens,
-// prunes, the signer and notifications. Its ledger is @system. Like the engine,
+// prunes, stored plans, the signer and notifications. Its ledger is @system. Like the engine,
 // it does no I/O and reads no clock, and its memory runs ahead of storage.
 package system
 
@@ -17,8 +17,9 @@ import (
 
 // System is not safe for concurrent use. The zero value has an empty ledger.
 type System struct {
-	state state
-	batch Batch
+	state  state
+	batch  Batch
+	timers timers
 }
 
 // state is the fold of the ledger. Its JSON goes in the journal's marks, so
@@ -32,6 +33,7 @@ type state struct {
 	Signer string `json:"signer,omitempty"`
 	// Notifications are those not yet settled, oldest first.
 	Notifications []Notification `json:"notifications,omitempty"`
+	plans
 }
 
 // Batch is what the inputs since the last one led to.
@@ -41,10 +43,16 @@ type Batch struct {
 	Lines [][]byte
 	// Queued are the notifications that the lines queue, and Dropped those that make room for them.
 	Queued, Dropped []Notification
+	// Fired counts what triggers have done, recorded or not. Refusals are those that the lines record.
+	Fired    map[Fired]int
+	Refusals []Refusal
 }
 
 // Uncommitted reports whether there are lines that no batch has taken yet.
 func (s *System) Uncommitted() bool { return len(s.batch.Lines) > 0 }
+
+// HasWork reports whether Flush has anything to return.
+func (s *System) HasWork() bool { return s.Uncommitted() || len(s.batch.Fired) > 0 }
 
 // Flush returns the batch so far, and starts the next.
 func (s *System) Flush() Batch {
@@ -86,7 +94,12 @@ func (s *state) apply(e *ledger.Event, tip ledger.Tip) error {
 		s.Notifications = append(s.Notifications, n)
 	case ledger.NotificationSettled:
 		s.removeNotification(d.Name)
+	case ledger.PlanApplied, ledger.PlanScheduled, ledger.PlanEnabled, ledger.PlanDisabled, ledger.PlanRemoved, ledger.TriggerFired:
+		if err := s.applyToPlan(e); err != nil {
+			return err
+		}
 	case ledger.SystemRestored:
+		s.disableAll()
 	default:
 		return fmt.Errorf("event %d is a %s, which this build of Rostrum doesn't know: upgrade it", e.Seq, e.Type)
 	}
@@ -111,6 +124,7 @@ func (s *System) Restore(snapshot []byte) error {
 	}
 	if stored.Tip.Seq > s.Seq() {
 		s.state = stored
+		s.state.index()
 	}
 	return nil
 }

@@ -43,6 +43,8 @@ var predicates = map[ledger.Type]string{
 	ledger.SystemTakeover: "was taken over by ", ledger.TokenCreated: "created token ", ledger.TokenRevoked: "revoked token ",
 	ledger.SystemPruneStarted: "began to prune ", ledger.SystemPruned: "pruned ", ledger.SystemRestored: "restored ",
 	ledger.NotificationQueued: "queued webhook ", ledger.NotificationSettled: "settled webhook ",
+	ledger.PlanApplied: "stored plan ", ledger.PlanScheduled: "listed ", ledger.PlanEnabled: "enabled plan ",
+	ledger.PlanDisabled: "disabled plan ", ledger.PlanRemoved: "removed plan ", ledger.TriggerFired: "dealt with ",
 	ledger.BudgetSet: "set budget ", ledger.BudgetRemoved: "removed budget ", ledger.BudgetReached: "reached budget ",
 	ledger.SpendingCounted: "counted towards budgets what a run had spent",
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -83,12 +84,25 @@ func (c completer) completeArgument(cmd *cobra.Command, args []string, typed str
 				offer(b.Name, show.Budget(b.PeriodBudget))
 			}
 		})
+	case "NAME":
+		if cmd.Parent().Name() == "plan" {
+			return c.completeStored(cmd, args, typed)
+		}
 	case "PLAN":
 		return completeDocument(cmd, args, typed)
 	case "FILE":
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (c completer) completeStored(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
+		stored, _ := s.StoredPlans(ctx, client.PlanOptions{Search: typed})
+		for _, p := range stored {
+			offer(p.Name, "revision "+strconv.Itoa(p.Revision))
+		}
+	})
 }
 
 func (c completer) completeActor(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

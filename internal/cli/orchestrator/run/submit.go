@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -56,38 +57,74 @@ func readRequest(ctx context.Context, g *session.Global, path string, inputs inp
 	return req, err
 }
 
+// handFlags are those of a command that hands a run to the server.
+type handFlags struct {
+	cli.SubmitFlags
+	inputs inputFlags
+	key    string
+	wait   bool
+}
+
+func (f *handFlags) add(flags *pflag.FlagSet) {
+	f.inputs.add(flags)
+	f.Add(flags)
+	flags.StringVar(&f.key, "key", "", "submit at most once: the same key, plan and inputs return the same run")
+	flags.BoolVar(&f.wait, "wait", false, "follow the run, and exit with its outcome")
+}
+
+// anyKey is never empty: with a key, a request can be sent again if the server goes away before it answers.
+func anyKey(given string) string { return cmp.Or(given, rand.Text()) }
+
 // Submit returns the submit command.
 func Submit(g *session.Global) *cobra.Command {
-	var inputs inputFlags
-	var given cli.SubmitFlags
-	var key string
-	var wait bool
+	var flags handFlags
 	cmd := cli.NewCommand("submit PLAN", "Hand a plan to the server, and print its run's id once that is on disk")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if wait {
+		if flags.wait {
 			g.BePatient()
 		}
-		req, err := readRequest(cmd.Context(), g, args[0], inputs, true)
+		req, err := readRequest(cmd.Context(), g, args[0], flags.inputs, true)
 		if err != nil {
 			return err
 		}
-		req.flags = given
-		return submit(cmd.Context(), g, req, key, wait)
+		req.flags = flags.SubmitFlags
+		return req.submit(cmd.Context(), g, flags.key, flags.wait)
 	}
-	inputs.add(cmd.Flags())
-	given.Add(cmd.Flags())
-	cmd.Flags().StringVar(&key, "key", "", "submit at most once: the same key, plan and inputs return the same run")
-	cmd.Flags().BoolVar(&wait, "wait", false, "follow the run, and exit with its outcome")
+	flags.add(cmd.Flags())
 	return cmd
 }
 
-func submit(ctx context.Context, g *session.Global, req *request, key string, wait bool) error {
-	// With a key it can be sent again, if the server goes away before it answers.
-	submission := req.submission(cmp.Or(key, rand.Text()))
+// Start returns the command that is submit for a stored plan. The server reads
+// the inputs by the plan's schemas, so the token needn't be able to read the plan.
+func Start(g *session.Global) *cobra.Command {
+	var flags handFlags
+	cmd := cli.NewCommand("start NAME", "Start a run of a stored plan, and print its id once that is on disk")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.wait {
+			g.BePatient()
+		}
+		texts := inputTexts{}
+		if err := flags.inputs.read(texts, false); err != nil {
+			return err
+		}
+		start := runs.Start{Texts: texts, Key: anyKey(flags.key), Labels: flags.Labels, Priority: flags.Priority}
+		return submit(cmd.Context(), g, flags.wait, func(s *session.Session) (*runs.Run, error) { return s.StartPlan(cmd.Context(), args[0], start) })
+	}
+	flags.add(cmd.Flags())
+	return cmd
+}
+
+func (req *request) submit(ctx context.Context, g *session.Global, key string, wait bool) error {
+	submission := req.submission(anyKey(key))
+	return submit(ctx, g, wait, func(s *session.Session) (*runs.Run, error) { return s.Submit(ctx, submission) })
+}
+
+// submit calls send, which must be safe to repeat.
+func submit(ctx context.Context, g *session.Global, wait bool, send func(*session.Session) (*runs.Run, error)) error {
 	offline := false
 	run, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) {
 		offline = s.NoServer()
-		return s.Submit(ctx, submission)
+		return send(s)
 	})
 	if err != nil {
 		return err
@@ -114,8 +151,15 @@ func (f *inputFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.files, "input-file", nil, "an input whose value is in a file, as `NAME=FILE`; repeatable")
 }
 
+// inputSink takes inputs as they were typed.
+type inputSink interface {
+	setInput(name, text string) error
+	// hasSchema says that an input is known to have one.
+	hasSchema(name string) bool
+}
+
 // read sets req's inputs. stdinTaken says that the plan came from standard input.
-func (f *inputFlags) read(req *request, stdinTaken bool) error {
+func (f *inputFlags) read(req inputSink, stdinTaken bool) error {
 	for _, input := range f.values {
 		name, text, ok := strings.Cut(input, "=")
 		if !ok {
@@ -123,7 +167,7 @@ func (f *inputFlags) read(req *request, stdinTaken bool) error {
 		}
 		if err := req.setInput(name, text); err != nil {
 			path := strings.TrimPrefix(text, "@")
-			if _, statErr := os.Stat(path); statErr == nil && req.plan.Inputs[name] != nil {
+			if _, statErr := os.Stat(path); statErr == nil && req.hasSchema(name) {
 				return cli.Refuse("%w; to read that file, use --input-file %s", err, show.ShellWord(name+"="+path))
 			}
 			return err
@@ -159,3 +203,21 @@ func (req *request) setInput(name, text string) (err error) {
 	}
 	return nil
 }
+
+func (req *request) hasSchema(name string) bool { return req.plan.Inputs[name] != nil }
+
+// inputTexts are inputs that the server is to read.
+type inputTexts map[string]string
+
+func (texts inputTexts) setInput(name, text string) error {
+	if _, twice := texts[name]; twice {
+		return cli.Refuse("input %s is given twice", name)
+	}
+	if !utf8.ValidString(text) { // JSON would mend it in silence
+		return cli.Refuse("input %s is not UTF-8 text", name)
+	}
+	texts[name] = text
+	return nil
+}
+
+func (inputTexts) hasSchema(string) bool { return false }

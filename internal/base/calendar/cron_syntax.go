@@ -140,7 +140,7 @@ func (f cronField) value(text string) (int, error) {
 	if f.names != nil {
 		want += ", or a name such as " + f.names[1][:3]
 	}
-	if bare := strings.Trim(text, "0123456789"); slices.Contains([]string{"l", "w", "lw", "#", "h"}, bare) {
+	if bare := strings.Trim(text, "0123456789"); slices.Contains([]string{"l", "w", "lw", "h"}, bare) || strings.Contains(text, "#") {
 		return 0, fmt.Errorf("must be %s, not %s; L, W, H and # are not supported", want, document.Quote(strings.ToUpper(text)))
 	}
 	return 0, fmt.Errorf("must be %s, not %s", want, document.Quote(text))

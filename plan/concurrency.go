@@ -71,7 +71,9 @@ func (p *parser) readConcurrency(n *document.Node, at templateField) *Concurrenc
 	}
 	key := n.Get("key")
 	if key.Unset() {
-		p.Fault(n, "concurrency needs a key, the name of what is shared, as in {key: deploy}")
+		if !misspells(n, concurrencyKeys) {
+			p.Fault(n, "concurrency needs a key, the name of what is shared, as in {key: deploy}")
+		}
 		return nil
 	}
 	at.field, at.want = "concurrency.key", scalarType

@@ -66,9 +66,9 @@ func (p *Plan) Heading(m *cost.Meter, inputs *Value) (Heading, error) {
 func oneLine(text string, limit int) string {
 	text = strings.TrimSpace(text)
 	end := min(len(text), (limit+1)*utf8.UTFMax)
-	line := []rune(strings.Join(strings.FieldsFunc(text[:end], breaksLine), " "))
+	line := []rune(strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text[:end], ""), breaksLine), " "))
 	if len(line) > limit || end < len(text) {
-		return string(line[:max(0, min(len(line), limit)-1)]) + "…"
+		return string(line[:min(len(line), limit-1)]) + "…"
 	}
 	return string(line)
 }

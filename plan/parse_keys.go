@@ -174,6 +174,16 @@ var workspaceKeys = &document.Keys{
 	Foreign: map[string]string{"dir": "path", "folder": "path", "repo": "url", "repository": "url", "branch": "ref", "tag": "ref"},
 }
 
+// misspells reports whether a map has an unknown key. That has a fault already, which accounts for a key that is missing.
+func misspells(n *document.Node, keys *document.Keys) bool {
+	for key := range n.Pairs() {
+		if !slices.Contains(keys.Known, key.Text) {
+			return true
+		}
+	}
+	return false
+}
+
 //go:embed plan.schema.json
 var jsonSchema string
 

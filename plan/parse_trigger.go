@@ -71,6 +71,7 @@ func (p triggerParser) readSchedule(n *document.Node) *Schedule {
 		zone = time.UTC
 	}
 	switch cron, every := n.Get("cron"), n.Get("every"); {
+	case cron.Unset() && every.Unset() && misspells(n, scheduleKeys):
 	case cron.Unset() == every.Unset():
 		p.Fault(n, `a schedule has either cron, as in cron: "0 3 * * *", or every, as in every: 10m`)
 	case cron.Unset():
@@ -94,6 +95,9 @@ func (p triggerParser) readSchedule(n *document.Node) *Schedule {
 }
 
 func (p triggerParser) readWebhook(n *document.Node) *Webhook {
+	if n != nil && n.Unset() {
+		p.Fault(n, "the webhook needs verify and secret_env, as in {verify: github, secret_env: HOOK_SECRET}")
+	}
 	if !p.Fields(n, "the webhook", webhookKeys) {
 		return nil
 	}
@@ -102,6 +106,9 @@ func (p triggerParser) readWebhook(n *document.Node) *Webhook {
 		SecretEnv: cmp.Or(n.Get("secret_env"), &document.Node{}).Text,
 		If:        p.singleTemplate(n.Get("if"), templateField{field: "if", step: noStep, want: boolType, sees: seesEvent}),
 		Inputs:    p.readGiven(n, "webhook", seesEvent),
+	}
+	if misspells(n, webhookKeys) {
+		return w
 	}
 	if n.Get("verify").Unset() {
 		p.Fault(n, "the webhook needs verify, which says how a delivery proves its sender: github, standard or token")

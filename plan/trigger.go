@@ -66,8 +66,17 @@ func (t Triggers) nameSchedules() {
 	}
 }
 
-// Times lists, in UTC and once each, the first count instants after a time at which a schedule fires. It is never nil.
-func (t Triggers) Times(after time.Time, count int) []time.Time {
+// DefaultTimes is how many instants to list when nobody says.
+const DefaultTimes = 10
+
+// Times lists, in UTC and once each, the first count instants after a time at which a schedule fires.
+// The list is never nil. The error starts with the word count.
+func (t Triggers) Times(after time.Time, count int) ([]time.Time, error) {
+	// Every schedule may fire at each of the instants.
+	const mostWork = 100_000
+	if most := mostWork / max(1, len(t.Schedules)); count < 1 || count > most {
+		return nil, fmt.Errorf("count must be from 1 to %d for this plan, not %d", most, count)
+	}
 	times := []time.Time{}
 	next := make([]time.Time, len(t.Schedules)) // zero for one that has no more
 	for i, s := range t.Schedules {
@@ -90,7 +99,7 @@ func (t Triggers) Times(after time.Time, count int) []time.Time {
 			}
 		}
 	}
-	return times
+	return times, nil
 }
 
 // Schedule has either Cron or Every.

@@ -82,7 +82,7 @@ func (rs Roles) check(p *plan.Plan) (faults []error) {
 		switch step.Kind {
 		case plan.KindPlan:
 			faults = append(faults, rs.check(step.Plan)...)
-		case plan.KindRole, plan.KindScript, plan.KindAsk, plan.KindGenerated: // these name no other roles
+		case plan.KindRole, plan.KindScript, plan.KindAsk, plan.KindGenerated, plan.KindSleep, plan.KindWait: // these name no other roles
 		}
 	}
 	return faults

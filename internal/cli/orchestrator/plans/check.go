@@ -37,8 +37,18 @@ func Validate(g *session.Global) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return g.Show(p.Stored(), func(w io.Writer) {
-			fmt.Fprintf(w, "%s is valid: %s\n", args[0], show.Plural(len(p.Steps), "step"))
+		stored, parts := p.Stored(), show.Plural(len(p.Steps), "step")
+		if on := p.On.Stored(); on != nil {
+			stored = fmt.Appendf(stored[:len(stored)-1], `,"on":%s}`, on)
+		}
+		if count := len(p.On.Schedules); count > 0 {
+			parts += ", " + show.Plural(count, "schedule")
+		}
+		if p.On.Webhook != nil {
+			parts += ", a webhook"
+		}
+		return g.Show(stored, func(w io.Writer) {
+			fmt.Fprintf(w, "%s is valid: %s\n", args[0], parts)
 		})
 	}
 	return cmd
@@ -142,6 +152,10 @@ func caption(step *plan.Step) string {
 		}
 	case plan.KindPlan, plan.KindGenerated:
 		text = "child run"
+	case plan.KindSleep:
+		text = "sleep"
+	case plan.KindWait:
+		text = "signal " + step.Wait
 	}
 	if step.ForEach != nil {
 		text += ", for each item"

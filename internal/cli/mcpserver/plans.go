@@ -40,6 +40,7 @@ steps:
 output: ${{ steps.report.output }}
 
 A step has an id and one of: run (a sh script, role shell; what it prints is the output), prompt (role agent), ask (a person), ` +
+	`sleep (10m), wait (a signal's name), ` +
 	`or just role with input. Set role to pick another from list_executors. Steps run at the same time unless needs or an expression ` +
 	`names another. An agent sees only the description, its prompt, input and item, and the outputs of its needs, so make prompts complete. ` +
 	`Outputs are text unless output gives a JSON Schema. for_each runs a step for each item of a list. ` +
@@ -69,7 +70,7 @@ func (s *server) addPlanTools() {
 	}, validate)
 	add(s, tool{
 		name:        "plan_format",
-		description: "Explain the plan format: every kind of step, fan-out, reviews, child plans, limits and expressions. Needs no server.",
+		description: "Explain the plan format: every kind of step, fan-out, reviews, child plans, limits, keys, triggers and expressions. Needs no server.",
 	}, func(context.Context, struct{}) (any, error) { return draft.Guide, nil })
 }
 

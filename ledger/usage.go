@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 	"math"
+	"time"
 )
 
 // Usage is what model calls consumed.
@@ -67,4 +68,6 @@ type Unsettled struct {
 	Reservations []Reservation `json:"reservations,omitempty"`
 	// Lost says that its reservations have been counted as spent.
 	Lost bool `json:"lost,omitempty"`
+	// LostAt is when, if it had any.
+	LostAt time.Time `json:"lost_at,omitzero"`
 }

@@ -77,6 +77,7 @@ func (c *Core) HasReady() bool {
 // next Ready must wait for Advance.
 func (c *Core) Ready() Ready {
 	rd := Ready{Batch: c.Engine.Flush(), Jobs: c.Engine.Jobs()}
+	c.System.Account(rd.Accounts, c.cfg.Notify)
 	// A notification shares its event's commit, so a crash can't keep one without the other.
 	for i := 0; c.cfg.Notify && i < len(rd.Facts); i++ {
 		c.System.Announce(&rd.Facts[i])

@@ -89,6 +89,7 @@ func (c *Core) drives(root string) bool {
 // position is then its term, and System.Notifications are those that it must deliver.
 func (c *Core) TakeOver(now time.Time, name string) {
 	c.clock = clock{ticked: now, listeningSince: now}
+	c.Engine.SetBudgets(now, c.System.Spent, c.System.Budgets()...)
 	c.Engine.TakeOver(now)
 	c.startSchedules(now)
 	if c.cfg.Dispatch {

@@ -19,6 +19,7 @@ func (r *Run) apply(e *ledger.Event) {
 	r.folded++
 	if e.Type != ledger.ReportStale {
 		r.usage = added(r.usage, e)
+		r.countUsage(e)
 	}
 	if e.Step != "" {
 		t := r.subject(e)
@@ -200,6 +201,9 @@ func (r *Run) applyToTask(t *task, e *ledger.Event) {
 		t.due, r.touched = e.Data.Due, append(r.touched, t)
 	case ledger.AttemptLost:
 		t.withdraw(true)
+		if s := t.findSuperseded(e.Attempt); len(s.Reservations) > 0 {
+			s.LostAt = e.Time
+		}
 		t.losses.Spend()
 		t.schedule()
 	case ledger.AttemptReleased:

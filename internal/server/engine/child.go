@@ -205,13 +205,16 @@ func (t *task) awaitChild(e *ledger.Event) {
 
 // detach returns what a child came to, for its parent's ledger, from which alone the
 // parent's state is folded. A child that is not in memory counts as cancelled.
-func (t *task) detach(child *Run) event.Child {
+func (d *decision) detach(t *task, child *Run) event.Child {
 	if child == nil {
 		return event.Child{ID: t.child, Status: runs.Cancelled}
 	}
 	total := child.totals()
 	child.unlink()
-	return event.Child{ID: t.child, Status: child.status, Usage: total.usage, Steps: total.steps, ByAgent: child.byAgent, Unsettled: child.unsettled()}
+	return event.Child{
+		ID: t.child, Status: child.status, Usage: total.usage, Steps: total.steps, ByAgent: child.byAgent,
+		Unsettled: child.unsettled(), Spending: child.spendingForParent(d.now),
+	}
 }
 
 func (d *decision) childEnded(t *task, c event.Child) {
@@ -229,7 +232,7 @@ func (d *decision) collect(t *task, child *Run) {
 		d.cancel(t.row, s.actor, s.reason)
 		return
 	}
-	result, planStep := t.detach(child), t.kind().HasChild()
+	result, planStep := d.detach(t, child), t.kind().HasChild()
 	if d.hasWorkspace() && t.own() && (child.status == runs.Succeeded || !planStep) {
 		d.adoptCommits(child)
 		result.Heads = d.headsValue(slices.DeleteFunc(child.acceptedHeads(), func(h runs.Head) bool { return slices.Contains(child.given, h) }))
@@ -282,5 +285,5 @@ func (d *decision) stopChild(t *task, actor, reason string) {
 	if child != nil && !child.status.Ended() {
 		d.engine.act(child, d.now, func(c *decision) { c.abortNow(actor, reason) })
 	}
-	d.childEnded(t, t.detach(child))
+	d.childEnded(t, d.detach(t, child))
 }

@@ -95,6 +95,14 @@ func (s *script) showBatch() {
 	for _, e := range events {
 		s.say("%s%s", s.prefix(e.Run), showEvent(e))
 	}
+	for _, e := range s.decodeLines(s.system.Flush().Lines) {
+		w := words{"@system:", string(e.Type), e.Data.Name}
+		for i := 0; e.Data.Spending != nil && i < len(e.Data.Spending.Spent); i++ {
+			spent := e.Data.Spending.Spent[i]
+			w.add("", showTime(spent.At)+"="+showJSON(spent.Amount))
+		}
+		s.say("%s", w)
+	}
 	var offers []string
 	for _, o := range batch.Offers {
 		id := o.Assignment.Task
@@ -186,6 +194,8 @@ func (s *script) do(c command) error {
 			signal.Text = &c.text
 		}
 		return e.Signal(s.now, r, signal)
+	case "budget": // NAME [tokens=N] [usd=X] [per=day] [zone=ZONE] [team=LABEL], with no cap to remove it
+		return s.budget(c)
 	case "cancel": // [STEP]
 		return e.Cancel(s.now, r, c.subject, "ann")
 	case "pause":
@@ -216,6 +226,22 @@ func (s *script) do(c command) error {
 		return s.query(c)
 	}
 	return nil
+}
+
+func (s *script) budget(c command) error {
+	b := ledger.PeriodBudget{Name: c.subject, Per: ledger.Period(cmp.Or(c.options["per"], "day")), Zone: c.options["zone"], Tokens: c.usage().InputTokens, USD: c.usage().USD}
+	if team := c.options["team"]; team != "" {
+		b.Labels = map[string]string{"team": team}
+	}
+	if len(c.options) == 0 {
+		s.engine.RemoveBudget(s.now, b.Name)
+		return s.system.RemoveBudget(s.now, b.Name, "ann")
+	}
+	b, changed, err := s.system.SetBudget(s.now, b, "ann")
+	if changed {
+		s.engine.SetBudgets(s.now, s.system.Spent, b)
+	}
+	return err
 }
 
 func (s *script) query(c command) error {
@@ -252,6 +278,10 @@ func (s *script) query(c command) error {
 			s.say("#%d %q", l.Attempt, l.Text)
 		}
 		return err
+	case "budgets":
+		for _, b := range s.engine.Budgets(s.now) {
+			s.say("%s spent=%s reserved=%s waiting=%d resets=%s", b.Name, showJSON(b.Spent), showJSON(b.Reserved), b.Waiting, showTime(b.Resets))
+		}
 	case "backlog":
 		s.say("ready=%s timer=%s", showJSON(s.engine.Scheduler().Backlog()), cmp.Or(showTime(s.engine.Due()), "none"))
 	default:

@@ -39,7 +39,7 @@ func (r *Run) guard(f func() error) (err error) {
 				e.hide(r)
 				r.touchedHolds = nil // by events that will never be committed
 				if e.leading {
-					e.together(e.now, func() { e.trackHolds(e.now, r) })
+					e.together(e.now, func() { e.book(e.now, r); e.trackHolds(e.now, r) })
 				}
 			}
 		}

@@ -14,9 +14,14 @@ import (
 
 // deferral is why a task backs off, if that is not for a failure. It keeps its checkpoints and its retries.
 type deferral struct {
-	awaits wire.Awaited
-	reason string
+	awaits   wire.Awaited
+	reason   string
+	shortage // if it waits for a budget
 }
+
+// forBudget and forProvider are false of a nil deferral.
+func (d *deferral) forBudget() bool   { return d != nil && d.awaits == event.AwaitsBudget }
+func (d *deferral) forProvider() bool { return d != nil && d.awaits != wire.Room && !d.forBudget() }
 
 func (t *task) deferral() *deferral {
 	if t.calls == nil {
@@ -35,7 +40,7 @@ func (t *task) deferrals() int {
 // deferTask takes the report of an attempt that has to wait.
 func (d *decision) deferTask(t *task, end event.Report, r Result) {
 	reason := cmp.Or(r.Error, "it gave no reason")
-	if d.askIfMidway(t, end, r, reason) {
+	if d.askIfMidway(t, end, r, reason) || r.Awaits == wire.Room && d.deferForBudget(t, end, reason) {
 		return
 	}
 	// However short a wait an executor asks for, a task can't fill the ledger with its tries.
@@ -44,10 +49,14 @@ func (d *decision) deferTask(t *task, end event.Report, r Result) {
 }
 
 func (t *task) applyDeferral(e *ledger.Event) {
-	t.setState(backingOff)
-	t.due = e.Data.Due
+	if e.Data.Kind == event.AwaitsBudget {
+		t.park(backingOff, e)
+	} else {
+		t.setState(backingOff)
+		t.due = e.Data.Due
+	}
 	c := t.ensureCalls()
-	c.deferral = &deferral{wire.Awaited(e.Data.Kind), e.Data.Reason}
+	c.deferral = &deferral{wire.Awaited(e.Data.Kind), e.Data.Reason, shortage{e.Data.Name, e.Data.Amount()}}
 	c.deferrals++
 }
 
@@ -75,7 +84,10 @@ func (e *Engine) tryNow(now time.Time, top *Run, actor string) {
 
 func (t *task) deferralWait() wait {
 	why := t.deferral()
-	if why.awaits != wire.Room {
+	if why.forBudget() {
+		return t.budgetWait()
+	}
+	if why.forProvider() {
 		return providerWait(t.role(), runs.Waiting, scheduler.Delay{Until: t.due, Reason: why.reason})
 	}
 	return wait{runs.Wait{Kind: runs.WaitSpending, Until: t.due}, runs.Waiting, nextTry(t.due, why.reason)}

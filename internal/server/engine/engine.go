@@ -69,6 +69,7 @@ type Batch struct {
 	SetAside []error
 	// Facts has one for each event of a run, but for those that assign or start a task.
 	Facts []Fact
+	Accounts
 }
 
 // Engine is every live run. It is not safe for concurrent use.
@@ -85,6 +86,7 @@ type Engine struct {
 	inbox     Inbox
 	listeners *btree.BTreeG[listener]
 	keys      keys
+	budgets   budgets
 	stopping  map[adoptedKey]*stoppingAttempt
 	leading   bool      // it has taken over
 	latest    time.Time // the creation of the newest run
@@ -184,12 +186,16 @@ func (e *Engine) record(d *decision) {
 	if d.status.Ended() {
 		entry.Lines = append(entry.Lines, d.chain.Seal(e.cfg.Key))
 		e.batch.Ended = append(e.batch.Ended, d.summary())
+		if d.lineage == nil {
+			e.closeAccount(d.Run)
+		}
 	}
 	e.batch.Facts = append(e.batch.Facts, d.facts...)
 }
 
 // track brings the scheduler and the timers up to date with whatever has changed in a run.
 func (e *Engine) track(r *Run, now time.Time) {
+	e.book(now, r)
 	touched := r.touched
 	for _, s := range r.revoked {
 		e.batch.Revoked = append(e.batch.Revoked, wire.Sender{Role: s.task.role(), Executor: s.Executor})
@@ -208,7 +214,7 @@ func (e *Engine) track(r *Run, now time.Time) {
 		switch deferral := t.deferral(); {
 		case t.state == queued:
 			e.scheduler.Queue(e.queue(t), wire.Assignment{Task: t.id(), Attempt: t.attempts + 1}, t.traits())
-		case deferral != nil && deferral.awaits != wire.Room && driven:
+		case deferral.forProvider() && driven:
 			delay := scheduler.Delay{Until: t.due, Named: deferral.awaits == wire.Reset, Reason: deferral.reason}
 			e.scheduler.Defer(e.queue(t), t.id(), t.traits(), delay)
 		case t.state == running:
@@ -219,7 +225,7 @@ func (e *Engine) track(r *Run, now time.Time) {
 	}
 	e.scheduler.Hold(r.id, !driven || r.status != runs.Running || r.held)
 	for _, t := range touched {
-		due := t.due
+		due := e.trackBudgetWait(now, t)
 		switch {
 		case !driven, t.state == running && t.executor == r.local && t.executor == e.local(r):
 			due = time.Time{}
@@ -240,7 +246,7 @@ func (e *Engine) track(r *Run, now time.Time) {
 }
 
 // Uncommitted reports whether there are events that no batch has taken yet.
-func (e *Engine) Uncommitted() bool { return len(e.batch.Entries) > 0 }
+func (e *Engine) Uncommitted() bool { return len(e.batch.Entries) > 0 || !e.batch.Accounts.empty() }
 
 // HasWork reports whether Flush may have anything to return or to carry on with, or Jobs has any.
 func (e *Engine) HasWork() bool {

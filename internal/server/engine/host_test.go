@@ -11,6 +11,7 @@ import (
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/scheduler"
+	"example.com/rostrum/internal/server/system"
 	"example.com/rostrum/internal/testing/audit"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/internal/testing/sim"
@@ -44,6 +45,7 @@ type host struct {
 	lines   map[string][][]byte
 	audits  audit.Forest
 	roots   int
+	system  system.System // for the budgets
 
 	share    int
 	slowJobs bool
@@ -65,6 +67,7 @@ func (h *host) replay() *engine.Engine {
 	for _, id := range h.runs {
 		e.Follow(id, h.lines[id])
 	}
+	e.SetBudgets(h.now, h.system.Spent, h.system.Budgets()...)
 	e.TakeOver(h.now)
 	e.Tick(h.now)
 	h.register(e)
@@ -151,6 +154,7 @@ func (h *host) doJobs(e *engine.Engine) bool {
 
 func (h *host) commit() (engine.Batch, []ledger.Event) {
 	batch := h.flush(h.engine)
+	h.system.Account(batch.Accounts, false)
 	events := h.decode(batch)
 	for _, entry := range batch.Entries {
 		if have := uint64(len(h.lines[entry.Run])); entry.First != have+1 {

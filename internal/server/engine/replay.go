@@ -33,7 +33,7 @@ func (r *Run) replay(lines [][]byte) error {
 				panic(fmt.Errorf("%w: line %d: %w", ledger.ErrDamaged, r.chain.Seq()+1, err))
 			}
 			r.apply(e)
-			r.touched, r.touchedHolds, r.revoked = r.touched[:0], nil, nil
+			r.touched, r.touchedHolds, r.revoked, r.unbooked = r.touched[:0], nil, nil, nil
 		}
 		return nil
 	})
@@ -90,6 +90,7 @@ func (e *Engine) TakeOver(now time.Time) {
 	e.together(now, func() {
 		for _, r := range runs {
 			e.findStopping(now, r)
+			e.book(now, r)
 		}
 		for _, r := range runs {
 			e.findHolds(now, r)

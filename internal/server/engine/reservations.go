@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"container/list"
 	"slices"
 	"time"
 
@@ -31,6 +32,11 @@ type calls struct {
 
 	deferral  *deferral
 	deferrals int // since a model last wrote anything
+
+	// These are not folded from events.
+	shortage *shortage // for which the running attempt was last refused a call
+	listed   *budget   // among whose waiting tasks it is
+	place    *list.Element
 }
 
 func (t *task) ensureCalls() *calls {
@@ -94,6 +100,6 @@ func (t *task) applyCall(e *ledger.Event) {
 func (t *task) endCalls() {
 	if t.calls != nil {
 		t.setReservations(nil)
-		t.calls.made, t.calls.deferral = 0, nil
+		t.calls.made, t.calls.deferral, t.calls.shortage = 0, nil, nil
 	}
 }

@@ -55,6 +55,7 @@ type Run struct {
 
 	family
 	outstanding
+	spending
 	workspace
 	earlierRun
 	shown

@@ -21,6 +21,8 @@ func (t totals) left(limit runs.Limits) ledger.Amount {
 	return ledger.Amount(limit).Minus(t.usage.Amount()).Minus(t.reserved)
 }
 
+func isSome(a ledger.Amount) bool { return a.Tokens > 0 || a.USD > slack }
+
 // lacks names a limit that leaves nothing, or less than is needed.
 func lacks(limit runs.Limits, left, needs ledger.Amount) runs.Cause {
 	switch {
@@ -75,15 +77,15 @@ func (d *decision) maySpend() bool {
 	return true
 }
 
-// permit answers an attempt that is about to call a model. Spent plus reserved never passes a limit by its doing.
+// permit answers an attempt that is about to call a model. Spent plus reserved never passes a limit or a budget by its doing.
 func (d *decision) permit(t *task, p wire.Permit) (wire.Permission, error) {
 	if d.status == runs.Paused { // as it is whenever a run above it is
 		return wire.Permission{Paused: true}, nil
 	}
-	for r := d.Run; r != nil; r = r.parent() {
-		if r.limits.USD > 0 && !p.Gate.Priced {
-			return wire.Permission{}, fmt.Errorf("model %.200s has no known price, so limits.usd could not hold: "+
-				"give it usd_per_mtok in the roles file, or use limits.tokens", p.Gate.Name)
+	bounds := d.bounds()
+	for _, b := range bounds {
+		if b.limit.USD > 0 && !p.Gate.Priced {
+			return wire.Permission{}, b.unpriced(p.Gate.Name)
 		}
 	}
 	if p.Reservation > 0 && t.calls != nil && p.Reservation <= t.calls.made {
@@ -94,7 +96,7 @@ func (d *decision) permit(t *task, p wire.Permit) (wire.Permission, error) {
 	if !d.maySpend() {
 		return wire.Permission{Paused: true}, nil
 	}
-	allowed, refusal := d.allowance(t, p)
+	allowed, refusal := d.allowance(t, p, bounds)
 	if refusal != (wire.Permission{}) {
 		return refusal, nil
 	}
@@ -108,39 +110,76 @@ func (d *decision) permit(t *task, p wire.Permit) (wire.Permission, error) {
 	return wire.Permission{TokensLeft: allowed.Tokens, USDLeft: allowed.USD, Reserved: reserves}, nil
 }
 
-// allowance is what a call may spend, under the limits of its run and of those above. A call is given less than
-// enough only when no other can free anything. So money is lost to a reply that is cut short only at the very end.
-func (d *decision) allowance(t *task, p wire.Permit) (allowed ledger.Amount, refusal wire.Permission) {
+// bound is a run's limits or a budget, with what counts against it.
+type bound struct {
+	limit       runs.Limits
+	total       totals
+	lastRevoked time.Time
+	// It has one of these.
+	run    *Run
+	budget *budget
+}
+
+// bounds are those of the run, of each run above it, and then the budgets. So a run that is at a limit pauses, and doesn't wait.
+func (d *decision) bounds() (all []bound) {
+	for r := d.Run; r != nil; r = r.parent() {
+		if r.limits != (runs.Limits{}) {
+			all = append(all, bound{limit: r.limits, total: r.totals(), lastRevoked: d.top().lastRevoked, run: r})
+		}
+	}
+	for _, b := range d.engine.budgets.covering(d.Run, d.now) {
+		all = append(all, bound{limit: b.limits(), total: b.totals(), lastRevoked: b.lastRevoked, budget: b})
+	}
+	return all
+}
+
+func (b bound) name(cause runs.Cause) string {
+	switch {
+	case b.budget != nil:
+		return "budget " + b.budget.Name
+	case cause == runs.CauseTokens:
+		return "limits.tokens"
+	}
+	return "limits.usd"
+}
+
+func (b bound) unpriced(model string) error {
+	instead := "use limits.tokens"
+	if b.budget != nil {
+		instead = "set the budget in tokens"
+	}
+	return fmt.Errorf("model %.200s has no known price, so %s could not hold: %s%s", model, b.name(runs.CauseUSD), wire.GivePrice, instead)
+}
+
+// onlyUnitsOf leaves out the limits in a unit of which an amount has nothing.
+func onlyUnitsOf(limit runs.Limits, a ledger.Amount) runs.Limits {
+	if a.Tokens == 0 {
+		limit.Tokens = 0
+	}
+	if a.USD == 0 {
+		limit.USD = 0
+	}
+	return limit
+}
+
+// allowance is what a call may spend under all its bounds. A call is given less than enough only when
+// no other can free anything. So money is lost to a reply that is cut short only at the very end.
+func (d *decision) allowance(t *task, p wire.Permit, bounds []bound) (allowed ledger.Amount, refusal wire.Permission) {
 	want := p.Estimate
 	if p.Reservation == 0 {
 		want = bus.Estimate{Most: bus.Unbounded}
 	}
-	for r := d.Run; r != nil; r = r.parent() {
-		limit, total := r.limits, r.totals()
-		if want.Most.Tokens == 0 {
-			limit.Tokens = 0
-		}
-		if want.Most.USD == 0 {
-			limit.USD = 0
-		}
-		left := total.left(limit)
-		if cause := lacks(limit, left, want.Enough); cause != "" && d.maySettle(total) {
-			name := map[runs.Cause]string{runs.CauseTokens: "tokens", runs.CauseUSD: "usd"}[cause]
-			refusal = wire.Permission{Crowded: true, Why: "what is left of limits." + name + " is reserved for other calls"}
-			if p.Reservation == 0 {
+	for _, b := range bounds {
+		limit := onlyUnitsOf(b.limit, want.Most)
+		if refusal = d.checkRoom(t, b, limit, want); refusal != (wire.Permission{}) {
+			if refusal.Crowded && p.Reservation == 0 {
 				refusal.Wait = time.Second // an older executor would take an answer without one for leave to spend with no limit
 			}
 			return allowed, refusal
 		}
-		if lacks(limit, left, want.Least) != "" {
-			needs := ledger.Amount{Tokens: max(want.Least.Tokens, 1), USD: want.Least.USD}
-			d.pauseRoot(r.shortfall(limit, needs), needs)
-			return allowed, wire.Permission{Paused: true}
-		}
-		sharers := 1
+		left, sharers := b.total.left(limit), 1
 		if p.Reservation > 0 {
-			// Twice what can run at once, so that something is left for whoever comes next.
-			sharers = max(1, min(total.active, max(2*d.engine.scheduler.Slots(d.engine.queue(t)), d.running))-total.calls)
+			sharers = d.sharers(t, b)
 		}
 		if limit.Tokens > 0 {
 			allowed.Tokens = lowest(allowed.Tokens, left.Tokens, want.Most.Tokens, max(want.Least.Tokens, want.Enough.Tokens, left.Tokens/int64(sharers), 1))
@@ -152,6 +191,36 @@ func (d *decision) allowance(t *task, p wire.Permit) (allowed ledger.Amount, ref
 	return allowed, wire.Permission{}
 }
 
+// checkRoom returns the refusal of a call that must not start now, if it must not.
+func (d *decision) checkRoom(t *task, b bound, limit runs.Limits, want bus.Estimate) wire.Permission {
+	left, unspent := b.total.left(limit), totals{usage: b.total.usage}.left(limit)
+	if cause := lacks(limit, unspent, want.Least); cause != "" && b.budget != nil {
+		return d.refuse(t, b.budget, cause, want.Least)
+	}
+	if cause := lacks(limit, left, want.Enough); cause != "" && d.maySettle(b) {
+		return wire.Permission{Crowded: true, Why: "what is left of " + b.name(cause) + " is reserved for other calls"}
+	}
+	switch cause := lacks(limit, left, want.Least); {
+	case cause == "":
+		return wire.Permission{}
+	case b.budget != nil:
+		return d.refuse(t, b.budget, cause, want.Least)
+	}
+	needs := ledger.Amount{Tokens: max(want.Least.Tokens, 1), USD: want.Least.USD}
+	d.pauseRoot(b.run.shortfall(limit, needs), needs)
+	return wire.Permission{Paused: true}
+}
+
+// sharers is among how many a call that could spend anything shares what is left. That is twice
+// what can run at once, so that something is left for whoever comes next.
+func (d *decision) sharers(t *task, b bound) int {
+	twice := 2 * d.engine.scheduler.Slots(d.engine.queue(t))
+	if b.budget != nil { // any run may be next, even one that is yet to be submitted
+		return max(2, twice)
+	}
+	return max(1, min(b.total.active, max(twice, d.running))-b.total.calls)
+}
+
 // lowest passes over soFar while that is zero.
 func lowest[T int64 | float64](soFar, a, b, c T) T {
 	least := min(a, b, c)
@@ -159,9 +228,8 @@ func lowest[T int64 | float64](soFar, a, b, c T) T {
 }
 
 // maySettle reports whether waiting may free any of what is reserved. An attempt that was cancelled gets a lease to report in.
-func (d *decision) maySettle(total totals) bool {
-	reserved := total.reserved.Tokens > 0 || total.reserved.USD > slack
-	return total.calls > 0 || reserved && d.now.Before(d.top().lastRevoked.Add(d.engine.cfg.Lease))
+func (d *decision) maySettle(b bound) bool {
+	return b.total.calls > 0 || isSome(b.total.reserved) && d.now.Before(b.lastRevoked.Add(d.engine.cfg.Lease))
 }
 
 // roomFor checks that n more steps keep the run, and each one above it, within its limit.

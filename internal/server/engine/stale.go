@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"example.com/rostrum/bus/wire"
@@ -151,7 +152,8 @@ func (d *decision) lateReport(s *superseded, r wire.Report) {
 
 func (d *decision) countLate(s *superseded, late event.Late) {
 	if d.status.Ended() {
-		return // nothing follows the seal
+		d.countAfterEnd(s, late) // nothing follows the seal
+		return
 	}
 	if !s.Lost {
 		late.Replaces = ledger.Amount{}
@@ -167,14 +169,22 @@ func (t *task) applyLate(e *ledger.Event) {
 	if e.Data.Child != "" {
 		s = r.adopted[adoptedKey{e.Data.Child, e.Executor, e.Data.Claim, e.Attempt}]
 	}
+	s.settle(e.Data.Count, e.Data.Reservation)
+	t.row.usage = added(t.row.usage, e)
+	// What was assumed is taken back from the period that it was counted in.
+	r.count(cmp.Or(s.LostAt, e.Time), ledger.Amount{}.Minus(e.Data.Amount()))
+	r.count(e.Time, e.Data.Usage.Amount().Plus(e.Data.Amount()))
+}
+
+// settle takes the number of a record, with the reservation that it settles, or else zero for the report.
+func (s *superseded) settle(record, reservation int) {
 	var open []ledger.Reservation
-	if e.Data.Count > 0 {
-		s.Records, open = e.Data.Count, without(s.Reservations, e.Data.Reservation)
+	if record > 0 {
+		s.Records, open = record, without(s.Reservations, reservation)
 	} else {
 		s.reported = true
 	}
 	s.setReservations(open)
-	t.row.usage = added(t.row.usage, e)
 }
 
 func (d *decision) recordStale(s *superseded, kind string, usage ledger.Usage) {

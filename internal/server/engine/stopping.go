@@ -10,6 +10,7 @@ import (
 
 // stoppingAttempt was cancelled, and may still be running. Until it reports, or has been silent for a lease, the
 // keys above it are not handed on, and their runs are not archived: so a takeover finds it again in their ledgers.
+// Nor is its root, if it has reserved from a budget, so that its report can still put that right.
 type stoppingAttempt struct {
 	id    adoptedKey
 	holds []*hold
@@ -25,7 +26,8 @@ func claimKey(from wire.Sender, c wire.Claim) adoptedKey {
 func (e *Engine) awaitStop(now time.Time, s *superseded) {
 	r := s.task.row.run
 	holds := r.holdsOver(s.task.row)
-	if len(holds) == 0 {
+	owes := len(s.Reservations) > 0 && len(e.budgets.covering(r, now)) > 0
+	if len(holds) == 0 && !owes {
 		return
 	}
 	id := adoptedKey{s.Run, s.Executor, s.Claim, s.Attempt}
@@ -38,10 +40,18 @@ func (e *Engine) awaitStop(now time.Time, s *superseded) {
 	for _, h := range holds {
 		if !slices.Contains(a.holds, h) {
 			h.stopping++
-			h.owner.awaitedStops++
-			a.holds, a.runs = append(a.holds, h), append(a.runs, h.owner)
+			a.holds = append(a.holds, h)
+			a.keep(h.owner)
 		}
 	}
+	if owes {
+		a.keep(r.top())
+	}
+}
+
+func (a *stoppingAttempt) keep(r *Run) {
+	r.awaitedStops++
+	a.runs = append(a.runs, r)
 }
 
 // stopped lets go of all that waited for an attempt, which may be nil.

@@ -133,7 +133,11 @@ func (d *decision) expire(t *task, lease time.Duration) {
 		d.stopChild(t, "", "its parent step "+cause)
 		d.childFailed(t, cause)
 	case backingOff:
-		t.schedule()
+		if t.deferral().forBudget() {
+			d.endBudgetWait(t)
+		} else {
+			t.schedule()
+		}
 	case sleeping:
 		d.wake(t)
 	case awaitingSignal:

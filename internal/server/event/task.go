@@ -207,6 +207,8 @@ type Child struct {
 	Steps     int
 	ByAgent   bool
 	Unsettled []ledger.Unsettled
+	// Spending says when its usage was, unless that was all in the present quarter of an hour.
+	Spending *ledger.Spending
 	// Results are set for a delegation, and Heads if the child's commits are to be merged.
 	Results, Heads *ledger.Value
 }
@@ -215,6 +217,6 @@ type Child struct {
 func ChildEnded(t Task, c Child) Event {
 	return t.event(ledger.ChildEnded, ledger.Data{
 		Child: c.ID, Outcome: string(c.Status), Usage: c.Usage, Count: c.Steps, ByAgent: c.ByAgent, Results: c.Results, Heads: c.Heads,
-		Unsettled: c.Unsettled,
+		Unsettled: c.Unsettled, Spending: c.Spending,
 	})
 }

@@ -103,10 +103,10 @@ func (s *Service) pick(ctx context.Context, p Pruning) (trees [][]ledger.Pruned,
 	}
 	cutoff := time.Now().Add(-p.OlderThan)
 	// A salvage can leave a child unfinished under a root that has ended or is lost. It needs the tree's blobs.
-	unfinished := map[string]string{} // by root
+	unfinished, stopping := map[string]string{}, map[string]bool{} // by root
 	err = s.doNow(func(time.Time) {
 		for _, r := range s.core.Engine.Runs() {
-			unfinished[r.Root()] = r.ID()
+			unfinished[r.Root()], stopping[r.Root()] = r.ID(), stopping[r.Root()] || r.AwaitsStop()
 		}
 	})
 	if err != nil {
@@ -116,6 +116,9 @@ func (s *Service) pick(ctx context.Context, p Pruning) (trees [][]ledger.Pruned,
 		return s.endedBefore(ctx, cutoff, unfinished)
 	}
 	for _, id := range sortedSet(p.Runs) {
+		if stopping[id] {
+			return nil, engine.Refuse(engine.ErrConflict, "run %s has ended, but an attempt of its is still being stopped: try again in a moment", id)
+		}
 		if child := unfinished[id]; child != "" {
 			return nil, engine.Refuse(engine.ErrConflict, "run %s has ended, but its child %s has not ended: cancel that first", id, child)
 		}

@@ -42,16 +42,19 @@ func (s *System) Announce(f *engine.Fact) {
 	if kind == "" {
 		return
 	}
-	if waiting := s.state.Notifications; len(waiting) >= maxNotifications {
-		s.batch.Dropped = append(s.batch.Dropped, waiting[0])
-		s.Settle(f.Time, waiting[0].ID, Dropped)
-	}
-	n := Notification{
+	s.queue(Notification{
 		ID: fmt.Sprintf("msg_%s_%d", f.Run, f.Seq), Type: kind, Time: f.Time, Run: f.Run, Root: f.Root,
 		Name: fmt.Sprintf("%.200s", f.Name), Step: f.Step, Review: f.Review, Question: f.Data.Question,
+	})
+}
+
+func (s *System) queue(n Notification) {
+	if waiting := s.state.Notifications; len(waiting) >= maxNotifications {
+		s.batch.Dropped = append(s.batch.Dropped, waiting[0])
+		s.Settle(n.Time, waiting[0].ID, Dropped)
 	}
 	s.batch.Queued = append(s.batch.Queued, n)
-	s.record(f.Time, event.NotificationQueued(n.ID, kind, jsonv.Must(n)))
+	s.record(n.Time, event.NotificationQueued(n.ID, n.Type, jsonv.Must(n)))
 }
 
 // notificationType is empty for an event that nobody is told of.

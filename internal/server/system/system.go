@@ -34,6 +34,7 @@ type state struct {
 	// Notifications are those not yet settled, oldest first.
 	Notifications []Notification `json:"notifications,omitempty"`
 	plans
+	accounts
 }
 
 // Batch is what the inputs since the last one led to.
@@ -92,6 +93,8 @@ func (s *state) apply(e *ledger.Event, tip ledger.Tip) error {
 			return err
 		}
 		s.Notifications = append(s.Notifications, n)
+	case ledger.BudgetSet, ledger.BudgetRemoved, ledger.BudgetReached, ledger.SpendingCounted:
+		s.accounts.apply(e)
 	case ledger.NotificationSettled:
 		s.removeNotification(d.Name)
 	case ledger.PlanApplied, ledger.PlanScheduled, ledger.PlanEnabled, ledger.PlanDisabled, ledger.PlanRemoved, ledger.TriggerFired:

@@ -6,7 +6,7 @@ import "time"
 const (
 	ScopeRead    = "read"    // runs, outputs, logs, ledgers, questions and executors
 	ScopeSubmit  = "submit"  // submit, retry, cancel, pause and resume runs, and tell agents
-	ScopeAnswer  = "answer"  // answer questions
+	ScopeAnswer  = "answer"  // answer questions, and send signals
 	ScopeApprove = "approve" // approve and reject
 	ScopeAdmin   = "admin"   // tokens, pruning and backups
 )

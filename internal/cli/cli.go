@@ -71,6 +71,7 @@ func Main(root *cobra.Command) int {
 	defer telemetry.StartTraces("rostrum-" + root.Name())()
 
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetArgs(withNegativeValue(root, os.Args[1:]))
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	cmd, err := root.ExecuteContextC(ctx)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,6 +32,25 @@ func NewCommand(usage, short string) *cobra.Command {
 		cmd.Args = cobra.RangeArgs(least, most)
 	}
 	return cmd
+}
+
+var negativeNumber = regexp.MustCompile(`^-\.?[0-9]`)
+
+// withNegativeValue puts a negative number behind --, for a command whose last argument is a VALUE. It would be taken for a flag.
+func withNegativeValue(root *cobra.Command, args []string) []string {
+	cmd, _, err := root.Find(args)
+	if err != nil || !strings.HasSuffix(strings.TrimSuffix(cmd.Use, "]"), "VALUE") || slices.Contains(args, "--") {
+		return args
+	}
+	for i := 0; i < len(args); i++ {
+		name, long := strings.CutPrefix(args[i], "--")
+		if flag := cmd.Flag(name); long && flag != nil && flag.NoOptDefVal == "" {
+			i++ // what follows is the flag's own
+		} else if negativeNumber.MatchString(args[i]) {
+			return slices.Concat(args[:i], args[i+1:], []string{"--", args[i]})
+		}
+	}
+	return args
 }
 
 var valuesOfType = map[string]string{

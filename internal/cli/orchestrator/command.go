@@ -40,7 +40,7 @@ func Command() *cobra.Command {
 	group("Look", inspect.List(g), inspect.Status(g), run.Watch(g), inspect.Output(g), inspect.Logs(g), workspaces.Diff(g),
 		inspect.Executors(g), inspect.Web(g))
 	group("Steer", steer.Questions(g), steer.Answer(g), steer.Approve(g), steer.Reject(g),
-		steer.Tell(g), steer.Cancel(g), steer.Pause(g), run.Resume(g), run.Retry(g))
+		steer.Signal(g), steer.Tell(g), steer.Cancel(g), steer.Pause(g), run.Resume(g), run.Retry(g))
 	group("Write plans", plans.Validate(g), plans.Graph(g), plans.Import(g), plans.Draft(g), plans.Schema(), plans.MCP(g))
 	group("Audit", audit.Ledger(g), audit.Verify(g), audit.PublicKey(g))
 	group("Administer", admin.Token(g), admin.Budget(g), audit.Keygen(), admin.Prune(g), admin.Backup(g), admin.Restore(g), admin.Salvage(g))

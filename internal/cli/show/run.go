@@ -20,14 +20,14 @@ import (
 // Headline sums a run up, with the count of its steps by status if it has them.
 func Headline(run *runs.Run) string {
 	text := "Run " + run.ID
-	if run.Name != "" {
-		text += " (" + cli.Line(run.Name, 200) + ")"
+	if title := Title(run); title != "" {
+		text += " (" + cli.Line(title, 300) + ")"
 	}
 	switch run.Status {
 	case runs.Running:
 		text += " is running"
-	case runs.Paused:
-		text += " is paused: " + run.Reason
+	case runs.Paused, runs.Queued:
+		text += " is " + string(run.Status) + ": " + run.Reason
 	default:
 		text += fmt.Sprintf(" %s after %s", strings.Replace(string(run.Status), "cancelled", "was cancelled", 1), Elapsed(run.Created, run.Ended))
 	}
@@ -40,6 +40,7 @@ func Headline(run *runs.Run) string {
 	if used := spend(run.Usage); used != "" {
 		text += strings.TrimSuffix("\nUsage: "+used+"; "+limits(run.Limits), "; ")
 	}
+	text += origin(run)
 	if run.RetryOf != "" {
 		reused := len(slices.DeleteFunc(slices.Clone(run.Steps), func(s runs.Step) bool { return !s.Reused }))
 		text += fmt.Sprintf("\nA retry of run %s, with %s reused", run.RetryOf, Plural(reused, "step"))
@@ -119,7 +120,7 @@ func Detail(e *ledger.Event) string {
 	used := spend(d.Usage)
 	switch e.Type {
 	case ledger.RunSubmitted:
-		parts = []string{d.Name}
+		parts = append([]string{d.Name}, submitted(d)...)
 		if d.Parent != nil {
 			parts = append(parts, fmt.Sprintf("for step %s of run %s", d.Parent.Step, d.Parent.Run))
 		}
@@ -139,6 +140,8 @@ func Detail(e *ledger.Event) string {
 		}
 	case ledger.ToolCalled:
 		parts = []string{d.Name + ": " + d.Outcome}
+	case ledger.StepSleeping, ledger.SignalAwaited, ledger.SignalReceived, ledger.SignalTaken, ledger.KeyAwaited, ledger.KeyTaken:
+		parts = []string{waitDetail(e)}
 	case ledger.StepTold:
 		parts = []string{preview(d.Text)}
 	case ledger.ChildStarted:
@@ -169,7 +172,9 @@ func Detail(e *ledger.Event) string {
 		parts = []string{fmt.Sprintf("attempt %d in %s", e.Attempt, Duration(d.Due.Sub(e.Time)))}
 	case ledger.AttemptFailed, ledger.AttemptLost, ledger.AttemptReleased, ledger.ReportStale:
 		parts = []string{strings.TrimSuffix(fmt.Sprintf("attempt %d: %s", e.Attempt, cmp.Or(d.Error, d.Reason)), ": ")}
-		if !d.Due.IsZero() {
+		if d.Kind == string(runs.WaitBudget) {
+			parts[0] = fmt.Sprintf("attempt %d, to wait for budget %s", e.Attempt, budgetDetail(e))
+		} else if !d.Due.IsZero() {
 			parts[0] = fmt.Sprintf("attempt %d, until the next try in %s: %s", e.Attempt, Duration(d.Due.Sub(e.Time)), d.Reason)
 		}
 		if e.Type == ledger.AttemptLost && used != "" {

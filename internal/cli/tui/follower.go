@@ -157,7 +157,8 @@ var progressWords = map[ledger.Type]string{
 	ledger.RetryScheduled: "will retry", ledger.ReviewStarted: "started", ledger.ReviewApproved: "approved",
 	ledger.ReviewRejected: "rejected", ledger.QuestionAsked: "asks", ledger.QuestionAnswered: "answered",
 	ledger.QuestionPassed: "asks", ledger.ChildStarted: "delegates", ledger.ChildEnded: "collects", ledger.ChildRefused: "error",
-	ledger.ToolCalled: "tool", ledger.StepTold: "told",
+	ledger.ToolCalled: "tool", ledger.StepTold: "told", ledger.StepSleeping: "sleeps", ledger.SignalAwaited: "waits",
+	ledger.SignalReceived: "signalled", ledger.KeyAwaited: "needs key", ledger.KeyTaken: "has key",
 }
 
 func (f *Follower) print(e *ledger.Event) {
@@ -175,6 +176,9 @@ func (f *Follower) print(e *ledger.Event) {
 	}
 	if (e.Type == ledger.QuestionAsked && e.Data.Role == "" || e.Type == ledger.QuestionPassed) && f.linePrompt == nil {
 		line += fmt.Sprintf("\n%22s%s", "", questions.HowToReply(e.Data.Question, runs.QuestionKind(e.Data.Kind)))
+	}
+	if e.Type == ledger.SignalAwaited {
+		line += fmt.Sprintf("\n%22s%s", "", cli.Printable(show.HowToSignal(e.Run, e.Data.Name)))
 	}
 	f.say(line)
 }
@@ -211,6 +215,11 @@ func (f *Follower) explainSilence(ctx context.Context, c *client.Client) {
 		}
 		open, _ := firstQuestions(ctx, c, run) // without them, a question may be mentioned twice
 		holdups := map[string]bool{}
+		if run.Status == runs.Queued {
+			if holdups[run.Reason] = true; !said[run.Reason] {
+				f.say(progressLine(time.Now(), "queued", "run "+run.ID+": "+cli.Line(run.Reason, 200)))
+			}
+		}
 		for _, step := range run.Steps {
 			if step.Wait.Kind == runs.WaitItems {
 				continue // the items have lines of their own
@@ -220,12 +229,19 @@ func (f *Follower) explainSilence(ctx context.Context, c *client.Client) {
 				!slices.ContainsFunc(open, func(q runs.Question) bool { return q.Run == run.ID && q.Step == step.ID })
 			// Nor does any tell of a provider that another run's task has met.
 			delayed := step.Wait.Kind == runs.WaitProvider && step.Status != runs.Waiting
+			// Nor of who has a key, nor of what a child waits for outside.
+			outside := step.Wait.Kind == runs.WaitKey && run.Status != runs.Queued ||
+				len(step.Children) > 0 && slices.Contains([]runs.WaitKind{runs.WaitSleep, runs.WaitSignal, runs.WaitBudget}, step.Wait.Kind)
 			word, holdup := "running", step.Doing
-			if step.Wait.Kind == runs.WaitUnserved || childAsks || delayed {
+			if step.Wait.Kind == runs.WaitUnserved || childAsks || delayed || outside {
 				word, holdup = "waiting", step.WaitingFor
 			}
 			if holdup != "" && !holdups[holdup] && !said[holdup] {
-				f.say(progressLine(time.Now(), word, step.ID+": "+cli.Line(holdup, 200)))
+				line := progressLine(time.Now(), word, step.ID+": "+cli.Line(holdup, 200))
+				for _, command := range show.SignalHints(&runs.Run{ID: run.ID, Steps: []runs.Step{step}}) {
+					line += fmt.Sprintf("\n%22s%s", "", cli.Printable(command))
+				}
+				f.say(line)
 			}
 			holdups[holdup] = true
 		}

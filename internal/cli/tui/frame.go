@@ -12,6 +12,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/show"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 )
@@ -37,15 +38,18 @@ func (f frame) join(lines []string) string {
 func (f frame) header() []string {
 	run := f.run
 	title := f.paint.apply(statusStyles[run.Status], string(run.Status)) + "  " + f.since(run.Created, run.Ended) + "  " + f.paint.apply(faint, "run "+oneLine(run.ID))
-	if run.Name != "" {
-		title = f.paint.apply(bold, ansi.Truncate(oneLine(run.Name), max(8, f.width-ansi.StringWidth(title)-2), "…")) + "  " + title
+	if name := show.Title(run); name != "" {
+		title = f.paint.apply(bold, ansi.Truncate(oneLine(name), max(8, f.width-ansi.StringWidth(title)-2), "…")) + "  " + title
 	}
 	lines := []string{title, f.progress(f.steps, min(20, f.width/5), runs.Succeeded)}
 	if spend := f.spend(); spend != "" {
 		lines = append(lines, spend)
 	}
-	if run.Status == runs.Paused {
+	if run.Status == runs.Paused || run.Status == runs.Queued {
 		lines = append(lines, f.paint.apply(yellow, oneLine(run.Reason)))
+	}
+	for _, command := range f.signals {
+		lines = append(lines, "Send: "+oneLine(command))
 	}
 	return lines
 }
@@ -162,6 +166,15 @@ func (f frame) since(start, end time.Time) string {
 	return clock(f.now.Sub(start))
 }
 
+// until is the time left, in whole seconds or more.
+func (f frame) until(end time.Time) string {
+	left := max(0, end.Sub(f.now)).Round(time.Second)
+	if left < time.Minute {
+		return left.String()
+	}
+	return clock(left)
+}
+
 func cost(u ledger.Usage) string {
 	switch {
 	case u == ledger.Usage{}:
@@ -189,6 +202,12 @@ func (f frame) detail(r *row, width int) string {
 		return f.paint.apply(faint, oneLine(r.Error))
 	case r.urgency == asking:
 		return f.paint.apply(urgent, "needs you: ") + cmp.Or(oneLine(r.question), wait)
+	case r.Wait.Kind == runs.WaitSleep:
+		return f.paint.apply(faint, "wakes in "+f.until(r.Wait.Until))
+	case r.Wait.Kind == runs.WaitSignal && !r.Wait.Until.IsZero():
+		return f.paint.apply(yellow, fmt.Sprintf("the signal %s, %s left", oneLine(r.Wait.Name), f.until(r.Wait.Until)))
+	case r.Wait.Kind == runs.WaitBudget && !r.Wait.Until.IsZero():
+		return f.paint.apply(yellow, fmt.Sprintf("budget %s: %s, or until raised", oneLine(r.Wait.Name), f.until(r.Wait.Until)))
 	case !r.Wait.Until.IsZero(): // the time of day would leave no room for the reason
 		_, reason, _ := strings.Cut(wait, r.Wait.Until.Format(time.RFC3339))
 		return f.paint.apply(yellow, fmt.Sprint("next try in ", max(0, r.Wait.Until.Sub(f.now)).Round(time.Second), reason))

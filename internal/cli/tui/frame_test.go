@@ -127,3 +127,25 @@ func TestAWaitForAProviderLeavesRoomForItsWords(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestFrameSaysWhatAnUnattendedRunWaitsFor(t *testing.T) {
+	now := time.Now()
+	waiting := func(id string, kind runs.WaitKind, name string, left time.Duration) runs.Step {
+		return runs.Step{ID: id, Status: runs.Waiting, Wait: runs.Wait{Kind: kind, Name: name, Until: now.Add(left)}}
+	}
+	run := &runs.Run{ID: "r", Name: "job", Title: "Fix\x1b[2J\nit", Status: runs.Running, Steps: []runs.Step{
+		waiting("a", runs.WaitSleep, "", 3*time.Second), waiting("b", runs.WaitSignal, "ci", time.Hour),
+		waiting("c", runs.WaitSignal, "ci", time.Minute), waiting("d", runs.WaitBudget, "web", 49*time.Hour),
+	}}
+	f := frame{snapshot: newSnapshot(run, nil, nil, nil), width: 100, now: now}
+	expect.Equal(t, words(append(f.header(), f.table(10)...)), `Fix it running run r
+░░░░░░░░░░░░░░░░░░░░ 0/4 4 waiting
+Send: orchestrator signal r ci VALUE
+STEP STATUS ROLE ATTEMPT TIME DETAIL
+a waiting wakes in 3s
+b waiting the signal ci, 1h00m left
+c waiting the signal ci, 1m00s left
+d waiting budget web: 2d01h, or until raised`)
+	f.snapshot = newSnapshot(&runs.Run{ID: "r", Status: runs.Queued, Reason: `it waits for the key "db"`}, nil, nil, nil)
+	expect.Has(t, words(f.header()), "queued run r", `the key "db"`)
+}

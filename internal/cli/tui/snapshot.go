@@ -10,6 +10,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/base/sleep"
+	"example.com/rostrum/internal/cli/show"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
 	"example.com/rostrum/runs"
@@ -38,7 +39,7 @@ type row struct {
 	spent    ledger.Usage // with its items
 	question string       // what it asks of a person
 	failure  failure
-	unserved string // for a fan-out, the wait of the items that no executor or provider serves
+	unserved string // for a fan-out, the wait of the items that are stuck
 }
 
 // snapshot is a run at one moment. All the work that grows with the run is done
@@ -46,6 +47,8 @@ type row struct {
 type snapshot struct {
 	run       *runs.Run
 	questions []runs.Question
+	// signals are the commands that send those which it waits for.
+	signals []string
 	// rows are the most urgent first.
 	rows []*row
 	// steps counts the steps, with a fan-out's items in place of the fan-out. listed counts the rows.
@@ -54,7 +57,7 @@ type snapshot struct {
 }
 
 func newSnapshot(run *runs.Run, questions []runs.Question, position map[string]int, failures map[string]failure) *snapshot {
-	s := &snapshot{run: run, questions: questions, steps: statusCounts{}, listed: statusCounts{}}
+	s := &snapshot{run: run, questions: questions, signals: show.SignalHints(run), steps: statusCounts{}, listed: statusCounts{}}
 	asked := map[string]string{} // by step, or by child run
 	for _, q := range slices.Backward(questions) {
 		if q.Run == run.ID {
@@ -91,7 +94,7 @@ func newSnapshot(run *runs.Run, questions []runs.Question, position map[string]i
 			shown[r.urgency]++
 			s.rows = append(s.rows, r)
 			step.urgency = min(step.urgency, r.urgency)
-		} else if r.urgency == stuck { // the other items wait for the same role, so the step's row speaks for all
+		} else if r.urgency == stuck { // the other items wait for the same thing, so the step's row speaks for all
 			step.urgency, step.unserved = min(step.urgency, stuck), r.WaitingFor
 		}
 	}
@@ -128,9 +131,9 @@ func (r *row) rank() urgency {
 		return active
 	case r.question != "", r.Wait.Kind == runs.WaitPerson:
 		return asking
-	case r.Wait.Kind == runs.WaitUnserved, r.Wait.Kind == runs.WaitProvider:
+	case r.Wait.Kind == runs.WaitUnserved, r.Wait.Kind == runs.WaitProvider, r.Wait.Kind == runs.WaitBudget, r.Wait.Kind == runs.WaitSignal:
 		return stuck
-	case r.Status == runs.Queued:
+	case r.Status == runs.Queued, r.Wait.Kind == runs.WaitKey:
 		return next
 	case r.Status == runs.Pending:
 		return later

@@ -62,6 +62,7 @@ func newAPI(closing context.Context) *api {
 		"GET /v1/runs/{run}/commits":          {runs.ScopeRead, a.onRun(onStep((*engine.Run).Commits))},
 		"GET /v1/runs/{run}/commits/{commit}": {runs.ScopeRead, a.onRun(a.bundle)},
 		"POST /v1/runs/{run}/tell":            {runs.ScopeSubmit, a.onRun(a.tell)},
+		"POST /v1/runs/{run}/signals/{name}":  {runs.ScopeAnswer, a.signal},
 		"GET /v1/runs/{run}/rows":             {runs.ScopeRead, a.onRun(a.rows)},
 		"GET /v1/runs/{run}/graph":            {runs.ScopeRead, a.onRun(a.graph)},
 		"GET /v1/runs/{run}/definition":       {runs.ScopeRead, a.onRun(a.definition)},

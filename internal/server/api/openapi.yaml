@@ -158,6 +158,24 @@ paths:
       security: *submit
       requestBody: {required: true, content: {application/json: {schema: {<<: *closed, required: [step, text], properties: {step: *string, text: *string}}}}}
       responses: *theRun
+  /v1/runs/{run}/signals/{name}:
+    parameters: [*run, {name: name, in: path, required: true, description: The name that a step waits for, schema: *string}]
+    post:
+      operationId: signalRun
+      summary: Send a run a signal. It is kept until a step takes it
+      description: With neither value nor text, the value is null. A token without the scope read must give the run's whole id.
+      security: [{token: [answer]}]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              <<: *closed
+              not: {required: [value, text]}
+              properties:
+                value: {description: Any value that fits the step's output schema}
+                text: {type: string, description: "The value as a person typed it, which is read as an answer's text is"}
+                key: {type: string, description: "The same key, name and value count once; the key with another value is refused"}
+      responses: *theRun
   /v1/runs/{run}/rows:
     parameters: *onRun
     get:

@@ -9,7 +9,7 @@ import (
 
 // Listing is what a list picks and orders a run by.
 func (r *Run) Listing() store.Listing {
-	l := store.Listing{Run: r.id, Title: r.title, Status: string(r.status), Created: r.created.UnixMicro()}
+	l := store.Listing{Run: r.id, Title: r.title, Status: string(r.shownStatus()), Created: r.created.UnixMicro()}
 	if r.plan != nil {
 		l.Name = r.plan.Name
 	}

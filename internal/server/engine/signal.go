@@ -166,6 +166,9 @@ func (s *Signal) Read(schemas []*plan.Schema) {
 	}
 }
 
+// Stored returns what Read made of the value, or nil if it doesn't fit.
+func (s *Signal) Stored() *ledger.Value { return s.value }
+
 // Signal gives a run a value for the step that waits for it, now or later.
 func (e *Engine) Signal(now time.Time, r *Run, s Signal) error {
 	schemas, err := r.SignalSchemas(s.Name)

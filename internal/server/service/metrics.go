@@ -23,6 +23,7 @@ type metrics struct {
 	registry                            *prometheus.Registry
 	submitted, runs, attempts, webhooks *prometheus.CounterVec
 	firings                             *prometheus.CounterVec
+	signals                             *prometheus.CounterVec
 	commits                             prometheus.Histogram
 }
 
@@ -36,6 +37,7 @@ func newMetrics(owns func() bool) *metrics {
 		attempts:  telemetry.Counter(r, "rostrum_attempts_total", "Attempts that ended.", "role", "outcome"),
 		webhooks:  telemetry.Counter(r, "rostrum_webhooks_total", "Tries at webhooks, and webhooks dropped.", "outcome"),
 		firings:   telemetry.Counter(r, "rostrum_triggers_total", "Instants and deliveries that reached a stored plan.", "kind", "outcome"),
+		signals:   telemetry.Counter(r, "rostrum_signals_total", "Signals that runs received, and that steps took.", "event"),
 		commits: promauto.With(r).NewHistogram(prometheus.HistogramOpts{
 			Name: "rostrum_commit_duration_seconds", Help: "How long a group of events took to reach the disk.",
 			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 17),
@@ -56,6 +58,8 @@ func newMetrics(owns func() bool) *metrics {
 			m.firings.WithLabelValues(string(kind), string(outcome))
 		}
 	}
+	m.signals.WithLabelValues("received")
+	m.signals.WithLabelValues("taken")
 	return m
 }
 
@@ -117,6 +121,10 @@ func (s *Service) Gauges() (prometheus.Gatherer, error) {
 	stored := telemetry.Gauge(r, "rostrum_plans", "Stored plans.", "state")
 	stored.WithLabelValues("enabled").Set(float64(enabled))
 	stored.WithLabelValues("disabled").Set(float64(disabled))
+	waiting := telemetry.Gauge(r, "rostrum_steps_waiting", "Steps that wait for a time, a signal, a concurrency key or a budget.", "kind")
+	for kind, count := range census.Waits {
+		waiting.WithLabelValues(string(kind)).Set(float64(count))
+	}
 	live := telemetry.Gauge(r, "rostrum_runs_live", "Runs that have not ended, children included.", "status")
 	for status, count := range census.Runs {
 		live.WithLabelValues(string(status)).Set(float64(count))

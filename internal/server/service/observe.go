@@ -56,6 +56,11 @@ func (s *Service) observeRun(f *engine.Fact) {
 	case ledger.RunSubmitted:
 		s.cfg.metrics.submitted.WithLabelValues(kind).Inc()
 		s.cfg.Log.Info("run submitted", append(fields, "name", f.Name)...)
+	case ledger.SignalReceived:
+		s.cfg.metrics.signals.WithLabelValues("received").Inc()
+		s.cfg.Log.Info("signal received", append(fields, "signal", f.Data.Signal)...)
+	case ledger.SignalTaken:
+		s.cfg.metrics.signals.WithLabelValues("taken").Inc()
 	case ledger.RunPaused, ledger.RunResumed:
 		s.cfg.Log.Info("run "+word, fields...)
 	case ledger.RunSucceeded, ledger.RunFailed, ledger.RunCancelled:

@@ -29,6 +29,9 @@ var predicates = map[ledger.Type]string{
 	ledger.StepBlocked: "was blocked", ledger.StepCancelled: "was cancelled", ledger.StepTold: "was told",
 	ledger.MilestoneReached: "reached a milestone",
 
+	ledger.StepSleeping: "began to sleep ", ledger.SignalAwaited: "began to wait for ", ledger.SignalReceived: "was sent ",
+	ledger.SignalTaken: "gave ", ledger.KeyAwaited: "asked for ", ledger.KeyTaken: "took ",
+
 	ledger.AttemptFailed: "failed in ", ledger.AttemptLost: "lost ", ledger.AttemptReleased: "handed back ",
 	ledger.RetryScheduled: "will make ", ledger.ReportStale: "was too late to report on ",
 	ledger.ReviewAssigned: "was assigned ", ledger.ReviewStarted: "started ",
@@ -113,7 +116,7 @@ func (s *story) add(e *ledger.Event, shown bool) {
 	at := e.Time.Local()
 	start, timed := s.began[e.Step]
 	switch e.Type {
-	case ledger.RunSubmitted, ledger.StepStarted, ledger.StepExpanded:
+	case ledger.RunSubmitted, ledger.StepStarted, ledger.StepExpanded, ledger.StepSleeping, ledger.SignalAwaited:
 		s.began[e.Step] = cmp.Or(start, at)
 	case ledger.StepSucceeded, ledger.StepFailed, ledger.StepCancelled:
 		delete(s.began, e.Step)

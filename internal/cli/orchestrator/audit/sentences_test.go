@@ -61,3 +61,27 @@ func TestOnlyAnApprovalIsToldAsRejected(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitsAreToldWithWhatTheyWaitFor(t *testing.T) {
+	at := time.Date(2030, 1, 1, 12, 0, 0, 0, time.Local)
+	for want, e := range map[string]ledger.Event{
+		"a began to sleep for 1h0m0s, until 2030-01-01 13:00:00": {Type: ledger.StepSleeping, Step: "a", Data: ledger.Data{Due: at.Add(time.Hour)}},
+		"a began to wait for signal ci":                          {Type: ledger.SignalAwaited, Step: "a", Data: ledger.Data{Name: "ci"}},
+		"The run was sent signal 1, ci: true; by bot": {
+			Type: ledger.SignalReceived, Actor: "bot", Data: ledger.Data{Name: "ci", Signal: 1, Output: &ledger.Value{JSON: []byte("true")}},
+		},
+		"The run gave signal 1, ci, to step a of run c": {Type: ledger.SignalTaken, Data: ledger.Data{Name: "ci", Signal: 1, Note: "a", Child: "c"}},
+		`The run asked for key "db", which 2 may hold`:  {Type: ledger.KeyAwaited, Data: ledger.Data{Name: "db", Limit: 2}},
+		"a handed back attempt 1, to wait for budget web, whose period ends in 1h0m0s": {
+			Type: ledger.AttemptReleased, Step: "a", Attempt: 1, Data: ledger.Data{Kind: "budget", Name: "web", Due: at.Add(time.Hour)},
+		},
+		`A run of job was submitted: titled "Fix it"; from revision 2 of stored plan job; labelled a=b; with priority -1`: {
+			Type: ledger.RunSubmitted, Data: ledger.Data{
+				Name: "job", Title: "Fix it", Labels: map[string]string{"a": "b"}, Priority: -1, Trigger: &ledger.Trigger{Plan: "job", Revision: 2, Kind: ledger.ByHand},
+			},
+		},
+	} {
+		e.Time = at
+		expect.Equal(t, sentence(&e), want)
+	}
+}

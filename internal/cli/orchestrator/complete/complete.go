@@ -44,9 +44,13 @@ func Add(cmd *cobra.Command, g *session.Global) {
 	if cmd.Runnable() && cmd.ValidArgsFunction == nil {
 		cmd.ValidArgsFunction = c.completeArgument
 	}
+	if cmd.Name() == "list" && cmd.LocalFlags().Lookup("plan") != nil { // a name, where other commands take a file
+		_ = cmd.RegisterFlagCompletionFunc("plan", c.ofRecentRuns(func(run runs.Run) []string { return []string{run.Name} }))
+	}
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"before": c.completeRun, "from": c.completeStep, "step": c.completeStep,
 		"plan": completeDocument, "roles": completeDocument, "data": completeFolder, "blobs": completeFolder, "dir": completeFolder,
+		"label": c.ofRecentRuns(func(run runs.Run) []string { return runs.LabelTexts(run.Labels) }),
 		"actor": c.completeActor, "model": completeModel, "role": completeRole,
 		"log-format": cli.OneOf("text", "json"), "log-level": cli.OneOf("debug", "info", "warn", "error"),
 		"scope": cli.OneOf("read", "submit", "answer", "approve", "admin"),
@@ -60,6 +64,9 @@ func Add(cmd *cobra.Command, g *session.Global) {
 func (c completer) completeArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	if strings.HasSuffix(cmd.Use, "[RUN]...") {
 		return c.completeRun(cmd, args, typed)
+	}
+	if cmd.Name() == "signal" && len(args) > 0 {
+		return c.completeSignal(cmd, args, typed)
 	}
 	switch strings.Trim(cli.Arg(strings.Fields(cmd.Use), len(args)+1), "[]") {
 	case "RUN":
@@ -132,7 +139,7 @@ func (c completer) completeRun(cmd *cobra.Command, _ []string, typed string) ([]
 		}
 		listed, _ := s.List(ctx, opts)
 		for _, run := range listed {
-			offer(run.ID, run.Name+" "+string(run.Status)+", "+run.Created.Local().Format(time.DateTime))
+			offer(run.ID, cli.Line(show.Title(&run), 28)+" "+string(run.Status)+", "+run.Created.Local().Format(time.DateTime))
 		}
 		// Unasked, these would keep the shell from filling in what the ids have in common.
 		if strings.HasPrefix(typed, "@") {
@@ -142,6 +149,48 @@ func (c completer) completeRun(cmd *cobra.Command, _ []string, typed string) ([]
 			}
 		}
 	})
+}
+
+// ofRecentRuns completes with the words that recent runs have.
+func (c completer) ofRecentRuns(words func(runs.Run) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
+			listed, _ := s.List(ctx, client.ListOptions{Limit: 200})
+			var all []string
+			for _, run := range listed {
+				all = append(all, words(run)...)
+			}
+			offerEach(all, offer)
+		})
+	}
+}
+
+// completeSignal offers the names that a run's steps are waiting for.
+func (c completer) completeSignal(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 1 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return c.suggest(cmd, typed, func(ctx context.Context, s *session.Session, offer func(word, about string)) {
+		run, err := s.Run(ctx, args[0])
+		if err != nil {
+			return
+		}
+		var names []string
+		for _, step := range run.Steps {
+			if step.Wait.Kind == runs.WaitSignal {
+				names = append(names, step.Wait.Name)
+			}
+		}
+		offerEach(names, offer)
+	})
+}
+
+func offerEach(words []string, offer func(word, about string)) {
+	for _, word := range slices.Compact(slices.Sorted(slices.Values(words))) {
+		if word != "" {
+			offer(word, "")
+		}
+	}
 }
 
 func (c completer) completeStep(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

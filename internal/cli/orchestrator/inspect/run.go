@@ -57,6 +57,9 @@ func Status(g *session.Global) *cobra.Command {
 		})
 		show.Notes(failures)
 		explainQuestions(run, open)
+		if commands := show.SignalHints(run); len(commands) > 0 && !g.JSON {
+			show.Note("\nSend a signal that it waits for with:\n  %s", strings.Join(commands, "\n  "))
+		}
 		return err
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "show every item and budget, as is always done for a pipe")
@@ -107,14 +110,19 @@ func stepTable(w io.Writer, steps []runs.Step, fold bool) {
 func notable(items []runs.Step) (shown []runs.Step) {
 	reasons := map[string]bool{}
 	for _, item := range items {
+		reason := "" // for one that is always shown
 		switch item.Status {
 		case runs.Succeeded, runs.Skipped:
+			continue
 		case runs.Queued, runs.Pending, runs.Cancelled:
-			if reason := item.WaitingFor + item.Error; !reasons[reason] {
-				reasons[reason] = true
-				shown = append(shown, item)
-			}
-		default:
+			reason = "text " + item.WaitingFor + item.Error
+		}
+		switch item.Wait.Kind {
+		case runs.WaitSleep, runs.WaitSignal, runs.WaitKey, runs.WaitBudget: // their words differ in a time or a holder
+			reason = string(item.Wait.Kind) + " " + item.Wait.Name
+		}
+		if reason == "" || !reasons[reason] {
+			reasons[reason] = true
 			shown = append(shown, item)
 		}
 	}

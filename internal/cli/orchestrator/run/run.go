@@ -126,7 +126,7 @@ func executorFor(p *plan.Plan, defined *config.Roles, flags config.ExecutorFlags
 			check("review "+review.ID+" of step "+step.ID, use{review.Role, review.Kind == plan.KindScript})
 		}
 		switch step.Kind {
-		case plan.KindRole, plan.KindScript, plan.KindAsk: // these name no other roles
+		case plan.KindRole, plan.KindScript, plan.KindAsk, plan.KindSleep, plan.KindWait: // these name no other roles
 		case plan.KindPlan:
 			steps = append(steps, step.Plan.Steps...)
 		case plan.KindGenerated:
@@ -151,10 +151,20 @@ func overridePath(folder home.Folder, run string) string {
 	return filepath.Join(folder.Overrides(), run)
 }
 
+// hintSuffix ends the name of the record of any other roles file, which serves only HowToResume.
+const hintSuffix = ".hint"
+
 // recordOverrides replaces the run's record, so that it describes the latest start.
 func recordOverrides(folder home.Folder, run, rolesFile string, defined *config.Roles) error {
 	path := overridePath(folder, run)
+	other := path + hintSuffix
 	if !defined.Overrides() {
+		path, other = other, path
+	}
+	if err := os.RemoveAll(other); err != nil {
+		return err
+	}
+	if rolesFile == "" && !defined.Overrides() {
 		return os.RemoveAll(path)
 	}
 	if rolesFile != "-" {
@@ -183,11 +193,25 @@ func requireRolesFile(g *session.Global, cmd *cobra.Command, run string) error {
 	return nil
 }
 
+// HowToResume gives the command that carries a run on here, with the roles file that it last had.
+func HowToResume(g *session.Global, run *runs.Run) string {
+	command := "orchestrator resume " + run.ID
+	if folder, err := home.Locate(g.Data); err == nil {
+		for _, suffix := range []string{"", hintSuffix} {
+			if rolesFile, err := os.ReadFile(overridePath(folder, rootOf(run)) + suffix); err == nil {
+				return command + " --roles " + show.ShellWord(folder.Moved(string(rolesFile)))
+			}
+		}
+	}
+	return command
+}
+
 // ForgetOverrides removes the records of runs that were pruned. A failure is harmless, as nothing reads them.
 func ForgetOverrides(g *session.Global, runs []string) {
 	if folder, err := home.Locate(g.Data); err == nil && g.NamedServer() == "" {
 		for _, run := range runs {
 			_ = os.Remove(overridePath(folder, run))
+			_ = os.Remove(overridePath(folder, run) + hintSuffix)
 		}
 	}
 }

@@ -54,7 +54,7 @@ func watch(ctx context.Context, g *session.Global, id string) error {
 			}
 			result, err := gatherOutcome(ctx, g, s.Client, id, s.Offline != nil)
 			switch {
-			case err != nil || result.run.Status != runs.Running:
+			case err != nil || result.run.Status.Ended() || result.run.Status == runs.Paused:
 				return result, err
 			case s.Offline != nil && s.DoesLocally(result.run):
 				return nil, errSuspended

@@ -11,6 +11,7 @@ import (
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/cli"
+	"example.com/rostrum/internal/cli/orchestrator/run"
 	"example.com/rostrum/internal/cli/questions"
 	"example.com/rostrum/internal/cli/session"
 	"example.com/rostrum/internal/cli/show"
@@ -59,9 +60,7 @@ func Answer(g *session.Global) *cobra.Command {
 		})
 	}
 	cmd.Flags().StringVar(&file, "file", "", "read VALUE from `FILE`, or from standard input for -")
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		return fmt.Errorf("%w; put -- before a value that starts with a dash", err)
-	})
+	cmd.SetFlagErrorFunc(adviseDashes)
 	return cmd
 }
 
@@ -85,26 +84,39 @@ func verdictCommand(g *session.Global, use, short, done string, give func(*clien
 	return cmd
 }
 
-// reply calls send. With no server running, it also says how to carry the run on.
 func reply(ctx context.Context, g *session.Global, question, done string, send func(*session.Session) error) error {
-	run, err := session.Change(ctx, g, func(s *session.Session) (*runs.Run, error) {
-		if s.UnknownToken {
-			return nil, cli.Refuse("ROSTRUM_TOKEN is not a token of this data folder: correct it, or unset it to reply as admin")
-		}
-		if err := send(s); err != nil || s.Offline == nil {
-			return nil, err
-		}
-		// The session's own token may be allowed to reply and not to read.
-		return s.Offline.Client.Outline(ctx, runs.QuestionRun(question))
+	stopped, err := session.Change(ctx, g, func(s *session.Session) (*runs.Run, error) {
+		return replyIn(ctx, s, runs.QuestionRun(question), send)
 	})
 	if err != nil {
 		return err
 	}
 	show.Note("%s %s.", done, question)
-	if run != nil && !run.Status.Ended() {
-		show.Note("Carry on with: orchestrator resume %s", run.ID)
-	}
+	noteResume(g, stopped)
 	return nil
+}
+
+// replyIn calls send. With no server running it also returns the run, which nothing is then carrying on.
+func replyIn(ctx context.Context, s *session.Session, id string, send func(*session.Session) error) (*runs.Run, error) {
+	if s.UnknownToken {
+		return nil, cli.Refuse("ROSTRUM_TOKEN is not a token of this data folder: correct it, or unset it to reply as admin")
+	}
+	if err := send(s); err != nil || s.Offline == nil {
+		return nil, err
+	}
+	// The session's own token may be allowed to reply and not to read.
+	return s.Offline.Client.Outline(ctx, id)
+}
+
+// noteResume takes nil for a run that is being carried on.
+func noteResume(g *session.Global, stopped *runs.Run) {
+	if stopped != nil && !stopped.Status.Ended() {
+		show.Note("Carry on with: %s", run.HowToResume(g, stopped))
+	}
+}
+
+func adviseDashes(_ *cobra.Command, err error) error {
+	return fmt.Errorf("%w; put -- before a value that starts with a dash", err)
 }
 
 // Tell returns the tell command.

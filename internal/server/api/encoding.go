@@ -47,8 +47,10 @@ func writeProblem(w http.ResponseWriter, err error) {
 	p := problemOf(err)
 	setPrivateHeaders(w)
 	w.Header().Set("Content-Type", "application/problem+json")
+	body := append(jsonv.Must(p), '\n')
+	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // so that it is whole as soon as it is flushed
 	w.WriteHeader(p.Status)
-	_, _ = w.Write(append(jsonv.Must(p), '\n'))
+	_, _ = w.Write(body)
 }
 
 func statusOf(err error) int {

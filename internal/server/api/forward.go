@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,7 +23,7 @@ const ownerWait = 20 * time.Second
 var errUnsent = errors.New("the owner can't be reached")
 
 // route takes a request to whichever replica is the owner. It repeats the request only if
-// that changes nothing, or can't have arrived.
+// that changes nothing, or it can't have arrived, or it is a delivery that would be known again.
 func (f *Front) route(w http.ResponseWriter, r *http.Request, who login) error {
 	var deadline time.Time
 	for {
@@ -43,7 +44,11 @@ func (f *Front) route(w http.ResponseWriter, r *http.Request, who login) error {
 		if deadline.IsZero() {
 			deadline = time.Now().Add(ownerWait)
 		}
-		repeatable := r.Method == http.MethodGet || errors.Is(err, errUnsent)
+		repeatable := r.Method == http.MethodGet || errors.Is(err, errUnsent) || r.GetBody != nil
+		if r.GetBody != nil {
+			r = r.WithContext(r.Context()) // a copy, since the last try may still be reading
+			r.Body, _ = r.GetBody()
+		}
 		if !repeatable || time.Now().After(deadline) || !sleep.For(r.Context(), 100*time.Millisecond) {
 			return problem(http.StatusServiceUnavailable, "the orchestrator is unavailable (%v); a change that was asked for may still take effect", err)
 		}
@@ -53,7 +58,12 @@ func (f *Front) route(w http.ResponseWriter, r *http.Request, who login) error {
 // answer serves a request here. One that this replica's closing cuts short is
 // worth repeating on another, and must not look like a fault.
 func (f *Front) answer(w http.ResponseWriter, r *http.Request, s *service.Service, who login) error {
-	err := f.api.serve(w, r, s, who)
+	var err error
+	if d, ok := r.Context().Value(deliveryKey{}).(*delivery); ok {
+		err = f.deliver(request{Request: r, w: w, svc: s}, d)
+	} else {
+		err = f.api.serve(w, r, s, who)
+	}
 	if errors.Is(err, context.Canceled) && f.api.closing.Err() != nil {
 		return fmt.Errorf("%w: it is shutting down", service.ErrUnavailable)
 	}
@@ -141,7 +151,13 @@ func (f *Front) Forwarded(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusMisdirectedRequest)
 		return
 	}
-	err := f.answer(w, r, route.Service, login(r.Header.Get(loginHeader)))
+	answer := func(r *http.Request) error { return f.answer(w, r, route.Service, login(r.Header.Get(loginHeader))) }
+	var err error
+	if strings.HasPrefix(r.URL.Path, hookPath) {
+		err = f.receive(w, r, answer)
+	} else {
+		err = answer(r)
+	}
 	if transient(err, route.Service, r) {
 		w.WriteHeader(http.StatusMisdirectedRequest)
 	} else if err != nil {

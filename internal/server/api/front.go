@@ -6,6 +6,7 @@ import (
 	_ "embed" // for the description
 	"encoding/json"
 	"net/http"
+	"strings"
 	"sync"
 
 	"example.com/rostrum/internal/base/document"
@@ -23,6 +24,7 @@ type Front struct {
 	tokens  [][sha256.Size]byte
 	api     *api
 	codes   codes
+	intake  *intake
 	own     map[string]replicaRoute // by path
 }
 
@@ -36,7 +38,7 @@ type replicaRoute struct {
 // NewFront takes this replica's own admin tokens. tunnel is nil if there are no
 // other replicas. Requests that wait or stream end with closing.
 func NewFront(closing context.Context, replica *service.Replica, tunnel *streams.Tunnel, tokens ...string) *Front {
-	f := &Front{replica: replica, tunnel: tunnel, api: newAPI(closing)}
+	f := &Front{replica: replica, tunnel: tunnel, api: newAPI(closing), intake: newIntake()}
 	f.own = map[string]replicaRoute{
 		"/healthz":      {http.MethodGet, public, healthy},
 		"/readyz":       {http.MethodGet, public, f.ready},
@@ -63,6 +65,10 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 var sameOrigin = http.NewCrossOriginProtection()
 
 func (f *Front) serve(w http.ResponseWriter, r *http.Request) error {
+	// A delivery carries its own proof, so where it comes from doesn't matter, and no token of the API's helps it.
+	if strings.HasPrefix(r.URL.Path, hookPath) {
+		return f.receive(w, r, func(r *http.Request) error { return f.route(w, r, noLogin) })
+	}
 	if sameOrigin.Check(r) != nil {
 		return problem(http.StatusForbidden, "pages of other sites may not call this API")
 	}

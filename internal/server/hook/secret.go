@@ -9,6 +9,7 @@ import (
 
 	"example.com/rostrum/internal/base/ownenv"
 	"example.com/rostrum/internal/server/notify"
+	"example.com/rostrum/plan"
 )
 
 // These are set for some other purpose, so their values are either easy to guess or open something else.
@@ -42,12 +43,12 @@ func NewVerifier(verify, variable string) (*Verifier, error) {
 			variable, ownenv.HookPrefix)
 	}
 	// A value from a file or from `echo` ends in a newline that the sender's doesn't have.
-	v := &Verifier{scheme: verify, secret: strings.TrimSpace(os.Getenv(variable))}
+	v := &Verifier{scheme: plan.Verify(verify), secret: strings.TrimSpace(os.Getenv(variable))}
 	if v.secret == "" {
 		return nil, fmt.Errorf("secret_env: %s is empty in the server's environment: set it for `orchestrator serve`, and restart that", variable)
 	}
 	v.key = []byte(v.secret)
-	if verify != standard {
+	if v.scheme != plan.VerifyStandard {
 		return v, nil
 	}
 	// Some senders show a secret with the version of its signatures in front.

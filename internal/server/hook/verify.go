@@ -16,25 +16,20 @@ import (
 	"time"
 
 	"example.com/rostrum/internal/server/notify"
+	"example.com/rostrum/plan"
 )
 
 // MaxBody is the size of the largest delivery.
 const MaxBody = 25 << 20
-
-// The values of a webhook's verify.
-const (
-	github   = "github"
-	standard = "standard"
-	token    = "token"
-)
 
 // tolerance is how far a signed timestamp may be from now, either way.
 const tolerance = 5 * time.Minute
 
 // Verifier has one webhook's secret.
 type Verifier struct {
-	scheme, secret string
-	key            []byte
+	scheme plan.Verify
+	secret string
+	key    []byte
 }
 
 // Check is the verifying of one delivery. Write its body to it, and then call Verify.
@@ -50,11 +45,11 @@ type Check struct {
 func (v *Verifier) Begin(now time.Time, header http.Header) (*Check, error) {
 	c := &Check{verifier: v, header: header}
 	switch v.scheme {
-	case github:
+	case plan.VerifyGitHub:
 		return c, c.beginGitHub()
-	case standard:
+	case plan.VerifyStandard:
 		return c, c.beginStandard(now)
-	case token:
+	case plan.VerifyToken:
 		return c, c.checkToken()
 	}
 	return nil, fmt.Errorf("this build can't verify by %.40q: upgrade it", v.scheme)

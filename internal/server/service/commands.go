@@ -29,31 +29,38 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 	if next.Key != "" {
 		next.KeyDigest = ledger.Digest([]byte(next.Reusable.Run + next.Key))
 		// Held until the new run is in memory, so that no other can take the key meanwhile.
-		mu := s.submitKeyLocks.of(next.KeyDigest)
-		mu.Lock()
-		defer mu.Unlock()
-		earlier, err := s.submittedBefore(ctx, next)
+		defer s.submitKeyLocks.lock(next.KeyDigest)()
+		earlier, err := s.summaryByKey(ctx, next.KeyDigest)
+		if err == nil && earlier != nil {
+			err = core.CheckRepeat(earlier, next)
+		}
 		if err != nil {
 			return run, false, err
 		}
-		if earlier != "" {
-			run, err = s.Run(ctx, earlier, steps)
+		if earlier != nil {
+			run, err = s.Run(ctx, earlier.Run, steps)
 			return run, false, err
 		}
 	}
+	run, err = s.start(ctx, next, steps)
+	return run, true, err
+}
+
+// start takes a submission that is bound, has an ID, and is no repeat.
+func (s *Service) start(ctx context.Context, next engine.Submission, steps bool) (run runs.Run, err error) {
 	if err := s.room(len(next.Stored) + len(next.Bound)); err != nil {
-		return run, false, err
+		return run, err
 	}
 	if err := s.storeFirstBlobs(ctx, next); err != nil {
 		// No prune would find what was stored. And a repeat under the same id must not take it to be there.
 		defer s.blobs.forget(map[string]bool{next.ID: true})
-		return run, false, errors.Join(err, s.cfg.Storage.Blobs.Erase(s.ctx, next.ID))
+		return run, errors.Join(err, s.cfg.Storage.Blobs.Erase(s.ctx, next.ID))
 	}
 	start := func(now time.Time) (*engine.Run, error) { return s.core.Engine.Submit(now, next) }
 	if next.Large() {
 		var draft *engine.Draft
 		if err := s.doNow(func(now time.Time) { draft = s.core.Engine.Draft(now, next) }); err != nil {
-			return run, false, err
+			return run, err
 		}
 		draft.Write()
 		start = func(now time.Time) (*engine.Run, error) { return s.core.Engine.Start(now, draft) }
@@ -65,20 +72,16 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 		}
 		return err
 	})
-	return run, true, err
+	return run, err
 }
 
-// submittedBefore returns the run that has next's key, if any.
-func (s *Service) submittedBefore(ctx context.Context, next engine.Submission) (string, error) {
-	var earlier *store.Summary
-	err := s.do(ctx, func(time.Time) { earlier = s.core.SummaryByKey(next.KeyDigest) })
-	if err == nil && earlier == nil {
-		earlier, err = s.store.SummaryByKey(ctx, next.KeyDigest)
+// summaryByKey finds the run that has a key, live or archived, if any has.
+func (s *Service) summaryByKey(ctx context.Context, digest string) (found *store.Summary, err error) {
+	err = s.do(ctx, func(time.Time) { found = s.core.SummaryByKey(digest) })
+	if err == nil && found == nil {
+		return s.store.SummaryByKey(ctx, digest)
 	}
-	if err != nil || earlier == nil {
-		return "", err
-	}
-	return earlier.Run, core.CheckRepeat(earlier, next)
+	return found, err
 }
 
 // Retry submits a run that reuses what it can of one that has ended. sub's plan

@@ -70,6 +70,7 @@ func (s *Service) RemovePlan(ctx context.Context, name, actor string) error {
 func (s *Service) changePlan(ctx context.Context, name string, change func(now time.Time) error) (stored runs.StoredPlan, err error) {
 	err = s.try(ctx, func(now time.Time) error {
 		err := change(now)
+		s.noteHook(name)
 		if p := s.core.System.Plan(name); p != nil {
 			stored = p.View(now, false)
 		}

@@ -10,6 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"example.com/rostrum/internal/base/sleep"
 	"example.com/rostrum/internal/natsbus"
 	"example.com/rostrum/internal/server/core"
 	"example.com/rostrum/internal/server/streams"
@@ -19,6 +23,16 @@ import (
 
 // followBeats is how often a standby reads the journal.
 const followBeats = 4
+
+// followPause is the least time between the further reads that deliveries to webhooks ask for.
+const followPause = 10 * time.Millisecond
+
+// reading is one of a standby's, of the journal. Its other fields are set when done is closed.
+type reading struct {
+	done    chan struct{}
+	service *Service
+	err     error
+}
 
 // Route is where requests go: to a Service in this process, or else to a Peer.
 type Route struct {
@@ -48,12 +62,20 @@ type Replica struct {
 	hadOwner  bool
 	followErr error
 	ownerLeft signal
+	// nextFollow has not begun yet, and wakeFollower brings it forward.
+	nextFollow   *reading
+	wakeFollower signal
+
+	deliveries   *prometheus.CounterVec
+	hookWarnings rate.Sometimes
 }
 
 // StartReplica returns the owner on the embedded bus, and otherwise a standby.
 func StartReplica(ctx context.Context, cfg Config) (*Replica, error) {
 	r := &Replica{cfg: cfg, name: rand.Text(), ownerLeft: newSignal(), followErr: errors.New("it is reading the journal")}
+	r.nextFollow, r.wakeFollower, r.hookWarnings.Interval = &reading{done: make(chan struct{})}, newSignal(), time.Minute
 	r.cfg.metrics = newMetrics(r.owns)
+	r.deliveries = newDeliveryCounter(r.cfg.metrics.registry)
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.route.Valid, r.reroute = context.WithCancel(r.ctx)
 	if cfg.External {
@@ -105,13 +127,12 @@ func (r *Replica) loop() {
 func (r *Replica) standBy(s *Service) error {
 	ticker := time.NewTicker(core.Beat)
 	defer ticker.Stop()
-	for beats := 0; ; beats++ {
+	for beats, woken := 0, false; ; {
 		var err error
-		if beats%followBeats == 0 || s.store.Position() == 0 {
-			err = s.follow()
-			r.setFollowErr(err)
+		if woken || beats%followBeats == 0 || s.store.Position() == 0 {
+			err = r.follow(s)
 		}
-		if err == nil && (r.ownerIsQuiet() || s.store.Position() == 0) {
+		if err == nil && !woken && (r.ownerIsQuiet() || s.store.Position() == 0) {
 			if err = s.takeOver(); err == nil {
 				return nil
 			}
@@ -124,22 +145,39 @@ func (r *Replica) standBy(s *Service) error {
 		if errors.Is(err, ledger.ErrDamaged) || s.term != 0 {
 			return err
 		}
+		wake := r.wakeFollower
+		if err != nil {
+			wake = nil // reads that fail are slow, and would hold up the count of beats
+		}
+		woken = false
 		select {
 		case <-s.Done():
 			return errClosed
+		case <-wake:
+			woken = sleep.For(s.ctx, followPause)
+			continue
 		case <-r.ownerLeft:
 		case <-ticker.C:
 		}
+		beats++
 	}
 }
 
-func (r *Replica) setFollowErr(err error) {
+func (r *Replica) follow(s *Service) error {
+	r.mu.Lock()
+	this := r.nextFollow
+	r.nextFollow = &reading{done: make(chan struct{})}
+	r.mu.Unlock()
+	err := s.follow()
+	this.service, this.err = s, err
+	close(this.done)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil && r.followErr == nil && r.ctx.Err() == nil {
 		r.cfg.Log.Warn("the journal can't be followed; still trying", "error", err)
 	}
 	r.followErr = err
+	return err
 }
 
 // ownerIsQuiet counts a beat.

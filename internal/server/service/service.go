@@ -85,6 +85,7 @@ type Service struct {
 	checkLocks     keyedMutex
 	notebookLocks  keyedMutex
 	queues         sync.Map // the roles whose queues have been opened, as keys
+	hooks          sync.Map // the *system.Revision of each plan that takes deliveries, by name
 
 	wakeCommitter, wakeTicker, wakeArchiver signal
 	archiving                               sync.Mutex // held while archiving, trimming or removing runs
@@ -126,7 +127,12 @@ func newService(cfg Config) *Service {
 
 // follow brings the core up to the journal's end.
 func (s *Service) follow() error {
-	if err := s.core.CatchUp(s.ctx); err != nil {
+	was := s.core.System.Seq()
+	err := s.core.CatchUp(s.ctx)
+	if s.core.System.Seq() != was {
+		s.noteHooks()
+	}
+	if err != nil {
 		return fmt.Errorf("read the journal: %w", err)
 	}
 	return nil

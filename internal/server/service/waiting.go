@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"hash/crc32"
+	"slices"
 	"sync"
 )
 
@@ -54,4 +55,24 @@ func (w watchers) notifyAll() {
 // keyedMutex lets callers with different keys, mostly, go on side by side.
 type keyedMutex [256]sync.Mutex
 
-func (m *keyedMutex) of(key string) *sync.Mutex { return &m[byte(crc32.ChecksumIEEE([]byte(key)))] }
+func mutexIndex(key string) byte { return byte(crc32.ChecksumIEEE([]byte(key))) }
+
+func (m *keyedMutex) of(key string) *sync.Mutex { return &m[mutexIndex(key)] }
+
+// lock takes the keys' mutexes, each once and in an order that all callers share.
+func (m *keyedMutex) lock(keys ...string) (unlock func()) {
+	var indexes []byte
+	for _, key := range keys {
+		indexes = append(indexes, mutexIndex(key))
+	}
+	slices.Sort(indexes)
+	indexes = slices.Compact(indexes)
+	for _, i := range indexes {
+		m[i].Lock()
+	}
+	return func() {
+		for _, i := range indexes {
+			m[i].Unlock()
+		}
+	}
+}

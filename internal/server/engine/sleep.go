@@ -16,8 +16,12 @@ func (d *decision) sleep(t *task) {
 		return
 	}
 	// Events are stamped in whole microseconds, so a finer time is rounded up.
-	due = later(now, due).Add(time.Microsecond - 1).Truncate(time.Microsecond)
-	d.emit(event.StepSleeping(w.id, due.UTC()))
+	due = due.UTC().Add(time.Microsecond - 1).Truncate(time.Microsecond)
+	if due.Year() > 9999 { // which JSON can't hold
+		d.fail(w, "sleep must end before the year 10000")
+		return
+	}
+	d.emit(event.StepSleeping(w.id, due))
 }
 
 func (d *decision) wake(t *task) { d.acceptOutput(t.row, t.noReport(), d.value(jsonv.Must(nil))) }

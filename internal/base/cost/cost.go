@@ -72,3 +72,6 @@ func (o *Once[T]) Get(m *Meter, units int, f func() T) T {
 	o.result.CompareAndSwap(nil, &result)
 	return *o.result.Load()
 }
+
+// Done reports whether there is a result.
+func (o *Once[T]) Done() bool { return o.result.Load() != nil }

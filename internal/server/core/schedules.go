@@ -29,6 +29,21 @@ type schedules struct {
 	todo   []*Firing // for the driver to take
 	fired  []*Firing // for the next Ready to commit
 	saving []*Firing // by the Ready that is under way
+	// loading has the firings that wait while another loads their plan, so that it is read once.
+	loading map[*system.Revision][]*Firing
+}
+
+func (s *schedules) add(f *Firing) {
+	s.weight += f.weight()
+	revision := f.instant.Revision
+	if waiting, ok := s.loading[revision]; ok {
+		s.loading[revision] = append(waiting, f)
+		return
+	}
+	if !revision.IsLoaded() {
+		s.loading[revision] = nil
+	}
+	s.todo = append(s.todo, f)
 }
 
 // Firing makes a run of a schedule's instant. The driver calls Do, while it
@@ -67,6 +82,8 @@ func (f *Firing) Do() {
 // Fire starts the run of a firing that is done, and records its instant in the same commit.
 func (c *Core) Fire(now time.Time, f *Firing) {
 	s := &c.schedules
+	s.todo = append(s.todo, s.loading[f.instant.Revision]...)
+	delete(s.loading, f.instant.Revision)
 	switch {
 	case !f.instant.Current():
 		s.weight -= f.weight()
@@ -87,7 +104,7 @@ func (c *Core) Fire(now time.Time, f *Firing) {
 // startSchedules counts all the time before this term as an outage.
 func (c *Core) startSchedules(now time.Time) {
 	if c.cfg.Dispatch && !c.cfg.OnlyLocal {
-		c.schedules.able, c.schedules.since = now.Round(0), now.Round(0)
+		c.schedules = schedules{able: now.Round(0), since: now.Round(0), loading: map[*system.Revision][]*Firing{}}
 		c.System.StartSchedules()
 	}
 }
@@ -121,8 +138,7 @@ func (c *Core) tickSchedules(now time.Time, link Link) {
 			return
 		}
 		if instant := c.System.TakeDue(now, missed, c.unfinished); instant != nil {
-			f := &Firing{instant: instant, blobs: c.cfg.Blobs, room: c.cfg.Room}
-			s.weight, s.todo = s.weight+f.weight(), append(s.todo, f)
+			s.add(&Firing{instant: instant, blobs: c.cfg.Blobs, room: c.cfg.Room})
 		}
 	}
 }

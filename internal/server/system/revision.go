@@ -2,11 +2,12 @@ package system
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"regexp"
-	"sync"
 	"time"
 
+	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/internal/server/event"
@@ -32,8 +33,7 @@ type Revision struct {
 	Applied time.Time `json:"applied"`
 	By      string    `json:"by,omitempty"`
 
-	loading sync.Mutex
-	loaded  *Loaded
+	loaded cost.Once[loadResult]
 }
 
 // Loaded is a revision's plan. Nobody may change it.
@@ -44,13 +44,24 @@ type Loaded struct {
 	stored []byte
 }
 
+type loadResult struct {
+	*Loaded
+	err error
+}
+
+// IsLoaded reports whether Load would return at once.
+func (r *Revision) IsLoaded() bool { return r.loaded.Done() }
+
 // Load reads the plan at its first call, which must not hold up the core.
 func (r *Revision) Load(blobs engine.Blobs) (*Loaded, error) {
-	r.loading.Lock()
-	defer r.loading.Unlock()
-	if r.loaded != nil {
-		return r.loaded, nil
-	}
+	result := r.loaded.Get(nil, 0, func() loadResult {
+		l, err := r.load(blobs)
+		return loadResult{l, err}
+	})
+	return result.Loaded, result.err
+}
+
+func (r *Revision) load(blobs engine.Blobs) (*Loaded, error) {
 	var l Loaded
 	var triggers []byte
 	var err error
@@ -64,10 +75,9 @@ func (r *Revision) Load(blobs engine.Blobs) (*Loaded, error) {
 		l.On, err = plan.LoadTriggers(triggers)
 	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("plan %s: %w", r.Name, err)
 	}
-	r.loaded = &l
-	return r.loaded, nil
+	return &l, nil
 }
 
 // Submission returns one of the revision, with no inputs yet. It calls Load.
@@ -76,17 +86,23 @@ func (r *Revision) Submission(blobs engine.Blobs, kind ledger.TriggerKind) (engi
 	if err != nil {
 		return engine.Submission{}, err
 	}
-	return engine.Submission{Parsed: l.Plan, Stored: l.stored, Trigger: &ledger.Trigger{Plan: r.Name, Revision: r.Number, Kind: kind}}, nil
+	return r.submission(l, kind), nil
+}
+
+func (r *Revision) submission(l *Loaded, kind ledger.TriggerKind) engine.Submission {
+	return engine.Submission{Parsed: l.Plan, Stored: l.stored, Trigger: &ledger.Trigger{Plan: r.Name, Revision: r.Number, Kind: kind}}
 }
 
 // Submission returns the instant's, bound. It calls Load.
 func (in *Instant) Submission(blobs engine.Blobs) (engine.Submission, error) {
-	s, err := in.Revision.Submission(blobs, ledger.BySchedule)
+	l, err := in.Revision.Load(blobs)
 	if err != nil {
-		return s, err
+		return engine.Submission{}, err
 	}
+	s := in.Revision.submission(l, ledger.BySchedule)
 	s.ID, s.Trigger.Time = in.Run, in.Time
-	return s, bindInstant(&s, in.Revision.loaded.On.Schedules[in.Position], in.Time)
+	err = bindInstant(&s, l.On.Schedules[in.Position], in.Time)
+	return s, err
 }
 
 func bindInstant(s *engine.Submission, schedule *plan.Schedule, at time.Time) error {

@@ -114,7 +114,7 @@ func TestLargeStoredPlanSurvivesTrimPruneAndRestore(t *testing.T) {
 	file := filepath.Join(old.Dir, "runs.tar.gz")
 	old.Do(0, "backup", file)
 
-	r := parallelRig(t)
+	r := rig.New(t)
 	r.Do(0, "restore", file)
 	r.Serve()
 	if p := showPlan(r, "job"); p.Enabled || p.Next != nil || p.Source != source {

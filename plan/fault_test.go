@@ -91,6 +91,7 @@ var faultCases = []struct{ src, want string }{
 	{"steps: []\ninputs: {n: {type: integer}}\non: {schedule: {every: 1h, inputs: {n: '${{ trigger.time }}'}}}", `2030-01-01T01:00:00Z: input "n" doesn't fit`},
 	{"steps: []\ninputs: {n: {}}\non: {schedule: {every: 1h, inputs: {n: '${{ trigger.date }}'}}}", `trigger has no field "date"`},
 	{"steps: []\ninputs: {n: {}}\non: {schedule: {every: 1h, inputs: {n: '${{ inputs.n }}'}}}", "see only trigger"},
+	{"steps: []\ninputs: {n: {default: ''}}\nconcurrency: {key: '${{ inputs.n }}'}\non: {schedule: {every: 1h}}", "4:16: this schedule could start no run"},
 	{"steps: []\non: {webhook: {secret_env: S}}", "needs verify"},
 	{"steps: []\non: {webhook: {verify: none, secret_env: S}}", "one of github, standard, token"},
 	{"steps: []\non: {webhook: {verify: token}}", "needs secret_env"},

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -146,10 +148,20 @@ func (p *parser) readHeading(root *document.Node) {
 		return
 	}
 	p.plan.Labels = p.readLabels(root.Get("labels"))
-	p.plan.Priority = p.Count(root.Get("priority"), "priority", -maxPriority, 0)
-	if err := CheckPriority(p.plan.Priority); err != nil {
-		p.Fault(root.Get("priority"), "%v", err)
+	p.plan.Priority = p.readPriority(root.Get("priority"))
+}
+
+func (p *parser) readPriority(n *document.Node) int {
+	if n.Unset() {
+		return 0
 	}
+	number, _ := document.JSONNumber(n.Text)
+	priority, err := strconv.ParseFloat(number, 64)
+	if n.Kind != document.Number || err != nil || priority != math.Trunc(priority) || math.Abs(priority) > maxPriority {
+		p.Fault(n, "priority must be a whole number from %d to %d, without quotes, not %s", -maxPriority, maxPriority, document.Describe(n))
+		return 0
+	}
+	return int(priority)
 }
 
 func (p *parser) readLabels(n *document.Node) map[string]*Template {

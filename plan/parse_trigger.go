@@ -165,28 +165,39 @@ func (p triggerParser) checkRequired(n *document.Node, noun string, given map[st
 	}
 }
 
-// trySchedules binds, for one of its instants, the inputs of each schedule that has expressions in
-// them. So a mistake shows now, and not in the night. The plan must have no other fault.
+// trySchedules does for one instant of each schedule what starting a run would. So a mistake
+// shows now, and not in the night. The plan must have no other fault.
 func (p *parser) trySchedules(list *document.Node) {
 	entries := document.OneOrMore(list)
 	_, finished := cost.Try(maxTrialCost, func(m *cost.Meter) {
+		tried := map[string]bool{}
 		for i, s := range p.plan.On.Schedules {
-			if s.Inputs == nil || s.Inputs.dynamic == nil {
+			inputs := string(s.Inputs.stored())
+			if tried[inputs] {
 				continue
 			}
+			tried[inputs] = true
 			instant, _ := s.Next(trialStart)
-			given, err := s.Given(m, instant)
-			if err == nil {
-				m.Spend(10 * len(p.plan.Inputs))
-				_, err = p.plan.Bind(given)
-			}
-			if err != nil {
+			if err := p.plan.try(m, s, instant); err != nil {
 				first, _, _ := strings.Cut(err.Error(), "\n")
-				p.Fault(entries[i].Get("inputs"), "with a trigger.time of %s: %s", instant.Format(time.RFC3339Nano), first)
+				p.Fault(cmp.Or(entries[i].Get("inputs"), &entries[i]), "this schedule could start no run at %s: %s", instant.Format(time.RFC3339Nano), first)
 			}
 		}
 	})
 	if !finished {
 		p.Fault(list, "the schedules' inputs take too much work to evaluate; do that work in a step")
 	}
+}
+
+func (p *Plan) try(m *cost.Meter, s *Schedule, instant time.Time) error {
+	given, err := s.Given(m, instant)
+	if err != nil {
+		return err
+	}
+	inputs, err := p.BindValues(m, mapValues(given, NewValue))
+	if err != nil {
+		return err
+	}
+	_, err = p.Heading(m, inputs)
+	return err
 }

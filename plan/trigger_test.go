@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"runtime"
 	"strings"
 	"testing"
@@ -109,4 +110,18 @@ func TestAWebhookDecodesOnlyWhatItReads(t *testing.T) {
 	if copies := int(after.TotalAlloc-before.TotalAlloc) / len(body); !wanted || err != nil || copies > 10 {
 		t.Errorf("wanted is %t, %v, and it took %d times the body's size", wanted, err, copies)
 	}
+}
+
+func TestTheMostSchedules(t *testing.T) {
+	source := func(count int) []byte {
+		var b strings.Builder
+		b.WriteString("steps: []\ntitle: ${{ inputs.a + '!' }}\ninputs: {a: {type: string, pattern: '^\\d+ '}}\non:\n  schedule:\n")
+		for i := range count {
+			fmt.Fprintf(&b, "  - {cron: %d 3 * * *, zone: Asia/Tokyo, inputs: {a: '%d ${{ trigger.time.substring(0, 10) }}'}}\n", i%60, i)
+		}
+		return []byte(b.String())
+	}
+	expect.Equal(t, len(expect.Must(plan.Parse("plan", source(10_000))).On.Schedules), 10_000)
+	_, err := plan.Parse("plan", source(10_001))
+	expect.Error(t, err, "limit of 10,000")
 }

@@ -18,7 +18,7 @@ func TestWakes(t *testing.T) {
 	for sleep, want := range map[string]time.Duration{
 		"0s": 0, "1d 12h": 36 * time.Hour, "${{ inputs.n / 2 }}m": 2 * time.Minute, "${{ duration('90s') }}": 90 * time.Second,
 		"2030-01-01T03:00:00.5+01:00": 2*time.Hour + time.Second/2, "2030-01-01 01:00:00+00:00": time.Hour, "2030-01-01t01:00:00z": time.Hour,
-		"${{ timestamp('2030-01-01T00:00:00Z') + duration('1h') }}": time.Hour, "1999-01-01T00:00:00Z": 0,
+		"${{ timestamp('2030-01-01T00:00:00Z') + duration('1h') }}": time.Hour, "1999-01-01T00:00:00Z": 0, "2030-01-01T00:00:00-0100": time.Hour,
 	} {
 		if got, err := wakes(sleep); err != nil || got.Sub(now) != want {
 			t.Errorf("%s wakes at %s, %v; want after %s", sleep, got, err, want)

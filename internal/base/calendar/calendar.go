@@ -44,9 +44,14 @@ func Zone(name string) (*time.Location, error) {
 const ExampleTime = "2030-01-31T09:00:00Z"
 
 // ParseTime reads an RFC 3339 time, and returns it in UTC. As the RFC allows, and as YAML
-// writers do, it may have small letters, or a space in place of the T.
+// writers do, it may have small letters, or a space in place of the T. Its offset may lack the
+// colon, as that of date +%z does.
 func ParseTime(text string) (time.Time, error) {
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
+	usual := strings.ToUpper(strings.Replace(text, " ", "T", 1))
+	t, err := time.Parse(time.RFC3339, usual)
+	if err != nil {
+		t, err = time.Parse("2006-01-02T15:04:05Z0700", usual)
+	}
 	if err != nil {
 		return time.Time{}, fmt.Errorf("%s is not an RFC 3339 time, with a date, a time of day and Z or an offset, such as %s", document.Quote(text), ExampleTime)
 	}

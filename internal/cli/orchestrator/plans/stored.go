@@ -28,7 +28,7 @@ func Stored(g *session.Global, start *cobra.Command) *cobra.Command {
 	cmd.AddCommand(apply(g), list(g), showStored(g), start,
 		change(g, "enable NAME", "Let a stored plan's triggers fire, from now on", (*client.Client).EnablePlan),
 		change(g, "disable NAME", "Stop a stored plan's triggers; its runs go on", (*client.Client).DisablePlan),
-		remove(g))
+		remove(g), times(g))
 	return cmd
 }
 

@@ -21,6 +21,7 @@ import (
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/expect"
+	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
 	"example.com/rostrum/sdk/internal/sdktest"
 )
@@ -114,6 +115,45 @@ var clientCases = group{
 		expect.Equal(t, list{resumed.Status, resumed.Limits.Tokens}, list{runs.Running, int64(500)})
 		call[runs.Run](c, "cancel", r.id)
 		r.ends(runs.Cancelled)
+	},
+
+	"labels, queues and signals": func(t *testing.T, f *fleet) {
+		c, name := f.caller(t), newName("job")
+		plan := object{
+			"name": name, "priority": 3, "concurrency": object{"key": name}, "output": "${{ steps.a.output }}",
+			"steps": list{object{"id": "a", "wait": "ci.done", "output": object{"type": list{"integer", "null"}}}},
+		}
+		first := call[runs.Run](c, "submit", plan)
+		labels := map[string]string{"team": "a&b=c, ü", "of": name}
+		second := begin[runs.Run](c, "submit", object{"labels": labels, "priority": 0}, plan)().Value
+		expect.Equal(t, list{first.Priority, second.Priority, second.Status, second.Labels}, list{3, 0, runs.Queued, labels})
+		for _, filters := range []object{{"labels": labels}, {"plan": name, "status": "queued"}, {"search": name, "limit": 1}} {
+			listed := begin[[]struct{ ID string }](c, "runs", filters)().Value
+			expect.Equal(t, listed, []struct{ ID string }{{second.ID}})
+		}
+		expect.Equal(t, begin[[]runs.Run](c, "runs", object{"plan": name, "before": second.ID})().Value[0].ID, first.ID)
+
+		wait := begin[runs.Run](c, "wait", object{}, second.ID)
+		expect.Equal(t, list{refusal(c, "signal", first.ID, "other").Status, refusal(c, "signal", first.ID, "ci.done", "1").Status}, list{400, 400})
+		keyed := func(value int) int {
+			return begin[any](c, "signal", object{"key": "k"}, second.ID, "ci.done", value)().Status
+		}
+		expect.Equal(t, list{keyed(-7), keyed(-7), keyed(8)}, list{0, 0, 409})
+		call[any](c, "signal", first.ID, "ci.done")
+		expect.Equal(t, string(wait().Value.Output), "-7")
+	},
+
+	"starts stored plans and reads budgets": func(t *testing.T, f *fleet) {
+		c, name := f.caller(t), newName("job")
+		source := toJSON(object{"name": name, "title": "For ${{ inputs.who }}", "inputs": object{"who": object{}}, "steps": list{}})
+		expect.Must(f.client.ApplyPlan(t.Context(), []byte(source)))
+		expect.Has(t, toJSON(call[[]runs.StoredPlan](c, "plans")), name)
+		expect.Equal(t, call[runs.StoredPlan](c, "plan", name).Source, source)
+		start := begin[runs.Run](c, "start", object{"key": name, "labels": object{"of": name}, "priority": -1}, name, object{"who": "me"})().Value
+		expect.Equal(t, list{start.Title, start.Labels["of"], start.Priority, start.Trigger.Revision}, list{"For me", name, -1, 1})
+		expect.Equal(t, refusal(c, "start", "absent").Status, 404)
+		expect.Must(f.client.SetBudget(t.Context(), ledger.PeriodBudget{Name: name, Per: ledger.Day, Tokens: 900, Labels: start.Labels}))
+		expect.Has(t, toJSON(call[[]runs.Budget](c, "budgets")), name, `"tokens":900`)
 	},
 
 	"reports refusals": func(t *testing.T, f *fleet) {

@@ -156,11 +156,42 @@ export interface ClientOptions {
   retryFor?: number;
 }
 
+export interface SubmitOptions {
+  key?: string;
+  /** Laid over the plan's. */
+  labels?: Record<string, string>;
+  /** Replaces the plan's. */
+  priority?: number;
+}
+
+export interface RunFilters {
+  labels?: Record<string, string>;
+  /** A plan's whole name. */
+  plan?: string;
+  status?: Run["status"];
+  /** Part of a name or a title, or the start of an id. */
+  search?: string;
+  /** The last id of the page before. */
+  before?: string;
+  /** From 1 to 1000. Default 50. */
+  limit?: number;
+}
+
 /** Calls one orchestrator. A failure is a `ClientError`. */
 export class Client {
   constructor(options?: ClientOptions);
   /** Starts a run of a plan, given as an object or as YAML text. The same key, plan and inputs return the same run. */
-  submit(plan: object | string, inputs?: Record<string, unknown>, options?: { key?: string }): Promise<Run>;
+  submit(plan: object | string, inputs?: Record<string, unknown>, options?: SubmitOptions): Promise<Run>;
+  /** Is `submit` for the stored plan of that name. */
+  start(name: string, inputs?: Record<string, unknown>, options?: SubmitOptions): Promise<Run>;
+  /** Returns the newest runs that pass every filter, without steps and outputs. */
+  runs(filters?: RunFilters): Promise<Omit<Run, "steps">[]>;
+  /** Returns the stored plans in order of name, without their sources and triggers. */
+  plans(): Promise<StoredPlan[]>;
+  /** Returns a stored plan with its source, its triggers and what those last did. */
+  plan(name: string): Promise<StoredPlan>;
+  /** Returns the budgets, with what each has spent in its current period. */
+  budgets(): Promise<Budget[]>;
   /** Returns a run as it is now. */
   get(run: string): Promise<Run>;
   /**
@@ -179,7 +210,7 @@ export class Client {
   /** Carries on a run that is paused. A limit that is given replaces the run's, and counts from its start. */
   resume(run: string, limits?: Limits): Promise<Run>;
   cancel(run: string): Promise<Run>;
-  /** Sends a run a signal. A repeat with the same key counts once. */
+  /** Sends a run a signal, which is kept until a step takes it. A repeat with the same key counts once. */
   signal(run: string, name: string, value?: unknown, options?: { key?: string }): Promise<void>;
 }
 
@@ -201,7 +232,9 @@ export interface Fault {
 export interface Run {
   id: string;
   name: string;
-  status: "running" | "paused" | "succeeded" | "failed" | "cancelled";
+  title: string;
+  labels: Record<string, string>;
+  status: "queued" | "running" | "paused" | "succeeded" | "failed" | "cancelled";
   error: string;
   created: string;
   output: any;
@@ -213,6 +246,34 @@ export interface Run {
   output_bytes?: number;
   limits?: Limits;
   open_questions?: number;
+  priority?: number;
+  trigger?: { plan: string; revision: number; kind: string; time?: string; delivery?: string };
+}
+
+export interface StoredPlan {
+  name: string;
+  revision: number;
+  enabled: boolean;
+  next: string | null;
+  applied: string;
+  source?: string;
+  inputs?: Record<string, any>;
+  triggers?: { kind: string; text: string; next?: string }[];
+  firings?: { kind: string; time: string; outcome: string; run?: string; reason?: string; count?: number }[];
+}
+
+/** A cap of 0 is none. */
+export interface Budget {
+  name: string;
+  per: "day" | "week" | "month";
+  usd: number;
+  tokens: number;
+  spent: Required<Limits>;
+  reserved: Required<Limits>;
+  resets: string;
+  waiting: number;
+  zone?: string;
+  labels?: Record<string, string>;
 }
 
 export interface Step {
@@ -223,7 +284,7 @@ export interface Step {
   error: string;
   waiting_for: string;
   round?: number;
-  wait?: { kind: string; role?: string; until?: string };
+  wait?: { kind: string; role?: string; name?: string; until?: string };
   doing?: string;
   usage?: Usage;
   children?: string[];

@@ -48,20 +48,33 @@ A step has an id and one of: run (a sh script, role shell; what it prints is the
 	`Also: if, retries, timeout (10m), acceptance, parallel, tolerate. Steps run on the executors' machines and see their files. ` +
 	`plan_format has the rest. A faulty plan is refused with every fault's line and column.`
 
-const planParameters = `
-	"plan": {"anyOf": [{"type": "string"}, {"type": "object"}], "description": "The plan itself, as YAML text or as an object; not a file's name"},
+const (
+	inputsParameter = `
 	"inputs": {"anyOf": [{"type": "object"}, {"type": "null"}], "description": "A value for each of the plan's inputs that has no default"}`
+	planParameters = `
+	"plan": {"anyOf": [{"type": "string"}, {"type": "object"}], "description": "The plan itself, as YAML text or as an object; not a file's name"},` + inputsParameter
+	startParameters = `
+	"key": {"type": "string", "description": "Submit at most once: the same key, plan and inputs return the same run"},
+	"labels": {"type": "object", "additionalProperties": {"type": "string"}, "description": "Laid over the plan's. Lists and budgets pick runs by them"},
+	"priority": {"type": "integer", "description": "In place of the plan's, which is 0 by default. A higher one goes before others' work, so set it only if the user asks"}`
+)
+
+type startArguments struct {
+	Key      string
+	Labels   map[string]string
+	Priority *int
+}
 
 type planArguments struct {
 	Plan   json.RawMessage
 	Inputs map[string]json.RawMessage
-	Key    string
+	startArguments
 }
 
 func (s *server) addPlanTools() {
 	add(s, tool{
 		name: "submit_plan", description: submitDescription, required: []string{"plan"}, changes: true,
-		parameters: planParameters + `, "key": {"type": "string", "description": "Submit at most once: the same key, plan and inputs return the same run"}`,
+		parameters: planParameters + "," + startParameters,
 	}, s.submit)
 	add(s, tool{
 		name: "validate_plan", parameters: planParameters, required: []string{"plan"},
@@ -123,11 +136,16 @@ func (s *server) submit(ctx context.Context, a planArguments) (any, error) {
 		return nil, err
 	}
 	// With a key it can be sent again, if the server goes away before it answers.
-	submission := runs.Submission{Plan: source, Inputs: runs.InputsOf(a.Inputs), Key: cmp.Or(a.Key, rand.Text())}
+	submission := runs.Submission{Plan: source, Inputs: runs.InputsOf(a.Inputs), Key: cmp.Or(a.Key, rand.Text()), Labels: a.Labels, Priority: a.Priority}
 	submission.Snapshot, err = s.Snapshot(ctx, p.Workspace)
 	if err != nil {
 		return nil, err
 	}
+	return s.begin(ctx, p.Roles(), func(c Connection) (*runs.Run, error) { return c.Submit(ctx, submission) })
+}
+
+// begin starts a run by a call that has a key, and notes which of its roles nobody serves.
+func (s *server) begin(ctx context.Context, roles []string, start func(Connection) (*runs.Run, error)) (any, error) {
 	sent := false
 	return s.Call(ctx, true, func(c Connection) (any, error) {
 		// A run that was only stored would start by surprise, whenever a server did.
@@ -138,7 +156,7 @@ func (s *server) submit(ctx context.Context, a planArguments) (any, error) {
 			return nil, fmt.Errorf("nothing was submitted. %s", noServer)
 		}
 		sent = true
-		run, err := c.Submit(ctx, submission)
+		run, err := start(c)
 		if err != nil {
 			return nil, err
 		}
@@ -146,7 +164,7 @@ func (s *server) submit(ctx context.Context, a planArguments) (any, error) {
 		// The run exists, so a failure to list the executors must not look like a failure to submit.
 		if executors, err := c.Executors(ctx); err == nil && !run.Status.Ended() {
 			served := slotsByRole(executors)
-			if missing := slices.DeleteFunc(p.Roles(), func(role string) bool { return served[role] > 0 }); len(missing) > 0 {
+			if missing := slices.DeleteFunc(slices.Clone(roles), func(role string) bool { return served[role] > 0 }); len(missing) > 0 {
 				view.Notes = append(view.Notes, "No executor serves these roles, so their steps wait until one does: "+shortLine(strings.Join(missing, ", ")))
 			}
 		}

@@ -35,7 +35,11 @@ func (s *server) addReadTools() {
 	}, getLogs)
 	addConnected(s, tool{
 		name: "list_runs", description: "List the 20 newest runs, without their steps and outputs.",
-		parameters: `"before": {"type": "string", "description": "The last run of the page before"}`,
+		parameters: `"before": {"type": "string", "description": "The last run of the page before"},
+			"status": {"enum": ["queued", "running", "paused", "succeeded", "failed", "cancelled"]},
+			"plan": {"type": "string", "description": "Only the runs of the plan with this whole name"},
+			"labels": {"type": "object", "additionalProperties": {"type": "string"}, "description": "Only the runs that have all of these"},
+			"search": {"type": "string", "description": "Part of a name or a title, or the start of an id"}`,
 	}, listRuns)
 	addConnected(s, tool{
 		name: "list_executors",
@@ -107,9 +111,11 @@ func getLogs(ctx context.Context, c Connection, a pageArguments) (any, error) {
 	return pageAt(kept, *cmp.Or(a.Offset, new(total-len(kept))), total)
 }
 
-func listRuns(ctx context.Context, c Connection, a struct{ Before string }) (any, error) {
-	runs, err := c.List(ctx, client.ListOptions{Limit: 20, Before: a.Before})
+func listRuns(ctx context.Context, c Connection, opts client.ListOptions) (any, error) {
+	opts.Limit = 20
+	runs, err := c.List(ctx, opts)
 	for i := range runs {
+		shortenLabels(runs[i].Labels)
 		runs[i].Error, runs[i].Reason = shortLine(runs[i].Error), shortLine(runs[i].Reason)
 	}
 	return withServerNote(c.NoServer, map[string]any{"runs": firstPage(runs)}), err

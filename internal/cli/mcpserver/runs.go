@@ -62,9 +62,16 @@ var urgency = []runs.Status{
 func viewOf(run *runs.Run) *runView {
 	v := &runView{Run: *run, StepCounts: map[runs.Status]int{}}
 	v.Error, v.Reason = shortLine(v.Error), shortLine(v.Reason)
+	shortenLabels(v.Labels)
+	if slices.ContainsFunc(run.Steps, func(s runs.Step) bool { return s.Wait.Kind == runs.WaitSignal }) {
+		v.Notes = append(v.Notes, "A step waits for a signal, which whatever it waits for should send. send_signal can too.")
+	}
 	if size := max(len(v.Output), v.OutputBytes); size > pageBytes {
 		v.Notes = append(v.Notes, fmt.Sprintf("The output is left out, as it has %d bytes: read it with get_output.", size))
 		v.Output = nil
+	}
+	if run.Status == runs.Queued {
+		v.Notes = append(v.Notes, "The run is queued, and starts by itself once it gets its concurrency key.")
 	}
 	if run.Status == runs.Paused {
 		v.Notes = append(v.Notes, "The run is paused until a person gives `orchestrator resume "+run.ID+"`.")

@@ -216,6 +216,7 @@ func TestServersComeAndGo(t *testing.T) {
 	a := connect(t, r)
 	asking := object{"plan": "steps: [{id: a, ask: Well}]"}
 	a.text(true, "submit_plan", asking, "No Rostrum server is running", "nothing was submitted")
+	a.text(true, "start_plan", object{"name": "job"}, "nothing was submitted")
 	a.call("list_runs", nil, `"runs":[]`, "No Rostrum server is running")
 
 	server := r.Serve()
@@ -244,7 +245,7 @@ func TestPlansAreTaughtAndChecked(t *testing.T) {
 		}
 	}
 	slices.Sort(changing)
-	if !slices.Equal(changing, []string{"answer_question", "cancel_run", "submit_plan"}) {
+	if !slices.Equal(changing, []string{"answer_question", "cancel_run", "send_signal", "start_plan", "submit_plan"}) {
 		t.Errorf("the tools that change something are %v", changing)
 	}
 	a.text(false, "plan_format", nil, "for_each")
@@ -266,4 +267,46 @@ func TestNumbersKeepTheirSpellingToAndFromAnAssistant(t *testing.T) {
 	a.call("answer_question", object{"id": a.wait(run, "question").Questions[0].ID, "answer": json.RawMessage("1.50")})
 	a.wait(run, "ended")
 	a.call("get_output", object{"run": run}, `{"output":[3.10,[10.0,1e400],1.50]}`)
+}
+
+func TestAnAssistantStartsAndSignalsAStoredPlan(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Serve()
+	r.Do(0, "plan", "apply", r.Write("job.yaml", `
+name: job
+title: Job for ${{ inputs.who }}
+inputs: {who: {type: string}}
+concurrency: {key: jobs}
+steps: [{id: ci, wait: done, output: {type: integer}}]
+output: ${{ steps.ci.output }}`))
+	a := connect(t, r)
+	a.call("list_plans", nil, `"name":"job"`, `"enabled":true`)
+	a.call("get_plan", object{"name": "job"}, `"inputs":{"who":`, `wait: done`)
+	a.text(true, "start_plan", object{"name": "job"}, "who")
+	start := func(who string, parts ...string) string {
+		return a.call("start_plan", object{"name": "job", "inputs": object{"who": who}, "labels": object{"for": who}, "priority": 2}, parts...).ID
+	}
+	first, second := start("web", `"title":"Job for web"`, `"priority":2`), start("data", `"status":"queued"`)
+	a.call("wait_run", object{"run": second, "seconds": 0.05}, `"returned_because":"timeout"`, "concurrency key")
+	a.call("get_run", object{"run": first}, "send_signal")
+	for _, filter := range []object{{"labels": object{"for": "data"}}, {"status": "queued", "plan": "job"}, {"search": "FOR DATA"}} {
+		if listed := a.text(false, "list_runs", filter, second); strings.Contains(listed, `"id":"`+first) {
+			t.Errorf("%v lists %s", filter, listed)
+		}
+	}
+	a.text(true, "send_signal", object{"run": first, "name": "done", "value": "many"}, "doesn't fit")
+	a.text(true, "send_signal", object{"run": first, "name": "dnoe"}, "wait for done")
+	a.call("send_signal", object{"run": "@latest", "name": "done", "value": 2})
+	a.call("send_signal", object{"run": first, "name": "done", "value": "1"})
+	expect.Equal(t, string(a.wait(first, "ended").Output)+string(a.wait(second, "ended").Output), "12")
+
+	long := object{}
+	for i := range 64 {
+		long[fmt.Sprint("k", i)] = strings.Repeat("潮", 500)
+	}
+	a.call("submit_plan", object{"plan": "steps: []", "labels": long}, `"k63":"潮`)
+	a.call("list_runs", nil, `"k63":"潮`)
+	r.Do(0, "budget", "set", "web", "--tokens", "900", "--per", "day")
+	a.call("list_budgets", nil, `"name":"web"`, `"tokens":900`)
 }

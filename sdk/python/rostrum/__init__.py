@@ -1,6 +1,6 @@
 """Write a Rostrum worker with `serve`, and call an orchestrator with `Client`."""
 
-from ._client import Client, Question, Run, Step, Usage
+from ._client import Budget, Client, Question, Run, Step, StoredPlan, Usage
 from ._errors import Permanent, RetryAfter, Waiting
 from ._http import ClientError, Fault
 from ._task import Answer, Consult, Feedback, Finding, ModelAccess, Result, Review, Subtask, Task, Verdict
@@ -8,6 +8,7 @@ from ._worker import serve
 
 __all__ = [
     "Answer",
+    "Budget",
     "Client",
     "ClientError",
     "Consult",
@@ -22,6 +23,7 @@ __all__ = [
     "Review",
     "Run",
     "Step",
+    "StoredPlan",
     "Subtask",
     "Task",
     "Usage",

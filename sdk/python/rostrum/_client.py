@@ -40,7 +40,9 @@ class Step(_Step, total=False):
 class _Run(TypedDict):
     id: str
     name: str
-    status: Literal["running", "paused", "succeeded", "failed", "cancelled"]
+    title: str
+    labels: dict[str, str]
+    status: Literal["queued", "running", "paused", "succeeded", "failed", "cancelled"]
     error: str
     created: str
     output: Any
@@ -55,6 +57,8 @@ class Run(_Run, total=False):
     output_bytes: int
     limits: dict[str, float]
     open_questions: int
+    priority: int
+    trigger: dict[str, Any]
 
 
 class _Question(TypedDict):
@@ -70,6 +74,37 @@ class Question(_Question, total=False):
     schema: Any
     candidate: Any
     criteria: list[str]
+
+
+class _StoredPlan(TypedDict):
+    name: str
+    revision: int
+    enabled: bool
+    next: str | None
+    applied: str
+
+
+class StoredPlan(_StoredPlan, total=False):
+    source: str
+    inputs: dict[str, Any]
+    triggers: list[dict[str, Any]]
+    firings: list[dict[str, Any]]
+
+
+class _Budget(TypedDict):
+    name: str
+    per: Literal["day", "week", "month"]
+    usd: float
+    tokens: int
+    spent: dict[str, float]
+    reserved: dict[str, float]
+    resets: str
+    waiting: int
+
+
+class Budget(_Budget, total=False):
+    zone: str
+    labels: dict[str, str]
 
 
 class Client:
@@ -93,10 +128,58 @@ class Client:
         self._server = Server(server, token, ca or os.environ.get("ROSTRUM_CA") or None, allow_cleartext)
         self._retry_for = retry_for
 
-    def submit(self, plan: Mapping[str, Any] | str, inputs: Mapping[str, Any] | None = None, *, key: str | None = None) -> Run:
-        """Starts a run of a plan, given as a dict or as YAML text. The same key, plan and inputs return the same run."""
-        body = {"plan": plan, "inputs": inputs or {}, "key": key or str(uuid.uuid4())}
-        return cast(Run, self._server.request("POST", "/v1/runs", body, retry_for=self._retry_for))
+    def submit(
+        self,
+        plan: Mapping[str, Any] | str,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        key: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        priority: int | None = None,
+    ) -> Run:
+        """Starts a run of a plan, given as a dict or as YAML text. The same key, plan and inputs return the same run.
+
+        `labels` are laid over the plan's, and `priority` replaces its own.
+        """
+        return self._begin("/v1/runs", key, plan=plan, inputs=inputs or {}, labels=labels, priority=priority)
+
+    def start(
+        self,
+        name: str,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        key: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        priority: int | None = None,
+    ) -> Run:
+        """Is `submit` for the stored plan of that name."""
+        return self._begin(_path("plans", name, "start"), key, inputs=inputs or {}, labels=labels, priority=priority)
+
+    def runs(
+        self,
+        *,
+        labels: Mapping[str, str] | None = None,
+        plan: str = "",
+        status: str = "",
+        search: str = "",
+        before: str = "",
+        limit: int = 50,
+    ) -> list[Run]:
+        """Returns the newest runs that pass every filter, without steps and outputs. `before` is the last id of the page before."""
+        label = [f"{name}={value}" for name, value in (labels or {}).items()]
+        return cast(list[Run], self._read("/v1/runs", label=label, plan=plan, status=status, search=search, before=before, limit=str(limit)))
+
+    def plans(self) -> list[StoredPlan]:
+        """Returns the stored plans in order of name, without their sources and triggers."""
+        return cast(list[StoredPlan], self._read("/v1/plans"))
+
+    def plan(self, name: str) -> StoredPlan:
+        """Returns a stored plan with its source, its triggers and what those last did."""
+        return cast(StoredPlan, self._read(_path("plans", name)))
+
+    def budgets(self) -> list[Budget]:
+        """Returns the budgets, with what each has spent in its current period. A cap of 0 is none."""
+        return cast(list[Budget], self._read("/v1/budgets"))
 
     def get(self, run: str) -> Run:
         """Returns a run as it is now."""
@@ -155,12 +238,16 @@ class Client:
         return self._post(_path("runs", run, "cancel"))
 
     def signal(self, run: str, name: str, value: object = None, *, key: str | None = None) -> None:
-        """Sends a run a signal. A repeat with the same key counts once."""
+        """Sends a run a signal, which is kept until a step takes it. A repeat with the same key counts once."""
         body = {"value": value, "key": key or str(uuid.uuid4())}
         self._server.request("POST", _path("runs", run, "signals", name), body, retry_for=self._retry_for)
 
-    def _read(self, path: str, **query: str) -> Any:
-        given = urlencode({name: value for name, value in query.items() if value})
+    def _begin(self, path: str, key: str | None, **fields: object) -> Run:
+        body = {name: value for name, value in fields.items() if value is not None} | {"key": key or str(uuid.uuid4())}
+        return cast(Run, self._server.request("POST", path, body, retry_for=self._retry_for))
+
+    def _read(self, path: str, **query: str | list[str]) -> Any:
+        given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
         return self._server.request("GET", f"{path}?{given}" if given else path, retry_for=self._retry_for)
 
     def _post(self, path: str, **body: object) -> Run:
@@ -168,7 +255,7 @@ class Client:
 
 
 def _path(*segments: str) -> str:
-    if not all(isinstance(segment, str) for segment in segments):
-        raise TypeError('a run or a question is named by its id, as in run["id"]')
     """Keeps any text within its own segment, where the server can refuse it by name."""
+    if not all(isinstance(segment, str) for segment in segments):
+        raise TypeError('a run or a question is named by its id, as in run["id"], and a plan or a signal by its name')
     return "/v1/" + "/".join(quote(segment or " ", safe="").replace(".", "%2E") for segment in segments)

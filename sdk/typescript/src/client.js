@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Server, mayPass } from "./http.js";
 
-/** @import { ClientOptions, Limits, Question, Run } from "../index.js" */
+/** @import { Budget, ClientOptions, Limits, Question, Run, RunFilters, StoredPlan, SubmitOptions } from "../index.js" */
 
 const ends = ["succeeded", "failed", "cancelled"];
 
@@ -26,11 +26,47 @@ export class Client {
   /**
    * @param {object | string} plan
    * @param {Record<string, unknown>} [inputs]
-   * @param {{key?: string}} [options]
-   * @returns {Promise<Run>}
+   * @param {SubmitOptions} [options]
    */
-  async submit(plan, inputs = {}, { key } = {}) {
-    return this.#server.request("POST", "/v1/runs", { body: { plan, inputs, key: key || randomUUID() }, retryFor: this.#retryFor });
+  async submit(plan, inputs = {}, options = {}) {
+    return this.#begin(path("runs"), { plan, inputs }, options);
+  }
+
+  /**
+   * @param {string} name
+   * @param {Record<string, unknown>} [inputs]
+   * @param {SubmitOptions} [options]
+   */
+  async start(name, inputs = {}, options = {}) {
+    return this.#begin(path("plans", name, "start"), { inputs }, options);
+  }
+
+  /**
+   * @param {RunFilters} [filters]
+   * @returns {Promise<Omit<Run, "steps">[]>}
+   */
+  async runs({ labels = {}, plan = "", status, search = "", before = "", limit = 50 } = {}) {
+    const query = new URLSearchParams({ plan, status: status ?? "", search, before, limit: String(limit) });
+    for (const [name, value] of Object.entries(labels)) query.append("label", `${name}=${value}`);
+    return this.#read(`${path("runs")}?${query}`);
+  }
+
+  /** @returns {Promise<StoredPlan[]>} */
+  async plans() {
+    return this.#read(path("plans"));
+  }
+
+  /**
+   * @param {string} name
+   * @returns {Promise<StoredPlan>}
+   */
+  async plan(name) {
+    return this.#read(path("plans", name));
+  }
+
+  /** @returns {Promise<Budget[]>} */
+  async budgets() {
+    return this.#read(path("budgets"));
   }
 
   /**
@@ -121,6 +157,17 @@ export class Client {
   async signal(run, name, value = null, { key } = {}) {
     const body = { value, key: key || randomUUID() };
     await this.#server.request("POST", path("runs", run, "signals", name), { body, retryFor: this.#retryFor });
+  }
+
+  /**
+   * @param {string} route
+   * @param {object} what
+   * @param {SubmitOptions} options
+   * @returns {Promise<Run>}
+   */
+  #begin(route, what, { key, labels, priority }) {
+    const body = { ...what, key: key || randomUUID(), labels, priority };
+    return this.#server.request("POST", route, { body, retryFor: this.#retryFor });
   }
 
   /** @param {string} route */

@@ -282,8 +282,10 @@ func (e *Engine) Forget(id string) {
 		delete(e.shared, id)
 		e.forgetRoot(r)
 		e.forgetHeir(r)
-		if e.submitted[r.key] == r {
-			delete(e.submitted, r.key)
+		for _, key := range []string{r.key, r.trigger.DeliveryKey()} {
+			if e.submitted[key] == r {
+				delete(e.submitted, key)
+			}
 		}
 	}
 }

@@ -192,6 +192,9 @@ func (e *Engine) add(r *Run) {
 	if r.key != "" {
 		e.submitted[r.key] = r
 	}
+	if key := r.trigger.DeliveryKey(); key != "" {
+		e.submitted[key] = r
+	}
 	if r.created.After(e.latest) {
 		e.latest = r.created
 	}

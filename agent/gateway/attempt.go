@@ -89,7 +89,6 @@ func (g *Gateway) Open(ctx context.Context, t *executor.Task[json.RawMessage], f
 	a.waiting, a.endWaiting = context.WithCancel(a.sending)
 	a.serving, a.endServing = context.WithCancel(context.Background())
 	a.readHistory()
-	a.checkRoom()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.attempts[a.key] = a
@@ -185,7 +184,7 @@ func (a *Attempt) Close(outcome error) error {
 	defer time.AfterFunc(grace, a.endSending).Stop()
 	defer state.Waiting("waiting for its calls to models to end")() // a timeout would replace the outcome
 	a.calls.Wait()
-	a.noteNoProgress(outcome)
+	a.noteNeeds(outcome)
 	return outcome
 }
 

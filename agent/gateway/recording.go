@@ -39,7 +39,7 @@ type recording struct {
 	// Kept is what the provider keeps of the call, for later requests to name.
 	Kept     *kept          `json:"kept,omitempty"`
 	Setbacks agent.Setbacks `json:"setbacks,omitzero"`
-	// Needs goes with noProgress.
+	// Needs goes with needsRoom.
 	Needs ledger.Amount `json:"needs,omitzero"`
 }
 
@@ -50,9 +50,7 @@ type history struct {
 	recorded int                       // bytes
 	breaks   int                       // of all streams
 	cutAt    int                       // of the last reply to be cut, until it or a longer one has come whole
-	// needs is what must be left for a start to be of use, and bought counts the replies that this attempt has recorded.
-	needs  ledger.Amount
-	bought int
+	bought   int                       // replies that this attempt has recorded
 }
 
 // meaningHeaders are those of a program's that change what a request means. No other is passed on.
@@ -105,9 +103,6 @@ func (h *history) setbacksOf(request string) agent.Setbacks {
 
 func (h *history) note(r *recording) {
 	h.recorded += len(r.Body)
-	if r.Request == noProgress || r.Body != nil {
-		h.needs = r.Needs
-	}
 	h.breaks += max(r.Setbacks.Breaks-h.setbacks[r.Request].Breaks, 0)
 	if r.Setbacks.CutAt > 0 {
 		h.cutAt = r.Setbacks.CutAt

@@ -117,6 +117,9 @@ func (s setup) metered(runner *process.Runner, build func() (handler, error)) (h
 		return advised(handle, "list the model under the role's `models`"), err
 	}
 	return func(ctx context.Context, t *process.Task) (json.RawMessage, error) {
+		if err := g.CheckRoom(ctx, t); err != nil {
+			return nil, err
+		}
 		models := g.Open(ctx, t, nil)
 		t.Env = withAccess(t.Env, models.Access())
 		running, stop := context.WithCancel(ctx)

@@ -113,6 +113,9 @@ func (p *Pool) keep(last *program) {
 
 // Handle has the program carry out t.
 func (p *Pool) Handle(ctx context.Context, t *process.Task) (json.RawMessage, error) {
+	if err := p.Gateway.CheckRoom(ctx, t); err != nil {
+		return nil, err
+	}
 	a := newAttempt(ctx, t)
 	if p.Confined && t.Workspace != nil {
 		own, err := p.start(ctx, t)

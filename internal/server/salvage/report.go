@@ -91,6 +91,8 @@ func (s *salvage) listSystem(r *run, hasTokens bool) {
 	if hasTokens {
 		loss.What += "; a token that they revoked may be valid again, so check `orchestrator token list`"
 	}
+	// Whether or not any is left, since the only event of one may be what was lost.
+	loss.What += "; a budget that they set, or spending that they counted, may be missing, so check `orchestrator budget list`"
 	s.lose(loss)
 }
 

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -161,7 +162,7 @@ func (s *salvage) copyBlob(ctx context.Context, b blob) error {
 	return s.to.Blobs.PutFrom(ctx, b.owner, b.digest, content)
 }
 
-// copySystem also learns what was pruned. For that, and for tokens and stored plans, it believes the lines after a hole too.
+// copySystem also learns what was pruned. For that, and for tokens, stored plans and budgets, it believes the lines after a hole too.
 func (s *salvage) copySystem(ctx context.Context, to *store.Restoration) error {
 	r, err := s.survey(ctx, ledger.System)
 	if err != nil {
@@ -171,7 +172,7 @@ func (s *salvage) copySystem(ctx context.Context, to *store.Restoration) error {
 	if latest.Restore(s.remains.State) == nil {
 		s.notePruned(latest.Pruning())
 	}
-	later, laterPlans := map[uint64]*ledger.Event{}, map[uint64]*ledger.Event{}
+	later, laterPlans, laterBudgets := map[uint64]*ledger.Event{}, map[uint64]*ledger.Event{}, map[uint64]*ledger.Event{}
 	for piece, err := range s.remains.Pieces(ctx, ledger.System) {
 		if err != nil {
 			return err
@@ -188,6 +189,9 @@ func (s *salvage) copySystem(ctx context.Context, to *store.Restoration) error {
 			if e.Seq > r.kept && strings.HasPrefix(string(e.Type), "plan.") {
 				laterPlans[e.Seq] = e
 			}
+			if e.Seq > r.kept && (e.Type == ledger.BudgetSet || e.Type == ledger.BudgetRemoved || e.Type == ledger.SpendingCounted) {
+				laterBudgets[e.Seq] = e
+			}
 		}
 	}
 	see := func(l line) error {
@@ -197,7 +201,7 @@ func (s *salvage) copySystem(ctx context.Context, to *store.Restoration) error {
 	var unread error
 	more := func() (changes []event.Event) {
 		changes, unread = s.planChanges(ctx, &kept, &latest, laterPlans)
-		return append(tokens(), changes...)
+		return slices.Concat(tokens(), changes, kept.BudgetChanges(&latest, laterBudgets, s.actor))
 	}
 	if r.kept > 0 {
 		err = to.Add(ctx, r.id, s.lines(ctx, r, see, more), nil)

@@ -20,6 +20,9 @@ import (
 // maxBudgets bounds the work of a permit, which looks at each.
 const maxBudgets = 1000
 
+// spentPerLine keeps a spending.counted well within the size of a line.
+const spentPerLine = 500
+
 // accounts are the budgets, and what runs that have ended spent lately. The engine adds the live runs, and holds calls to the sum.
 type accounts struct {
 	Budgets map[string]*budget `json:"budgets,omitempty"`
@@ -142,9 +145,8 @@ func (s *System) Spent(labels map[string]string, from time.Time) (total ledger.A
 
 // Account records what the engine has to say of spending. A budget is recorded as reached, and announced if notify is set, once a period.
 func (s *System) Account(a engine.Accounts, notify bool) {
-	const each = 500 // keeps a line well within its size
 	for _, run := range a.Spent {
-		for some := range slices.Chunk(run.Spent, each) {
+		for some := range slices.Chunk(run.Spent, spentPerLine) {
 			s.record(run.Time, event.SpendingCounted(run.Run, ledger.Spending{Labels: run.Labels, Spent: some}))
 		}
 	}

@@ -57,10 +57,13 @@ func TestAProgramThatMustNotRunTwiceNeedsApprovalAfterABudgetToo(t *testing.T) {
 	run := b.Submit("steps: [{id: a, role: own, run: . ./script, on_lost: ask}]")
 	question := b.AwaitQuestion(run)
 	expect.Has(t, question.Text, "budget all")
-	b.set("all", "--tokens", "10000")
-	expect.Equal(t, b.Read("starts"), "started\n")
+	// The approval is not used up on a start that would be stopped at the same call.
 	b.Do(0, "approve", question.ID)
+	b.waitsAt(run, "all")
+	expect.Equal(t, b.Read("starts"), "started\n")
+	b.set("all", "--tokens", "10000")
 	b.Do(0, "watch", run)
+	expect.Equal(t, b.Read("starts"), "started\nstarted\n")
 }
 
 // leave raises budget all until so many tokens are left, as they are at the start of a period.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -304,4 +305,29 @@ func TestBudgetCommands(t *testing.T) {
 	delete(r.Env, "ROSTRUM_TOKEN")
 	r.Do(0, "budget", "remove", "web", "--json").Prints(`{"removed":"web"}` + "\n")
 	r.Do(0, "ledger", ledger.System).Shows("removed budget web")
+}
+
+func TestSalvageKeepsBudgetsAndWhatTheyCount(t *testing.T) {
+	b := withBudgets(t, saysDone)
+	server := b.serve()
+	b.set("removed", "--tokens", "9000")
+	b.set("lowered", "--tokens", "9000")
+	b.Do(0, "watch", b.Submit("{labels: {team: web}, steps: ["+fanOf("WEB", 1)+"]}"))
+	b.set("lost", "--tokens", "9000")
+	b.Do(0, "watch", b.Submit("{labels: {team: web}, steps: ["+fanOf("WEB", 2)+"]}"))
+	b.Do(0, "budget", "remove", "removed")
+	b.set("lowered", "--tokens", "5000")
+	b.set("later", "--usd", "7", "--label", "team=web")
+	server.Kill()
+	flipIn(t, lastBlock(filepath.Join(b.Data, "store"), "JOURNAL"), `"name":"lost`)
+	b.Data = filepath.Join(b.Dir, "saved")
+	b.Do(1, "salvage", "--to", b.Data).Shows(ledger.System+": its events after", "orchestrator budget list")
+	b.Env["ROSTRUM_DATA"] = b.Data
+	b.serve()
+	var kept []string
+	for _, each := range expect.Must(b.Client().Budgets(t.Context())) {
+		kept = append(kept, fmt.Sprint(each.Name, " ", each.Tokens, each.USD))
+		b.wantSpent(each.Name, "WEB")
+	}
+	expect.Equal(t, kept, []string{"later 0 7", "lowered 5000 0"})
 }

@@ -22,9 +22,9 @@ func Salvage(g *session.Global) *cobra.Command {
 	var flags storageFlags
 	var to string
 	cmd := cli.NewCommand("salvage", "Copy all that is intact in a damaged store to a new data folder")
-	cmd.Long = `Copy every intact run, with blobs, notebooks, tokens and keys, to a new data folder, and list what was lost. Nothing
-changes in the old one. Unfinished runs come back paused, and a step that may have started counts as lost. The exit
-status is 1 if anything was lost, or may have been.`
+	cmd.Long = `Copy every intact run, with blobs, notebooks, tokens, budgets and keys, to a new data folder, and list what was lost.
+Nothing changes in the old one. Unfinished runs come back paused, and a step that may have started counts as lost. The
+exit status is 1 if anything was lost, or may have been.`
 	cmd.Example = "  orchestrator salvage --to ../saved\n  orchestrator serve --data ../saved"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		external, err := flags.config(g.AllowCleartext)

@@ -114,7 +114,7 @@ func fanOf(word string, calls int) string {
 }
 
 func TestABudgetHoldsRunsAndTheirChildrenUntilItIsRaised(t *testing.T) {
-	const most, calls = 4000, 30
+	const most, calls = 4000, 50
 	for unit, caps := range map[string][2]string{"tokens": {"4000", "1000000"}, "usd": {"4", "1000"}} {
 		t.Run(unit, func(t *testing.T) {
 			rc, b := newReceiver(t), withBudgets(t, saysDone)

@@ -71,6 +71,7 @@ func newAPI(closing context.Context) *api {
 		"GET /v1/runs/{run}/diff":             {runs.ScopeRead, a.onRun(a.diff)},
 		"GET /v1/overview":                    {runs.ScopeRead, a.overview},
 		"POST /v1/preview":                    {runs.ScopeSubmit, a.preview},
+		"POST /v1/times":                      {runs.ScopeRead, a.times},
 		"GET /v1/questions":                   {runs.ScopeRead, a.questions},
 		"GET /v1/questions/{id}":              {runs.ScopeRead, a.question},
 		"POST /v1/questions/{id}/answer":      {runs.ScopeAnswer, a.answer},

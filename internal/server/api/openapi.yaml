@@ -256,6 +256,23 @@ paths:
           application/json:
             schema: {<<: *closed, required: [plan], properties: {plan: {type: [object, string]}, texts: {type: object, additionalProperties: *string}}}
       responses: {"200": {description: What would be submitted, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}, default: *problem}
+  /v1/times:
+    post:
+      operationId: planTimes
+      summary: List when a plan's schedules would fire, without storing it
+      security: *read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              <<: *closed
+              required: [plan]
+              properties:
+                plan: {type: [object, string]}
+                from: {type: string, format: date-time, description: Only later times are listed. The default is now}
+                count: {type: integer, minimum: 1, default: 10, description: "At most 100,000, divided by the number of schedules"}
+      responses: {"200": {description: The times in UTC, content: {application/json: {schema: {type: array, items: {type: string, format: date-time}}}}}, default: *problem}
   /v1/questions:
     get:
       operationId: listQuestions

@@ -199,6 +199,7 @@ func TestRealExchangesFitOpenAPI(t *testing.T) {
 	d.call(404, "GET "+cloning+"/commits/"+strings.Repeat("0", 40), "")
 	d.call(200, "POST "+cloning+"/cancel", `{"step": "a"}`)
 
+	d.call(200, "POST /v1/times", `{"plan": {"on": {"schedule": {"every": "1h"}}, "steps": []}, "from": "2030-01-01T00:00:00Z", "count": 2}`)
 	d.call(200, "POST /v1/preview", `{"plan": {"inputs": {"n": {"type": "integer"}}, "steps": []}, "texts": {"n": "1"}}`)
 	code := decode[struct{ Code string }](t, d.call(200, "POST /web/code", "")).Code
 	d.call(200, "POST /web/session", "", header("Authorization", "Bearer "+code))

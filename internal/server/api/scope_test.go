@@ -57,6 +57,7 @@ func TestEachRouteNeedsItsScope(t *testing.T) {
 		{"read", "GET /v1/runs/none/history", "", 404},
 		{"read", "GET /v1/runs/none/verify", "", 404},
 		{"read", "GET /v1/overview", "", 200},
+		{"read", "POST /v1/times", "{}", 400},
 		{"read", "GET /v1/questions", "", 200},
 		{"read", "GET /v1/questions/none", "", 404},
 		{"read", "GET /v1/executors", "", 200},

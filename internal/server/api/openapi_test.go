@@ -188,6 +188,14 @@ func TestRealExchangesFitOpenAPI(t *testing.T) {
 	}
 	d.call(201, "POST "+run+"/retry", `{"key": "again"}`)
 
+	const keyed = `{"labels": {"a": "b"}, "priority": 1, "plan": "{title: T, concurrency: {key: k}, steps: [{id: a, wait: go, timeout: 1h}, {id: b, sleep: 1h}]}"}`
+	waiting := d.call(201, "POST /v1/runs", keyed).Header().Get("Location")
+	d.call(201, "POST /v1/runs", keyed)
+	d.call(200, "GET /v1/runs?status=queued&label=a%3Db&plan=", "")
+	d.call(400, "GET /v1/runs?label=a", "")
+	d.call(200, "GET "+waiting+"/graph", "")
+	d.call(200, "POST "+waiting+"/signals/go", `{"value": [1], "key": "k"}`)
+
 	other, question := d.ask()
 	d.call(200, "POST "+other+"/pause", "")
 	d.call(200, "POST "+other+"/resume", `{"tokens": 5}`)

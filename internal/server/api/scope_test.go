@@ -69,6 +69,7 @@ func TestEachRouteNeedsItsScope(t *testing.T) {
 		{"submit", "POST /v1/runs/none/tell", "", 404},
 		{"submit", "POST /v1/preview", "{}", 400},
 		{"answer", "POST /v1/questions/none/answer", `{"answer": 1}`, 404},
+		{"answer", "POST /v1/runs/aaaaaaaaaaaaaaaa/signals/none", "", 404},
 		{"approve", "POST /v1/questions/none/approve", "", 404},
 		{"approve", "POST /v1/questions/none/reject", "", 404},
 		{"admin", "GET /v1/tokens", "", 200},

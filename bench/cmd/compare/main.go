@@ -10,14 +10,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"example.com/rostrum/bench/internal/load"
 	"example.com/rostrum/bench/internal/proc"
+	"example.com/rostrum/bench/internal/suite"
 )
 
 var (
@@ -60,76 +59,31 @@ func allNames() string {
 }
 
 // A benchmark prints a table, and reports whether no target was missed.
-type benchmark struct {
-	name, about string
-	run         func(context.Context) (met bool, err error)
-}
+type benchmark = suite.Benchmark[func(context.Context) (met bool, err error)]
 
 var benchmarks = []benchmark{
-	{"peers", "Rostrum beside the other -systems", peers},
-	{"workers", "Python and JavaScript workers beside a Go handler", workers},
-	{"gateway", "what the gateway adds to a call and to its first token", gateway},
-	{"streams", "memory while the gateway passes a long stream, or refuses it", streams},
+	suite.New("peers", "Rostrum beside the other -systems", peers),
+	suite.New("workers", "Python and JavaScript workers beside a Go handler", workers),
+	suite.New("gateway", "what the gateway adds to a call and to its first token", gateway),
+	suite.New("streams", "memory while the gateway passes a long stream, or refuses it", streams),
 }
 
 func main() {
 	if slices.Equal(os.Args[1:], []string{callerArgument}) {
 		os.Exit(runCaller())
 	}
-	flag.Usage = usage
-	flag.Parse()
-	chosen, err := choose(flag.Args())
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		usage()
-		os.Exit(2)
-	}
-	os.Exit(runAll(chosen))
+	chosen := suite.Parse("compare", benchmarks, checkFlags)
+	os.Exit(suite.Run(chosen, func(ctx context.Context, b benchmark) (bool, error) {
+		defer fmt.Println()
+		return b.Run(ctx)
+	}))
 }
 
-func usage() {
-	fmt.Fprintln(os.Stderr, "usage: compare [flags] [benchmark]...")
-	flag.PrintDefaults()
-	for _, b := range benchmarks {
-		fmt.Fprintf(os.Stderr, "  %-8s %s\n", b.name, b.about)
-	}
-}
-
-func choose(names []string) (chosen []benchmark, err error) {
+func checkFlags() error {
 	if *reps < 1 || *shrink < 1 {
-		return nil, errors.New("-reps and -shrink must be at least 1")
+		return errors.New("-reps and -shrink must be at least 1")
 	}
-	if len(names) == 0 {
-		return benchmarks, nil
-	}
-	for _, name := range names {
-		i := slices.IndexFunc(benchmarks, func(b benchmark) bool { return b.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("there is no benchmark %q", name)
-		}
-		chosen = append(chosen, benchmarks[i])
-	}
-	return chosen, nil
-}
-
-// runAll goes on after a failure, so that a peer that isn't installed doesn't cost the other tables.
-func runAll(chosen []benchmark) (status int) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	for _, b := range chosen {
-		met, err := b.run(ctx)
-		if err != nil {
-			fmt.Fprintf(os.Stderr, "compare: %s: %v\n", b.name, err)
-			status = 2
-		} else if !met {
-			status = max(status, 1)
-		}
-		if ctx.Err() != nil {
-			return 130
-		}
-		fmt.Println()
-	}
-	return status
+	return nil
 }
 
 func peers(ctx context.Context) (met bool, err error) {

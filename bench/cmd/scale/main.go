@@ -7,13 +7,11 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"slices"
-	"syscall"
 	"time"
 
 	"example.com/rostrum/bench/internal/proc"
 	"example.com/rostrum/bench/internal/site"
+	"example.com/rostrum/bench/internal/suite"
 )
 
 const fullSize, leastSize = 100_000, 200
@@ -25,88 +23,50 @@ var (
 	keep    = flag.Bool("keep", false, "keep the data folders and logs")
 )
 
-type benchmark struct {
-	name, about string
-	run         func(context.Context, *report) error
-}
+type benchmark = suite.Benchmark[func(context.Context, *report) error]
 
 var benchmarks = []benchmark{
-	{"chain", "one large plan, a step after another", largePlan(chainPlan)},
-	{"fan", "one large plan, all side by side", largePlan(fanPlan)},
-	{"layers", "one large plan, in dense layers", largePlan(layersPlan)},
-	{"for-each", "one large for_each", largePlan(forEachPlan)},
-	{"waiting", "many runs that wait on questions", waiting},
-	{"finished", "a store of many finished runs", finished},
-	{"connections", "many executor connections at work", connections},
-	{"executors", "1, 2, 4 and 8 executor processes", executors},
-	{"neighbours", "small runs beside each kind of heavy one", neighbours},
-	{"watchers", "memory under ten watchers of a large run", watchers},
-	{"one-step", "orchestrator run, from start to exit", oneStep},
-	{"shared", "one value in many steps' tasks", shared},
-	{"writer", "throughput and CPU as concurrency rises", writer},
+	suite.New("chain", "one large plan, a step after another", largePlan(chainPlan)),
+	suite.New("fan", "one large plan, all side by side", largePlan(fanPlan)),
+	suite.New("layers", "one large plan, in dense layers", largePlan(layersPlan)),
+	suite.New("for-each", "one large for_each", largePlan(forEachPlan)),
+	suite.New("waiting", "many runs that wait on questions", waiting),
+	suite.New("timers", "many schedules and sleeping runs: idle CPU, and how late timers are", timers),
+	suite.New("key", "many runs queued on one concurrency key", key),
+	suite.New("finished", "a store of many finished runs", finished),
+	suite.New("connections", "many executor connections at work", connections),
+	suite.New("executors", "1, 2, 4 and 8 executor processes", executors),
+	suite.New("neighbours", "small runs beside each kind of heavy one", neighbours),
+	suite.New("watchers", "memory under ten watchers of a large run", watchers),
+	suite.New("one-step", "orchestrator run, from start to exit", oneStep),
+	suite.New("shared", "one value in many steps' tasks", shared),
+	suite.New("writer", "throughput and CPU as concurrency rises", writer),
 }
 
 func main() {
-	flag.Usage = usage
-	flag.Parse()
-	chosen, err := choose(flag.Args())
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		usage()
-		os.Exit(2)
-	}
-	os.Exit(runAll(chosen))
-}
-
-func usage() {
-	fmt.Fprintln(os.Stderr, "usage: scale [flags] [benchmark]...")
-	flag.PrintDefaults()
-	for _, b := range benchmarks {
-		fmt.Fprintf(os.Stderr, "  %-12s %s\n", b.name, b.about)
-	}
-}
-
-func choose(names []string) (chosen []benchmark, err error) {
-	if *size < leastSize {
-		return nil, fmt.Errorf("-size must be at least %d", leastSize)
-	}
-	if len(names) == 0 {
-		return benchmarks, nil
-	}
-	for _, name := range names {
-		i := slices.IndexFunc(benchmarks, func(b benchmark) bool { return b.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("there is no benchmark %q", name)
-		}
-		chosen = append(chosen, benchmarks[i])
-	}
-	return chosen, nil
-}
-
-func runAll(chosen []benchmark) (status int) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	chosen := suite.Parse("scale", benchmarks, checkFlags)
 	if *size < fullSize {
 		fmt.Printf("A trial at size %d. The targets are for %d.\n\n", *size, fullSize)
 	}
 	printHeading()
-	for _, b := range chosen {
-		r := &report{benchmark: b.name}
-		limited, cancel := context.WithTimeout(ctx, *timeout)
-		err := b.run(limited, r)
-		cancel()
-		if err != nil {
-			r.check("ran to its end", "no", "yes", false)
-			fmt.Fprintf(os.Stderr, "%s: %v\n", b.name, err)
-			status = 2
-		} else if r.missed {
-			status = max(status, 1)
-		}
-		if ctx.Err() != nil {
-			return 130
-		}
+	os.Exit(suite.Run(chosen, run))
+}
+
+func checkFlags() error {
+	if *size < leastSize {
+		return fmt.Errorf("-size must be at least %d", leastSize)
 	}
-	return status
+	return nil
+}
+
+func run(ctx context.Context, b benchmark) (met bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, *timeout)
+	defer cancel()
+	r := &report{benchmark: b.Name}
+	if err = b.Run(ctx, r); err != nil {
+		r.check("ran to its end", "no", "yes", false)
+	}
+	return !r.missed, err
 }
 
 // scaled shrinks a figure of the full suite in proportion to -size, but not below least.

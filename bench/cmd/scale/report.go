@@ -94,6 +94,10 @@ func (r *report) checkBytes(figure string, n, limit int64) {
 	r.check(figure, mebibytes(n), fmt.Sprintf("under %d MiB", limit/mebibyte), n < limit)
 }
 
+func (r *report) checkIdle(window time.Duration, cores float64) {
+	r.check("idle CPU over "+window.String(), fmt.Sprintf("%.1f%% of a core", 100*cores), "under 5%", cores < 0.05)
+}
+
 // checkRatio holds the time at the large size to a multiple of that at the small one.
 func (r *report) checkRatio(figure string, large, small time.Duration, limit float64) {
 	ratio := large.Seconds() / small.Seconds()

@@ -16,17 +16,22 @@ import (
 // submitters is how many calls are in flight while a store is filled.
 const submitters = 128
 
+func submitAll(ctx context.Context, s *site.Site, plan site.Plan, n int) (ids []string, took time.Duration, err error) {
+	ids = make([]string, n)
+	took, err = load.Time(func() error {
+		return load.Each(ctx, n, submitters, func(ctx context.Context, i int) (err error) {
+			ids[i], err = s.Submit(ctx, plan)
+			return err
+		})
+	})
+	return ids, took, err
+}
+
 func waiting(ctx context.Context, r *report) error {
 	const answer = "north"
 	plan := site.NewPlan([]site.Step{{ID: "q", Ask: "Which region?"}}, "steps.q.output", answer)
 	return withServer(ctx, func(s *site.Site) error {
-		ids := make([]string, *size)
-		took, err := load.Time(func() error {
-			return load.Each(ctx, *size, submitters, func(ctx context.Context, i int) (err error) {
-				ids[i], err = s.Submit(ctx, plan)
-				return err
-			})
-		})
+		ids, took, err := submitAll(ctx, s, plan, *size)
 		if err != nil {
 			return err
 		}
@@ -37,7 +42,7 @@ func waiting(ctx context.Context, r *report) error {
 		if err := checkIdle(r, s.Orchestrator); err != nil {
 			return err
 		}
-		if err := checkRestart(ctx, r, s); err != nil {
+		if err := checkRestart(ctx, r, s, "questions open", "rostrum_questions_open"); err != nil {
 			return err
 		}
 		if err := answerQuestion(ctx, s, ids[0], answer); err != nil {
@@ -54,21 +59,22 @@ func checkIdle(r *report, orchestrator *proc.Process) error {
 	if err != nil {
 		return err
 	}
-	r.check("idle CPU over "+window.String(), fmt.Sprintf("%.1f%% of a core", 100*cores[0]), "under 5%", cores[0] < 0.05)
+	r.checkIdle(window, cores[0])
 	return checkPeak(r, "peak RSS", orchestrator)
 }
 
 // checkRestart kills the orchestrator, because a clean stop could prepare for the next start.
-func checkRestart(ctx context.Context, r *report, s *site.Site) error {
+// The restart is over when the metric counts every run.
+func checkRestart(ctx context.Context, r *report, s *site.Site, what, metric string) error {
 	s.Orchestrator.Stop(syscall.SIGKILL)
 	start := time.Now()
 	if err := s.Serve(ctx); err != nil {
 		return err
 	}
-	if err := s.AwaitMetric(ctx, "rostrum_questions_open", *size); err != nil {
+	if err := s.AwaitMetric(ctx, metric, *size); err != nil {
 		return err
 	}
-	r.checkTime("restart after SIGKILL, to all questions open", time.Since(start), 30*time.Second)
+	r.checkTime("restart after SIGKILL, to all "+what, time.Since(start), 30*time.Second)
 	return checkPeak(r, "peak RSS of the restart", s.Orchestrator)
 }
 

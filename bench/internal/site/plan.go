@@ -13,6 +13,7 @@ type Step struct {
 	Role    string   `json:"role,omitempty"`
 	Run     string   `json:"run,omitempty"`
 	Ask     string   `json:"ask,omitempty"`
+	Sleep   string   `json:"sleep,omitempty"`
 	Plan    *Source  `json:"plan,omitempty"`
 	Input   any      `json:"input,omitempty"`
 	Needs   []string `json:"needs,omitempty"`
@@ -23,10 +24,13 @@ type Step struct {
 
 // Source is a plan as it is written.
 type Source struct {
-	Steps  []Step         `json:"steps"`
-	Inputs map[string]any `json:"inputs,omitempty"`
-	Limits map[string]any `json:"limits,omitempty"`
-	Output string         `json:"output,omitempty"`
+	Name        string         `json:"name,omitempty"`
+	On          map[string]any `json:"on,omitempty"`
+	Concurrency map[string]any `json:"concurrency,omitempty"`
+	Steps       []Step         `json:"steps"`
+	Inputs      map[string]any `json:"inputs,omitempty"`
+	Limits      map[string]any `json:"limits,omitempty"`
+	Output      string         `json:"output,omitempty"`
 }
 
 // Plan is a submission, encoded ahead so that encoding isn't timed, and how its run must end.

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"example.com/rostrum/bench/internal/proc"
 	"example.com/rostrum/internal/base/jsonv"
@@ -131,6 +132,7 @@ type run struct {
 	ID, Status, Error string
 	Output            json.RawMessage
 	Usage             ledger.Usage
+	Ended             time.Time
 }
 
 // open returns the body of a call that succeeded, which the caller must close.
@@ -164,19 +166,39 @@ func (s *Site) call(ctx context.Context, method, path string, body []byte) ([]by
 
 // Watch follows a run's events from its first to its seal, and counts them.
 func (s *Site) Watch(ctx context.Context, id string) (events int, err error) {
+	err = s.Follow(ctx, id, func([]byte) error { events++; return nil })
+	return events, err
+}
+
+// Follow calls f with each line of a ledger as it arrives, from the first to the seal or to f's error.
+func (s *Site) Follow(ctx context.Context, id string, f func(line []byte) error) error {
 	stream, err := s.open(ctx, http.MethodGet, "/v1/runs/"+id+"/events", nil)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer stream.Close()
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, 1<<20)
 	for lines.Scan() {
-		if bytes.HasPrefix(lines.Bytes(), []byte("data:")) {
-			events++
+		if line, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok {
+			if err := f(line); err != nil {
+				return err
+			}
 		}
 	}
-	return events, lines.Err()
+	return lines.Err()
+}
+
+// Apply stores a plan.
+func (s *Site) Apply(ctx context.Context, plan Source) error {
+	_, err := s.call(ctx, http.MethodPost, "/v1/plans", plan.Gives(nil, nil).request)
+	return err
+}
+
+// Remove forgets a stored plan.
+func (s *Site) Remove(ctx context.Context, name string) error {
+	_, err := s.call(ctx, http.MethodPost, "/v1/plans/"+name+"/remove", []byte("{}"))
+	return err
 }
 
 func (s *Site) callForRun(ctx context.Context, method, path string, body []byte) (r run, err error) {
@@ -202,7 +224,7 @@ func (s *Site) Retry(ctx context.Context, id string) (string, error) {
 func (s *Site) awaitEnd(ctx context.Context, id string) (run, error) {
 	for {
 		r, err := s.callForRun(ctx, http.MethodGet, "/v1/runs/"+id+"?wait=30s&steps=false", nil)
-		if err != nil || r.Status != "running" {
+		if err != nil || r.Status != "running" && r.Status != "queued" {
 			return r, err
 		}
 	}
@@ -210,19 +232,22 @@ func (s *Site) awaitEnd(ctx context.Context, id string) (run, error) {
 
 // Wait returns once a run of p has ended, with an error unless it ended as p must.
 func (s *Site) Wait(ctx context.Context, id string, p Plan) error {
+	_, err := s.Ended(ctx, id, p)
+	return err
+}
+
+// Ended is Wait, and also returns the time that the run's ledger gives its end.
+func (s *Site) Ended(ctx context.Context, id string, p Plan) (time.Time, error) {
 	r, err := s.awaitEnd(ctx, id)
 	switch {
 	case err != nil:
-		return err
 	case p.failure != "" && r.Status == "failed" && strings.Contains(r.Error, p.failure):
-		return nil
 	case p.failure != "":
-		return fmt.Errorf("run %s is %s, and should have failed with %q: %s", id, r.Status, p.failure, r.Error)
+		err = fmt.Errorf("run %s is %s, and should have failed with %q: %s", id, r.Status, p.failure, r.Error)
 	case r.Status != "succeeded" || !bytes.Equal(r.Output, p.output):
-		return fmt.Errorf("run %s is %s with output %.200s, want %.200s: %s", id, r.Status, r.Output, p.output, r.Error)
-	default:
-		return nil
+		err = fmt.Errorf("run %s is %s with output %.200s, want %.200s: %s", id, r.Status, r.Output, p.output, r.Error)
 	}
+	return r.Ended, err
 }
 
 // Run submits p and waits for it.
@@ -250,15 +275,24 @@ func (s *Site) Result(ctx context.Context, plan Source, output any) (ledger.Usag
 	return r.Usage, json.Unmarshal(r.Output, output)
 }
 
-// AwaitMetric returns once the sum of the orchestrator's series of one name is want.
+// AwaitMetric returns once Metric gives want.
 func (s *Site) AwaitMetric(ctx context.Context, name string, want int) error {
 	return s.Orchestrator.Await(ctx, func() error { return s.checkMetric(ctx, name, want) })
 }
 
 func (s *Site) checkMetric(ctx context.Context, name string, want int) error {
+	got, err := s.Metric(ctx, name)
+	if err == nil && got != want {
+		err = fmt.Errorf("%s is %d, want %d", name, got, want)
+	}
+	return err
+}
+
+// Metric returns the sum of the orchestrator's series of one name, or the one series if the name has its labels.
+func (s *Site) Metric(ctx context.Context, name string) (int, error) {
 	text, err := s.call(ctx, http.MethodGet, "/metrics", nil)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var sum float64
 	for line := range strings.Lines(string(text)) {
@@ -266,13 +300,10 @@ func (s *Site) checkMetric(ctx context.Context, name string, want int) error {
 			fields := strings.Fields(line)
 			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
 			if err != nil {
-				return err
+				return 0, err
 			}
 			sum += value
 		}
 	}
-	if int(sum) != want {
-		return fmt.Errorf("%s is %.0f, want %d", name, sum, want)
-	}
-	return nil
+	return int(sum), nil
 }

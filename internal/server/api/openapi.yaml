@@ -455,6 +455,22 @@ paths:
       summary: Back up every run
       security: *admin
       responses: {"200": {description: A gzipped tar, content: {application/gzip: {}}}, default: *problem}
+  /hooks/{name}:
+    post:
+      operationId: deliver
+      summary: Start a stored plan from a delivery to its webhook
+      description: >-
+        It takes no token, but the proof that the plan's verify asks for: X-Hub-Signature-256, the headers of Standard Webhooks, or
+        the webhook's secret as a bearer token. Refusals are 401 for a bad signature, 404 for a plan that is unknown or disabled,
+        413 past 25 MiB, and 422 if the inputs can't be made.
+      security: []
+      parameters: [{name: name, in: path, required: true, description: A stored plan's, schema: *string}]
+      requestBody: {content: {application/json: {schema: {}}, "*/*": {}}}
+      responses:
+        "200": {description: The run that this delivery started before, content: &delivered {application/json: {schema: {type: object, required: [run], properties: {run: *string}}}}}
+        "202": {description: "The new run, which is on disk", content: *delivered}
+        "204": {description: "The webhook's if is false, or this is a ping"}
+        default: *problem
   /web/code:
     post:
       operationId: issueCode

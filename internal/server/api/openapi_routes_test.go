@@ -29,6 +29,7 @@ func TestOpenAPIHasEveryRouteWithItsScope(t *testing.T) {
 	for path, own := range front.own {
 		want[own.method+" "+path] = own.scope
 	}
+	want["POST "+hookPath+"{name}"] = public
 	delete(want, "/")
 	for path, item := range described[struct {
 		Paths map[string]map[string]json.RawMessage

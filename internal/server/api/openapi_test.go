@@ -221,6 +221,10 @@ func TestRealExchangesFitOpenAPI(t *testing.T) {
 	d.call(200, "POST /v1/plans/job/disable", "")
 	d.call(200, "POST /v1/plans/job/enable", "")
 	d.call(200, "POST /v1/plans/job/remove", "")
+	d.call(200, "POST /v1/plans", hooked("hooked", "github", "true"))
+	for _, status := range []int{202, 200} {
+		d.call(status, "POST /hooks/hooked", `{"text": "a"}`, fromGitHub("1", `{"text": "a"}`))
+	}
 	d.call(200, "POST /v1/budgets/web", `{"usd": 2.5, "per": "week", "zone": "Asia/Tokyo", "labels": {"team": "web"}}`)
 	d.call(200, "GET /v1/budgets", "")
 	d.call(200, "POST /v1/budgets/web/remove", "")

@@ -32,7 +32,7 @@ func TestEachRouteNeedsItsScope(t *testing.T) {
 	executor := s.newToken(`{"name": "box", "roles": ["shell"]}`)
 	described := document(s)
 	untried := described.unseen
-	for _, own := range []string{"GET /healthz", "GET /readyz", "GET /metrics", "GET /openapi.json", "POST /web/code", "POST /web/session"} {
+	for _, own := range []string{"GET /healthz", "GET /readyz", "GET /metrics", "GET /openapi.json", "POST /web/code", "POST /web/session", "POST /hooks/{name}"} {
 		delete(untried, own)
 	}
 	// No request changes anything, so its status is the same for every token that gets past the check.

@@ -62,7 +62,7 @@ func simulate(t *testing.T, seed uint64) []string {
 	s := &simulation{host: newHost(t), rand: rand.New(rand.NewPCG(seed, 0)), faulty: true, grants: map[string]string{}}
 	s.slots = pick(s.rand, 1, 2, 16)
 	for range pick(s.rand, 1, 1, 2) {
-		s.submit(randplan.New(s.rand))
+		s.submit(randplan.New(s.rand, false))
 		s.settle()
 	}
 	for range 10 + s.rand.IntN(150) {

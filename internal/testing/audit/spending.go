@@ -3,6 +3,7 @@ package audit
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"example.com/rostrum/ledger"
 )
@@ -23,6 +24,9 @@ func (c *account) sum() (total ledger.Amount) {
 	}
 	return total
 }
+
+// Same reports whether two amounts are equal, but for how sums of dollars round.
+func Same(a, b ledger.Amount) bool { return a.Tokens == b.Tokens && math.Abs(a.USD-b.USD) < 1e-9 }
 
 func accountKey(e ledger.Event) string {
 	if e.Type == ledger.UsageLate && e.Data.Child != "" {
@@ -92,15 +96,20 @@ func (a *Run) adopt(all []ledger.Unsettled) (reserved ledger.Amount) {
 	return reserved
 }
 
-// Reserved is what a run and its descendants have set aside, and have not counted as spent.
-func (f Forest) Reserved(id string) (sum ledger.Amount) {
-	a := f[id]
+// Reserving is what the run's own accounts, and those that it has adopted, have set aside and not counted as spent.
+func (a *Run) Reserving() (sum ledger.Amount) {
 	for _, c := range a.accounts {
 		if !c.lost {
 			sum = sum.Plus(c.sum())
 		}
 	}
-	for child, l := range a.children {
+	return sum
+}
+
+// Reserved is what a run and its descendants have set aside, and have not counted as spent.
+func (f Forest) Reserved(id string) (sum ledger.Amount) {
+	sum = f[id].Reserving()
+	for child, l := range f[id].children {
 		if l.outcome == "" {
 			sum = sum.Plus(f.Reserved(child))
 		}

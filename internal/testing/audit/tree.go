@@ -102,7 +102,7 @@ func (f Forest) checkLink(parentID, id string) error {
 		unless(!parent.Paused || child.Paused || child.cancelling || child.Sealed, "it runs while its parent is paused"),
 		unless(!parent.restored || !l.byPlan || child.restored || child.Sealed, "it doesn't know that its parent was restored"),
 		unless(!child.Sealed || l.usage == f.Usage(id), "its parent has not counted what it used"),
-		unless(!child.Sealed || l.reserved == f.Reserved(id), "its parent has not taken over what it had reserved"),
+		unless(!child.Sealed || Same(l.reserved, f.Reserved(id)), "its parent has not taken over what it had reserved"),
 	)
 	if err != nil {
 		return fmt.Errorf("child %s of run %s: %w", id, parentID, err)

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"reflect"
+	"slices"
 
 	"example.com/rostrum/bus/wire"
 	"example.com/rostrum/internal/server/core"
@@ -91,6 +92,8 @@ func (o *orchestrator) update(from wire.Sender, u wire.Update, reply func(wire.U
 		w.note(RecordRepeated, u.Claim.Nonce)
 	}
 	paused, toggles := v.runs[run].Paused, v.runs[run].toggles
+	permit, _ := u.Call.(wire.Permit)
+	budgets := v.covering(v.runs[run])
 	r := o.core.Update(w.now(), from, u)
 	o.answer(nil, func() {
 		switch {
@@ -101,6 +104,8 @@ func (o *orchestrator) update(from wire.Sender, u wire.Update, reply func(wire.U
 		case r.Crowded:
 		case !isRecord && r.Reserved: // checkCap has seen to it, if this is not a repeat
 		case !isRecord:
+			stands := slices.ContainsFunc(budgets, func(b *ledger.PeriodBudget) bool { return v.budgets[b.Name] == b })
+			w.require(!stands || permit.Reservation == 0, "%s permits a call in run %s, which is under a budget, and reserves nothing", o.name, run)
 			w.require(reached.Run == "" || reached != v.forest.Reached(run), "%s permits a call in run %s at the limit %v", o.name, run, reached)
 			w.require(!paused || v.runs[run].toggles > toggles, "%s permits a call in run %s, which is paused", o.name, run)
 		default:
@@ -132,34 +137,48 @@ func (o *orchestrator) heartbeat(from wire.Sender, h wire.Heartbeat, reply func(
 }
 
 func (o *orchestrator) submit(s engine.Submission, reply func(run string)) {
-	w, key := o.w, s.KeyDigest
-	resubmitted := func(earlier *store.Summary, where Kind) {
-		w.note(where, key)
+	w := o.w
+	repeated := func(earlier *store.Summary, archived bool) {
+		w.note(map[bool]Kind{false: KeyFoundLive, true: KeyFoundArchived}[archived], s.KeyDigest)
 		err := core.CheckRepeat(earlier, s)
 		w.require(err == nil, "%s refuses a plan that is sent again: %v", o.name, err)
 		o.answer(err, func() { reply(earlier.Run) })
 	}
-	if live := o.core.SummaryByKey(key); live != nil {
-		resubmitted(live, KeyFoundLive)
-		return
-	}
-	if o.submitting[key] {
+	o.unlessRepeated([]string{s.KeyDigest}, repeated, func() {
+		s.ID = w.name("r")
+		_, err := o.core.Engine.Submit(w.now(), s)
+		w.require(err == nil, "%s refuses a plan: %v", o.name, err)
+		o.answer(err, func() { reply(s.ID) })
+	})
+}
+
+// unlessRepeated calls start if no run has any of the keys. It calls nothing if it can't tell.
+func (o *orchestrator) unlessRepeated(keys []string, repeated func(earlier *store.Summary, archived bool), start func()) {
+	if slices.ContainsFunc(keys, func(key string) bool { return o.submitting[key] }) {
 		return // the service would wait its turn; here the resend does
 	}
-	o.submitting[key] = true
-	o.spawn(func() {
-		summary, err := o.store.SummaryByKey(ctx, key)
-		delete(o.submitting, key)
-		switch {
-		case err != nil:
-		case summary != nil:
-			resubmitted(summary, KeyFoundArchived)
-		default:
-			s.ID = w.name("r")
-			_, err := o.core.Engine.Submit(w.now(), s)
-			w.require(err == nil, "%s refuses a plan: %v", o.name, err)
-			o.answer(err, func() { reply(s.ID) })
+	lock := func(locked bool) {
+		for _, key := range keys {
+			o.submitting[key] = locked
 		}
+	}
+	lock(true)
+	o.spawn(func() {
+		defer lock(false)
+		for _, key := range keys {
+			if live := o.core.SummaryByKey(key); live != nil {
+				repeated(live, false)
+				return
+			}
+			archived, err := o.store.SummaryByKey(ctx, key)
+			if archived != nil {
+				repeated(archived, true)
+			}
+			if archived != nil || err != nil {
+				return
+			}
+		}
+		start()
 	})
 }
 

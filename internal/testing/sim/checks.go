@@ -29,6 +29,7 @@ func (w *world) heal() {
 		unfinished := w.unfinished()
 		if unfinished == "" {
 			w.checkArchive()
+			w.witness.checkBills()
 			return
 		}
 		w.require(w.Elapsed-w.witness.progress < stuckAfter && w.Elapsed < time.Hour, "stuck: %s", unfinished)
@@ -56,6 +57,8 @@ func (w *world) unfinished() string {
 	switch {
 	case w.people.unanswered > 0:
 		return "a person has no answer"
+	case w.witness.anyEnabled():
+		return "a stored plan is enabled"
 	case len(w.queue.offers) > 0 || len(o.core.Engine.Scheduler().Backlog()) > 0:
 		return "tasks are queued"
 	case len(o.core.System.Notifications()) > 0:
@@ -94,6 +97,9 @@ func (o *orchestrator) settled() bool {
 	return !o.deposed() && !o.appending && !o.core.Uncommitted() && !o.core.Engine.Postponing() && (due.IsZero() || due.After(o.w.now()))
 }
 
+// idle reports whether, besides, it has nothing at all under way.
+func (o *orchestrator) idle() bool { return o.settled() && !o.core.HasReady() && o.working == 0 }
+
 // checkCommit looks only at the runs that a commit touched, and now and then at everything.
 func (o *orchestrator) checkCommit(entries []store.Entry) {
 	w := o.w
@@ -126,7 +132,8 @@ func (o *orchestrator) checkCommit(entries []store.Entry) {
 // compareWithReplay starts a new store and engine from whatever trims have left.
 func (o *orchestrator) compareWithReplay() {
 	w := o.w
-	if !o.settled() {
+	// An instant that is on its way to a run is in no ledger yet.
+	if !o.settled() || w.witness.anyEnabled() && !o.idle() {
 		return
 	}
 	w.note(ReplayCompared, o.name)
@@ -141,12 +148,18 @@ func (o *orchestrator) compareWithReplay() {
 			twin.Register(w.now(), wire.Sender{Role: role, Executor: name}, wire.Heartbeat{Sick: fault})
 		}
 	}
-	twin.Engine.TakeOver(w.now())
-	twin.Engine.Tick(w.now()) // the end of a backoff is no event
-	ready := twin.Ready()
-	w.require(len(ready.Entries)+len(ready.SetAside) == 0, "a replay finds more to decide than %s did: %v", o.name, ready.SetAside)
 	state, replayed := o.core.System.Snapshot(), twin.System.Snapshot()
 	w.require(bytes.Equal(state, replayed), "%s has the state %s, and a replay %s", o.name, state, replayed)
+	twin.TakeOver(w.now(), "twin")
+	twin.Engine.Tick(w.now()) // the end of a backoff is no event
+	ready := twin.Ready()
+	w.require(len(ready.SetAside) == 0, "a replay sets a run aside: %v", ready.SetAside)
+	for _, entry := range ready.Entries {
+		takesOver := entry.Run == ledger.System && len(entry.Lines) == 1
+		w.require(takesOver, "a replay finds more to decide than %s did: %s", o.name, entry.Lines)
+	}
+	budgets, again := o.core.Budgets(w.now()), twin.Budgets(w.now())
+	w.require(slices.EqualFunc(budgets, again, sameBudget), "%s has the budgets %+v, and a replay %+v", o.name, budgets, again)
 	mine, its := o.store.Live(), store.Live()
 	for _, run := range w.witness.order {
 		if run.Sealed && (o.core.Engine.Run(run.id) == nil || twin.Engine.Run(run.id) == nil) {

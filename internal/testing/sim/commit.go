@@ -56,13 +56,13 @@ func (o *orchestrator) commit() {
 	w, ready := o.w, o.core.Ready()
 	w.require(len(ready.SetAside) == 0, "%s sets a run aside: %v", o.name, ready.SetAside)
 	for _, job := range ready.Jobs {
-		o.after(w.upTo(lease/50), func() {
-			job.Do()
-			o.core.Engine.Finish(w.now(), job)
-			o.wake()
-		})
+		o.offLock(job.Do, func() { o.core.Engine.Finish(w.now(), job) })
+	}
+	for _, firing := range ready.Firings {
+		o.offLock(firing.Do, func() { o.core.Fire(w.now(), firing) })
 	}
 	if ready.Commit != 0 {
+		began := w.now()
 		o.appending = true
 		o.awaitJournal()
 		if err := o.store.Commit(ctx, ready.Entries); err != nil {
@@ -70,6 +70,9 @@ func (o *orchestrator) commit() {
 			return
 		}
 		o.appending, o.failing = false, false
+		if w.now().Sub(began) > time.Second {
+			o.stalled = w.now()
+		}
 		o.checkCommit(ready.Entries)
 	}
 	for _, offer := range ready.Offers {
@@ -83,6 +86,7 @@ func (o *orchestrator) commit() {
 	}
 	o.deliver(ready.System.Queued)
 	o.core.Advance(w.now(), &ready)
+	o.wake()
 	for _, reply := range o.answers[ready.Commit] {
 		reply()
 	}
@@ -90,6 +94,17 @@ func (o *orchestrator) commit() {
 	if o.core.HasUpkeep() {
 		o.loop(&o.archiving, o.core.HasUpkeep, o.archive)
 	}
+}
+
+// offLock does some work after a while, in which other inputs go on, and gives the core the result.
+func (o *orchestrator) offLock(do, finish func()) {
+	o.working++
+	o.after(o.w.upTo(lease/50), func() {
+		do()
+		finish()
+		o.working--
+		o.wake()
+	})
 }
 
 // deliver has the receiver of webhooks take each notification, after a while.

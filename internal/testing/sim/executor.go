@@ -34,6 +34,7 @@ type attempt struct {
 	unconfirmed           []wire.Paid
 	paid                  int64 // tokens
 	asked                 bool  // for a permit
+	stopping, reportsStop bool
 }
 
 func (w *world) startExecutor(name, role string) *executor {
@@ -112,7 +113,7 @@ func (x *executor) begin(a *attempt, g wire.Grant) {
 		x.finish(a)
 		return
 	}
-	a.claim.Assignment = wire.Assignment{Task: g.ID, Attempt: g.Task.Attempt}
+	a.claim.Assignment, a.reportsStop = wire.Assignment{Task: g.ID, Attempt: g.Task.Attempt}, g.ReportStop
 	if x.sick != "" || w.strikes(ExecutorUnfit, 40) {
 		x.endAttempt(a, wire.Report{Outcome: wire.Sick, Unstarted: true, Error: "its folder is gone", Log: a.claim.Nonce})
 		return
@@ -135,7 +136,7 @@ func (x *executor) begin(a *attempt, g wire.Grant) {
 }
 
 func (x *executor) update(a *attempt, call wire.Call, next func(wire.UpdateReply)) {
-	if a.report != nil || !slices.Contains(x.attempts, a) {
+	if a.report != nil || a.stopping || !slices.Contains(x.attempts, a) {
 		return
 	}
 	u := wire.Update{Claim: a.claim, Call: call}
@@ -158,9 +159,17 @@ func (x *executor) update(a *attempt, call wire.Call, next func(wire.UpdateReply
 	})
 }
 
-// revoke stops an attempt, which reports only if it may have spent something.
+// revoke stops an attempt, which may take longer than a lease to end.
 func (x *executor) revoke(a *attempt) {
-	if a.asked {
+	if !a.stopping {
+		a.stopping = true
+		x.after(x.w.upTo(pick(x.w, time.Millisecond, time.Second, 2*lease)), func() { x.stopped(a) })
+	}
+}
+
+// stopped reports only for an attempt that may have spent something, or whose grant asked for that.
+func (x *executor) stopped(a *attempt) {
+	if a.asked || a.reportsStop {
 		x.endAttempt(a, wire.Report{Outcome: wire.Released})
 	} else if a.report == nil {
 		x.finish(a)

@@ -28,6 +28,7 @@ type orchestrator struct {
 
 	committing, appending, archiving bool
 	answers                          map[core.Commit][]func()
+	working                          int // jobs and firings
 	nextTick                         time.Time
 	submitting                       map[string]bool // by submit key
 
@@ -36,8 +37,10 @@ type orchestrator struct {
 	trimmer   *coroutine
 
 	// The witness checks leases against these.
-	tookOver   time.Time
-	heartbeats map[string][]time.Time // by claim
+	tookOver, ticked time.Time
+	heartbeats       map[string][]time.Time // by claim
+	// stalled is the last time at which it ticked late, could not commit, or had been slow to.
+	stalled time.Time
 }
 
 func (w *world) startOrchestrator() *orchestrator {
@@ -146,7 +149,17 @@ func (o *orchestrator) hear(term uint64, leaving bool) {
 
 func (o *orchestrator) tick() {
 	now := o.w.now()
-	o.core.Tick(now, now, core.Link{Up: !o.cutOff() && !o.failing, Reconnects: o.reconnects})
+	link := core.Link{Up: !o.cutOff() && !o.failing, Reconnects: o.reconnects}
+	if !link.Up || now.Sub(o.ticked) > time.Second {
+		o.stalled = now
+	}
+	o.ticked = now
+	o.core.Tick(now, now, link)
+	if o.w.theme != attended && link.Up && o.idle() && !o.committing {
+		o.w.witness.checkKept()
+		o.w.witness.checkInstants(o)
+		o.checkBudgetsShown()
+	}
 	o.scheduleTick()
 	o.wake()
 }

@@ -31,7 +31,19 @@ type people struct {
 func (w *world) startPeople() *people {
 	p := &people{process: w.newProcess("people")}
 	for range 2 + w.rand.IntN(3) {
-		p.submit(randplan.New(w.rand), w.upTo(faultTime/2))
+		if w.theme == keyed {
+			p.submit(randplan.Keyed(w.rand), w.upTo(faultTime/4))
+			p.submit(randplan.Keyed(w.rand), w.upTo(faultTime/2))
+		} else if w.theme != triggered || w.oneIn(4) {
+			p.submit(randplan.New(w.rand, w.theme != attended), w.upTo(faultTime/2))
+		}
+	}
+	if w.theme != attended {
+		p.every(time.Second, p.sendSignals)
+		p.every(time.Second, p.manageBudgets)
+	}
+	if w.theme == triggered {
+		p.every(time.Second, p.managePlans)
 	}
 	if w.bulky {
 		p.submit(bulkyPlan, 0) // early, so that its large group comes while faults still strike
@@ -56,8 +68,9 @@ func (p *people) submit(source string, first time.Duration) {
 	if !w.require(err == nil, "%v\n%s", err, source) {
 		return
 	}
-	inputs, _ := parsed.Bind(nil) // it declares none
-	s := engine.Submission{Parsed: parsed, Stored: parsed.Stored(), Bound: inputs, KeyDigest: w.name("key"), Actor: "ann"}
+	s := engine.Submission{Parsed: parsed, KeyDigest: w.name("key"), Actor: "ann"}
+	err = s.Bind(nil)
+	w.require(err == nil, "%v\n%s", err, source)
 	w.witness.plans[s.KeyDigest] = parsed
 	w.log("%s is for %s", s.KeyDigest, source)
 	for _, delay := range []time.Duration{first, first + w.upTo(faultTime)} {
@@ -102,6 +115,10 @@ func (p *people) giveOrders() {
 		case run.Paused && !run.Sealed && (w.healed || w.oneIn(3)):
 			p.setPaused(run, false)
 		case w.healed || run.Sealed && !w.oneIn(4):
+		case run.Holds[""].Waiting() && w.oneIn(8):
+			p.setPaused(run, true)
+		case run.Holds[""].Holding() && w.oneIn(20):
+			p.cancel(run, "")
 		case w.oneIn(20):
 			p.setPaused(run, !w.oneIn(4))
 		case w.oneIn(80):

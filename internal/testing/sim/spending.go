@@ -38,7 +38,7 @@ func (x *executor) turn(a *attempt, takes time.Duration) {
 	}
 	x.update(a, permit, func(r wire.UpdateReply) {
 		switch {
-		case r.Crowded && w.oneIn(8):
+		case r.Crowded && (r.Spent || w.oneIn(8)):
 			x.endAttempt(a, wire.Report{Outcome: wire.Deferred, Awaits: wire.Room, Error: r.Why, Log: a.claim.Nonce})
 		case r.Crowded:
 			w.note(CallCrowded, a.claim.Nonce)
@@ -60,6 +60,9 @@ func (x *executor) call(a *attempt, allowed wire.Permission, takes time.Duration
 	}
 	if tokens := min(w.rand.Int64N(4), cmp.Or(allowed.TokensLeft, 3), int64(8*cmp.Or(allowed.USDLeft, 1))); tokens > 0 {
 		paid.Model = &bus.ModelCall{Name: "m", Usage: w.bill(a, tokens)}
+		if allowed.Reserved {
+			w.witness.claims[a.claim.Nonce].calls[paid.Settles].billed = tokens
+		}
 	}
 	a.unconfirmed = []wire.Paid{paid}
 	record := wire.Record{Seq: paid.Seq, Model: paid.Model, Settles: paid.Settles, Checkpoint: fmt.Appendf(nil, `"%s.%d"`, a.claim.Nonce, paid.Seq)}
@@ -81,10 +84,16 @@ func (v *witness) parent(run *witnessed) *witnessed {
 	return v.runs[run.Parent.Run]
 }
 
+func (v *witness) root(run *witnessed) *witnessed {
+	if run.Parent == nil {
+		return run
+	}
+	return v.runs[run.Parent.Root]
+}
+
 // readSpending follows an event that the audit has taken.
-func (v *witness) readSpending(run *witnessed, e ledger.Event) {
-	w, task := v.w, audit.TaskOf(e)
-	c := run.attempts[fmt.Sprint(task, "#", e.Attempt)]
+func (v *witness) readSpending(run *witnessed, c *claimed, e ledger.Event) {
+	w := v.w
 	switch e.Type {
 	case ledger.ChildEnded, ledger.ReportStale:
 		return
@@ -105,7 +114,6 @@ func (v *witness) readSpending(run *witnessed, e ledger.Event) {
 		}
 	case ledger.UsageLate:
 		if e.Data.Child != "" {
-			c = v.claims[e.Data.Claim]
 			w.note(LateBelow, c.nonce)
 		}
 		if e.Data.Amount() != (ledger.Amount{}) {
@@ -135,12 +143,8 @@ func (v *witness) checkCap(id string) {
 
 // checkCounted requires, when an executor is told that it need not send a call again, that the ledger has its tokens, unless that is sealed.
 func (v *witness) checkCounted(a *attempt, tokens int64) {
-	root := v.runs[a.claim.Assignment.Task.Run]
-	for v.parent(root) != nil {
-		root = v.parent(root)
-	}
 	c := v.claims[a.claim.Nonce]
-	v.w.require(root.Sealed || c.counted >= tokens, "claim %s has reported %d tokens, and %d are counted", c.nonce, tokens, c.counted)
+	v.w.require(v.root(c.run).Sealed || c.counted >= tokens, "claim %s has reported %d tokens, and %d are counted", c.nonce, tokens, c.counted)
 }
 
 // reset is a time that a provider has named, until which a role waits.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -41,6 +42,22 @@ type witness struct {
 	claims   map[string]*claimed
 	answered map[string]string // the actor, by question
 	progress time.Duration     // when a ledger last grew
+
+	group []*committed // the events of the one that is being read
+	keyHolds
+	accounts
+	triggers
+}
+
+// committed is an event, with what the witness made of it.
+type committed struct {
+	ledger.Event
+	// run is nil for the System ledger. task and claim are nil unless the event is about one.
+	run   *witnessed
+	task  *audit.Task
+	claim *claimed
+	// reserves is the change in what its run has reserved.
+	reserves ledger.Amount
 }
 
 // witnessed is a run as the journal has it.
@@ -49,6 +66,8 @@ type witnessed struct {
 	id        string
 	lines     [][]byte
 	toggles   int // pauses and resumes
+	pauses    []outage
+	ended     time.Time
 	cancelled bool
 	// latest is the claim of each task's latest attempt.
 	latest   map[string]*claimed
@@ -58,26 +77,41 @@ type witnessed struct {
 	billed int64 // tokens, with those of its descendants
 	// short says that its own limit has paused the tree, and awaitsCall that its last pause was for a call that didn't fit.
 	short, awaitsCall bool
+
+	inline    bool // its plan is written out in its parent's
+	waitSteps []*plan.Step
+	atBudget  map[*audit.Task]time.Time // the end of the period for which each waits
+
+	// These are a root's, for its whole tree. owed is what it has spent, until the System ledger has that.
+	reserved  ledger.Amount
+	owed      *ledger.Amount
+	uncounted bool // it ended under no budget, with calls that had not reported
 }
 
 // claimed is an attempt that the ledger has started.
 type claimed struct {
-	nonce, owner string
-	started      time.Time
-	task         *audit.Task
-	grant        wire.Grant
+	nonce, owner  string
+	started, lost time.Time
+	run           *witnessed
+	step          string
+	task          *audit.Task
+	grant         wire.Grant
 	// report is what the executor really came to, and taken says that the ledger has it.
 	report *wire.Report
 	taken  bool
 
-	billed, counted int64  // tokens
-	reservedUnder   string // an owner
+	billed, counted int64         // tokens
+	reservedUnder   string        // an owner
+	calls           map[int]*call // by reservation
 }
 
 func newWitness(w *world) *witness {
 	return &witness{
 		w: w, writers: map[string]*orchestrator{}, plans: map[string]*plan.Plan{}, retired: map[string]bool{}, forest: audit.Forest{},
 		runs: map[string]*witnessed{}, keys: map[string]string{}, claims: map[string]*claimed{}, answered: map[string]string{},
+		keyHolds: keyHolds{passedOver: map[*audit.Hold]*audit.Hold{}},
+		accounts: accounts{budgets: map[string]*ledger.PeriodBudget{}, reached: map[string]time.Time{}},
+		triggers: newTriggers(),
 	}
 }
 
@@ -141,9 +175,33 @@ func (v *witness) frame(seq uint64, record []byte) {
 		}
 	}
 	v.checkWaits()
+	v.readInOrder()
 	if v.anyAlone && w.err == nil {
 		err := v.forest.CheckAlone()
 		w.require(err == nil, "after frame %d: %v", seq, err)
+	}
+}
+
+// readInOrder is for the rules that span unrelated runs. A group has its events run by run, and not as they happened.
+func (v *witness) readInOrder() {
+	group := v.group
+	v.group = nil
+	slices.SortStableFunc(group, func(a, b *committed) int { return a.Time.Compare(b.Time) })
+	for _, e := range group {
+		switch {
+		case v.w.err != nil:
+		case e.run == nil:
+			v.readBudgets(e)
+			v.readPlans(e)
+		default:
+			if e.Type == ledger.ChildStarted {
+				v.runs[e.Data.Child].inline = e.Data.Reason == "plan" && e.run.Rows[e.Step].Def.Kind == plan.KindPlan
+			}
+			v.readKeys(e)
+			v.readSignals(e)
+			v.readAccounts(e)
+			v.readTrigger(e)
+		}
 	}
 }
 
@@ -152,8 +210,9 @@ func (v *witness) line(id string, line []byte) {
 	w.log("  %.260s", line)
 	if id == ledger.System {
 		e, err := v.system.Accept(line)
-		if w.require(err == nil, "%s: %v", id, err) && e.Type == ledger.NotificationQueued {
-			v.unannounced--
+		if w.require(err == nil, "%s: %v", id, err) {
+			v.group = append(v.group, &committed{Event: *e})
+			v.unannounced += map[ledger.Type]int{ledger.BudgetReached: 1, ledger.NotificationQueued: -1}[e.Type]
 		}
 		return
 	}
@@ -166,6 +225,7 @@ func (v *witness) line(id string, line []byte) {
 	}
 	run.lines = append(run.lines, line)
 	v.progress = w.Elapsed
+	reserved := run.Reserving()
 	e, err := run.Read(line)
 	if !w.require(err == nil, "%v", err) {
 		return
@@ -175,8 +235,15 @@ func (v *witness) line(id string, line []byte) {
 	}
 	task := audit.TaskOf(e)
 	switch e.Type {
-	case ledger.RunPaused, ledger.RunResumed:
+	case ledger.RunPaused:
+		run.toggles, run.pauses = run.toggles+1, append(run.pauses, outage{from: e.Time})
+	case ledger.RunResumed:
 		run.toggles++
+		for i, pause := range run.pauses {
+			run.pauses[i].to = cmp.Or(pause.to, e.Time)
+		}
+	case ledger.RunSealed:
+		run.ended = e.Time
 	case ledger.RunCancelled:
 		run.cancelled = true
 		if run.Parent != nil {
@@ -188,13 +255,14 @@ func (v *witness) line(id string, line []byte) {
 		w.note(Consulted, task)
 	case ledger.StepStarted, ledger.ReviewStarted, ledger.ConsultStarted:
 		w.require(v.claims[e.Data.Claim] == nil, "claim %s starts twice", e.Data.Claim)
-		c := &claimed{nonce: e.Data.Claim, owner: v.owner, started: e.Time, task: run.Tasks[task]}
+		c := &claimed{nonce: e.Data.Claim, owner: v.owner, started: e.Time, run: run, step: e.Step, task: run.Tasks[task], calls: map[int]*call{}}
 		v.claims[c.nonce], run.latest[task], run.attempts[fmt.Sprint(task, "#", e.Attempt)] = c, c, c
 		if c.task.Alone() {
 			v.anyAlone = true
 			w.note(RanAlone, c.nonce)
 		}
 	case ledger.AttemptLost:
+		run.latest[task].lost = e.Time
 		v.checkLoss(run.latest[task], e)
 	case ledger.ReportStale:
 		if e.Data.Kind == "report" {
@@ -207,7 +275,12 @@ func (v *witness) line(id string, line []byte) {
 	case ledger.AttemptReleased:
 		w.note(AttemptReleased, "")
 	}
-	v.readSpending(run, e)
+	c := run.attempts[fmt.Sprint(task, "#", e.Attempt)]
+	if e.Type == ledger.UsageLate && e.Data.Child != "" {
+		c = v.claims[e.Data.Claim]
+	}
+	v.group = append(v.group, &committed{e, run, run.Tasks[task], c, run.Reserving().Minus(reserved)})
+	v.readSpending(run, c, e)
 	v.readWaits(run, e)
 	if e.Data.Excused > 0 {
 		w.note(LossExcused, task)
@@ -230,7 +303,7 @@ func (v *witness) begin(id string, line []byte) *witnessed {
 	}
 	key := e.Data.Key
 	p := v.plans[key]
-	if e.Data.Parent != nil {
+	if e.Data.Parent != nil || e.Data.Trigger != nil {
 		p, err = plan.Load(e.Data.Plan.JSON)
 	} else {
 		v.w.require(v.keys[key] == "", "%s starts both run %s and run %s", key, v.keys[key], id)
@@ -239,7 +312,10 @@ func (v *witness) begin(id string, line []byte) *witnessed {
 	if !v.w.require(p != nil, "run %s has no plan that was submitted or can be read: %v", id, err) {
 		return nil
 	}
-	run := &witnessed{Run: audit.New(p), id: id, latest: map[string]*claimed{}, attempts: map[string]*claimed{}, roles: map[string]string{}}
+	run := &witnessed{
+		Run: audit.New(p), id: id, latest: map[string]*claimed{}, attempts: map[string]*claimed{}, roles: map[string]string{},
+		waitSteps: waitSteps(p), atBudget: map[*audit.Task]time.Time{},
+	}
 	v.runs[id], v.forest[id] = run, run.Run
 	v.order = append(v.order, run)
 	return run

@@ -28,7 +28,6 @@ import (
 const lease = 4 * time.Second
 
 var (
-	epoch   = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	sealKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	// roleNames are those of randplan.
 	roleNames = []string{"red", "blue"}
@@ -41,11 +40,23 @@ type Result struct {
 	Tally   Tally
 }
 
+// theme is what a seed's people do. One that had much of everything would be slow, and have few things meet.
+type theme int
+
+const (
+	attended  theme = iota // they submit plans, answer and give orders
+	mixed                  // the plans also sleep, wait for signals and take keys, under budgets
+	keyed                  // as mixed, with more and smaller plans, that queue for keys
+	triggered              // as mixed, with most runs started by schedules and webhooks
+)
+
 // world is everything under one seed. All that happens in it is an event on its
 // agenda, and every choice is drawn from its one source of randomness.
 type world struct {
 	polls viewtest.Polls
 	Result
+	epoch   time.Time
+	zone    string // of zones
 	rand    *rand.Rand
 	trace   io.Writer
 	err     error
@@ -63,6 +74,7 @@ type world struct {
 	bulky bool
 	// reserving seeds spend only what has been reserved, so that no limit may be passed.
 	reserving bool
+	theme     theme
 	// killers says, of each task that has begun, whether it kills every executor that runs it.
 	killers map[wire.TaskID]bool
 
@@ -100,6 +112,12 @@ func (w *world) populate() {
 	w.journal, w.history, w.summaries = &stream{stored: w.witness.frame}, new(stream), new(stream)
 	w.queue = &queue{process: w.newProcess("queue")}
 	w.bulky, w.reserving = w.oneIn(12), !w.oneIn(3)
+	if !w.bulky {
+		w.theme = pick(w, attended, attended, mixed, mixed, keyed, triggered)
+	}
+	w.zone = pick(w, "", "Asia/Kathmandu")
+	// The first of April 2030 is a Monday.
+	w.epoch = time.Date(2030, time.April, 1, 0, 0, 0, 0, zones[w.zone]).UTC().Add(-faultTime/4 - w.upTo(faultTime*3/4))
 	for range pick(w, 1, 2, 2, 3) {
 		w.orchestrators = append(w.orchestrators, w.startOrchestrator())
 	}
@@ -109,7 +127,7 @@ func (w *world) populate() {
 	w.people = w.startPeople()
 }
 
-func (w *world) now() time.Time { return epoch.Add(w.Elapsed) }
+func (w *world) now() time.Time { return w.epoch.Add(w.Elapsed) }
 
 // name returns one that has not been used.
 func (w *world) name(prefix string) string {
@@ -163,10 +181,11 @@ func (w *world) runFor(d time.Duration) {
 			// What piled up during a freeze comes in any order: a timer may beat the heartbeats.
 			w.schedule(p, p.frozenUntil-w.Elapsed+w.upTo(time.Millisecond), e.do)
 		default:
-			w.Elapsed = e.at
+			// No two steps share a microsecond, so the times of events say which input came first.
+			w.Elapsed = max(e.at, w.Elapsed+time.Microsecond)
 			w.Steps++
 			e.do()
 		}
 	}
-	w.Elapsed = end
+	w.Elapsed = max(end, w.Elapsed)
 }

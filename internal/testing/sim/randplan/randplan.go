@@ -29,13 +29,50 @@ func (f *fields) String() string { return "{" + strings.Join(f.list, ", ") + "}"
 // quoting makes a plan fit for a CEL string within a quoted YAML one.
 var quoting = strings.NewReplacer(`"`, `\x22`, `'`, `\x27`, `\`, `\x5c`, "{", `\x7b`, "}", `\x7d`)
 
-// New returns the YAML of a valid plan, whose roles are red and blue.
-func New(r *rand.Rand) string { return nested(r, 0) }
+// source makes up plans.
+type source struct {
+	*rand.Rand
+	unattended bool
+}
 
-func nested(r *rand.Rand, depth int) string {
-	steps := make([]string, 1+r.IntN([]int{6, 2, 1}[depth]))
+// New returns the YAML of a valid plan, whose roles are red and blue. Only one that is
+// unattended has labels, a priority, concurrency keys, and steps that sleep or wait for a signal.
+func New(r *rand.Rand, unattended bool) string { return source{r, unattended}.plan(0, 6) }
+
+// Small returns an unattended plan of a step or two, with more fields at its top.
+func Small(r *rand.Rand, fields ...string) string { return source{r, true}.plan(0, 2, fields...) }
+
+// Keyed returns a plan with little in it but concurrency keys, at every level, so that a few runs queue and form cycles.
+func Keyed(r *rand.Rand) string { return source{r, true}.keyed(0) }
+
+func (s source) keyed(depth int) string {
+	steps := make([]string, 1+s.IntN(2))
 	for i := range steps {
-		steps[i] = step(r, i, depth)
+		f := fields{Rand: s.Rand, list: []string{fmt.Sprint("id: s", i)}}
+		if depth == 0 && s.IntN(4) == 0 {
+			f.maybe(1, "plan: "+s.keyed(depth+1))
+			f.maybe(2, "timeout: 3s")
+		} else {
+			f.maybe(1, "role: red", "role: blue", "role: blue, reviews: [{id: p, role: red, retries: 0}, {id: q, role: blue}]")
+		}
+		f.maybe(8, `for_each: "${{ [1, 2] }}"`)
+		f.maybe(2, s.concurrency(false, "a", "b"))
+		steps[i] = f.String()
+	}
+	f := fields{Rand: s.Rand, list: []string{"steps: [" + strings.Join(steps, ", ") + "]"}}
+	f.maybe(2, "priority: 1", "priority: 2")
+	f.maybe(6, "fail_fast: true", "limits: {timeout: 8s}")
+	if s.IntN(4) > 0 {
+		f.maybe(1, s.concurrency(depth == 0, "a", "b"))
+	}
+	return f.String()
+}
+
+func (s source) plan(depth, mostSteps int, more ...string) string {
+	r := s.Rand
+	steps := make([]string, 1+r.IntN(mostSteps))
+	for i := range steps {
+		steps[i] = s.step(i, depth)
 	}
 	// A plan's order need not be that of its dependencies.
 	r.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
@@ -46,10 +83,27 @@ func nested(r *rand.Rand, depth int) string {
 	f.maybe(1, "limits: "+limits.String())
 	f.maybe(6, "fail_fast: true")
 	f.maybe(2, `output: "${{ steps.s0.output }}"`)
+	if s.unattended {
+		f.maybe(2, "labels: {team: web}", "labels: {team: web, tier: two}", "labels: {team: data}")
+		f.maybe(2, "priority: 1", "priority: 2", "priority: -1")
+		f.maybe(2, s.concurrency(depth == 0, "a", "b"))
+	}
+	f.list = append(f.list, more...)
 	return f.String()
 }
 
-func step(r *rand.Rand, i, depth int) string {
+// concurrency chooses among so few keys that runs meet at them.
+func (s source) concurrency(mayCancel bool, keys ...string) string {
+	f := fields{Rand: s.Rand, list: []string{"key: " + pick(s.Rand, keys...)}}
+	f.maybe(2, "limit: 2", "limit: 2", "limit: 3")
+	if mayCancel {
+		f.maybe(6, "cancel: true")
+	}
+	return "concurrency: " + f.String()
+}
+
+func (s source) step(i, depth int) string {
+	r := s.Rand
 	f := fields{Rand: r, list: []string{fmt.Sprint("id: s", i)}}
 	var needs []string
 	for j := range i {
@@ -58,9 +112,15 @@ func step(r *rand.Rand, i, depth int) string {
 		}
 	}
 	f.maybe(1, "needs: ["+strings.Join(needs, ", ")+"]")
+	waits := s.unattended && r.IntN(4) == 0
 	switch {
-	case depth < 2 && r.IntN(9) == 0:
-		child := nested(r, depth+1)
+	case waits && f.maybe(3, "sleep: 300ms", "sleep: 3s", `sleep: "${{ '7s' }}"`, `sleep: "2020-01-01T00:00:00Z"`):
+	case waits:
+		f.maybe(1, "wait: go", "wait: go", "wait: stop")
+		f.maybe(2, "output: {type: string}", "output: {type: integer}")
+		f.maybe(3, "timeout: 2s", "timeout: 20s")
+	case depth < 2 && (r.IntN(9) == 0 || s.unattended && r.IntN(12) == 0):
+		child := s.plan(depth+1, 2-depth)
 		generated := `plan: '${{ "` + quoting.Replace(child) + `" }}'`
 		f.maybe(1, "plan: "+child, "plan: "+child+", allow_roles: [red, blue]", generated+", allow_roles: [red, blue]", "plan: {steps: []}")
 		f.maybe(2, "retries: 1, backoff: {initial: 1s, max: 2s}")
@@ -71,19 +131,26 @@ func step(r *rand.Rand, i, depth int) string {
 		f.maybe(2, "on_lost: ask", "on_lost: fail")
 		f.maybe(4, "output: {type: string}")
 	}
-	conditions := []string{`if: "${{ false }}"`, `if: "${{ true }}"`}
+	conditions, keys := []string{`if: "${{ false }}"`, `if: "${{ true }}"`}, []string{"a", "b", "c"}
 	if f.maybe(4, `for_each: "${{ [] }}"`, `for_each: "${{ [1, 2] }}"`, `for_each: "${{ [1, 2, 3, 4] }}"`) {
 		f.maybe(2, "parallel: 1", "parallel: 2")
 		f.maybe(2, "tolerate: 1", "tolerate: 2")
 		conditions = append(conditions, `if: "${{ item != 2 }}"`, `if: "${{ 6 / (item - 1) > 2 }}"`)
+		keys = append(keys, `"${{ item == 2 ? 'a' : 'c' }}"`)
 	}
 	if i > 0 {
 		conditions = append(conditions, fmt.Sprintf(`if: "${{ steps.s%d.status == 'succeeded' }}"`, r.IntN(i)))
 	}
 	f.maybe(4, conditions...)
 	f.maybe(3, "always: true")
-	f.maybe(2, "questions: {max: 0}", "questions: {max: 1}", "questions: {max: 2, timeout: 20s}", "questions: {role: blue}", "questions: {role: red, timeout: 20s}")
 	f.maybe(6, "milestone: Done")
+	if s.unattended {
+		f.maybe(3, s.concurrency(false, keys...))
+	}
+	if waits {
+		return f.String()
+	}
+	f.maybe(2, "questions: {max: 0}", "questions: {max: 1}", "questions: {max: 2, timeout: 20s}", "questions: {role: blue}", "questions: {role: red, timeout: 20s}")
 	if f.maybe(3,
 		"reviews: [{id: p, role: red}]",
 		"reviews: [{id: p, ask: Good}]",

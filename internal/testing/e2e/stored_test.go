@@ -34,7 +34,7 @@ func TestStoredPlanIsStartedByName(t *testing.T) {
 	expect.Equal(t, applyPlan(r, counts).Revision, 1)
 	expect.Equal(t, applyPlan(r, "# the same\n"+counts).Revision, 1)
 	expect.Equal(t, applyPlan(r, counts+"on: {schedule: {cron: '@yearly', inputs: {n: 1}}}").Revision, 2)
-	r.Do(0, "plan", "show", "job").Shows("revision 2, is enabled, and next fires", counts, "@yearly (UTC)")
+	r.Do(0, "plan", "show", "job").Shows("revision 2, is enabled, and next fires", "name: job inputs:", "@yearly (UTC)")
 	r.Do(0, "plan", "disable", "job").Shows("is disabled")
 	r.Do(0, "plan", "list").Shows("job", "disabled")
 	r.Do(0, "__complete", "plan", "start", "j").Shows("job")

@@ -37,6 +37,7 @@ func (r *Run) guard(f func() error) (err error) {
 				e.batch.SetAside = append(e.batch.SetAside, err)
 				e.scheduler.RemoveRun(r.id)
 				e.hide(r)
+				e.retally(r)
 				r.touchedHolds = nil // by events that will never be committed
 				if e.leading {
 					e.together(e.now, func() { e.book(e.now, r); e.trackHolds(e.now, r) })

@@ -77,10 +77,11 @@ type Engine struct {
 	cfg       Config
 	runs      map[string]*Run
 	submitted map[string]*Run          // by the digest of their submit key
-	roots     []*Run                   // oldest first, from the takeover on
+	roots     *btree.BTreeG[root]      // oldest first, from the takeover on
 	shared    map[string]*sharedValues // by the owner of their blobs
 	heirs     map[string]*Run          // by the id of a run that has ended: the one that counts what its attempts report late
 	timers    timers
+	tallies   tallies
 	gates     gates
 	scheduler *scheduler.Scheduler
 	inbox     Inbox
@@ -111,6 +112,7 @@ func New(cfg Config) *Engine {
 	return &Engine{
 		cfg: cfg, runs: map[string]*Run{}, submitted: map[string]*Run{}, shared: map[string]*sharedValues{}, unstarted: map[string]func(){},
 		entries: map[string]int{}, scheduler: scheduler.New(), shares: map[string]*share{}, heirs: map[string]*Run{}, gates: gates{},
+		roots: ordered(root.before), tallies: tallies{runs: map[runs.Status]int{}},
 		listeners: ordered(listensBefore), keys: newKeys(), stopping: map[adoptedKey]*stoppingAttempt{},
 	}
 }
@@ -196,6 +198,7 @@ func (e *Engine) record(d *decision) {
 // track brings the scheduler and the timers up to date with whatever has changed in a run.
 func (e *Engine) track(r *Run, now time.Time) {
 	e.book(now, r)
+	e.retally(r)
 	touched := r.touched
 	for _, s := range r.revoked {
 		e.batch.Revoked = append(e.batch.Revoked, wire.Sender{Role: s.task.role(), Executor: s.Executor})
@@ -280,7 +283,8 @@ func (e *Engine) Forget(id string) {
 	if r := e.runs[id]; r != nil {
 		delete(e.runs, id)
 		delete(e.shared, id)
-		e.forgetRoot(r)
+		e.retally(r)
+		e.roots.Delete(r.asRoot())
 		e.forgetHeir(r)
 		for _, key := range []string{r.key, r.trigger.DeliveryKey()} {
 			if e.submitted[key] == r {

@@ -81,38 +81,3 @@ func (d *decision) applyObserved(e *ledger.Event) {
 func (f *Fact) ForPerson() bool {
 	return f.Type == ledger.QuestionAsked && f.Data.Role == "" || f.Type == ledger.QuestionPassed
 }
-
-// Census is how much is going on at one moment.
-type Census struct {
-	// Running counts attempts by role, and Runs the unfinished runs by status.
-	Running map[string]int
-	Runs    map[runs.Status]int
-	// Questions are those that wait for a person.
-	Questions int
-	// Waits counts the steps that wait for a time, a signal, a key or a budget.
-	Waits map[runs.WaitKind]int
-}
-
-// Census costs what is running and open, whatever the size of the plans.
-func (e *Engine) Census() Census {
-	c := Census{Running: map[string]int{}, Runs: map[runs.Status]int{runs.Queued: 0, runs.Running: 0, runs.Paused: 0}, Questions: e.inbox.Len()}
-	c.Waits = map[runs.WaitKind]int{runs.WaitSleep: 0, runs.WaitSignal: 0, runs.WaitKey: 0, runs.WaitBudget: 0}
-	kinds := map[taskState]runs.WaitKind{sleeping: runs.WaitSleep, awaitingSignal: runs.WaitSignal, awaitingKey: runs.WaitKey, backingOff: runs.WaitBudget}
-	for _, t := range e.timers.heap { // every claim has a lease
-		if t.task != nil && t.task.state == running && t.run.broken == nil {
-			c.Running[t.task.role()]++
-		}
-	}
-	for _, r := range e.runs {
-		switch {
-		case r.broken != nil:
-			c.Runs[runs.Paused]++
-		case !r.status.Ended():
-			c.Runs[r.shownStatus()]++
-			for place := r.parked.Front(); place != nil; place = place.Next() {
-				c.Waits[kinds[place.Value.(*task).state]]++
-			}
-		}
-	}
-	return c
-}

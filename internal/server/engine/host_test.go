@@ -176,6 +176,7 @@ func (h *host) commit() (engine.Batch, []ledger.Event) {
 		}
 	}
 	expect.NoError(h.t, h.audits.CheckAlone())
+	h.checkCensus()
 	for _, e := range events {
 		for _, v := range e.Blobs() {
 			if data, _ := h.blobs.Get(h.engine.Run(e.Run).BlobOwner(), v); ledger.Digest(data) != v.SHA256 {

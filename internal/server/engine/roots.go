@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"slices"
+	"cmp"
 
 	"example.com/rostrum/ledger/store"
 	"example.com/rostrum/runs"
@@ -25,35 +25,47 @@ const listedAtOnce = 2048
 // Newest returns the root runs in memory that q picks, newest first. If it has
 // left older ones to look at, rest is the q.Before of the call that goes on with them.
 func (e *Engine) Newest(q store.Query) (found []*Run, rest *store.Listing) {
-	end := len(e.roots)
-	if q.Before != nil {
-		end, _ = e.findRoot(*q.Before)
-	}
-	for i := end - 1; i >= 0 && len(found) < q.Limit; i-- {
-		if end-i > listedAtOnce {
-			return found, new(e.roots[i+1].Listing())
+	looked := 0
+	var last *Run
+	look := func(next root) bool {
+		switch r := next.run; {
+		case q.Before != nil && next.id == q.Before.Run:
+		case len(found) >= q.Limit:
+			return false
+		case looked == listedAtOnce:
+			rest = new(last.Listing())
+			return false
+		default:
+			if looked, last = looked+1, r; q.Keeps(r.Listing(), r.labels) {
+				found = append(found, r)
+			}
 		}
-		if r := e.roots[i]; q.Keeps(r.Listing(), r.labels) {
-			found = append(found, r)
-		}
+		return true
 	}
-	return found, nil
+	if q.Before == nil {
+		e.roots.Reverse(look)
+	} else {
+		e.roots.Descend(root{created: q.Before.Created, id: q.Before.Run}, look)
+	}
+	return found, rest
 }
 
-func (e *Engine) findRoot(l store.Listing) (int, bool) {
-	return slices.BinarySearchFunc(e.roots, l, func(r *Run, l store.Listing) int { return r.Listing().Compare(l) })
+// root is a run's place in the order of listings.
+type root struct {
+	created int64
+	id      string
+	run     *Run
 }
+
+func (a root) before(b root) bool {
+	return cmp.Or(cmp.Compare(a.created, b.created), cmp.Compare(a.id, b.id)) < 0
+}
+
+func (r *Run) asRoot() root { return root{r.created.UnixMicro(), r.id, r} }
 
 // addRoot passes over a child.
 func (e *Engine) addRoot(r *Run) {
 	if r.lineage == nil {
-		i, _ := e.findRoot(r.Listing())
-		e.roots = slices.Insert(e.roots, i, r)
-	}
-}
-
-func (e *Engine) forgetRoot(r *Run) {
-	if i, found := e.findRoot(r.Listing()); found {
-		e.roots = slices.Delete(e.roots, i, i+1)
+		e.roots.Set(r.asRoot())
 	}
 }

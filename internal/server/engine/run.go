@@ -66,8 +66,9 @@ type Run struct {
 	signals *signals // nil until one is sent
 	hold    *hold    // nil unless it has asked for a key
 
-	agenda list.List // of the tasks that are onAgenda
-	parked list.List // of those that wait for a time, a signal, a key or a budget
+	agenda   list.List // of the tasks that are onAgenda
+	parked   list.List // of those that wait for a time, a signal, a key or a budget
+	parkedBy byState
 	// These hold the tasks that wait for room under limits.parallel, or for a resume.
 	continuing, fresh list.List
 	active, running   int // tasks. An active one is queued or running
@@ -86,6 +87,7 @@ type Run struct {
 	revoked      []*superseded
 	deadline     timer
 
+	tallied      tally          // as the census last heard
 	mayTakeKeys  bool           // as the keys last heard
 	awaitedStops int            // for which it is not archived
 	unarchived   *store.Summary // if it has ended meanwhile

@@ -189,6 +189,7 @@ func (e *Engine) startBelow(now time.Time, id string, c newChild, data event.Sub
 
 func (e *Engine) add(r *Run) {
 	e.runs[r.id] = r
+	e.retally(r)
 	if r.key != "" {
 		e.submitted[r.key] = r
 	}

@@ -29,6 +29,8 @@ const (
 	awaitingKey
 )
 
+const taskStates = awaitingKey + 1
+
 // task is a row's own work or one of its reviews, through all its attempts.
 type task struct {
 	row    *row
@@ -129,6 +131,9 @@ func (t *task) holds(from wire.Sender, c wire.Claim) bool {
 // lists and counts true.
 func (t *task) setState(state taskState) {
 	r := t.row.run
+	if t.list == &r.parked {
+		r.parkedBy[t.state]--
+	}
 	if t.list != nil {
 		t.list.Remove(t.place)
 		t.list, t.place = nil, nil
@@ -180,6 +185,7 @@ func (t *task) park(state taskState, e *ledger.Event) {
 	t.setState(state)
 	t.due, t.list = e.Data.Due, &t.row.run.parked
 	t.place = t.list.PushBack(t)
+	t.row.run.parkedBy[state]++
 	if state != awaitingKey {
 		t.row.started = cmp.Or(t.row.started, e.Time)
 	}

@@ -16,60 +16,81 @@ type timer struct {
 	attempt *stoppingAttempt // in place of both
 	due     time.Time
 	order   uint64 // breaks ties, so that the order of firing can be reproduced
-	slot    int    // its place in the heap, from 1; 0 while stopped
+	slot    int    // its place in its heap, from 1; 0 while stopped
+	lease   bool   // which heap that is
 }
 
-// timers is a heap with the earliest timer first.
+func (t *timer) before(other *timer) bool {
+	return t.due.Before(other.due) || t.due.Equal(other.due) && t.order < other.order
+}
+
+// timers keeps leases apart, so that going through them costs what is running, however much waits.
 type timers struct {
-	heap []*timer
-	sets uint64
+	leases, others timerHeap
+	sets           uint64
 }
 
 // set starts or moves t, or stops it if due is zero.
 func (ts *timers) set(t *timer, due time.Time) {
+	if t.slot > 0 {
+		heap.Remove(ts.heapOf(t), t.slot-1)
+	}
 	ts.sets++
-	t.due, t.order = due, ts.sets
-	switch {
-	case t.slot > 0 && due.IsZero():
-		heap.Remove(ts, t.slot-1)
-	case t.slot > 0:
-		heap.Fix(ts, t.slot-1)
-	case !due.IsZero():
-		heap.Push(ts, t)
+	t.due, t.order, t.lease = due, ts.sets, t.attempt != nil || t.task != nil && t.task.state == running
+	if !due.IsZero() {
+		heap.Push(ts.heapOf(t), t)
 	}
 }
 
-func (ts *timers) Len() int { return len(ts.heap) }
-
-func (ts *timers) Less(i, j int) bool {
-	a, b := ts.heap[i], ts.heap[j]
-	return a.due.Before(b.due) || a.due.Equal(b.due) && a.order < b.order
+func (ts *timers) heapOf(t *timer) *timerHeap {
+	if t.lease {
+		return &ts.leases
+	}
+	return &ts.others
 }
 
-func (ts *timers) Swap(i, j int) {
-	ts.heap[i], ts.heap[j] = ts.heap[j], ts.heap[i]
-	ts.heap[i].slot, ts.heap[j].slot = i+1, j+1
+// first returns the earliest timer, or nil.
+func (ts *timers) first() (first *timer) {
+	for _, h := range [...]timerHeap{ts.leases, ts.others} {
+		if len(h) > 0 && (first == nil || h[0].before(first)) {
+			first = h[0]
+		}
+	}
+	return first
 }
 
-func (ts *timers) Push(x any) {
+// timerHeap has the earliest timer first.
+type timerHeap []*timer
+
+func (h *timerHeap) Len() int { return len(*h) }
+
+func (h *timerHeap) Less(i, j int) bool { return (*h)[i].before((*h)[j]) }
+
+func (h *timerHeap) Swap(i, j int) {
+	ts := *h
+	ts[i], ts[j] = ts[j], ts[i]
+	ts[i].slot, ts[j].slot = i+1, j+1
+}
+
+func (h *timerHeap) Push(x any) {
 	t, _ := x.(*timer)
-	ts.heap = append(ts.heap, t)
-	t.slot = len(ts.heap)
+	*h = append(*h, t)
+	t.slot = len(*h)
 }
 
-func (ts *timers) Pop() any {
-	last := len(ts.heap) - 1
-	t := ts.heap[last]
-	ts.heap[last], ts.heap, t.slot = nil, ts.heap[:last], 0
+func (h *timerHeap) Pop() any {
+	ts, last := *h, len(*h)-1
+	t := ts[last]
+	ts[last], *h, t.slot = nil, ts[:last], 0
 	return t
 }
 
 // Due returns when Tick next has something to do, or zero for never.
 func (e *Engine) Due() time.Time {
-	if e.timers.Len() == 0 {
-		return time.Time{}
+	if t := e.timers.first(); t != nil {
+		return t.due
 	}
-	return e.timers.heap[0].due
+	return time.Time{}
 }
 
 // Tick fires the timers that are due, or a share of them if they are many, which leaves Due in the
@@ -77,7 +98,7 @@ func (e *Engine) Due() time.Time {
 func (e *Engine) Tick(now time.Time) {
 	e.now = now
 	for used := 0; used < e.batchShare() && !e.Due().IsZero() && !e.Due().After(now); used += eventCost {
-		t := e.timers.heap[0]
+		t := e.timers.first()
 		e.timers.set(t, time.Time{})
 		if t.attempt != nil {
 			e.stopped(now, t.attempt)
@@ -112,10 +133,8 @@ func (e *Engine) ExtendLeases(by time.Duration) {
 }
 
 func (e *Engine) moveLeases(move func(due time.Time) time.Time) {
-	for _, t := range slices.Clone(e.timers.heap) {
-		if t.attempt != nil || t.task != nil && t.task.state == running {
-			e.timers.set(t, move(t.due))
-		}
+	for _, t := range slices.Clone(e.timers.leases) {
+		e.timers.set(t, move(t.due))
 	}
 }
 

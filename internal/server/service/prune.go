@@ -104,13 +104,20 @@ func (s *Service) pick(ctx context.Context, p Pruning) (trees [][]ledger.Pruned,
 	cutoff := time.Now().Add(-p.OlderThan)
 	// A salvage can leave a child unfinished under a root that has ended or is lost. It needs the tree's blobs.
 	unfinished, stopping := map[string]string{}, map[string]bool{} // by root
+	var live []*engine.Run
 	err = s.doNow(func(time.Time) {
-		for _, r := range s.core.Engine.Runs() {
-			unfinished[r.Root()], stopping[r.Root()] = r.ID(), stopping[r.Root()] || r.AwaitsStop()
+		live = s.core.Engine.Runs()
+		for _, r := range live {
+			if r.AwaitsStop() {
+				stopping[r.Root()] = true
+			}
 		}
 	})
 	if err != nil {
 		return nil, err
+	}
+	for _, r := range live { // off the lock, since there may be very many, and their ids never change
+		unfinished[r.Root()] = r.ID()
 	}
 	if len(p.Runs) == 0 {
 		return s.endedBefore(ctx, cutoff, unfinished)

@@ -331,3 +331,26 @@ func TestSalvageKeepsBudgetsAndWhatTheyCount(t *testing.T) {
 	}
 	expect.Equal(t, kept, []string{"later 0 7", "lowered 5000 0"})
 }
+
+func TestAnAgentGoesOnFromItsLastTurnAfterABudget(t *testing.T) {
+	var turns []modeltest.Reply
+	for i := range 8 {
+		turns = append(turns, modeltest.Call("look", map[string]int{"at": i}))
+	}
+	b := withBudgets(t, modeltest.Turns(append(turns, modeltest.Say("Done"))...))
+	server := b.serve()
+	b.set("all", "--tokens", "1000")
+	run := b.Submit("steps: [{id: a, prompt: Go, retries: 0}]")
+	b.waitsAt(run, "all")
+	if tokens, whole := b.billed(""); tokens > 1000 || whole < 2 {
+		t.Errorf("%d turns were made, for %d tokens", whole, tokens)
+	}
+	// The raise is made with no server, so the next must find out for itself that the call fits.
+	server.Kill()
+	b.set("all", "--tokens", "100000")
+	b.serve()
+	b.Do(0, "watch", run)
+	_, whole := b.billed("")
+	expect.Equal(t, whole, len(turns)+1)
+	b.wantSpent("all", "")
+}

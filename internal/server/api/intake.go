@@ -27,7 +27,9 @@ const (
 	slowAfter      = 2 * time.Second
 	progressChunks = 16
 	// These leave the processor to the runs. The bytes are those of large bodies, and again of refused ones.
-	refusalsPerSecond = 1000
+	refusalsPerSecond = 250
+	refusalsAtOnce    = 1000
+	longestRefusal    = 2 * time.Second
 	bytesPerSecond    = 64 << 20
 	// discardTimeout is how long the rest of a refused body is read.
 	discardTimeout = 10 * time.Second
@@ -49,7 +51,7 @@ type intake struct {
 
 func newIntake() *intake {
 	return &intake{
-		refusals: rate.NewLimiter(refusalsPerSecond, refusalsPerSecond),
+		refusals: rate.NewLimiter(refusalsPerSecond, refusalsAtOnce),
 		reading:  rate.NewLimiter(bytesPerSecond, bytesPerSecond), discarding: rate.NewLimiter(bytesPerSecond, bytesPerSecond),
 	}
 }
@@ -220,11 +222,18 @@ func (u *upload) awaitPlace() bool {
 // senders read no answer until they have sent it all, and would see only a broken connection.
 func (u *upload) refuse(body io.Reader, answer func()) {
 	u.locked(func() { u.moveLocked(&u.refused); u.leavePlaceLocked() })
-	_ = u.refusals.Wait(u.ctx) // one that is dropped is answered at once
+	// No turn is booked past a deadline, so a flood leaves no long wait behind it. One that is dropped is answered at once.
+	turn, cancel := context.WithTimeout(u.ctx, longestRefusal)
+	defer cancel()
+	if u.refusals.Wait(turn) != nil {
+		<-turn.Done()
+	}
 	answer()
 	defer time.AfterFunc(discardTimeout, func() { u.locked(u.dropLocked) }).Stop()
-	for u.ctx.Err() == nil {
-		if _, err := io.CopyN(io.Discard, body, chunkSize); err != nil || u.discarding.WaitN(u.ctx, chunkSize) != nil {
+	discard, cancel := context.WithTimeout(u.ctx, discardTimeout)
+	defer cancel()
+	for discard.Err() == nil {
+		if _, err := io.CopyN(io.Discard, body, chunkSize); err != nil || u.discarding.WaitN(discard, chunkSize) != nil {
 			return
 		}
 	}

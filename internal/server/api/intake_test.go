@@ -90,12 +90,24 @@ func TestLargeUploadsTakeTurnsAndASlowOneKeepsAPlaceThatNobodyWants(t *testing.T
 func TestRefusalsArePaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in, began := newIntake(), time.Now()
-		for range 3 * refusalsPerSecond {
+		refuse := func() {
 			u := in.begin(t.Context(), func() {})
 			u.refuse(strings.NewReader("unread"), func() {})
 			u.end()
 		}
+		for range refusalsAtOnce + 2*refusalsPerSecond {
+			refuse()
+		}
 		expect.Equal(t, time.Since(began).Round(time.Second), 2*time.Second)
+		for range 10 * maxUploads {
+			go refuse()
+			synctest.Wait()
+		}
 		expect.Equal(t, readWhole(t, in, 100), 0)
+
+		time.Sleep(2 * longestRefusal)
+		began = time.Now()
+		refuse()
+		expect.Equal(t, time.Since(began), 0)
 	})
 }

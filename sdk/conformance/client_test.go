@@ -125,7 +125,7 @@ var clientCases = group{
 		}
 		first := call[runs.Run](c, "submit", plan)
 		labels := map[string]string{"team": "a&b=c, ü", "of": name}
-		second := begin[runs.Run](c, "submit", object{"labels": labels, "priority": 0}, plan)().Value
+		second := begin[runs.Run](c, "submit", object{"labels": labels, "priority": 0}, plan, object{})().Value
 		expect.Equal(t, list{first.Priority, second.Priority, second.Status, second.Labels}, list{3, 0, runs.Queued, labels})
 		for _, filters := range []object{{"labels": labels}, {"plan": name, "status": "queued"}, {"search": name, "limit": 1}} {
 			listed := begin[[]struct{ ID string }](c, "runs", filters)().Value

@@ -81,7 +81,7 @@ func (f frame) spend() string {
 func (f frame) progress(t statusCounts, width int, leaveOut ...runs.Status) string {
 	ended, all := t.progress()
 	filled := width * ended / max(all, 1)
-	bad := min(filled, (width*(ended-t[runs.Succeeded]-t[runs.Skipped])+all-1)/max(all, 1))
+	bad := min(filled, (width*(ended-t[runs.Succeeded]-t[runs.Skipped])+max(all-1, 0))/max(all, 1))
 	bar := f.paint.apply(green, strings.Repeat("█", filled-bad)) + f.paint.apply(red, strings.Repeat("▒", bad)) + f.paint.apply(faint, strings.Repeat("░", width-filled))
 	return fmt.Sprintf("%s %d/%d  %s", bar, ended, all, f.counts(t, leaveOut...))
 }

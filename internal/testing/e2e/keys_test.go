@@ -27,7 +27,7 @@ func TestRunsQueueByPriorityThroughARestart(t *testing.T) {
 	first := deploy("first")
 	r.AwaitLines("log", 1)
 	low, dropped, plain, high := deploy("low", "--priority", "-1"), deploy("dropped"), deploy("plain"), deploy("high", "--priority", "5")
-	watch := r.Start("watch", low).Await("needs key")
+	watch := r.Start("watch", low).Await("which run " + first + " holds")
 	r.Do(0, "cancel", dropped)
 	server.Kill()
 	watch.Await("No server is running")

@@ -231,25 +231,31 @@ func TestADialogGoesWithItsPage(t *testing.T) {
 	recorded(r, b, run, ledger.RunCancelRequested, 0)
 }
 
-func TestALostAnswerStartsNoSecondRun(t *testing.T) {
+// signedInThrough is signedIn, with a proxy between the browser and the server.
+func signedInThrough(t *testing.T, pass func(w http.ResponseWriter, req *http.Request, server http.Handler)) (*rig.Rig, *tab) {
+	t.Helper()
 	t.Parallel()
 	r := rig.New(t)
-	server := r.Serve("--role", "echo")
-	target, err := url.Parse(server.API())
+	target, err := url.Parse(r.Serve("--role", "echo").API())
 	expect.NoError(t, err)
-	var losing atomic.Bool
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if losing.Load() && req.Method == http.MethodPost && strings.HasPrefix(req.URL.Path, "/v1/runs") {
-			proxy.ServeHTTP(httptest.NewRecorder(), req)
-			panic(http.ErrAbortHandler)
-		}
-		proxy.ServeHTTP(w, req)
-	}))
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { pass(w, req, proxy) }))
 	t.Cleanup(front.Close)
 	_, code, _ := strings.Cut(strings.TrimSpace(r.Do(0, "web").Stdout()), "#")
 	b := openTab(t, front.URL+"/#"+code)
 	b.sees("main", "No runs yet")
+	return r, b
+}
+
+func TestALostAnswerStartsNoSecondRun(t *testing.T) {
+	var losing atomic.Bool
+	r, b := signedInThrough(t, func(w http.ResponseWriter, req *http.Request, server http.Handler) {
+		if losing.Load() && req.Method == http.MethodPost && (strings.HasPrefix(req.URL.Path, "/v1/runs") || strings.HasSuffix(req.URL.Path, "/start")) {
+			server.ServeHTTP(httptest.NewRecorder(), req)
+			panic(http.ErrAbortHandler)
+		}
+		server.ServeHTTP(w, req)
+	})
 
 	started := 0
 	// twice presses a button and loses the answer, then presses it again, and again after a reload.
@@ -279,6 +285,22 @@ func TestALostAnswerStartsNoSecondRun(t *testing.T) {
 	place := evaluate[string](b, "location.hash")
 	twice(place, ".summary button", "Retry", func() {})
 	twice(place+"?step=a", ".panel button", "Retry from here", func() {})
+	apply(r, `{name: job, steps: []}`)
+	twice("/plans?plan=job", "button", "Start", func() {})
+
+	// If the plan is revised meanwhile, the next press says which run was started, and the one after starts another.
+	b.visit("/plans?plan=job")
+	losing.Store(true)
+	b.click("button", "Start")
+	b.sees("body", "may have started")
+	losing.Store(false)
+	apply(r, `{name: job, title: Revised, steps: []}`)
+	b.sees(".facts div", "Revision2")
+	b.click("button", "Start")
+	b.sees(".form .notice", rig.JSON[runs.Run](r.Do(0, "status", "@latest", "--json")).ID)
+	b.click("button", "Start")
+	b.sees("h1", "Revised")
+	started += 2
 
 	// Once the answer is known, the same request is a new one.
 	b.visit(place)
@@ -286,4 +308,23 @@ func TestALostAnswerStartsNoSecondRun(t *testing.T) {
 	b.click(".summary button", "Retry")
 	b.sees(".facts", "Retry of")
 	runsAre(r, b, started+1)
+}
+
+func TestALostAnswerSendsNoSecondSignal(t *testing.T) {
+	var lost atomic.Bool
+	r, b := signedInThrough(t, func(w http.ResponseWriter, req *http.Request, server http.Handler) {
+		if strings.Contains(req.URL.Path, "/signals/") && !lost.Swap(true) {
+			server.ServeHTTP(httptest.NewRecorder(), req)
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		server.ServeHTTP(w, req)
+	})
+	run := r.Submit(`steps: [{id: first, ask: Ready?}, {id: a, needs: first, wait: go}]`)
+	b.visit("/runs/" + run + "?step=a")
+	b.click("button", "Send")
+	b.sees(".toast", "may have been sent")
+	b.click("button", "Send")
+	b.sees(".signal", "Sent.")
+	recorded(r, b, run, ledger.SignalReceived, 1)
 }

@@ -67,11 +67,15 @@ func openTab(t *testing.T, url string) *tab {
 	return b
 }
 
+// hookSecret is in the variable HOOK_SECRET of the server that signedIn starts.
+const hookSecret = "a-secret-for-deliveries"
+
 // signedIn lets the test run beside others, starts a server that also does the work, and opens a link to it.
 func signedIn(t *testing.T, flags ...string) (*rig.Rig, *rig.Process, *tab) {
 	t.Helper()
 	t.Parallel()
 	r := rig.New(t)
+	r.Env["HOOK_SECRET"] = hookSecret
 	server := r.Serve(append([]string{"--role", "shell", "--role", "echo"}, flags...)...)
 	b := openTab(t, strings.TrimSpace(r.Do(0, "web").Stdout()))
 	b.sees("main", "No runs yet")

@@ -10,9 +10,10 @@ import { choicesOf, numberIn } from "./widgets.js";
 /** What was entered stays for as long as it can mean the same. @param {string} name @param {any} schema @param {Field} [old] @returns {Field} */
 function fieldFor(name, schema, old) {
   const choices = choicesOf(schema), hint = schema?.default === undefined ? "required" : JSON.stringify(schema.default);
+  const show = choices?.every((choice) => typeof choice === "string") ? text : JSON.stringify; // "1" must not look like 1
   const field = old && JSON.stringify(old.choices) === JSON.stringify(choices) ? old : {
     choices,
-    control: choices ? h("select", { name: `input.${name}` }, h("option", { value: "" }), choices.map((choice, i) => h("option", { value: i }, text(choice))))
+    control: choices ? h("select", { name: `input.${name}` }, h("option", { value: "" }), choices.map((choice, i) => h("option", { value: i }, show(choice))))
       // Not an input element, which would turn the line ends of pasted text into spaces.
       : h("textarea", { name: `input.${name}`, class: "growing", rows: 1 }),
   };

@@ -59,7 +59,8 @@ function listView(signal) {
 function row(plan) {
   const { name, revision, next, triggers = [], firings = [] } = plan;
   return [
-    h("a", { class: "title", href: linkWith({ plan: name }) }, h("b", { class: "clamp" }, name), h("small", {}, `revision ${revision}`)),
+    h("a", { class: "title", href: linkWith({ plan: name }) }, h("b", { class: "clamp" }, name), h("small", {}, `revision ${revision}`),
+      firings.length > 0 && h("span", { class: "narrow" }, firingNote(firings[0]))),
     planBadge(plan),
     [
       h("span", { class: "clamp" }, triggers.slice(0, TRIGGERS).map((t) => t.text).join("; ") || "None",

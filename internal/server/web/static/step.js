@@ -124,8 +124,9 @@ export function stepPanel(model, id, signal) {
   const run = model.run.id, top = h("div"), cards = h("div", { class: "stack" }), about = h("div", { class: "stack" });
   const switcher = h("div"), body = h("div", { class: "stack tab" }), sender = h("div", { class: "stack" }), showSender = slot(sender, signal);
   const row = () => /** @type {Step} */ (model.byID.get(id));
+  const onlyWaits = model.kind(row()) === "sleep" || model.kind(row()) === "wait";
   // A fan-out's logs are those of all its items, which is too much to follow.
-  const offered = () => [...TABS.keys()].filter((name) =>
+  const offered = () => [...TABS.keys()].filter((name) => !onlyWaits || (name !== "transcript" && name !== "cost")).filter((name) =>
     name === "diff" ? model.graph.workspace || row().commit : !model.items.has(id) || (name !== "transcript" && name !== "verdicts"));
   const usual = row().status === "succeeded" ? "output" : row().status === "running" && !model.items.has(id) && row().role ? "transcript" : "attempts";
   const tab = () => (offered().includes(here().query.tab) ? here().query.tab : usual);

@@ -1,6 +1,10 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"example.com/rostrum/internal/testing/expect"
+)
 
 func TestPlanTimesNeedsNoServer(t *testing.T) {
 	r := parallelRig(t)
@@ -8,7 +12,8 @@ func TestPlanTimesNeedsNoServer(t *testing.T) {
 on: {schedule: {cron: "30 2 * * *", zone: Europe/Berlin}}
 steps: [{id: nap, sleep: 1h}, {id: ci, wait: ci-done}]
 `)
-	r.Do(0, "plan", "times", plan, "--from", "2027-03-27T02:30:00+01:00", "--count", "2").Shows("2027-03-28T01:00:00Z\n2027-03-29T00:30:00Z\n")
+	listed := r.Do(0, "plan", "times", plan, "--from", "2027-03-27T02:30:00+01:00", "--count", "2").Stdout()
+	expect.Equal(t, listed, "2027-03-28T01:00:00Z\n2027-03-29T00:30:00Z\n")
 	r.Do(0, "plan", "times", plan, "--from", "2027-03-27T00:00:00Z", "--count", "1", "--json").Shows(`["2027-03-27T01:30:00Z"]`)
 	r.Do(2, "plan", "times", plan, "--from", "tomorrow").Says("--from", "RFC 3339")
 	r.Do(2, "plan", "times", plan, "--count", "0").Says("--count must be from 1")

@@ -33,6 +33,15 @@ type streak struct {
 	recorded    time.Time
 }
 
+// unrecorded returns those as one firing, which has a Count only if they are several.
+func (s *streak) unrecorded() runs.Firing {
+	f := s.Firing
+	if f.Count == 1 {
+		f.Count = 0
+	}
+	return f
+}
+
 // RecordDelivery records what came of a delivery to a plan's webhook, if the plan is still stored. run is the
 // one that it started. The ledger outlasts a prune, so reason must hold nothing that the sender wrote.
 func (s *System) RecordDelivery(now time.Time, name string, outcome runs.Outcome, run, reason string) {
@@ -71,10 +80,7 @@ func (s *System) recordStreak(now time.Time, from source) {
 	if from.Count == 0 {
 		return
 	}
-	f, r := from.Firing, from.plan.Revision
-	if f.Count == 1 {
-		f.Count = 0
-	}
+	f, r := from.unrecorded(), from.plan.Revision
 	if f.Outcome == runs.OutcomeRefused {
 		s.batch.Refusals = append(s.batch.Refusals, Refusal{r.Name, f.Reason})
 	}
@@ -145,12 +151,9 @@ func addFiring(firings []runs.Firing, f runs.Firing) []runs.Firing {
 func (p *Plan) latestFirings() []runs.Firing {
 	firings := slices.Clone(p.Firings)
 	add := func(counted streak) {
-		if counted.Count == 1 {
-			counted.Count = 0
-		} else if counted.Count == 0 {
-			return
+		if counted.Count > 0 {
+			firings = addFiring(firings, counted.unrecorded())
 		}
-		firings = addFiring(firings, counted.Firing)
 	}
 	for _, sc := range p.Schedules {
 		add(sc.streak)

@@ -167,7 +167,8 @@ class Client:
     ) -> list[Run]:
         """Returns the newest runs that pass every filter, without steps and outputs. `before` is the last id of the page before."""
         label = [f"{name}={value}" for name, value in (labels or {}).items()]
-        return cast(list[Run], self._read("/v1/runs", label=label, plan=plan, status=status, search=search, before=before, limit=str(limit)))
+        listed = self._read("/v1/runs", label=label, plan=plan, status=status, search=search, before=before, limit=str(limit))
+        return cast(list[Run], listed)
 
     def plans(self) -> list[StoredPlan]:
         """Returns the stored plans in order of name, without their sources and triggers."""

@@ -117,8 +117,8 @@ func notable(items []runs.Step) (shown []runs.Step) {
 		case runs.Queued, runs.Pending, runs.Cancelled:
 			reason = "text " + item.WaitingFor + item.Error
 		}
-		switch item.Wait.Kind {
-		case runs.WaitSleep, runs.WaitSignal, runs.WaitKey, runs.WaitBudget: // their words differ in a time or a holder
+		// The words of these differ in a time or a holder.
+		if slices.Contains([]runs.WaitKind{runs.WaitSleep, runs.WaitSignal, runs.WaitKey, runs.WaitBudget}, item.Wait.Kind) {
 			reason = string(item.Wait.Kind) + " " + item.Wait.Name
 		}
 		if reason == "" || !reasons[reason] {

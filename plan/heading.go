@@ -111,7 +111,7 @@ func checkLabelName(name string) error {
 	case name == "":
 		return errors.New("a label has no name; give it one, as in team=web")
 	case isLonger(name, maxLabelName) || strings.ContainsFunc(name, other):
-		return fmt.Errorf("the label name %s must be at most %d letters, digits and _ - . / :", document.Quote(name), maxLabelName)
+		return fmt.Errorf("the label name %s may have only letters, digits and _ - . / :, and at most %d of them", document.Quote(name), maxLabelName)
 	}
 	return nil
 }

@@ -72,6 +72,17 @@ func decodeStored(stored []byte, into any) error {
 // LoadShared is Load, but the runs of one plan may get the same Plan, so nobody may change it.
 func LoadShared(stored []byte) (*Plan, error) { return loadCached(string(stored)) }
 
+// Shared returns the plan that LoadShared gives for p's stored form, if that is small enough to be cached, or else p.
+// So the many runs of one plan need not keep a copy each.
+func (p *Plan) Shared(stored []byte) *Plan {
+	if len(stored) <= maxCachedSource {
+		if shared, err := LoadShared(stored); err == nil {
+			return shared
+		}
+	}
+	return p
+}
+
 var loadCached = cached(func(stored string) (*Plan, error) { return Load([]byte(stored)) })
 
 // restore gives a decoded plan all that is not stored.

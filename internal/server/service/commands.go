@@ -56,6 +56,7 @@ func (s *Service) start(ctx context.Context, next engine.Submission, steps bool)
 		defer s.blobs.forget(map[string]bool{next.ID: true})
 		return run, errors.Join(err, s.cfg.Storage.Blobs.Erase(s.ctx, next.ID))
 	}
+	next.Parsed = next.Parsed.Shared(next.Stored)
 	start := func(now time.Time) (*engine.Run, error) { return s.core.Engine.Submit(now, next) }
 	if next.Large() {
 		var draft *engine.Draft

@@ -33,7 +33,9 @@ type group struct {
 	Entries []Entry `json:"entries,omitempty"`
 	// Archived lists runs that are now whole in HISTORY.
 	Archived []string `json:"archived,omitempty"`
-	Mark     *mark    `json:"mark,omitempty"`
+	// Mark is a mark or its last piece, and Piece an earlier one.
+	Mark  *mark `json:"mark,omitempty"`
+	Piece *mark `json:"piece,omitempty"`
 	// Extents are the other streams', if they have changed. See Config.Extents.
 	Extents map[string]Extent `json:"extents,omitempty"`
 	// Padding means nothing. See Store.EraseTrimmed.

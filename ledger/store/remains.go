@@ -72,6 +72,7 @@ func (r *Remains) readJournal(ctx context.Context, from Leftover) error {
 	var gaps []gap
 	var j journal
 	var trimmed uint64
+	var marking pieces
 	for {
 		seq, data, err := from.Next(ctx, "", j.last+1)
 		if err != nil {
@@ -92,8 +93,11 @@ func (r *Remains) readJournal(ctx context.Context, from Leftover) error {
 		case err != nil:
 			gaps, j.parts = append(gaps, gap{seq, seq}), 0
 		case g != nil:
-			r.add(g)
-			if g.Mark != nil {
+			for _, e := range g.Entries {
+				r.entries[e.Run] = append(r.entries[e.Run], e)
+			}
+			if whole := marking.add(g); whole != nil {
+				r.takeMark(whole)
 				trimmed = g.Mark.Through
 			}
 		}
@@ -108,16 +112,10 @@ func (r *Remains) readJournal(ctx context.Context, from Leftover) error {
 	return nil
 }
 
-func (r *Remains) add(g *group) {
-	for _, e := range g.Entries {
-		r.entries[e.Run] = append(r.entries[e.Run], e)
-	}
-	if g.Mark == nil {
-		return
-	}
-	r.State = g.Mark.State
+func (r *Remains) takeMark(m pieces) {
+	r.State = m.state()()
 	clear(r.lengths)
-	for _, tip := range g.Mark.Tips {
+	for _, tip := range m.tips() {
 		r.lengths[tip.Run] = tip.Seq
 	}
 }

@@ -42,7 +42,8 @@ type Store struct {
 	boundary uint64   // the journal's sequence at the end of the last group applied
 	archived []string // to be noted in the next commit
 	growth   growth
-	state    []byte            // of the latest mark
+	marking  pieces            // of a mark that is not yet whole
+	state    func() []byte     // of the latest mark
 	extents  map[string]Extent // the latest committed
 	measure  func() map[string]Extent
 }
@@ -59,7 +60,7 @@ func (t *tail) seq() uint64 { return t.base + uint64(len(t.lines)) }
 // New returns a store that has read nothing yet.
 func New(c Config) *Store {
 	return &Store{
-		history: c.History, summaries: c.Summaries, tails: map[string]*tail{}, measure: c.Extents,
+		history: c.History, summaries: c.Summaries, tails: map[string]*tail{}, measure: c.Extents, state: pieces{}.state(),
 		journal: journal{stream: c.Journal, writer: c.Writer, retry: c.Retry},
 	}
 }
@@ -147,10 +148,7 @@ func (s *Store) applyLocked(g *group) error {
 	s.boundary = g.end
 	s.growth.groups++
 	s.growth.bytes += g.size
-	if g.Mark != nil {
-		s.dropTrimmed(g)
-	}
-	return nil
+	return s.applyMark(g)
 }
 
 // Position is the journal's sequence at the last commit read or made.

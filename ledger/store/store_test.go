@@ -117,6 +117,7 @@ func TestStore(t *testing.T) {
 			"a split group is whole or nothing":      testSplitGroup,
 			"trims lose nothing":                     testTrim,
 			"a trim that crashes loses nothing":      testCrashedTrim,
+			"a large mark goes in pieces":            testMarkInPieces,
 			"archived runs leave the journal":        testArchive,
 			"a journal that lost records is refused": testDamage,
 		} {

@@ -10,16 +10,6 @@ import (
 	"example.com/rostrum/ledger"
 )
 
-// mark says that HISTORY holds every line committed up to a point, so that the
-// journal before it is no longer needed.
-type mark struct {
-	Through uint64 `json:"through"`
-	// Tips are those of the runs that were live at Through.
-	Tips []ledger.Tip `json:"tips,omitempty"`
-	// State is what the owner keeps outside runs, such as tokens.
-	State []byte `json:"state,omitempty"`
-}
-
 // growth is how much the journal has gained since its last mark.
 type growth struct{ groups, bytes, markBytes int }
 
@@ -41,20 +31,7 @@ type Snapshot func(ctx context.Context, from *Store, tip ledger.Tip) ([]byte, er
 // The order is: segments, then the mark, then the purge; a crash between any
 // two loses nothing. Only the owner may call it, and only one call at a time.
 func (s *Store) Trim(ctx context.Context, snapshot Snapshot) error {
-	s.mu.Lock()
-	m := &mark{Through: s.boundary}
-	tails := make(map[string]tail, len(s.tails))
-	for run, t := range s.tails {
-		tails[run] = *t
-	}
-	for _, run := range s.archived {
-		if t, ok := tails[run]; ok { // whole in HISTORY already
-			tip := t.tip(run)
-			tails[run] = tail{base: tip.Seq, baseHash: tip.Hash}
-		}
-	}
-	s.mu.Unlock()
-
+	m, tails := s.tailsToTrim()
 	if t, ok := tails[ledger.System]; ok {
 		var err error
 		if m.State, err = snapshot(ctx, s, t.tip(ledger.System)); err != nil {
@@ -65,14 +42,48 @@ func (s *Store) Trim(ctx context.Context, snapshot Snapshot) error {
 	if err := s.writeSegments(ctx, runs, tails); err != nil {
 		return err
 	}
-	for _, run := range runs {
+	m.Tips = make([]ledger.Tip, len(runs))
+	for i, run := range runs {
 		t := tails[run]
-		m.Tips = append(m.Tips, t.tip(run))
+		m.Tips[i] = t.tip(run)
 	}
-	if err := s.commit(ctx, &group{Mark: m}); err != nil {
-		return err
+	for _, g := range m.groups() {
+		if err := s.commit(ctx, g); err != nil {
+			return err
+		}
 	}
 	return s.journal.stream.Purge(ctx, m.Through)
+}
+
+// tailsToTrim begins a mark at the journal's end, and returns the tails there. Commits wait only for a plain copy.
+func (s *Store) tailsToTrim() (*mark, map[string]tail) {
+	type named struct {
+		run string
+		tail
+	}
+	s.mu.Lock()
+	room := len(s.tails) * 9 / 8
+	s.mu.Unlock()
+	all := make([]named, 0, room)
+
+	s.mu.Lock()
+	m, archived := &mark{Through: s.boundary}, slices.Clone(s.archived)
+	for run, t := range s.tails {
+		all = append(all, named{run, *t})
+	}
+	s.mu.Unlock()
+
+	tails := make(map[string]tail, len(all))
+	for _, t := range all {
+		tails[t.run] = t.tail
+	}
+	for _, run := range archived {
+		if t, ok := tails[run]; ok { // whole in HISTORY already
+			tip := t.tip(run)
+			tails[run] = tail{base: tip.Seq, baseHash: tip.Hash}
+		}
+	}
+	return m, tails
 }
 
 // EraseTrimmed is Trim, after which the journal's files hold no line that was committed before the call.
@@ -91,22 +102,33 @@ func (s *Store) EraseTrimmed(ctx context.Context, snapshot Snapshot) error {
 	return s.journal.stream.ErasePurged(ctx, through)
 }
 
-// dropTrimmed drops the lines that g's mark says are in HISTORY.
-func (s *Store) dropTrimmed(g *group) {
-	for _, h := range g.Mark.Tips {
+// applyMark drops the lines that a piece of a mark says are in HISTORY. The rest takes effect with the last piece.
+func (s *Store) applyMark(g *group) error {
+	piece := g.piece()
+	if piece == nil {
+		return nil
+	}
+	for _, h := range piece.Tips {
 		if t := s.tails[h.Run]; t != nil && h.Seq > t.base {
 			*t = tail{h.Seq, h.Hash, slices.Clone(t.lines[h.Seq-t.base:])}
 		}
 	}
-	s.growth = growth{markBytes: g.size}
-	s.state = g.Mark.State
+	whole := s.marking.add(g)
+	if whole == nil && g.Mark != nil {
+		return fmt.Errorf("%w: record %d ends a mark that lacks its start", errGap, g.end)
+	}
+	if whole != nil {
+		s.growth, s.state = growth{markBytes: whole.size()}, whole.state()
+	}
+	return nil
 }
 
 // State returns the Snapshot of the latest Trim, or nil.
 func (s *Store) State() []byte {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.state
+	state := s.state
+	s.mu.Unlock()
+	return state()
 }
 
 // reload starts again from the journal's newest mark. A gap may be a trim that
@@ -143,7 +165,8 @@ func (s *Store) load(ctx context.Context) error {
 	}
 	s.journal.last, s.journal.parts = first-1, 0
 	var groups []*group
-	newest := new(mark)
+	var marking, newest pieces
+	var through uint64
 	for {
 		g, err := s.journal.next(ctx)
 		if err != nil {
@@ -153,25 +176,26 @@ func (s *Store) load(ctx context.Context) error {
 			break
 		}
 		groups = append(groups, g)
-		if g.Mark != nil {
-			newest = g.Mark
+		if whole := marking.add(g); whole != nil {
+			newest, through = whole, g.Mark.Through
 		}
 	}
 	if s.journal.last < last {
 		return fmt.Errorf("%w: it can be read up to %d, but reaches %d", errGap, s.journal.last, last)
 	}
-	if first > newest.Through+1 {
-		return fmt.Errorf("%w: it starts at %d, but HISTORY only reaches %d", errGap, first, newest.Through)
+	if first > through+1 {
+		return fmt.Errorf("%w: it starts at %d, but HISTORY only reaches %d", errGap, first, through)
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tails, s.growth = make(map[string]*tail, len(newest.Tips)), growth{}
-	for _, h := range newest.Tips {
+	tips := newest.tips()
+	s.tails, s.growth, s.marking = make(map[string]*tail, len(tips)), growth{}, nil
+	for _, h := range tips {
 		s.tails[h.Run] = &tail{base: h.Seq, baseHash: h.Hash}
 	}
 	for _, g := range groups {
-		if g.end > newest.Through {
+		if g.end > through {
 			if err := s.applyLocked(g); err != nil {
 				return err
 			}

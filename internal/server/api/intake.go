@@ -17,8 +17,9 @@ import (
 // Bounds on what deliveries to webhooks can tie up. Anybody can send one, and most
 // can't be told from a good one before their last byte.
 const (
-	// maxUploads are being read or refused at once. It is well below maxConnections.
+	// So many are read at once, and so many wait to be refused. Together they are well below maxConnections.
 	maxUploads = 512
+	maxRefused = 2048
 	chunkSize  = 64 << 10
 	// An upload needs one of largeUploads places to go past smallChunks.
 	smallChunks  = 2
@@ -77,15 +78,15 @@ func (in *intake) begin(ctx context.Context, interrupt func()) *upload {
 	u.ctx, u.cancel = context.WithTimeout(ctx, bodyTimeout)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.unverified.Len()+in.refused.Len() >= maxUploads {
-		oldest := in.refused.Front()
-		if oldest == nil {
-			oldest = in.unverified.Front()
-		}
-		oldest.Value.(*upload).dropLocked()
-	}
 	u.list, u.element = &in.unverified, in.unverified.PushBack(u)
+	dropOldestPast(&in.unverified, maxUploads)
 	return u
+}
+
+func dropOldestPast(uploads *linked.List, most int) {
+	if uploads.Len() > most {
+		uploads.Front().Value.(*upload).dropLocked()
+	}
 }
 
 // moveLocked reports false for an upload that is in no list.
@@ -202,8 +203,10 @@ func (u *upload) read(body io.Reader, signed signature) ([]byte, error) {
 // fill is not io.ReadFull, which gives the same error for a body's end as for one that is cut short.
 func fill(r io.Reader, chunk []byte) (filled []byte, err error) {
 	size := 0
-	for n := 0; size < len(chunk) && err == nil; size += n {
+	for size < len(chunk) && err == nil {
+		var n int
 		n, err = r.Read(chunk[size:])
+		size += n
 	}
 	return chunk[:size], err
 }
@@ -221,7 +224,11 @@ func (u *upload) awaitPlace() bool {
 // refuse calls answer in the upload's turn, and then reads the rest of its body for a while. Many
 // senders read no answer until they have sent it all, and would see only a broken connection.
 func (u *upload) refuse(body io.Reader, answer func()) {
-	u.locked(func() { u.moveLocked(&u.refused); u.leavePlaceLocked() })
+	u.locked(func() {
+		u.moveLocked(&u.refused)
+		u.leavePlaceLocked()
+		dropOldestPast(&u.refused, maxRefused)
+	})
 	// No turn is booked past a deadline, so a flood leaves no long wait behind it. One that is dropped is answered at once.
 	turn, cancel := context.WithTimeout(u.ctx, longestRefusal)
 	defer cancel()

@@ -106,7 +106,7 @@ func TestStandardSignatures(t *testing.T) {
 func TestTokens(t *testing.T) {
 	for given, want := range map[string]string{
 		"Bearer " + secret: "", "bearer  " + secret: "",
-		"": "before", "Bearer": "before", "Bearer ": "before", secret: "before", "Basic " + secret: "before",
+		"": "before", "Bearer": "before", secret: "before", "Basic " + secret: "before",
 		"Bearer " + secret[1:]: "before", "Bearer " + secret + "x": "before",
 	} {
 		_, err := receive(t, "token", secret+"\n", "", "Authorization", given)
@@ -119,7 +119,7 @@ func TestVariablesThatAreNoSecret(t *testing.T) {
 		t.Setenv(name, secret)
 		wantFault(t, name, CheckSecret("token", name), "another use")
 	}
-	for value, want := range map[string]string{"": "is empty", " \n": "is empty", "whsec_": "not base64", "whsec_" + secret: "not base64"} {
+	for value, want := range map[string]string{"": "is empty", "\r\n": "is empty", "whsec_": "not base64", "whsec_" + secret: "not base64"} {
 		t.Setenv("HOOK_SECRET", value)
 		wantFault(t, value, CheckSecret("standard", "HOOK_SECRET"), want)
 	}

@@ -144,7 +144,7 @@ func TestListFilters(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", query, got, want)
 		}
 	}
-	s.call(400, "GET /v1/runs?status=queued", "")
+	s.call(400, "GET /v1/runs?status=pending", "")
 }
 
 func TestGraphHasEveryNeedAndMarksThoseImplied(t *testing.T) {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 )
@@ -66,10 +65,15 @@ func (e *Engine) joinLine(s *share) {
 // renewShares starts a batch with postponed work. Trees take turns, so that many
 // heavy ones together add no more to a batch than two would.
 func (e *Engine) renewShares() {
-	maps.DeleteFunc(e.shares, func(_ string, s *share) bool {
+	// A new map, since one that a takeover has filled with every run would cost as much to go through for ever after.
+	kept := map[string]*share{}
+	for root, s := range e.shares {
 		s.used, s.granting, s.stopping = 0, 0, 0
-		return !s.inLine && s.job == nil
-	})
+		if s.inLine || s.job != nil {
+			kept[root] = s
+		}
+	}
+	e.shares = kept
 	for used, turns := 0, len(e.line); turns > 0 && used < e.batchShare(); turns-- {
 		s := e.line[0]
 		e.line, s.inLine = slices.Delete(e.line, 0, 1), false

@@ -103,6 +103,43 @@ func (v *witness) checkOrder(taker, waiter *audit.Hold, cancels bool) {
 	}
 }
 
+// checkLines requires, when the owner has nothing more to decide, that nothing waits for a key which
+// has room, and that no newcomer has yet to cancel what came before it.
+func (v *witness) checkLines(o *orchestrator) {
+	for _, h := range v.holds {
+		run := v.runs[h.Run]
+		if !h.Waiting() || run.Paused {
+			continue
+		}
+		holders, limit := 0, h.Limit
+		for _, other := range v.holds {
+			if other.Name != h.Name {
+				continue
+			}
+			if other.Holding() || !other.Taken.IsZero() && v.mayAwaitStop(o, other) {
+				holders, limit = holders+1, min(limit, other.Limit)
+			} else if other.Waiting() {
+				limit = min(limit, other.Limit)
+			}
+			spared := h.Step == "" && run.Plan.Concurrency.Cancel && other.Awaited.Before(h.Awaited) && other.Ended.IsZero()
+			v.w.require(!spared, "%s has not cancelled %s, which came before it to key %s", h, other, h.Name)
+		}
+		v.w.require(holders >= limit, "%s waits for key %s, which has %d holders and a limit of %d", h, h.Name, holders, limit)
+	}
+}
+
+// mayAwaitStop reports whether an owner may still be waiting for an attempt that was cancelled under a holder.
+func (v *witness) mayAwaitStop(o *orchestrator, h *audit.Hold) bool {
+	recent := func(t time.Time) bool { return v.w.now().Sub(t) < lease+time.Second }
+	busy := recent(h.Ended) || recent(o.stalled) || slices.ContainsFunc(o.outages, func(out outage) bool { return recent(out.to) })
+	for _, c := range v.claims {
+		if !c.taken && c.lost.IsZero() && (busy || slices.ContainsFunc(o.heartbeats[c.nonce], recent)) && slices.Contains(v.over(c), h) {
+			return true
+		}
+	}
+	return false
+}
+
 // pausedAt is true at both ends of a pause.
 func (run *witnessed) pausedAt(moment time.Time) bool {
 	return slices.ContainsFunc(run.pauses, func(p outage) bool { return by(p.from, moment) && !before(p.to, moment) })

@@ -157,6 +157,7 @@ func (o *orchestrator) tick() {
 	o.core.Tick(now, now, link)
 	if o.w.theme != attended && link.Up && o.idle() && !o.committing {
 		o.w.witness.checkKept()
+		o.w.witness.checkLines(o)
 		o.w.witness.checkInstants(o)
 		o.checkBudgetsShown()
 	}

@@ -41,6 +41,10 @@ func (run *witnessed) listeners() (rows []*audit.Row) {
 	return rows
 }
 
+func mayTake(row *audit.Row, s *audit.Signal) bool {
+	return s.Data.Name == row.Def.Wait && row.Def.Output.Check(s.Data.Output.JSON) == nil
+}
+
 // addressees returns the runs whose signals serve a run's steps: itself, and those that its plan is written out in.
 func (v *witness) addressees(run *witnessed) []*witnessed {
 	if parent := v.parent(run); parent != nil && run.inline {
@@ -134,7 +138,15 @@ func (v *witness) readSignals(e *committed) {
 		taker := v.runs[s.Run]
 		step := taker.Rows[s.Step]
 		w.require(slices.Contains(v.addressees(taker), e.run), "a signal to run %s is taken by run %s, which is not written out in it", e.Run, s.Run)
-		w.require(step.Def.Output.Check(s.Data.Output.JSON) == nil, "%s of run %s takes a signal that doesn't fit it", s.Step, s.Run)
+		w.require(mayTake(step, s), "%s of run %s takes a signal that doesn't fit it", s.Step, s.Run)
+		w.require(!v.overtaken[step], "%s of run %s has seen a signal go to a step that had waited less long", s.Step, s.Run)
+		for _, run := range v.order {
+			for _, other := range run.listeners() {
+				if other.Wait.Began.Before(step.Wait.Began) && mayTake(other, s) && slices.Contains(v.addressees(run), e.run) {
+					v.overtaken[other] = true
+				}
+			}
+		}
 		if s.Time.Before(step.Wait.Began) {
 			w.note(SignalEarly, s.Step)
 		}
@@ -158,8 +170,7 @@ func (v *witness) checkKept() {
 		for _, row := range run.listeners() {
 			for _, to := range v.addressees(run) {
 				for _, s := range to.Signals {
-					takes := s.Step == "" && s.Data.Name == row.Def.Wait && row.Def.Output.Check(s.Data.Output.JSON) == nil
-					v.w.require(!takes, "run %s keeps signal %d, while %s of run %s waits for it", to.id, s.Data.Signal, row.Def.ID, run.id)
+					v.w.require(s.Step != "" || !mayTake(row, s), "run %s keeps signal %d, while %s of run %s waits for it", to.id, s.Data.Signal, row.Def.ID, run.id)
 				}
 			}
 		}

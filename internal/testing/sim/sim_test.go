@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,6 +51,7 @@ func simulate(t *testing.T, seeds int64) sim.Result {
 		mu      sync.Mutex
 		total   = sim.Result{Tally: sim.Tally{}}
 	)
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // a seed makes much garbage, and keeps a few megabytes
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for n := next.Add(1) - 1; n < seeds && !t.Failed(); n = next.Add(1) - 1 {

@@ -44,6 +44,8 @@ type witness struct {
 	progress time.Duration     // when a ledger last grew
 
 	group []*committed // the events of the one that is being read
+	// overtaken were waiting for a signal that went to a later step. That is right only for one that was being stopped.
+	overtaken map[*audit.Row]bool
 	keyHolds
 	accounts
 	triggers
@@ -111,7 +113,7 @@ func newWitness(w *world) *witness {
 		runs: map[string]*witnessed{}, keys: map[string]string{}, claims: map[string]*claimed{}, answered: map[string]string{},
 		keyHolds: keyHolds{passedOver: map[*audit.Hold]*audit.Hold{}},
 		accounts: accounts{budgets: map[string]*ledger.PeriodBudget{}, reached: map[string]time.Time{}},
-		triggers: newTriggers(),
+		triggers: newTriggers(), overtaken: map[*audit.Row]bool{},
 	}
 }
 

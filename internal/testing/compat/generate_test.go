@@ -77,6 +77,19 @@ steps:
       output: ${{ [steps.ask.output, size(inputs.text) + inputs.n] }}
 output: ${{ [steps.waits.output, size(steps.each.output), size(steps.each.output[1])] }}
 `
+	// It is disabled once it is stored, so that its schedule is never due when the sample is opened.
+	storedPlan = `name: stored
+title: Ship to ${{ inputs.port }}
+labels: {team: tides}
+inputs: {port: {type: string}}
+on: {schedule: {cron: "0 0 29 2 *", zone: Europe/Berlin, inputs: {port: leap}}}
+concurrency: {key: harbour}
+steps:
+  - {id: nap, sleep: 1ms}
+  - {id: go, needs: nap, wait: go}
+  - {id: cargo, needs: go, wait: cargo, output: {type: integer}}
+output: ${{ steps.cargo.output }}
+`
 	approvalPlan = `name: approval
 workspace: {path: project}
 steps:
@@ -160,6 +173,14 @@ func fillFolder(t *testing.T, r *rig.Rig) manifest {
 	r.AwaitQuestion(ids["question"])
 	r.AwaitQuestion(ids["approval"])
 	r.AwaitQuestion(ids["shared"])
+	r.Do(0, "budget", "set", "tides", "--tokens", "1000", "--per", "month", "--label", "team=tides")
+	r.Do(0, "plan", "apply", r.Write("stored.yaml", storedPlan))
+	r.Do(0, "plan", "disable", "stored")
+	for i, name := range []string{"holder", "queued"} {
+		ids[name] = rig.JSON[runs.Run](r.Do(0, "plan", "start", "stored", "-i", "port="+name, "--json")).ID
+		r.Do(0, "signal", ids[name], "cargo", fmt.Sprint(i+1), "--key", "early")
+	}
+	r.AwaitStep(ids["holder"], "go", runs.Waiting)
 	for i := range 32 { // enough for the catalog to be stored
 		name := fmt.Sprint("small ", i)
 		ids[name] = r.Submit(`{steps: [{id: a, role: echo}]}`)

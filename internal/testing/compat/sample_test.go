@@ -160,6 +160,7 @@ func (s *sample) carryOn() {
 	if id := s.id("shared"); id != "" { // from format 2
 		s.Do(0, "answer", s.AwaitQuestion(id).ID, "north")
 		s.wantOutput(id, `[["north",600003],2,600001]`)
+		s.carryOnUnattended()
 	}
 	s.Do(0, "output", s.id("approval"), "agent").Prints("results: 2\n")
 	if calls := len(s.model.Requests()); calls != 2 {
@@ -179,6 +180,17 @@ func (s *sample) carryOn() {
 	s.Do(0, "submit", s.Write("recall.yaml", recallPlan), "--wait").Shows("High tide is at noon.", "The moon is full.")
 	s.Do(0, "diff", s.id("approval")).Shows("+first", "+table")
 	s.wantTokens()
+}
+
+func (s *sample) carryOnUnattended() {
+	s.Do(0, "budget", "list").Shows("tides")
+	s.Do(0, "plan", "show", "stored").Shows("Europe/Berlin", "harbour")
+	s.Do(0, "list", "--label", "team=tides", "--status", "queued").Shows("Ship to queued")
+	s.Do(2, "signal", s.id("holder"), "cargo", "9", "--key", "early")
+	for i, name := range []string{"holder", "queued"} {
+		s.Do(0, "signal", s.id(name), "go")
+		s.wantOutput(s.id(name), fmt.Sprint(i+1))
+	}
 }
 
 // wantWhole checks that each ledger still begins with exactly the stored lines, and has its blobs.

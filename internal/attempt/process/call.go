@@ -28,10 +28,6 @@ func (r *Runner) Call(ctx context.Context, t *Task, c Call) (*os.ProcessState, e
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	args, err := r.args(t, c.Scratch)
-	if err != nil {
-		return nil, err
-	}
 	confined, inherited, err := r.confine(t, c.Scratch, t.Log())
 	if err != nil {
 		return nil, err
@@ -46,6 +42,10 @@ func (r *Runner) Call(ctx context.Context, t *Task, c Call) (*os.ProcessState, e
 		if value, set := os.LookupEnv(name); set {
 			env = append(env, name+"="+value)
 		}
+	}
+	args, err := r.args(t, c.Scratch, env)
+	if err != nil {
+		return nil, err
 	}
 	return r.run(ctx, t, job{
 		args: slices.Concat(args, c.Args), env: env, dir: t.Dir(), sandbox: confined, stdin: c.Stdin,

@@ -18,17 +18,18 @@ func (r *Runner) Keep(ctx context.Context, t *Task, variables []string, stdout, 
 		return nil, fmt.Errorf("make a temporary folder: %w", err)
 	}
 	defer tempdir.Remove(scratch)
-	args, err := r.args(t, scratch)
-	if err != nil {
-		return nil, err
-	}
 	confined, inherited, err := r.confine(t, scratch, io.Discard)
 	if err != nil {
 		return nil, err
 	}
 	defer confined.Close()
+	env := slices.Concat(inherited, variables)
+	args, err := r.args(t, scratch, env)
+	if err != nil {
+		return nil, err
+	}
 	return r.run(ctx, t, job{
-		args: args, env: slices.Concat(inherited, variables), sandbox: confined,
+		args: args, env: env, sandbox: confined,
 		stdout: stdout, stderr: stderr, refused: func(reason string) { stderr([]byte("[" + reason + "]\n")) },
 	})
 }

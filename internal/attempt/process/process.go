@@ -38,8 +38,8 @@ type Runner struct {
 	sandbox     *sandbox.Sandbox
 	onlyReviews bool // only reviews of an agent's work are confined
 
-	// args returns the shell's arguments. It may leave files in scratch.
-	args func(t *Task, scratch string) ([]string, error)
+	// args returns the arguments of the shell that will have env. It may leave files in scratch.
+	args func(t *Task, scratch string, env []string) ([]string, error)
 }
 
 // Shell returns the runner of run steps and run reviews. Scripts inherit this
@@ -62,7 +62,7 @@ func Command(argv, withhold []string) (*Runner, error) {
 	}
 	args := execArgs(argv)
 	program, _ := exec.LookPath(argv[0])
-	return &Runner{inherited: inherit(withhold), program: program, args: func(*Task, string) ([]string, error) { return args, nil }}, nil
+	return &Runner{inherited: inherit(withhold), program: program, args: func(*Task, string, []string) ([]string, error) { return args, nil }}, nil
 }
 
 // FindProgram reports whether argv can be run from this process's directory.
@@ -119,7 +119,7 @@ func (r *Runner) attempt(ctx context.Context, t *Task, rec recorder) (json.RawMe
 	if err != nil {
 		return nil, executor.Permanent(err)
 	}
-	args, err := r.args(t, scratch)
+	args, err := r.args(t, scratch, env)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package process
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,14 +18,14 @@ import (
 // allows one argument 128 KiB, and other systems count the environment too.
 const longestInline = 16 << 10
 
-func scriptArgs(t *Task, scratch string) ([]string, error) {
+func scriptArgs(t *Task, scratch string, env []string) ([]string, error) {
 	script := strings.TrimLeft(t.Script, "\uFEFF \t\r\n")
 	line, _, _ := strings.Cut(script, "\n")
 	line, named := strings.CutPrefix(line, "#!")
 	interpreter := strings.Fields(line)
-	// env -S takes quotes much as a shell does.
+	// env -S takes quotes much as a shell does. It sees the script's variables, and none that this process withholds.
 	if len(interpreter) > 2 && interpreter[1] == "-S" && strings.ContainsAny(line, `"'`) {
-		if words, err := quoting.Fields(line, func(name string) string { return cmp.Or(t.Env[name], os.Getenv(name)) }); err == nil {
+		if words, err := quoting.Fields(line, func(name string) string { return valueIn(env, name) }); err == nil {
 			interpreter = slices.Delete(words, 1, 2)
 		}
 	}
@@ -56,6 +55,16 @@ func scriptArgs(t *Task, scratch string) ([]string, error) {
 		}
 	}
 	return execArgs(append(stopAtFailure(interpreter), file)), nil
+}
+
+// valueIn takes the last entry of a name, as os/exec does.
+func valueIn(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
 }
 
 // programAt finds the interpreter in the words of a #! line, behind any program that only starts it.

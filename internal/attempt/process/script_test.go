@@ -22,6 +22,16 @@ func TestAScriptRunsWithTheInterpreterThatItNames(t *testing.T) {
 	}
 }
 
+func TestAScriptsFirstLineSeesOnlyWhatTheScriptDoes(t *testing.T) {
+	for _, name := range []string{"ROSTRUM_HOOK_LINE", "ROSTRUM_TOKEN", "WITHHELD", "PLAIN", "REPLACED"} {
+		t.Setenv(name, "inherited")
+	}
+	try(t.Context(), Shell([]string{"WITHHELD"}), bus.Task{
+		Script: `#!/usr/bin/env -S A="${ROSTRUM_HOOK_LINE},${ROSTRUM_TOKEN},${WITHHELD},${PLAIN},${REPLACED}" sh` + "\necho $A",
+		Env:    map[string]string{"REPLACED": "given"},
+	}).succeeds(t, `",,,inherited,given"`)
+}
+
 func TestOnlyShellsAreToldToStopAtAFailure(t *testing.T) {
 	for line, want := range map[string]string{
 		"/bin/bash":                           "/bin/bash -e",

@@ -52,9 +52,7 @@ func (s *Service) start(ctx context.Context, next engine.Submission, steps bool)
 		return run, err
 	}
 	if err := s.storeFirstBlobs(ctx, next); err != nil {
-		// No prune would find what was stored. And a repeat under the same id must not take it to be there.
-		defer s.blobs.forget(map[string]bool{next.ID: true})
-		return run, errors.Join(err, s.cfg.Storage.Blobs.Erase(s.ctx, next.ID))
+		return run, errors.Join(err, s.eraseFirstBlobs(next.ID))
 	}
 	next.Parsed = next.Parsed.Shared(next.Stored)
 	start := func(now time.Time) (*engine.Run, error) { return s.core.Engine.Submit(now, next) }
@@ -73,7 +71,16 @@ func (s *Service) start(ctx context.Context, next engine.Submission, steps bool)
 		}
 		return err
 	})
+	if errors.Is(err, engine.ErrUnknown) { // its stored plan was removed or disabled meanwhile
+		err = errors.Join(err, s.eraseFirstBlobs(next.ID))
+	}
 	return run, err
+}
+
+// eraseFirstBlobs is for a run that never began. No prune would find them, and a repeat under the same id must not take them to be there.
+func (s *Service) eraseFirstBlobs(run string) error {
+	defer s.blobs.forget(map[string]bool{run: true})
+	return s.cfg.Storage.Blobs.Erase(s.ctx, run)
 }
 
 // summaryByKey finds the run that has a key, live or archived, if any has.

@@ -51,7 +51,6 @@ func (p *parser) readTriggers(root *document.Node) {
 	for i := range entries {
 		p.plan.On.Schedules = append(p.plan.On.Schedules, t.readSchedule(&entries[i]))
 	}
-	p.plan.On.nameSchedules()
 	p.plan.On.Webhook = t.readWebhook(n.Get("webhook"))
 }
 
@@ -76,7 +75,7 @@ func (p triggerParser) readSchedule(n *document.Node) *Schedule {
 		p.Fault(n, `a schedule has either cron, as in cron: "0 3 * * *", or every, as in every: 10m`)
 	case cron.Unset():
 		if s.Every = p.duration(every, "every", -1); s.Every >= 0 {
-			if s.Series, err = s.instants(); err != nil {
+			if s.Series, err = s.Instants(); err != nil {
 				p.Fault(every, "every %v, not %s", err, document.Describe(every))
 			}
 		}

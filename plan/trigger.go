@@ -3,12 +3,10 @@ package plan
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -47,23 +45,11 @@ func LoadTriggers(stored []byte) (Triggers, error) {
 			return Triggers{}, errors.New("stored triggers: a schedule is null")
 		}
 		var err error
-		if s.Series, err = s.instants(); err != nil {
+		if s.Series, err = s.Instants(); err != nil {
 			return Triggers{}, fmt.Errorf("stored triggers: %w", err)
 		}
 	}
-	t.nameSchedules()
 	return t, nil
-}
-
-func (t Triggers) nameSchedules() {
-	seen := map[string]int{}
-	for _, s := range t.Schedules {
-		sum := sha256.Sum256(jsonv.Must(Schedule{Cron: s.Cron, Every: s.Every, Zone: s.Zone, Inputs: s.Inputs}))
-		s.id = fmt.Sprintf("%x", sum[:8])
-		if seen[s.id]++; seen[s.id] > 1 {
-			s.id += "-" + strconv.Itoa(seen[s.id])
-		}
-	}
 }
 
 // DefaultTimes is how many instants to list when nobody says.
@@ -116,11 +102,10 @@ type Schedule struct {
 
 	// Series gives it Next and Latest.
 	calendar.Series `json:"-"`
-
-	id string
 }
 
-func (s *Schedule) instants() (calendar.Series, error) {
+// Instants works out its Series from Cron and Zone, or from Every.
+func (s *Schedule) Instants() (calendar.Series, error) {
 	if s.Cron == "" {
 		return calendar.Every(time.Duration(s.Every))
 	}
@@ -130,10 +115,6 @@ func (s *Schedule) instants() (calendar.Series, error) {
 	}
 	return calendar.Cron(s.Cron, zone)
 }
-
-// ID tells a schedule from the others of its plan. It stays the same in a new revision, wherever
-// the schedule stands in the list, for as long as its times and its inputs do.
-func (s *Schedule) ID() string { return s.id }
 
 // String says when it fires, as in "every 5m" or "0 3 * * 1-5 (Europe/Berlin)".
 func (s *Schedule) String() string {

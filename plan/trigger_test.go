@@ -35,13 +35,6 @@ func TestTriggersAreStoredByTheirMeaning(t *testing.T) {
 	expect.Error(t, err, "upgrade it")
 }
 
-func TestAScheduleKeepsItsID(t *testing.T) {
-	old := triggers(t, "schedule: {every: 1h}").Schedules[0]
-	now := triggers(t, "schedule: [{every: 2h}, {every: 1h, inputs: {a: 1}}, {every: 1h, overlap: allow}, {every: 1h}]").Schedules
-	expect.Equal(t, now[2].ID(), old.ID())
-	expect.Equal(t, len(map[string]bool{now[0].ID(): true, now[1].ID(): true, now[2].ID(): true, now[3].ID(): true}), 4)
-}
-
 func TestTimesOfSeveralSchedules(t *testing.T) {
 	on := triggers(t, `schedule: [{every: 12h}, {cron: "0 9,10 * * *", zone: Asia/Tokyo}]`)
 	expect.Equal(t, on.Schedules[0].String()+"; "+on.Schedules[1].String(), "every 12h; 0 9,10 * * * (Asia/Tokyo)")

@@ -297,7 +297,7 @@ func (p *Plan) View(now time.Time, triggers bool) runs.StoredPlan {
 			v.Next = next
 		}
 		if triggers {
-			v.Triggers = append(v.Triggers, runs.Trigger{Kind: ledger.BySchedule, Text: sc.text(), Next: next})
+			v.Triggers = append(v.Triggers, runs.Trigger{Kind: ledger.BySchedule, Text: sc.timing().String(), Next: next})
 		}
 	}
 	if triggers && r.Webhook != nil {

@@ -40,23 +40,17 @@ func (sc *Schedule) parse() error {
 	if sc.series != nil {
 		return nil
 	}
-	series, err := seriesOf(sc.Timing)
+	series, err := sc.timing().Instants()
 	if err == nil {
 		sc.series = &series
 	}
 	return err
 }
 
-func seriesOf(t ledger.Timing) (calendar.Series, error) {
-	if t.Cron == "" {
-		period, _ := time.ParseDuration(t.Every) // Every refuses none at all
-		return calendar.Every(period)
-	}
-	zone, err := calendar.Zone(t.Zone)
-	if err != nil {
-		return calendar.Series{}, err
-	}
-	return calendar.Cron(t.Cron, zone)
+// timing returns the part of the plan's schedule that says when it fires.
+func (sc *Schedule) timing() *plan.Schedule {
+	period, _ := time.ParseDuration(sc.Every) // a cron has none
+	return &plan.Schedule{Cron: sc.Cron, Every: plan.Duration(period), Zone: sc.Zone}
 }
 
 // upcoming returns the next instant that is to fire, or zero for none.
@@ -69,11 +63,6 @@ func (sc *Schedule) upcoming(now time.Time) time.Time {
 	}
 	next, _ := sc.series.Next(later(sc.passed(), now))
 	return next
-}
-
-func (sc *Schedule) text() string {
-	period, _ := time.ParseDuration(sc.Every) // a cron has none
-	return (&plan.Schedule{Cron: sc.Cron, Every: plan.Duration(period), Zone: sc.Zone}).String()
 }
 
 // timers is a heap of the schedules that wait for an instant, the earliest first.

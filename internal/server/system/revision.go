@@ -143,13 +143,18 @@ func Prepare(now time.Time, p *plan.Plan, source []byte) (*Prepared, error) {
 	if w := p.On.Webhook; w != nil {
 		next.revision.Webhook = &ledger.Webhook{Verify: string(w.Verify), SecretEnv: w.SecretEnv}
 	}
+	tried := map[string]bool{} // by the digest of their inputs, which many may share
 	for i, sc := range p.On.Schedules {
+		timer := timerOf(sc)
+		if next.schedules = append(next.schedules, timer); tried[timer.Inputs] {
+			continue
+		}
+		tried[timer.Inputs] = true
 		// A trial of its next run finds now what would otherwise be refused with nobody watching.
 		at, _ := sc.Next(now)
 		if err := bindInstant(&engine.Submission{Parsed: p, Stored: next.stored}, sc, cmp.Or(at, now)); err != nil {
 			return nil, engine.Refuse(engine.ErrInvalid, "schedule %d, %s, could start no run: %v", i+1, sc, err)
 		}
-		next.schedules = append(next.schedules, timerOf(sc))
 	}
 	return next, nil
 }

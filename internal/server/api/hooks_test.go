@@ -103,6 +103,20 @@ func TestAnswersToDeliveries(t *testing.T) {
 	}
 }
 
+func TestLargestDeliveryGivesItsRunOnlyWhatIsRead(t *testing.T) {
+	s := start(t)
+	s.call(200, "POST /v1/plans", hooked("job", "github", "has(event.body.action) && event.body.action == 'opened'"))
+	// It has more values than could be decoded at once.
+	const head, tail = `{"action": "opened", "commits": [`, `0], "text": "small"}`
+	body := head + strings.Repeat("0,", (25<<20-len(head+tail))/2) + tail
+	run := decode[struct{ Run string }](t, s.call(202, "POST /hooks/job", body, fromGitHub("1", body))).Run
+	lines := s.call(200, "GET /v1/runs/"+run+"/ledger", "").Body.String()
+	expect.Has(t, lines, `{"text":"small"}`)
+	if len(lines) > 8<<10 {
+		t.Errorf("its ledger has %d bytes", len(lines))
+	}
+}
+
 func TestARepeatIsKnownUntilItsRunIsPruned(t *testing.T) {
 	s := start(t)
 	s.call(200, "POST /v1/plans", hooked("job", "github", "true"))

@@ -159,7 +159,7 @@ func (s *script) do(c command) error {
 			s.showBatch()
 			s.say("grant %s", s.showTask(task))
 		}
-	case "succeed", "fail", "ask", "release", "garble", "delegate", "suspend", "handback", "defer", "die": // TASK [awaits=reset] [midway=true] [approval=true] [unstarted=true] [backoff=1s] [permanent=true] [tokens=N] [log=WORD] [next=NONCE] TEXT
+	case "succeed", "fail", "ask", "release", "garble", "delegate", "suspend", "handback", "defer", "die": // TASK [awaits=reset] [midway=true] [approval=true] [unstarted=true] [backoff=1s] [permanent=true] [tokens=N] [unconfirmed=TOKENS] [log=WORD] [next=NONCE] TEXT
 		s.report(c)
 	case "record", "permit", "throttle", "listen":
 		s.update(c)
@@ -351,6 +351,9 @@ func (s *script) report(c command) {
 		Permanent: c.options["permanent"] != "", Backoff: s.duration(cmp.Or(c.options["backoff"], "0s")), Log: c.options["log"],
 	}
 	r.Usage, r.Approval = c.usage(), c.options["approval"] != ""
+	if tokens := c.amount("unconfirmed").Tokens; tokens > 0 { // its first call, whose record went unanswered
+		r.Unconfirmed = []wire.Paid{{Seq: 1, Settles: 1, Model: &bus.ModelCall{Name: "m", Usage: ledger.Usage{InputTokens: tokens}}}}
+	}
 	if r.Outcome == wire.Delegated {
 		expect.NoError(s.t, json.Unmarshal([]byte(c.text), &r.Subtasks))
 	}

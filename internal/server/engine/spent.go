@@ -102,10 +102,14 @@ func (d *decision) countAfterEnd(s *superseded, late event.Late) {
 	if !d.closed {
 		return
 	}
+	change := ledger.AddSpent(nil, ledger.Spent{At: d.now, Amount: late.Usage.Amount()})
 	if s.Lost || d.charged {
-		d.count(cmp.Or(s.LostAt, d.ended), ledger.Amount{}.Minus(late.Replaces))
+		change = ledger.AddSpent(change, ledger.Spent{At: cmp.Or(s.LostAt, d.ended), Amount: ledger.Amount{}.Minus(late.Replaces)})
 	}
-	d.count(d.now, late.Usage.Amount())
+	change = slices.DeleteFunc(change, func(s ledger.Spent) bool { return s.Amount == ledger.Amount{} })
+	for _, part := range change {
+		d.count(part.At, part.Amount)
+	}
 	s.settle(late.Seq, late.Settles)
-	d.engine.handOver(d.Run, d.now, slices.DeleteFunc(slices.Clone(d.unbooked), func(s ledger.Spent) bool { return s.Amount == ledger.Amount{} }))
+	d.engine.handOver(d.Run, d.now, change)
 }

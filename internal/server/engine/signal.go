@@ -134,6 +134,8 @@ type Signal struct {
 	value  *ledger.Value
 	fits   []string
 	misfit error
+	// readings are the digests of all that it may stand for. How a text is read depends on which steps have yet to end.
+	readings []string
 }
 
 // Read checks the value against the run's SignalSchemas, which needs no lock. Otherwise Engine.Signal does that.
@@ -154,6 +156,11 @@ func (s *Signal) Read(schemas []*plan.Schema) {
 		given.Value = json.RawMessage("null")
 	}
 	for _, schema := range schemas {
+		if s.Text != nil && s.Key != "" && len(s.fits) > 0 {
+			if other, err := readTyped(schema, *s.Text); err == nil {
+				s.readings = append(s.readings, ledger.NewValue(other).Digest())
+			}
+		}
 		one := given
 		if one.Read(schema); one.misfit == nil {
 			given, s.fits = Reply{Value: one.Value}, append(s.fits, schemaDigest(schema))
@@ -163,6 +170,7 @@ func (s *Signal) Read(schemas []*plan.Schema) {
 	}
 	if len(s.fits) > 0 {
 		s.Value, s.value, s.misfit = given.Value, ledger.NewValue(given.Value), nil
+		s.readings = append(s.readings, s.value.Digest())
 	}
 }
 
@@ -182,7 +190,7 @@ func (e *Engine) Signal(now time.Time, r *Run, s Signal) error {
 	if s.Key != "" {
 		sent.Key = ledger.Digest([]byte(s.Key))
 	}
-	if before, repeated := kept.keyed[signalKey{s.Name, sent.Key}]; repeated && before == s.value.Digest() {
+	if before, repeated := kept.keyed[signalKey{s.Name, sent.Key}]; repeated && slices.Contains(s.readings, before) {
 		return nil
 	} else if repeated {
 		return Refuse(ErrConflict, "the signal %s was sent with this key before, and another value: use a new key", s.Name)

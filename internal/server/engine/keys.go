@@ -25,7 +25,7 @@ type keys struct {
 
 	changes   uint64   // to who holds what
 	moves     int      // in this batch
-	postponed []string // the keys that have more to do in the next
+	postponed []string // the keys that have more to do in later ones
 }
 
 // key counts its holders and its waiters by their limits.
@@ -117,7 +117,7 @@ func (e *Engine) trackHold(now time.Time, h *hold) {
 	}
 	ks.changes++
 	ks.set(h, is)
-	if was == absent && is == waiting && !h.cancels {
+	if was == absent && is == waiting && ks.mayCloseCycle(h) {
 		if cycle := ks.cycleThrough(h.name); cycle != nil {
 			ks.set(h, absent)
 			e.later(func() { e.act(h.owner, now, func(d *decision) { d.failForCycle(h, cycle) }) })
@@ -184,7 +184,7 @@ func (e *Engine) handOn(now time.Time, name string) {
 		if displaced == nil && (next == nil || k.held >= min(k.holders.smallest(), k.waiters.smallest())) {
 			break
 		}
-		if ks.moves*childCost >= e.batchShare() {
+		if !e.mayMoveKeys() {
 			ks.postponed = append(ks.postponed, name)
 			return
 		}
@@ -229,13 +229,18 @@ func (ks *keys) displacedBy(newcomer *hold) *hold {
 	return nil
 }
 
-// resumeKeys starts a batch with the moves that the last had no room for.
+func (e *Engine) mayMoveKeys() bool { return e.keys.moves*childCost < e.batchShare() }
+
+// resumeKeys starts a batch with moves that earlier ones had no room for. The keys take
+// turns, and have a share of their own, so that no other key waits behind them.
 func (e *Engine) resumeKeys() {
-	postponed := e.keys.postponed
-	e.keys.moves, e.keys.postponed = 0, nil
-	for _, name := range postponed {
+	ks := &e.keys
+	for ks.moves = 0; len(ks.postponed) > 0 && e.mayMoveKeys(); {
+		name := ks.postponed[0]
+		ks.postponed[0], ks.postponed = "", ks.postponed[1:]
 		e.together(e.now, func() { e.handOn(e.now, name) })
 	}
+	ks.moves = 0
 }
 
 // withHolder adds to the words of a wait for a key the oldest of those that have it.

@@ -74,7 +74,7 @@ func (e *Engine) noteConditions(r *Run) {
 		return
 	}
 	now := conditions{r.status == runs.Paused, r.ending(), r.admits() && r.fresh.Len()+r.continuing.Len() > 0, e.cfg.Drives(r.Root()), r.awaitsKey(), e.scheduler.Served(), 0}
-	if r.parked.Len() > 0 {
+	if r.parkedBy[awaitingKey] > 0 {
 		now.keys = e.keys.changes
 	}
 	if l := r.layout; l.conditions != now {

@@ -21,7 +21,8 @@ func waitSteps(p *plan.Plan) (steps []*plan.Step) {
 	for _, s := range p.Steps {
 		if s.Kind == plan.KindWait {
 			steps = append(steps, s)
-		} else if s.Kind == plan.KindPlan {
+		}
+		if s.Kind == plan.KindPlan {
 			steps = append(steps, waitSteps(s.Plan)...)
 		}
 	}

@@ -88,7 +88,7 @@ func (h *host) registration(role string) scheduler.Registration {
 	if h.sick != "" {
 		return scheduler.Registration{Name: "x1", Role: role, Sick: h.sick}
 	}
-	return scheduler.Registration{Name: "x1", Role: role, RoleSlots: h.slots}
+	return scheduler.Registration{Name: "x1", Role: role, RoleSlots: h.slots, Expires: h.now.Add(lease)}
 }
 
 // restore leaves the committed lines as a backup and its restore would, and takes over from them.

@@ -71,13 +71,20 @@ func RoleOf(queue string) string {
 
 // Queued returns an executor as the scheduler knows it: with the queue that it draws from in place of its role.
 func (e *Engine) Queued(from wire.Sender) wire.Sender {
-	for _, local := range e.cfg.Locals {
-		if local == from.Executor {
-			from.Role = queueOf(from.Role, local)
-			break
-		}
+	if e.isLocal(from.Executor) {
+		from.Role = queueOf(from.Role, from.Executor)
 	}
 	return from
+}
+
+// isLocal reports whether an executor is that of a living process which does a local run.
+func (e *Engine) isLocal(executor string) bool {
+	for _, local := range e.cfg.Locals {
+		if local == executor {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *Engine) queue(t *task) string { return queueOf(t.role(), e.local(t.row.run)) }

@@ -54,6 +54,16 @@ func (a *stoppingAttempt) keep(r *Run) {
 	a.runs = append(a.runs, r)
 }
 
+// expireStop takes an attempt that has been silent for a lease. The scripts of a local run go on while its
+// process is suspended, so there the silence counts only once that is heard from, or is gone.
+func (e *Engine) expireStop(now time.Time, a *stoppingAttempt) {
+	if e.isLocal(a.id.executor) && !e.scheduler.RegisteredAt(a.id.executor, now.Add(e.cfg.Lease/2)) {
+		e.timers.set(&a.timer, now.Add(e.cfg.Lease))
+		return
+	}
+	e.stopped(now, a)
+}
+
 // stopped lets go of all that waited for an attempt, which may be nil.
 func (e *Engine) stopped(now time.Time, a *stoppingAttempt) {
 	if a == nil {

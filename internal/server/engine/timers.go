@@ -101,7 +101,7 @@ func (e *Engine) Tick(now time.Time) {
 		t := e.timers.first()
 		e.timers.set(t, time.Time{})
 		if t.attempt != nil {
-			e.stopped(now, t.attempt)
+			e.expireStop(now, t.attempt)
 			continue
 		}
 		e.act(t.run, now, func(d *decision) {

@@ -121,6 +121,16 @@ func (f *Fleet) Expire(now time.Time) {
 	}
 }
 
+// RegisteredAt reports whether an executor has a registration that lasts until a time.
+func (f *Fleet) RegisteredAt(executor string, at time.Time) bool {
+	for _, r := range f.registered {
+		if r.Name == executor && !r.Expires.Before(at) {
+			return true
+		}
+	}
+	return false
+}
+
 // executor makes one if need be, which adjust drops again unless it has a slot or a task.
 func (f *Fleet) executor(name string) *executor {
 	if f.executors[name] == nil {

@@ -1,14 +1,11 @@
 package process
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -115,19 +112,21 @@ func (c *child) supervise(ctx context.Context, stdout, stderr func([]byte)) (*os
 	var waitErr error
 	exited := whenDone(func() { waitErr = c.cmd.Wait() })
 
+	stop := c.leader.stopSession
 	select {
 	case <-ctx.Done():
 		c.interrupted = true
 	case <-exited:
 		select {
 		case <-drained:
+			stop = c.leader.stop // a script that ends cleanly is spared a search of all processes
 		case <-ctx.Done():
 		case <-time.After(outputWait):
 		}
 	}
-	c.leader.stop(exited, c.grace)
+	stop(exited, c.grace)
 	<-exited
-	// A process that left the group may hold the pipes open for ever.
+	// A process that left the session may hold the pipes open for ever.
 	_ = c.stdout.SetReadDeadline(time.Now())
 	_ = c.stderr.SetReadDeadline(time.Now())
 	<-drained
@@ -144,81 +143,4 @@ func whenDone(f func()) <-chan struct{} {
 		f()
 	}()
 	return done
-}
-
-// group is a process group's id.
-type group int
-
-// signal reports whether the group had a member to receive sig.
-func (g group) signal(sig syscall.Signal) bool { return syscall.Kill(-int(g), sig) == nil }
-
-// stop ends every member. The leader's exit is not enough, as its children may ignore SIGTERM.
-func (g group) stop(leaderExited <-chan struct{}, grace time.Duration) {
-	if g.signal(syscall.SIGTERM) {
-		g.signal(syscall.SIGCONT) // a stopped process can't act on SIGTERM
-	}
-	if !g.await(leaderExited, grace) {
-		g.signal(syscall.SIGKILL)
-		g.await(leaderExited, outputWait)
-	}
-}
-
-// await reports whether the group emptied within limit.
-func (g group) await(leaderExited <-chan struct{}, limit time.Duration) bool {
-	expired := time.After(limit)
-	select {
-	case <-leaderExited:
-	case <-expired:
-		return false
-	}
-	for pause := time.Millisecond; g.alive(); pause = min(2*pause, 100*time.Millisecond) {
-		select {
-		case <-time.After(pause):
-		case <-expired:
-			return false
-		}
-	}
-	return true
-}
-
-// alive reports whether any member still runs. It must not be called before the
-// leader has been waited for.
-func (g group) alive() bool {
-	if !g.signal(0) {
-		return false
-	}
-	running := !g.onlyZombies()
-	if !running {
-		// A member may have forked and died while /proc was being read.
-		g.signal(syscall.SIGKILL)
-	}
-	// As a container's first process, this one inherits orphans and must reap them.
-	for {
-		if pid, _ := syscall.Wait4(-int(g), nil, syscall.WNOHANG, nil); pid <= 0 {
-			return running
-		}
-	}
-}
-
-// onlyZombies tells the dead from the living where /proc can: a zombie still
-// takes signals, and in some containers nothing ever reaps it.
-func (g group) onlyZombies() bool {
-	processes, _ := os.ReadDir("/proc")
-	id, found := strconv.Itoa(int(g)), false
-	for _, p := range processes {
-		if c := p.Name()[0]; c < '0' || c > '9' {
-			continue
-		}
-		stat, _ := os.ReadFile(filepath.Join("/proc", p.Name(), "stat"))
-		// After the name come the state, the parent and the group.
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) < 3 || string(fields[2]) != id {
-			continue
-		}
-		if string(fields[0]) != "Z" {
-			return false
-		}
-		found = true
-	}
-	return found
 }

@@ -86,6 +86,27 @@ func TestCancellingStopsTheWholeGroup(t *testing.T) {
 	}
 }
 
+// inOwnGroup prefixes a command with one that makes it a process group, within the script's session.
+func inOwnGroup(t *testing.T) string {
+	_, lack := exec.LookPath("timeout")
+	_, noProc := os.Stat("/proc/self/stat")
+	optional.Need(t, "timeout, with /proc", errors.Join(lack, noProc))
+	return "timeout 600 "
+}
+
+func TestCancellingStopsTheOtherGroupsOfTheSession(t *testing.T) {
+	t.Parallel()
+	dir, script := t.TempDir(), inOwnGroup(t)+stubborn+"; echo done"
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	done := make(chan *outcome, 1)
+	go func() { done <- try(ctx, shellThatKills(true), in(dir, script)) }()
+	pid := proctest.AwaitID(t, dir+"/pid")
+	cancel()
+	<-done
+	proctest.AwaitEnd(t, pid)
+}
+
 func TestAScriptMayCleanUpAndItsUsageCounts(t *testing.T) {
 	dir := t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -168,10 +189,17 @@ func TestAPipeDeliversWhatWasWrittenBeforeTheDeadline(t *testing.T) {
 }
 
 func TestAKilledExecutorTakesItsGroupsWithIt(t *testing.T) {
+	t.Run("their own", func(t *testing.T) { killExecutor(t, `sleep 600 & echo $! >$ROSTRUM_STEP`) })
+	t.Run("others of their sessions", func(t *testing.T) {
+		killExecutor(t, inOwnGroup(t)+`sh -c 'echo $$ >$ROSTRUM_STEP; exec sleep 600'`)
+	})
+}
+
+func killExecutor(t *testing.T, script string) {
 	dir := t.TempDir()
 	cmd := exec.Command(os.Args[0])
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, io.Discard, io.Discard
-	cmd.Env = append(os.Environ(), "TMPDIR="+dir, `PROCESS_TEST_SCRIPT=trap '' TERM; sleep 600 & echo $! >$ROSTRUM_STEP; wait`)
+	cmd.Env = append(os.Environ(), "TMPDIR="+dir, `PROCESS_TEST_SCRIPT=trap '' TERM; `+script+`; wait`)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	expect.NoError(t, cmd.Start())
 	defer func() { _ = cmd.Process.Kill() }()

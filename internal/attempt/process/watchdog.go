@@ -12,7 +12,7 @@ import (
 // watchdogScript keeps a table of groups, from lines of "SLOT GROUP" where 0
 // clears the slot, and kills them all when its input ends. The kernel ends that
 // input however this process dies. Linux's parent-death signal would reach only
-// a group's leader.
+// a group's leader. Then it kills the other groups of their sessions, where /proc shows those.
 const watchdogScript = `trap '' HUP INT QUIT TERM
 last=-1
 while read -r slot group; do
@@ -21,8 +21,14 @@ while read -r slot group; do
 done
 while [ "$last" -ge 0 ]; do
 	eval "group=\${group$last:-0}"
-	[ "$group" -le 1 ] || kill -s KILL -- "-$group"
+	[ "$group" -le 1 ] || { kill -s KILL -- "-$group"; sessions="$sessions $group "; }
 	last=$((last - 1))
+done
+[ -n "$sessions" ] || exit
+for stat in /proc/[0-9]*/stat; do
+	read -r line <"$stat" || continue
+	set -- ${line##*) }
+	case $sessions in *" $4 "*) [ "$3" -le 1 ] || kill -s KILL -- "-$3" ;; esac
 done`
 
 // sharedWatchdog guards every group that this process starts.

@@ -24,7 +24,7 @@ type Delivery struct {
 	// Body is the digest of the signed bytes, if those don't include the ID.
 	Body string
 	// Read may be costly, so a repeat is not read.
-	Read func() (event plan.Event, ping bool)
+	Read func() (event plan.Event, ping bool, unreadable error)
 }
 
 // Keys are the digests by which a repeat is known. The body's comes first, because it is signed. A
@@ -51,7 +51,10 @@ type Declined struct {
 
 // Submission returns the delivery's, bound but for its ID, unless it is declined. It needs no lock.
 func (d *Delivery) Submission(blobs engine.Blobs) (s engine.Submission, declined *Declined, err error) {
-	event, ping := d.Read()
+	event, ping, unreadable := d.Read()
+	if unreadable != nil {
+		return s, refused("the body could not be read", unreadable), nil
+	}
 	if ping {
 		return s, &Declined{Outcome: runs.OutcomeSkipped, Reason: "it was a ping"}, nil
 	}

@@ -98,7 +98,7 @@ func (r *Run) begin(e *ledger.Event) {
 	r.lineage, r.key = e.Data.Parent, e.Data.Key
 	r.title, r.labels, r.priority, r.trigger = e.Data.Title, e.Data.Labels, e.Data.Priority, e.Data.Trigger
 	if r.key != "" {
-		r.request = requestDigest(e.Data.Plan, e.Data.Inputs, r.labels, r.priority)
+		r.request = requestDigest(r.trigger, e.Data.Plan, e.Data.Inputs, r.labels, r.priority)
 	}
 	r.findShared()
 	if r.plan == nil {

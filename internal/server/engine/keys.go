@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"time"
 
@@ -92,6 +91,7 @@ func anyHold(*hold) bool { return true }
 func (e *Engine) trackHolds(now time.Time, r *Run) {
 	if mayTake := r.status == runs.Running && r.broken == nil && e.cfg.Drives(r.Root()); mayTake != r.mayTakeKeys {
 		r.mayTakeKeys = mayTake
+		e.keys.changes++ // those that wait say if their holder is paused
 		r.hold.touch()
 		for place := r.parked.Front(); place != nil; place = place.Next() {
 			place.Value.(*task).row.hold.touch()
@@ -245,12 +245,17 @@ func (e *Engine) resumeKeys() {
 
 // withHolder adds to the words of a wait for a key the oldest of those that have it.
 func (e *Engine) withHolder(w wait) wait {
-	switch h := firstOf(e.keys.holders, w.Name, func(h *hold) bool { return !h.ended() }); {
-	case h == nil:
-	case h.row == nil:
-		w.text += fmt.Sprintf(", which run %s holds", h.owner.id)
-	default:
-		w.text += fmt.Sprintf(", which step %s of run %s holds", h.row.id, h.owner.id)
+	h := firstOf(e.keys.holders, w.Name, func(h *hold) bool { return !h.ended() })
+	if h == nil {
+		return w
+	}
+	holder := "run " + h.owner.id
+	if h.row != nil {
+		holder = "step " + h.row.id + " of " + holder
+	}
+	w.text += ", which " + holder + " holds"
+	if h.owner.status == runs.Paused {
+		w.text += "; that run is paused, so resume or cancel it"
 	}
 	return w
 }

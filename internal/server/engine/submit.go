@@ -203,12 +203,15 @@ func (e *Engine) add(r *Run) {
 
 // Request identifies what is asked for, to tell a repeated submission from the misuse of its key.
 func (s *Submission) Request() string {
-	return requestDigest(ledger.NewValue(s.Stored), ledger.NewValue(s.Bound), s.heading.Labels, s.priority)
+	return requestDigest(s.Trigger, ledger.NewValue(s.Stored), ledger.NewValue(s.Bound), s.heading.Labels, s.priority)
 }
 
 // requestDigest is stored in summaries, so what a run lacks adds nothing to it.
-func requestDigest(storedPlan, inputs *ledger.Value, labels map[string]string, priority int) string {
+func requestDigest(trigger *ledger.Trigger, storedPlan, inputs *ledger.Value, labels map[string]string, priority int) string {
 	request := []byte(storedPlan.Digest() + inputs.Digest())
+	if trigger != nil { // it asked for a name, and is the same request whatever has been applied since
+		request = []byte(trigger.Plan + " " + inputs.Digest())
+	}
 	if len(labels) > 0 || priority != 0 {
 		request = append(request, jsonv.Must([]any{Labels(labels), priority})...)
 	}

@@ -143,9 +143,18 @@ func TestBodiesAreReadAsTheyAreSent(t *testing.T) {
 		d, err := receive(t, c.verify, secret, c.body, "Content-Type", c.kind,
 			"Authorization", "Bearer "+secret, "X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac(secret, c.body)))
 		expect.NoError(t, err)
-		if event, ping := d.Read(); string(event.Body) != c.want || ping {
+		if event, ping, _ := d.Read(); string(event.Body) != c.want || ping {
 			t.Errorf("%+v: got %s, ping %v", c, event.Body, ping)
 		}
+	}
+}
+
+func TestABodyThatIsNotTextIsRefused(t *testing.T) {
+	for _, c := range []struct{ encoding, body, want string }{{"gzip", "\x1f\x8b", "uncompressed"}, {"", "\xff\xfe{\x00}\x00", "UTF-8"}} {
+		d, err := receive(t, "token", secret, c.body, "Content-Encoding", c.encoding, "Authorization", "Bearer "+secret)
+		expect.NoError(t, err)
+		_, _, err = d.Read()
+		expect.Error(t, err, c.want)
 	}
 }
 
@@ -159,7 +168,7 @@ func TestAPingIsKnownUnderAnyName(t *testing.T) {
 	} {
 		d, err := receive(t, "github", secret, c.body, "X-GitHub-Event", c.event, "X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac(secret, c.body)))
 		expect.NoError(t, err)
-		if _, ping := d.Read(); ping != c.want {
+		if _, ping, _ := d.Read(); ping != c.want {
 			t.Errorf("%+v: got %v", c, ping)
 		}
 	}
@@ -174,7 +183,7 @@ func TestHeadersHaveNoCredentials(t *testing.T) {
 	}
 	d, err := receive(t, "token", secret, "", append(headers, "X-Author", "\xff")...)
 	expect.NoError(t, err)
-	event, _ := d.Read()
+	event, _, _ := d.Read()
 	expect.Equal(t, slices.Sorted(maps.Keys(event.Headers)), kept)
 	expect.Equal(t, event.Headers["x-author"], "x, \ufffd")
 }

@@ -3,6 +3,8 @@ package hook
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"mime"
 	"net/url"
 	"regexp"
@@ -28,9 +30,15 @@ func (c *Check) Delivery(body []byte) core.Delivery {
 	if c.verifier.scheme == plan.VerifyGitHub {
 		d.Body = ledger.Digest(body)
 	}
-	d.Read = func() (plan.Event, bool) {
+	d.Read = func() (plan.Event, bool, error) {
+		if encoding := c.header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+			return plan.Event{}, false, fmt.Errorf("its Content-Encoding is %.40q: send it uncompressed", encoding)
+		}
+		if bytes.IndexByte(body, 0) >= 0 {
+			return plan.Event{}, false, errors.New("its body is binary, or UTF-16: send UTF-8")
+		}
 		event := plan.Event{Body: mask.HideJSON(c.readBody(body)), Headers: c.readHeaders(mask)}
-		return event, c.isPing(event.Body)
+		return event, c.isPing(event.Body), nil
 	}
 	return d
 }

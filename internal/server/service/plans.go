@@ -124,6 +124,12 @@ func (s *Service) StoredPlan(ctx context.Context, name string, whole bool) (stor
 	if err != nil {
 		return stored, err
 	}
+	// Deliveries that can't be verified are not recorded, so nothing else here would tell of that.
+	if h := revision.Webhook; h != nil && s.cfg.Dispatcher != nil && !s.cfg.OnlyLocal {
+		if err := hook.CheckSecret(h.Verify, h.SecretEnv); err != nil {
+			stored.Triggers[len(stored.Triggers)-1].Text += ", which refuses every delivery: " + err.Error()
+		}
+	}
 	stored.Inputs = map[string]json.RawMessage{}
 	for name, schema := range loaded.Plan.Inputs {
 		stored.Inputs[name] = schema.JSON()

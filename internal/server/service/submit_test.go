@@ -58,8 +58,8 @@ func TestDeliveryWhosePlanIsDisabledMeanwhileLeavesNothing(t *testing.T) {
 	before := expect.Must(blobs.Last(ctx))
 
 	blobs.then.Store(new(func() { expect.Must(svc.EnablePlan(ctx, "job", false, "admin")) }))
-	read := func() (plan.Event, bool) {
-		return plan.Event{Body: jsonv.Must(strings.Repeat("x", ledger.MaxInline))}, false
+	read := func() (plan.Event, bool, error) {
+		return plan.Event{Body: jsonv.Must(strings.Repeat("x", ledger.MaxInline))}, false, nil
 	}
 	_, err := svc.Deliver("job", ledger.Webhook{Verify: "token", SecretEnv: "ROSTRUM_HOOK_TEST"}, core.Delivery{Read: read})
 	expect.Error(t, err, "takes no deliveries")

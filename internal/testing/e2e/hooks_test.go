@@ -53,3 +53,15 @@ func TestDeliveriesOutliveATakeoverAndScriptsLackTheSecret(t *testing.T) {
 		t.Errorf("the secret is in %s", all)
 	}
 }
+
+func TestAWebhookWhoseSecretHasGoneSaysSo(t *testing.T) {
+	r := parallelRig(t)
+	r.Env["FOR_THE_HOOK"] = hookSecret
+	server := r.Serve()
+	applyPlan(r, `{name: job, on: {webhook: {verify: token, secret_env: FOR_THE_HOOK}}, steps: [{id: a, role: echo}]}`)
+	expect.Equal(t, showPlan(r, "job").Triggers[0].Text, "POST /hooks/job (token)")
+	server.Kill()
+	delete(r.Env, "FOR_THE_HOOK")
+	r.Serve()
+	r.Do(0, "plan", "show", "job").Shows("refuses every delivery", "FOR_THE_HOOK is empty")
+}

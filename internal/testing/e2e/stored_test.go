@@ -51,6 +51,8 @@ func TestStoredPlanIsStartedByName(t *testing.T) {
 	expect.Equal(t, []any{string(run.Output), run.Labels["by"], run.Priority}, []any{`[42,"7"]`, "ci", 3})
 	expect.Equal(t, *run.Trigger, ledger.Trigger{Plan: "job", Revision: 2, Kind: ledger.ByHand})
 	r.Do(0, "plan", "start", "job", "-i", "n=1", "--wait")
+	applyPlan(r, counts+"description: Another revision")
+	ci.Do(0, start...).Prints(id + "\n")
 
 	r.Do(0, "plan", "remove", "job")
 	r.Do(2, "plan", "start", "job").Says("no stored plan")
@@ -121,6 +123,8 @@ func TestLargeStoredPlanSurvivesTrimPruneAndRestore(t *testing.T) {
 		t.Errorf("after a restore it is enabled: %t, next at %v, with %d bytes of source", p.Enabled, p.Next, len(p.Source))
 	}
 	r.Do(0, "plan", "start", "job", "-i", "n=1", "--wait")
+	applyPlan(r, counts+"description: Another revision")
+	ci.Do(0, start...).Prints(id + "\n")
 	r.Do(0, "plan", "enable", "job").Shows("next fires")
 }
 

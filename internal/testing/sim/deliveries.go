@@ -47,8 +47,8 @@ func (o *orchestrator) takeDelivery(name, id, body string, done func()) {
 		answer("", engine.ErrUnknown)
 		return
 	}
-	d := core.Delivery{Revision: stored.Revision, ID: id, Body: ledger.Digest([]byte(body)), Read: func() (plan.Event, bool) {
-		return plan.Event{Body: []byte(strconv.Quote(body))}, false
+	d := core.Delivery{Revision: stored.Revision, ID: id, Body: ledger.Digest([]byte(body)), Read: func() (plan.Event, bool, error) {
+		return plan.Event{Body: []byte(strconv.Quote(body))}, false, nil
 	}}
 	repeated := func(earlier *store.Summary, archived bool) {
 		w.note(map[bool]Kind{false: DeliveryRepeated, true: DeliveryFoundArchived}[archived], id)

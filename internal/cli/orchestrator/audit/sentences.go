@@ -49,7 +49,7 @@ var predicates = map[ledger.Type]string{
 	ledger.PlanApplied: "stored plan ", ledger.PlanScheduled: "listed ", ledger.PlanEnabled: "enabled plan ",
 	ledger.PlanDisabled: "disabled plan ", ledger.PlanRemoved: "removed plan ", ledger.TriggerFired: "dealt with ",
 	ledger.BudgetSet: "set budget ", ledger.BudgetRemoved: "removed budget ", ledger.BudgetReached: "reached budget ",
-	ledger.SpendingCounted: "counted towards budgets what a run had spent",
+	ledger.SpendingCounted: "counted towards budgets ",
 }
 
 func eventTypes() (types []string) {

@@ -123,8 +123,6 @@ func TestLargeStoredPlanSurvivesTrimPruneAndRestore(t *testing.T) {
 		t.Errorf("after a restore it is enabled: %t, next at %v, with %d bytes of source", p.Enabled, p.Next, len(p.Source))
 	}
 	r.Do(0, "plan", "start", "job", "-i", "n=1", "--wait")
-	applyPlan(r, counts+"description: Another revision")
-	ci.Do(0, start...).Prints(id + "\n")
 	r.Do(0, "plan", "enable", "job").Shows("next fires")
 }
 

@@ -159,7 +159,7 @@ func TestABudgetHoldsRunsAndTheirChildrenUntilItIsRaised(t *testing.T) {
 			b.Do(0, append([]string{"prune"}, held...)...)
 			b.wantSpent("web", "WEB")
 			expect.Equal(t, len(b.Events(ledger.System, ledger.BudgetReached)), 1)
-			b.Do(0, "ledger", ledger.System).Shows("set budget web to", "for runs with team=web", "reached budget web", "what a run had spent: ")
+			b.Do(0, "ledger", ledger.System).Shows("set budget web to", "for runs with team=web", "reached budget web", "counted towards budgets", "of run ")
 		})
 	}
 }

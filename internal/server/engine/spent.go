@@ -42,8 +42,6 @@ type Reached struct {
 	Budget       string
 }
 
-func (a *Accounts) empty() bool { return len(a.Spent)+len(a.Reached) == 0 }
-
 // TakeAccounts takes them out of the batch so far, for a driver that is about to read what it has journalled.
 func (e *Engine) TakeAccounts() Accounts {
 	accounts := e.batch.Accounts

@@ -249,7 +249,9 @@ func (e *Engine) track(r *Run, now time.Time) {
 }
 
 // Uncommitted reports whether there are events that no batch has taken yet.
-func (e *Engine) Uncommitted() bool { return len(e.batch.Entries) > 0 || len(e.batch.Spent)+len(e.batch.Reached) > 0 }
+func (e *Engine) Uncommitted() bool {
+	return len(e.batch.Entries) > 0 || len(e.batch.Spent)+len(e.batch.Reached) > 0
+}
 
 // HasWork reports whether Flush may have anything to return or to carry on with, or Jobs has any.
 func (e *Engine) HasWork() bool {

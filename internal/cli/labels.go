@@ -35,13 +35,3 @@ func (f *SubmitFlags) Add(flags *pflag.FlagSet) {
 		return nil
 	})
 }
-
-// AddNumberFlag adds one for a whole number in base 10. pflag's own would read 010 as 8.
-func AddNumberFlag(flags *pflag.FlagSet, n *int64, name, usage string) {
-	flags.Func(name, usage, func(text string) (err error) {
-		if *n, err = strconv.ParseInt(text, 10, 64); err != nil {
-			return errors.New("it takes a whole number, such as 500000")
-		}
-		return nil
-	})
-}

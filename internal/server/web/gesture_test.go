@@ -288,13 +288,13 @@ func TestALostAnswerStartsNoSecondRun(t *testing.T) {
 	apply(r, `{name: job, steps: []}`)
 	twice("/plans?plan=job", "button", "Start", func() {})
 
-	// If the plan is revised meanwhile, the next press says which run was started, and the one after starts another.
+	// If a revision meanwhile changes what is asked for, the next press says which run was started, and the one after starts another.
 	b.visit("/plans?plan=job")
 	losing.Store(true)
 	b.click("button", "Start")
 	b.sees("body", "may have started")
 	losing.Store(false)
-	apply(r, `{name: job, title: Revised, steps: []}`)
+	apply(r, `{name: job, title: Revised, labels: {team: web}, steps: []}`)
 	b.sees(".facts div", "Revision2")
 	b.click("button", "Start")
 	b.sees(".form .notice", rig.JSON[runs.Run](r.Do(0, "status", "@latest", "--json")).ID)

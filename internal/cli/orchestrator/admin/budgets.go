@@ -71,7 +71,7 @@ func setBudget(g *session.Global) *cobra.Command {
 		})
 	}
 	f.given.Float64Var(&f.USD, "usd", 0, "the cap in `DOLLARS`; under one, a model with no price is refused")
-	cli.AddNumberFlag(f.given, &f.Tokens, "tokens", "the cap, as `N` tokens in and out together")
+	f.given.Var((*cli.Decimal)(&f.Tokens), "tokens", "the cap in tokens, in and out together")
 	f.given.StringVar((*string)(&f.Per), "per", "", "the `PERIOD`: day, week (from Monday) or month")
 	f.given.StringVar(&f.Zone, "zone", "", "the time `ZONE` whose midnights begin the periods, such as Europe/Berlin (default: UTC)")
 	cli.AddLabelFlag(f.given, &f.Labels, "cover only the runs that have this label, as `K=V`; repeatable")

@@ -125,7 +125,7 @@ func Resume(g *session.Global) *cobra.Command {
 		return runLocally(ctx, g, rootOf(run), p, flags, func(l *node.Local) error { return l.Resume(ctx, run.ID, raise) })
 	}
 	flags.AddLocal(cmd.Flags())
-	cli.AddNumberFlag(cmd.Flags(), &raise.Tokens, "tokens", "set the run's limits.tokens to `N`")
+	cmd.Flags().Var((*cli.Decimal)(&raise.Tokens), "tokens", "the run's new limits.tokens")
 	cmd.Flags().Float64Var(&raise.USD, "usd", 0, "the run's new limits.usd")
 	cmd.Flags().BoolVar(&wait, "wait", false, "follow the run, and exit with its outcome")
 	return cmd

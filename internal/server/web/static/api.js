@@ -163,7 +163,7 @@ export async function postOnce(path, body, doubt) {
     sessionStorage.removeItem(name);
     return answer;
   } catch (error) {
-    // A stored plan may have been revised since the earlier try. The conflict then names that try's run, and would recur for good.
+    // A stored plan's labels or defaults may have been revised since the earlier try. The conflict then names that try's run, and would recur for good.
     if (error instanceof Problem && error.status === 409) sessionStorage.removeItem(name);
     if (error instanceof Problem && error.passing) throw new Problem(error.status, `${doubt} (${error.message})`);
     throw error;

@@ -188,6 +188,11 @@ func (v *witness) frame(seq uint64, record []byte) {
 func (v *witness) readInOrder() {
 	group := v.group
 	v.group = nil
+	for _, e := range group { // first, since a run's signal may be taken at the very time that its grandchild starts
+		if e.Type == ledger.ChildStarted {
+			v.runs[e.Data.Child].inline = e.Data.Reason == "plan" && e.run.Rows[e.Step].Def.Kind == plan.KindPlan
+		}
+	}
 	slices.SortStableFunc(group, func(a, b *committed) int { return a.Time.Compare(b.Time) })
 	for _, e := range group {
 		switch {
@@ -196,9 +201,6 @@ func (v *witness) readInOrder() {
 			v.readBudgets(e)
 			v.readPlans(e)
 		default:
-			if e.Type == ledger.ChildStarted {
-				v.runs[e.Data.Child].inline = e.Data.Reason == "plan" && e.run.Rows[e.Step].Def.Kind == plan.KindPlan
-			}
 			v.readKeys(e)
 			v.readSignals(e)
 			v.readAccounts(e)

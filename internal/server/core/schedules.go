@@ -11,6 +11,8 @@ import (
 const (
 	// outageAfter is the longest that ticks or commits may stop without the instants meanwhile counting as missed.
 	outageAfter = 5 * time.Second
+	// tickGap is more than lies between two ticks that are on time.
+	tickGap = 500 * time.Millisecond
 	// maxBacklog is the longest that an instant waits behind others before it counts as missed.
 	maxBacklog = time.Minute
 	// tickShare is how many instants one tick deals with.
@@ -24,6 +26,7 @@ type schedules struct {
 	// able is the last time at which they could fire, and since when that has been so without a break.
 	able, since time.Time
 	down        bool
+	seenDown    time.Time // last
 
 	weight int       // of all the firings under way
 	todo   []*Firing // for the driver to take
@@ -120,13 +123,17 @@ func (c *Core) nextInstant() time.Time {
 // tickSchedules deals with a share of the instants that are due.
 func (c *Core) tickSchedules(now time.Time, link Link) {
 	s := &c.schedules
-	if s.down = !link.Up; s.down {
-		return
-	}
 	// Instants are on the wall clock, which may jump, and which alone goes on while the machine sleeps.
 	now = now.Round(0)
-	if now.Sub(s.able) > outageAfter || now.Before(s.since) {
+	if s.down = !link.Up; s.down {
+		s.seenDown = now
+		return
+	}
+	switch outage := now.Sub(s.able) > outageAfter; {
+	case now.Before(s.since), outage && now.Sub(s.seenDown).Abs() > tickGap:
 		s.since = now
+	case outage && s.seenDown.After(s.since): // the link came back since then, so a later instant is at worst a little late
+		s.since = s.seenDown
 	}
 	s.able = now
 	missed := s.since

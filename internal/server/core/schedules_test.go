@@ -210,6 +210,19 @@ func TestOutagesAreCaughtUpAsTheScheduleSays(t *testing.T) {
 	}
 }
 
+func TestAnInstantJustAfterAnOutageIsNotMissed(t *testing.T) {
+	s := newServer(t)
+	s.apply(everyTenNone)
+	s.serveUntil(15)
+	for s.now = at(15.1); s.now.Before(at(30)); s.now = s.NextTick() {
+		s.Tick(s.now, s.now, core.Link{})
+		s.commit()
+	}
+	s.tick() // the first to find the link up, with the instant just before it
+	s.serveUntil(35)
+	s.wantStarted(10, 30)
+}
+
 func TestStalledCommitIsAnOutage(t *testing.T) {
 	s := newServer(t)
 	s.apply(everyTenNone)

@@ -165,9 +165,13 @@ func (v *witness) checkInstant(sc *schedule, every time.Duration, e *committed) 
 		w.require(by(last.ended, e.Time), "run %s overlaps run %s", e.Run, last.id)
 	}
 	for _, out := range append(slices.Clone(o.outages), outage{to: o.tookOver}) {
-		if out.to.Sub(out.from) > outageAfter && at.After(out.from.Add(time.Millisecond)) && at.Before(out.to) && out.to.Before(e.Time) {
+		end := out.to
+		if !out.from.IsZero() { // only ticks show when a link came back, and an instant between two of them is not to be lost
+			end = end.Add(-500 * time.Millisecond)
+		}
+		if out.to.Sub(out.from) > outageAfter && at.After(out.from.Add(time.Millisecond)) && at.Before(end) && out.to.Before(e.Time) {
 			w.note(InstantCaughtUp, e.Run)
-			w.require(!sc.NoCatchUp && !at.Add(every).Before(out.to), "run %s is for %s, which was missed, and is not to be caught up", e.Run, at)
+			w.require(!sc.NoCatchUp && !at.Add(every).Before(end), "run %s is for %s, which was missed, and is not to be caught up", e.Run, at)
 		}
 	}
 	sc.fired, sc.last = at, e.run

@@ -27,8 +27,12 @@ test-slow: test
 race: TEST_FLAGS = -tags slow -race -timeout 30m
 race: test
 
+# The linter finds its cached results by the files' content, yet keeps their paths. With the cache of a checkout that has
+# moved or gone it would miss the nolint comments, so each path has its own.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache$(CURDIR)
 lint:
 	$(GOLANGCI_LINT) run ./...
+	cd bench && $(GOLANGCI_LINT) run ./...
 
 # Types are checked in all but tests. Examples import frameworks that aren't installed here, whose decorators and classes
 # then have no types.

@@ -104,9 +104,12 @@ func (c *Core) Fire(now time.Time, f *Firing) {
 	f.fired, s.fired = now, append(s.fired, f)
 }
 
+// FiresTriggers is true only of a server. It never changes, so it needs no lock.
+func (c *Core) FiresTriggers() bool { return c.cfg.Dispatch && !c.cfg.OnlyLocal }
+
 // startSchedules counts all the time before this term as an outage.
 func (c *Core) startSchedules(now time.Time) {
-	if c.cfg.Dispatch && !c.cfg.OnlyLocal {
+	if c.FiresTriggers() {
 		c.schedules = schedules{able: now.Round(0), since: now.Round(0), loading: map[*system.Revision][]*Firing{}}
 		c.System.StartSchedules()
 	}

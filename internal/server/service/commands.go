@@ -27,7 +27,7 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 	}
 	next.ID = cmp.Or(next.ID, runs.NewID())
 	if next.Key != "" {
-		next.KeyDigest = ledger.Digest([]byte(next.Reusable.Run + next.Key))
+		next.KeyDigest = keyDigest(next.Reusable.Run, next.Key)
 		// Held until the new run is in memory, so that no other can take the key meanwhile.
 		defer s.submitKeyLocks.lock(next.KeyDigest)()
 		earlier, err := s.summaryByKey(ctx, next.KeyDigest)
@@ -45,6 +45,9 @@ func (s *Service) Submit(ctx context.Context, next engine.Submission, steps bool
 	run, err = s.start(ctx, next, steps)
 	return run, true, err
 }
+
+// keyDigest stands for a submit key. The retries of each run have keys of their own.
+func keyDigest(retryOf, key string) string { return ledger.Digest([]byte(retryOf + key)) }
 
 // start takes a submission that is bound, has an ID, and is no repeat.
 func (s *Service) start(ctx context.Context, next engine.Submission, steps bool) (run runs.Run, err error) {

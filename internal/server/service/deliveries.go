@@ -28,7 +28,7 @@ var ErrHookChanged = errors.New("the webhook's `verify` or secret changed while 
 // noteHook brings s.hooks up to date with one plan. Its caller has the core to itself.
 func (s *Service) noteHook(name string) {
 	p := s.core.System.Plan(name)
-	hooked := p != nil && p.Revision.Webhook != nil && s.cfg.Dispatcher != nil && !s.cfg.OnlyLocal
+	hooked := p != nil && p.Revision.Webhook != nil && s.core.FiresTriggers()
 	if hooked {
 		ownenv.AddHookSecret(p.Revision.Webhook.SecretEnv)
 	}

@@ -3,8 +3,6 @@ package service
 import (
 	"context"
 	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -125,7 +123,7 @@ func (s *Service) StoredPlan(ctx context.Context, name string, whole bool) (stor
 		return stored, err
 	}
 	// Deliveries that can't be verified are not recorded, so nothing else here would tell of that.
-	if h := revision.Webhook; h != nil && s.cfg.Dispatcher != nil && !s.cfg.OnlyLocal {
+	if h := revision.Webhook; h != nil && s.core.FiresTriggers() {
 		if err := hook.CheckSecret(h.Verify, h.SecretEnv); err != nil {
 			stored.Triggers[len(stored.Triggers)-1].Text += ", which refuses every delivery: " + err.Error()
 		}
@@ -148,40 +146,6 @@ func (s *Service) withPlan(ctx context.Context, name string, f func(now time.Tim
 		}
 		return err
 	})
-}
-
-// StartPlan is Submit for the present revision of a stored plan, enabled or not.
-func (s *Service) StartPlan(ctx context.Context, name string, start runs.Start, actor string, steps bool) (run runs.Run, created bool, err error) {
-	var revision *system.Revision
-	if err := s.withPlan(ctx, name, func(_ time.Time, p *system.Plan) { revision = p.Revision }); err != nil {
-		return run, false, err
-	}
-	next, err := revision.Submission(s.blobs, ledger.ByHand)
-	if err != nil {
-		return run, false, err
-	}
-	if next.Inputs, err = readInputs(next.Parsed, start); err != nil {
-		return run, false, err
-	}
-	next.Actor, next.Key, next.Labels, next.Priority = actor, start.Key, start.Labels, start.Priority
-	return s.Submit(ctx, next, steps)
-}
-
-// readInputs adds the texts, read by the plan's schemas, to the inputs that are JSON already.
-func readInputs(p *plan.Plan, start runs.Start) (runs.Inputs, error) {
-	inputs := runs.Inputs{}
-	maps.Copy(inputs, start.Inputs)
-	for _, name := range slices.Sorted(maps.Keys(start.Texts)) {
-		if _, twice := inputs[name]; twice {
-			return nil, engine.Refuse(engine.ErrInvalid, "input %.80q is given twice", name)
-		}
-		value, err := p.ParseInput(name, start.Texts[name])
-		if err != nil {
-			return nil, engine.Refuse(engine.ErrInvalid, "%v", err)
-		}
-		inputs[name] = value
-	}
-	return inputs, nil
 }
 
 // fire makes a run of a schedule's instant. The core bounds how many are under way, so

@@ -288,7 +288,7 @@ func TestALostAnswerStartsNoSecondRun(t *testing.T) {
 	apply(r, `{name: job, steps: []}`)
 	twice("/plans?plan=job", "button", "Start", func() {})
 
-	// If a revision meanwhile changes what is asked for, the next press says which run was started, and the one after starts another.
+	// A revision meanwhile starts no second run either.
 	b.visit("/plans?plan=job")
 	losing.Store(true)
 	b.click("button", "Start")
@@ -297,10 +297,9 @@ func TestALostAnswerStartsNoSecondRun(t *testing.T) {
 	apply(r, `{name: job, title: Revised, labels: {team: web}, steps: []}`)
 	b.sees(".facts div", "Revision2")
 	b.click("button", "Start")
-	b.sees(".form .notice", rig.JSON[runs.Run](r.Do(0, "status", "@latest", "--json")).ID)
-	b.click("button", "Start")
-	b.sees("h1", "Revised")
-	started += 2
+	b.sees(".name code", rig.JSON[runs.Run](r.Do(0, "status", "@latest", "--json")).ID)
+	started++
+	runsAre(r, b, started)
 
 	// Once the answer is known, the same request is a new one.
 	b.visit(place)

@@ -51,14 +51,45 @@ func TestStoredPlanIsStartedByName(t *testing.T) {
 	expect.Equal(t, []any{string(run.Output), run.Labels["by"], run.Priority}, []any{`[42,"7"]`, "ci", 3})
 	expect.Equal(t, *run.Trigger, ledger.Trigger{Plan: "job", Revision: 2, Kind: ledger.ByHand})
 	r.Do(0, "plan", "start", "job", "-i", "n=1", "--wait")
-	applyPlan(r, counts+"description: Another revision")
-	ci.Do(0, start...).Prints(id + "\n")
 
 	r.Do(0, "plan", "remove", "job")
 	r.Do(2, "plan", "start", "job").Says("no stored plan")
 	r.Do(0, "plan", "list", "--json").Prints("[]\n")
 	r.Do(0, "ledger", "@system").Shows("stored plan job as revision 2", "listed 1 schedule of plan job", "disabled plan job", "removed plan job")
 	r.Do(0, "verify", "@system")
+}
+
+func TestARepeatedStartGetsItsRunWhateverHasBecomeOfThePlan(t *testing.T) {
+	r := parallelRig(t)
+	r.Serve()
+	const first = "{name: job, labels: {team: web}, inputs: {n: {type: integer}, word: {type: string, default: none}}, steps: [%s]}"
+	ids := map[string]string{}
+	for key, steps := range map[string]string{"ended": "", "live": "{id: nap, sleep: 1h}"} {
+		applyPlan(r, fmt.Sprintf(first, steps))
+		ids[key] = r.Do(0, "plan", "start", "job", "-i", "n=1", "--key", key).Stdout()
+	}
+	applyPlan(r, strings.Replace(fmt.Sprintf(first, ""), "job", "other", 1))
+	repeat := func() {
+		t.Helper()
+		for key, id := range ids {
+			r.Do(0, "plan", "start", "job", "-i", "n=1", "--key", key).Prints(id)
+			r.Do(2, "plan", "start", "job", "-i", "n=2", "--key", key)
+			r.Do(2, "plan", "start", "job", "-i", "n=1", "--key", key, "--label", "by=ci")
+			r.Do(2, "plan", "start", "other", "-i", "n=1", "--key", key).Says("use a new key")
+		}
+	}
+	for _, revision := range []string{
+		"{name: job, labels: {team: ops}, priority: 2, inputs: {n: {type: integer}, word: {type: string, default: other}}, steps: []}",
+		"{name: job, inputs: {n: {type: string}}, steps: []}",
+		"{name: job, inputs: {required: {type: string}}, steps: []}",
+	} {
+		applyPlan(r, revision)
+		repeat()
+	}
+	r.Do(0, "plan", "remove", "job")
+	repeat()
+	r.Do(2, "plan", "start", "job", "-i", "n=1", "--key", "new").Says("no stored plan")
+	expect.Equal(t, len(rig.JSON[[]runs.Run](r.Do(0, "list", "--json"))), len(ids))
 }
 
 func TestApplyRefusesWhatCouldNotRunUnattended(t *testing.T) {

@@ -152,7 +152,7 @@ export const runPath = (run, rest) => `v1/runs/${encodeURIComponent(run)}/${rest
 export const planPath = (name, verb) => `v1/plans/${encodeURIComponent(name)}${verb ? `/${verb}` : ""}`;
 
 /** Posts what must take effect once. The same request keeps its key, in this tab and through a reload,
- * until it has succeeded or met a conflict: no other failure, not even a refusal, shows that an earlier try did nothing.
+ * until it has succeeded: no failure, not even a refusal, shows that an earlier try did nothing.
  * @param {string} path @param {object} body @param {string} doubt is what to say if the answer is lost */
 export async function postOnce(path, body, doubt) {
   const name = `rostrum.key.${checksum(path + JSON.stringify(body))}`;
@@ -163,8 +163,6 @@ export async function postOnce(path, body, doubt) {
     sessionStorage.removeItem(name);
     return answer;
   } catch (error) {
-    // A stored plan's labels or defaults may have been revised since the earlier try. The conflict then names that try's run, and would recur for good.
-    if (error instanceof Problem && error.status === 409) sessionStorage.removeItem(name);
     if (error instanceof Problem && error.passing) throw new Problem(error.status, `${doubt} (${error.message})`);
     throw error;
   }

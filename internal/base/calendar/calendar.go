@@ -63,3 +63,11 @@ func ParseTime(text string) (time.Time, error) {
 
 // lastYear is the last that RFC 3339 can write.
 const lastYear = 9999
+
+// Later is max for times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

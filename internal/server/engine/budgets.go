@@ -266,7 +266,7 @@ func (e *Engine) reconsider(now time.Time, b *budget) {
 	}
 	for _, t := range tasks {
 		// One whose own decision is under way may have stopped waiting, and is about to be tracked.
-		if due := e.trackBudgetWait(now, t); t.deferral().forBudget() && t.timer.slot > 0 && !due.Equal(t.timer.due) {
+		if due := e.trackBudgetWait(now, t); t.deferral().forBudget() && t.timer.InHeap() && !due.Equal(t.timer.due) {
 			e.timers.set(&t.timer, due)
 		}
 	}

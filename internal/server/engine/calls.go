@@ -100,7 +100,7 @@ func (e *Engine) Beat(now time.Time, from wire.Sender, b wire.Beat) (valid, know
 	}
 	if t.holds(from, b.Claim) {
 		t.takeBeat(b)
-		if t.timer.slot > 0 {
+		if t.timer.InHeap() {
 			e.timers.set(&t.timer, now.Add(e.cfg.Lease))
 		}
 		return true, true, t.row.run.status == runs.Paused

@@ -171,7 +171,7 @@ func (d *decision) spawn(t *task, at event.Report, c newChild) error {
 			d.engine.pauseTree(d.now, child, "", d.reason, d.nextCall)
 		}
 	}
-	d.engine.later(func() { d.engine.startChild(id) })
+	d.engine.afterDecision(func() { d.engine.startChild(id) })
 	return nil
 }
 

@@ -93,7 +93,7 @@ type Engine struct {
 	latest    time.Time // the creation of the newest run
 
 	deciding  int               // decisions under way: a parent's makes one for its child, to cancel it
-	deferred  []func()          // to run when the outermost of those is over
+	followUps []func()          // to run when the outermost of those is over
 	unstarted map[string]func() // by id: starts a child whose child.started has been emitted
 
 	batch   Batch
@@ -132,9 +132,9 @@ func (e *Engine) together(now time.Time, f func()) {
 	e.now = now
 	e.deciding++
 	f()
-	for e.deciding == 1 && len(e.deferred) > 0 {
-		next := e.deferred[0]
-		e.deferred = e.deferred[1:]
+	for e.deciding == 1 && len(e.followUps) > 0 {
+		next := e.followUps[0]
+		e.followUps = e.followUps[1:]
 		next()
 	}
 	e.deciding--
@@ -164,7 +164,7 @@ func (e *Engine) decideAlone(r *Run, now time.Time, in input) error {
 	e.track(r, now)
 	r.recount()
 	if r.status.Ended() && r.parentTask != nil {
-		e.later(func() {
+		e.afterDecision(func() {
 			if t := r.parentTask; t != nil { // unless the parent stopped it, and so knows
 				e.act(t.row.run, now, func(d *decision) { d.collect(t, r) })
 			}

@@ -123,8 +123,8 @@ func (e *Engine) Tree(r *Run) []*Run {
 	return runs
 }
 
-// later runs f once the decision under way is over, for it concerns another run.
-func (e *Engine) later(f func()) { e.deferred = append(e.deferred, f) }
+// afterDecision runs f once the decision under way is over, for it concerns another run.
+func (e *Engine) afterDecision(f func()) { e.followUps = append(e.followUps, f) }
 
 // pauseTree pauses r and its descendants.
 func (e *Engine) pauseTree(now time.Time, r *Run, actor, reason string, needs ledger.Amount) {
@@ -135,7 +135,7 @@ func (e *Engine) pauseTree(now time.Time, r *Run, actor, reason string, needs le
 
 // pauseRoot pauses the whole tree, because whoever waits for it is watching its root.
 func (d *decision) pauseRoot(reason string, needs ledger.Amount) {
-	d.engine.later(func() { d.engine.pauseTree(d.now, d.top(), "", reason, needs) })
+	d.engine.afterDecision(func() { d.engine.pauseTree(d.now, d.top(), "", reason, needs) })
 }
 
 // Busy reports whether an attempt is running in r or a descendant.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/rostrum/bus/wire"
+	"example.com/rostrum/internal/base/calendar"
 )
 
 // Bounds on what one executor can make the others wait for, and on the gates that are remembered.
@@ -58,17 +59,10 @@ func (g gates) admit(now time.Time, p wire.Permit) wire.Permission {
 	case !closed && p.HasTurn:
 		return wire.Permission{}
 	}
-	turn := later(now, later(at.turn, at.closed))
+	turn := calendar.Later(now, calendar.Later(at.turn, at.closed))
 	if p.Gate.Patience > 0 && turn.Sub(now) > p.Gate.Patience {
 		return wire.Permission{Closed: true, Wait: turn.Sub(now)} // a turn that nobody waits for would be wasted
 	}
 	at.turn = turn.Add(min(max(0, p.Gate.Interval), longestTurn))
 	return wire.Permission{Wait: turn.Sub(now)}
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"example.com/rostrum/internal/base/calendar"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/runs"
 )
@@ -120,12 +121,12 @@ func (e *Engine) trackHold(now time.Time, h *hold) {
 	if was == absent && is == waiting && ks.mayCloseCycle(h) {
 		if cycle := ks.cycleThrough(h.name); cycle != nil {
 			ks.set(h, absent)
-			e.later(func() { e.act(h.owner, now, func(d *decision) { d.failForCycle(h, cycle) }) })
+			e.afterDecision(func() { e.act(h.owner, now, func(d *decision) { d.failForCycle(h, cycle) }) })
 		}
 	}
 	if k := ks.byName[h.name]; !k.due {
 		k.due = true
-		e.later(func() { e.handOn(now, h.name) })
+		e.afterDecision(func() { e.handOn(now, h.name) })
 	}
 }
 
@@ -193,11 +194,11 @@ func (e *Engine) handOn(now time.Time, name string) {
 		case newcomer != nil && newcomer.ending():
 			ks.leaveLine(newcomer)
 		case displaced != nil:
-			e.act(displaced.owner, later(now, newcomer.since), func(d *decision) { d.cancelFor("run:"+newcomer.owner.id, displaced.row) })
+			e.act(displaced.owner, calendar.Later(now, newcomer.since), func(d *decision) { d.cancelFor("run:"+newcomer.owner.id, displaced.row) })
 		case next.ending():
 			ks.leaveLine(next)
 		default:
-			e.act(next.owner, later(now, next.since), func(d *decision) { d.emit(event.KeyTaken(next.stepID(), name)) })
+			e.act(next.owner, calendar.Later(now, next.since), func(d *decision) { d.emit(event.KeyTaken(next.stepID(), name)) })
 		}
 	}
 	if k.due = false; k.held == 0 && len(k.waiters) == 0 {

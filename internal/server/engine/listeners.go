@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"example.com/rostrum/internal/base/calendar"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -49,7 +50,7 @@ func (e *Engine) trackListener(now time.Time, t *task) {
 			l.to = append(l.to, r)
 			e.listeners.Set(listener{r.id, name, l})
 			if r.signals != nil && len(r.signals.kept[name]) > 0 {
-				e.later(func() { e.deliver(now, r, name) })
+				e.afterDecision(func() { e.deliver(now, r, name) })
 			}
 		}
 	}
@@ -83,7 +84,7 @@ func (e *Engine) deliver(now time.Time, to *Run, name string) {
 			}
 		}
 		if taker != nil {
-			e.give(later(now, s.at), to, s.Signal, taker.task)
+			e.give(calendar.Later(now, s.at), to, s.Signal, taker.task)
 			return
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"example.com/rostrum/internal/base/calendar"
 )
 
 // Work is counted in the units of package cost.
@@ -87,10 +89,7 @@ func (e *Engine) carryOn(s *share) {
 	for len(s.postponed) > 0 && e.hasRoom(s) {
 		r := s.postponed[0]
 		s.postponed[0], s.postponed = nil, s.postponed[1:]
-		now := e.now
-		if r.postponed.After(now) {
-			now = r.postponed
-		}
+		now := calendar.Later(e.now, r.postponed)
 		r.postponed, r.held = time.Time{}, false
 		if !r.status.Ended() {
 			e.act(r, now, func(*decision) {}) // every decision ends with a reconcile

@@ -207,7 +207,7 @@ func (e *Engine) Signal(now time.Time, r *Run, s Signal) error {
 		}
 		sent.Number, sent.Value = kept.received+1, d.hold(s.value, s.Value)
 		d.emit(event.SignalReceived(s.Actor, sent))
-		e.later(func() { e.deliver(now, r, s.Name) })
+		e.afterDecision(func() { e.deliver(now, r, s.Name) })
 		return nil
 	})
 }

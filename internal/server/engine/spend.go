@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -182,10 +181,10 @@ func (d *decision) allowance(t *task, p wire.Permit, bounds []bound) (allowed le
 			sharers = d.sharers(t, b)
 		}
 		if limit.Tokens > 0 {
-			allowed.Tokens = lowest(allowed.Tokens, left.Tokens, want.Most.Tokens, max(want.Least.Tokens, want.Enough.Tokens, left.Tokens/int64(sharers), 1))
+			allowed.Tokens = lesser(allowed.Tokens, min(left.Tokens, want.Most.Tokens, max(want.Least.Tokens, want.Enough.Tokens, left.Tokens/int64(sharers), 1)))
 		}
 		if limit.USD > 0 {
-			allowed.USD = lowest(allowed.USD, left.USD, want.Most.USD, max(want.Least.USD, want.Enough.USD, left.USD/float64(sharers)))
+			allowed.USD = lesser(allowed.USD, min(left.USD, want.Most.USD, max(want.Least.USD, want.Enough.USD, left.USD/float64(sharers))))
 		}
 	}
 	return allowed, wire.Permission{}
@@ -219,12 +218,6 @@ func (d *decision) sharers(t *task, b bound) int {
 		return max(2, twice)
 	}
 	return max(1, min(b.total.active, max(twice, d.running))-b.total.calls)
-}
-
-// lowest passes over soFar while that is zero.
-func lowest[T int64 | float64](soFar, a, b, c T) T {
-	least := min(a, b, c)
-	return min(least, cmp.Or(soFar, least))
 }
 
 // maySettle reports whether waiting may free any of what is reserved. An attempt that was cancelled gets a lease to report in.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"time"
 
+	"example.com/rostrum/internal/base/calendar"
 	"example.com/rostrum/internal/base/cost"
 	"example.com/rostrum/internal/base/jsonv"
 	"example.com/rostrum/internal/server/event"
@@ -151,10 +152,7 @@ func (e *Engine) Start(now time.Time, draft *Draft) (*Run, error) {
 	e.batch.Facts = append(e.batch.Facts, draft.decision.facts[0]) // observers have no use for what it inherits
 	e.add(r)
 	e.addRoot(r)
-	if now.Before(r.created) {
-		now = r.created
-	}
-	e.act(r, now, func(d *decision) {
+	e.act(r, calendar.Later(now, r.created), func(d *decision) {
 		if d.deadLocal() != "" { // since Draft
 			d.pause("", Interrupted, ledger.Amount{})
 		}
@@ -196,9 +194,7 @@ func (e *Engine) add(r *Run) {
 	if key := r.trigger.DeliveryKey(); key != "" {
 		e.submitted[key] = r
 	}
-	if r.created.After(e.latest) {
-		e.latest = r.created
-	}
+	e.latest = calendar.Later(e.latest, r.created)
 }
 
 // Request identifies what is asked for, to tell a repeated submission from the misuse of its key.

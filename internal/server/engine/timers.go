@@ -1,11 +1,11 @@
 package engine
 
 import (
-	"container/heap"
 	"fmt"
 	"slices"
 	"time"
 
+	"example.com/rostrum/internal/base/minheap"
 	"example.com/rostrum/internal/server/event"
 )
 
@@ -16,33 +16,31 @@ type timer struct {
 	attempt *stoppingAttempt // in place of both
 	due     time.Time
 	order   uint64 // breaks ties, so that the order of firing can be reproduced
-	slot    int    // its place in its heap, from 1; 0 while stopped
-	lease   bool   // which heap that is
+	lease   bool   // which heap it is in, unless it is stopped
+	minheap.Place
 }
 
-func (t *timer) before(other *timer) bool {
+func (t *timer) Before(other *timer) bool {
 	return t.due.Before(other.due) || t.due.Equal(other.due) && t.order < other.order
 }
 
 // timers keeps leases apart, so that going through them costs what is running, however much waits.
 type timers struct {
-	leases, others timerHeap
+	leases, others minheap.Heap[*timer]
 	sets           uint64
 }
 
 // set starts or moves t, or stops it if due is zero.
 func (ts *timers) set(t *timer, due time.Time) {
-	if t.slot > 0 {
-		heap.Remove(ts.heapOf(t), t.slot-1)
-	}
+	ts.heapOf(t).Remove(t)
 	ts.sets++
 	t.due, t.order, t.lease = due, ts.sets, t.attempt != nil || t.task != nil && t.task.state == running
 	if !due.IsZero() {
-		heap.Push(ts.heapOf(t), t)
+		ts.heapOf(t).Add(t)
 	}
 }
 
-func (ts *timers) heapOf(t *timer) *timerHeap {
+func (ts *timers) heapOf(t *timer) *minheap.Heap[*timer] {
 	if t.lease {
 		return &ts.leases
 	}
@@ -51,38 +49,12 @@ func (ts *timers) heapOf(t *timer) *timerHeap {
 
 // first returns the earliest timer, or nil.
 func (ts *timers) first() (first *timer) {
-	for _, h := range [...]timerHeap{ts.leases, ts.others} {
-		if len(h) > 0 && (first == nil || h[0].before(first)) {
+	for _, h := range [...][]*timer{ts.leases, ts.others} {
+		if len(h) > 0 && (first == nil || h[0].Before(first)) {
 			first = h[0]
 		}
 	}
 	return first
-}
-
-// timerHeap has the earliest timer first.
-type timerHeap []*timer
-
-func (h *timerHeap) Len() int { return len(*h) }
-
-func (h *timerHeap) Less(i, j int) bool { return (*h)[i].before((*h)[j]) }
-
-func (h *timerHeap) Swap(i, j int) {
-	ts := *h
-	ts[i], ts[j] = ts[j], ts[i]
-	ts[i].slot, ts[j].slot = i+1, j+1
-}
-
-func (h *timerHeap) Push(x any) {
-	t, _ := x.(*timer)
-	*h = append(*h, t)
-	t.slot = len(*h)
-}
-
-func (h *timerHeap) Pop() any {
-	ts, last := *h, len(*h)-1
-	t := ts[last]
-	ts[last], *h, t.slot = nil, ts[:last], 0
-	return t
 }
 
 // Due returns when Tick next has something to do, or zero for never.

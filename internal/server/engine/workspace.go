@@ -80,7 +80,7 @@ func (d *decision) pin(t *task, commit string) (base string, err error) {
 	if top == d.Run {
 		d.emit(pinned)
 	} else {
-		d.engine.later(func() { d.engine.act(top, d.now, func(d *decision) { d.emit(pinned) }) })
+		d.engine.afterDecision(func() { d.engine.act(top, d.now, func(d *decision) { d.emit(pinned) }) })
 	}
 	return commit, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rostrum/internal/base/calendar"
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/runs"
@@ -132,7 +133,7 @@ func addFiring(firings []runs.Firing, f runs.Firing) []runs.Firing {
 			continue
 		}
 		if f.Run == "" && last.Outcome == f.Outcome && last.Reason == f.Reason {
-			f.Count, f.Time = max(last.Count, 1)+max(f.Count, 1), later(last.Time, f.Time)
+			f.Count, f.Time = max(last.Count, 1)+max(f.Count, 1), calendar.Later(last.Time, f.Time)
 			firings = slices.Delete(firings, i, i+1)
 		}
 		break
@@ -162,11 +163,4 @@ func (p *Plan) latestFirings() []runs.Firing {
 	slices.Reverse(firings)
 	slices.SortStableFunc(firings, func(a, b runs.Firing) int { return b.Time.Compare(a.Time) })
 	return firings
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -12,16 +12,9 @@ import (
 
 // BudgetChanges is TokenChanges for budgets, and for the spending that they count.
 func (s *System) BudgetChanges(snapshot *System, later map[uint64]*ledger.Event, actor string) (changes []event.Event) {
-	base := s
-	if snapshot.Seq() > s.Seq() {
-		base = snapshot
-	}
-	var want System
-	_ = want.Restore(base.Snapshot()) // it reads what it wrote
-	for _, seq := range slices.Sorted(maps.Keys(later)) {
-		if e := later[seq]; seq > base.Seq() {
-			want.state.accounts.apply(e)
-		}
+	want, beyond := s.newest(snapshot, later)
+	for _, e := range beyond {
+		want.state.accounts.apply(e)
 	}
 	for _, b := range s.Budgets() {
 		if want.state.Budgets[b.Name] == nil {

@@ -1,9 +1,6 @@
 package system
 
 import (
-	"maps"
-	"slices"
-
 	"example.com/rostrum/internal/server/event"
 	"example.com/rostrum/ledger"
 )
@@ -11,18 +8,12 @@ import (
 // PlanChanges is TokenChanges for stored plans. whole says whether a revision's blobs are intact.
 // lost names the plans whose latest revision can't be had. Each keeps the one that s has, if any.
 func (s *System) PlanChanges(snapshot *System, later map[uint64]*ledger.Event, whole func(blobs []*ledger.Value) bool, actor string) (changes []event.Event, lost []string) {
-	base := s
-	if snapshot.Seq() > s.Seq() {
-		base = snapshot
-	}
-	var want System
-	_ = want.Restore(base.Snapshot()) // it reads what it wrote
-	var listing uint64                // the line that may list the next of a revision's schedules
-	for _, seq := range slices.Sorted(maps.Keys(later)) {
-		switch e := later[seq]; {
-		case seq <= base.Seq():
-		case e.Type == ledger.PlanApplied, e.Type == ledger.PlanScheduled && seq == listing:
-			listing = seq + 1
+	want, beyond := s.newest(snapshot, later)
+	var listing uint64 // the line that may list the next of a revision's schedules
+	for _, e := range beyond {
+		switch {
+		case e.Type == ledger.PlanApplied, e.Type == ledger.PlanScheduled && e.Seq == listing:
+			listing = e.Seq + 1
 			_ = want.state.applyToPlan(e) // what doesn't fit leaves its plan incomplete
 		case e.Type == ledger.PlanRemoved:
 			_ = want.state.applyToPlan(e) // the event that stored it may be among what was lost

@@ -2,11 +2,11 @@ package system
 
 import (
 	"cmp"
-	"container/heap"
 	"fmt"
 	"time"
 
 	"example.com/rostrum/internal/base/calendar"
+	"example.com/rostrum/internal/base/minheap"
 	"example.com/rostrum/internal/server/engine"
 	"example.com/rostrum/ledger"
 	"example.com/rostrum/plan"
@@ -22,18 +22,18 @@ type Schedule struct {
 
 	series *calendar.Series // once it has been needed
 	due    time.Time        // its next instant, while it is in the heap
-	slot   int              // its place there, from 1
 	taken  *Instant         // what keeps it out of the heap
 	streak streak
+	minheap.Place
 }
 
 func (sc *Schedule) source() source { return source{sc.plan, sc.position + 1, &sc.streak} }
 
 // pass never goes back, so a clock that does fires nothing twice.
-func (sc *Schedule) pass(t time.Time) { sc.Through = later(sc.Through, t) }
+func (sc *Schedule) pass(t time.Time) { sc.Through = calendar.Later(sc.Through, t) }
 
 // passed is Through, with the instants that have only been counted.
-func (sc *Schedule) passed() time.Time { return later(sc.Through, sc.streak.Time) }
+func (sc *Schedule) passed() time.Time { return calendar.Later(sc.Through, sc.streak.Time) }
 
 // parse fails only if a zone has been withdrawn since the plan was applied.
 func (sc *Schedule) parse() error {
@@ -56,54 +56,32 @@ func (sc *Schedule) timing() *plan.Schedule {
 // upcoming returns the next instant that is to fire, or zero for none.
 func (sc *Schedule) upcoming(now time.Time) time.Time {
 	switch {
-	case sc.slot > 0 && sc.due.After(now):
+	case sc.InHeap() && sc.due.After(now):
 		return sc.due
 	case !sc.plan.Enabled || sc.parse() != nil:
 		return time.Time{}
 	}
-	next, _ := sc.series.Next(later(sc.passed(), now))
+	next, _ := sc.series.Next(calendar.Later(sc.passed(), now))
 	return next
 }
 
-// timers is a heap of the schedules that wait for an instant, the earliest first.
-type timers struct {
-	started bool
-	heap    []*Schedule
-}
-
-func (ts *timers) Len() int { return len(ts.heap) }
-
-func (ts *timers) Less(i, j int) bool {
-	a, b := ts.heap[i], ts.heap[j]
-	if order := a.due.Compare(b.due); order != 0 {
+// Before goes by position before name, so that plans whose schedules are due together take turns.
+func (sc *Schedule) Before(other *Schedule) bool {
+	if order := sc.due.Compare(other.due); order != 0 {
 		return order < 0
 	}
-	// By position first, so that plans whose schedules are due together take turns.
-	return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.plan.Revision.Name, b.plan.Revision.Name)) < 0
+	return cmp.Or(cmp.Compare(sc.position, other.position), cmp.Compare(sc.plan.Revision.Name, other.plan.Revision.Name)) < 0
 }
 
-func (ts *timers) Swap(i, j int) {
-	ts.heap[i], ts.heap[j] = ts.heap[j], ts.heap[i]
-	ts.heap[i].slot, ts.heap[j].slot = i+1, j+1
-}
-
-func (ts *timers) Push(x any) {
-	sc, _ := x.(*Schedule)
-	ts.heap = append(ts.heap, sc)
-	sc.slot = len(ts.heap)
-}
-
-func (ts *timers) Pop() any {
-	last := len(ts.heap) - 1
-	sc := ts.heap[last]
-	ts.heap[last], ts.heap, sc.slot = nil, ts.heap[:last], 0
-	return sc
+// timers are the schedules that wait for an instant.
+type timers struct {
+	started bool
+	heap    minheap.Heap[*Schedule]
 }
 
 func (ts *timers) stop(sc *Schedule) {
-	if sc.taken = nil; sc.slot > 0 {
-		heap.Remove(ts, sc.slot-1)
-	}
+	sc.taken = nil
+	ts.heap.Remove(sc)
 }
 
 // set has a schedule wait for its next instant. One that can't be read is due at once, to be refused.
@@ -116,7 +94,7 @@ func (ts *timers) set(sc *Schedule) {
 		sc.due, _ = sc.series.Next(sc.due)
 	}
 	if !sc.due.IsZero() {
-		heap.Push(ts, sc)
+		ts.heap.Add(sc)
 	}
 }
 
@@ -144,7 +122,7 @@ func (s *System) stopTriggers(now time.Time, p *Plan) {
 
 // Due returns the earliest instant that a schedule waits for, or zero.
 func (s *System) Due() time.Time {
-	if s.timers.Len() == 0 {
+	if len(s.timers.heap) == 0 {
 		return time.Time{}
 	}
 	return s.timers.heap[0].due

@@ -55,10 +55,7 @@ func (s *Service) startedBefore(ctx context.Context, name string, start runs.Sta
 		return "", err
 	}
 	again := engine.Submission{Trigger: &ledger.Trigger{Plan: name}}
-	err = s.withRun(ctx, earlier.Run, func(_ time.Time, r *engine.Run) error {
-		again.Parsed = r.Plan()
-		return nil
-	})
+	again.Parsed, err = s.Plan(ctx, earlier.Run)
 	if err == nil && readStart(&again, start) == nil && again.Bind(nil) == nil && core.CheckRepeat(earlier, again) == nil {
 		id = earlier.Run
 	}

@@ -47,7 +47,11 @@ func budgetDetail(e *ledger.Event) string {
 		for _, s := range d.Spending.Spent {
 			total = total.Plus(s.Amount)
 		}
-		return strings.TrimSuffix(strconv.FormatInt(total.Tokens, 10)+" tokens and "+Dollars(total.USD), " and $0.00") + " of run " + d.Name
+		text := strings.TrimSuffix(strconv.FormatInt(total.Tokens, 10)+" tokens and "+Dollars(total.USD), " and $0.00")
+		if d.Name == "" { // a salvage's
+			return text
+		}
+		return text + " of run " + d.Name
 	case e.Type == ledger.BudgetSet && d.Budget != nil:
 		return d.Budget.Name + " to " + Budget(*d.Budget)
 	case !d.Due.IsZero():

@@ -193,6 +193,10 @@ func TestAKilledExecutorTakesItsGroupsWithIt(t *testing.T) {
 	t.Run("others of their sessions", func(t *testing.T) {
 		killExecutor(t, inOwnGroup(t)+`sh -c 'echo $$ >$ROSTRUM_STEP; exec sleep 600'`)
 	})
+	t.Run("one whose only member has a line break in its name", func(t *testing.T) {
+		const alone = `kill -9 $PPID; printf "a\nb" >/proc/$$/comm; mkfifo $$.fifo; echo $$ >$ROSTRUM_STEP; read never <$$.fifo`
+		killExecutor(t, inOwnGroup(t)+"sh -c '"+alone+"'; sleep 600")
+	})
 }
 
 func killExecutor(t *testing.T, script string) {

@@ -26,7 +26,9 @@ while [ "$last" -ge 0 ]; do
 done
 [ -n "$sessions" ] || exit
 for stat in /proc/[0-9]*/stat; do
-	read -r line <"$stat" || continue
+	line=
+	while read -r part; do line=$part; done <"$stat" # the last, since a name may have line breaks
+	[ -n "$line" ] || continue
 	set -- ${line##*) }
 	case $sessions in *" $4 "*) [ "$3" -le 1 ] || kill -s KILL -- "-$3" ;; esac
 done`

@@ -50,7 +50,10 @@ func (s *Service) startRevision(ctx context.Context, name string, start runs.Sta
 // startedBefore returns the id of the run that has start's key, if start asks for that run when it is read
 // by the run's own plan. That may cost a replay, which is why the present revision is tried first.
 func (s *Service) startedBefore(ctx context.Context, name string, start runs.Start) (id string, err error) {
-	earlier, err := s.summaryByKey(ctx, keyDigest("", start.Key))
+	digest := keyDigest("", start.Key)
+	unlock := s.submitKeyLocks.lock(digest) // the first try may still be storing its blobs
+	earlier, err := s.summaryByKey(ctx, digest)
+	unlock()
 	if err != nil || earlier == nil {
 		return "", err
 	}

@@ -1,6 +1,6 @@
 # Roles that need no model. The agent is a script, with an invented count of tokens.
 roles:
-  agent:
+  replier:
     command:
       - sh
       - -ec

@@ -70,10 +70,12 @@ func TestIssuesGuidesCommandsWork(t *testing.T) {
 	expect.Has(t, followIssuesGuide(t, r, strings.NewReplacer()), "Would post on example/greet#1 - Which version? $(touch ran)")
 	if calls := model.Requests(); len(calls) != 1 || !strings.Contains(calls[0].Text(), "I gave it an empty name") {
 		t.Errorf("the model's calls are %+v", calls)
+	} else if len(calls[0].Tools) > 0 {
+		t.Errorf("a stranger's issue met the tools %+v", calls[0].Tools)
 	}
 }
 
 func TestIssuesGuideNeedsNoModel(t *testing.T) {
-	printed := followIssuesGuide(t, parallelRig(t), strings.NewReplacer("--role agent,shell", "--roles examples/issues/stand-in.yaml"))
+	printed := followIssuesGuide(t, parallelRig(t), strings.NewReplacer("roles.yaml", "stand-in.yaml"))
 	expect.Has(t, printed, "Would post on example/greet#1 - Thank you.")
 }

@@ -101,6 +101,7 @@ var faultCases = []struct{ src, want string }{
 	{"steps: []\non: {webhook: {verify: token, secret_env: S, if: '${{ event.action == 1 }}'}}", `event has no field "action"`},
 	{"steps: []\non: {webhook: {verify: token, secret_env: S, if: '${{ github.event.a }}'}}", "the payload is event.body"},
 	{"steps: []\non: {webhook: {verify: token, secret_env: S, if: \"${{ event.headers['X-A'] == '' }}\"}}", `lower case; write "x-a"`},
+	{"steps: []\non: {webhook: {verify: token, secret_env: S, if: \"${{ event.headers['x-a-token'] == '' }}\"}}", `no delivery shows the header "x-a-token"`},
 
 	{"steps: [{run: x}]", "has no id"},
 	{"steps: [{id: 'a[0]', run: x}]", "can't contain [ or ]"},

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -157,6 +158,17 @@ type Event struct {
 	Headers map[string]string
 }
 
+// hiddenHeader matches the names that credentials go by, and those that tell only of the way here. It
+// goes by words and not by a list, because each sender and each proxy has names of its own.
+var hiddenHeader = regexp.MustCompile(`authori[sz]ation|authenticat|cookie|signature|token|secret|passw|credential|api.?key|hmac|jwt|assertion|oidc|` +
+	`(^|[-_])(auth|key|sig|session|cert|csrf|xsrf|proxy|forwarded|principal)($|[-_])|^x-original-|^(connection|expect|keep-alive|referer|te|upgrade)$`)
+
+// ShowsHeader reports whether an Event may have the header of a lower-case name.
+func ShowsHeader(name string) bool {
+	// Bitbucket names its events in X-Event-Key.
+	return name == "idempotency-key" || name == "x-event-key" || !hiddenHeader.MatchString(name)
+}
+
 // Given evaluates the inputs for a delivery, to be passed to Bind, unless If says that it isn't
 // wanted. They may share memory with one copy of the body. Nothing in an event is ever taken for an expression.
 // The error starts with the part that is at fault. m may be nil.
@@ -172,7 +184,11 @@ func (w *Webhook) Given(m *cost.Meter, e Event) (inputs map[string]json.RawMessa
 	}
 	scope := Scope{Meter: m, event: NewValue(slices.Concat([]byte(`{"body":`), body, []byte(`,"headers":`), headers, []byte(`}`)))}
 	if wanted, err = w.If.Bool(scope); err != nil {
-		if strings.Contains(err.Error(), "no such key") {
+		switch {
+		case !strings.Contains(err.Error(), "no such key"):
+		case bytes.HasPrefix(body, []byte(`"`)):
+			err = fmt.Errorf("%w; the body is text, as is any that is neither valid JSON nor a form", err)
+		default:
 			err = fmt.Errorf("%w; test a field that some deliveries lack with has(), and a header with in", err)
 		}
 		return nil, false, fmt.Errorf("if: %w", err)

@@ -93,6 +93,11 @@ func TestAWebhookMayTakeItsBodyForTheInputs(t *testing.T) {
 	expect.Error(t, err, "inputs must be a map, but is [1]")
 }
 
+func TestAWebhookSaysWhyABodyOfTextHasNoFields(t *testing.T) {
+	_, _, err := webhook(t, `if: "${{ event.body.action == 'opened' }}"`).Given(nil, plan.Event{Body: jsonv.Must(`{"action": "open`)})
+	expect.Error(t, err, "the body is text")
+}
+
 func TestAWebhookDecodesOnlyWhatItReads(t *testing.T) {
 	w := webhook(t, `if: "${{ has(event.body.action) && event.body.action == 'opened' }}"`)
 	body := []byte(`{"commits": [` + strings.Repeat(`{"a":1},`, 1<<17) + `{}], "action": "opened"}`)

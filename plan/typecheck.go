@@ -174,6 +174,9 @@ func (x *expressionCheck) field(s *shape, name string) *shape {
 		if lower := strings.ToLower(name); lower != name {
 			return x.fail("the names of headers are in lower case; write %s", document.Quote(lower))
 		}
+		if !ShowsHeader(name) {
+			return x.fail("no delivery shows the header %s: those that credentials and proxies go by are left out", document.Quote(name))
+		}
 		return stringShape
 	}
 	if field, declared := s.fields[name]; declared || !s.closed {

@@ -92,18 +92,11 @@ func (c *Check) isPing(body json.RawMessage) bool {
 		bytes.Contains(body, []byte(`"zen"`)) && json.Unmarshal(body, &ping) == nil && ping.Zen != "" && ping.HookID != 0
 }
 
-// hiddenHeader matches the names that credentials go by, and those that tell only of the way here. It
-// goes by words and not by a list, because each sender and each proxy has names of its own.
-var hiddenHeader = regexp.MustCompile(`authori[sz]ation|authenticat|cookie|signature|token|secret|passw|credential|api.?key|hmac|jwt|assertion|oidc|` +
-	`(^|[-_])(auth|key|sig|session|cert|csrf|xsrf|proxy|forwarded|principal)($|[-_])|^x-original-|^(connection|expect|keep-alive|referer|te|upgrade)$`)
-
 func (c *Check) readHeaders(mask redact.Mask) map[string]string {
 	headers := make(map[string]string, len(c.header))
 	for name, values := range c.header {
 		name, value := strings.ToLower(name), strings.ToValidUTF8(strings.Join(values, ", "), "\ufffd")
-		// Bitbucket names its events in X-Event-Key.
-		harmless := name == "idempotency-key" || name == "x-event-key"
-		if (harmless || !hiddenHeader.MatchString(name)) && mask.Hide(value) == value {
+		if plan.ShowsHeader(name) && mask.Hide(value) == value {
 			headers[name] = value
 		}
 	}

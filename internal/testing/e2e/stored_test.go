@@ -46,6 +46,8 @@ func TestStoredPlanIsStartedByName(t *testing.T) {
 	ci.Do(2, "plan", "start", "job", "-i", "n=1", "--key", "k").Says("use a new key")
 	ci.Do(2, "plan", "start", "job", "-i", "n=many").Says("input \"n\" takes JSON of type integer")
 	ci.Do(2, "plan", "start", "job").Says("is required")
+	ci.Do(2, "plan", "start", "job", "-i", "n=1", "--key", "").Says("--key is empty")
+	ci.Do(2, "submit", "stored.yaml", "-i", "n=1", "--key", "").Says("--key is empty")
 	ci.Do(2, "plan", "remove", "job").Says("lacks the scope admin")
 	run := rig.JSON[runs.Run](r.Do(0, "status", id, "--json"))
 	expect.Equal(t, []any{string(run.Output), run.Labels["by"], run.Priority}, []any{`[42,"7"]`, "ci", 3})

@@ -2,6 +2,7 @@
 package run
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -45,7 +46,7 @@ each with its own roles. If a server owns the folder, or is named, the plan is s
 			return err
 		}
 		if owner != nil && owner.Run == "" {
-			return req.submit(ctx, g, "", true)
+			return req.submit(ctx, g, rand.Text(), true)
 		}
 		return runLocally(ctx, g, runs.NewID(), req.plan, flags, func(l *node.Local) error { return l.Submit(ctx, req.submission(""), req.plan) })
 	}

@@ -1,9 +1,7 @@
 package run
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -61,19 +59,15 @@ func readRequest(ctx context.Context, g *session.Global, path string, inputs inp
 type handFlags struct {
 	cli.SubmitFlags
 	inputs inputFlags
-	key    string
 	wait   bool
 }
 
 func (f *handFlags) add(flags *pflag.FlagSet) {
 	f.inputs.add(flags)
 	f.Add(flags)
-	flags.StringVar(&f.key, "key", "", "submit at most once: the same key, plan and inputs return the same run")
+	flags.String("key", "", "submit at most once: the same key, plan and inputs return the same run")
 	flags.BoolVar(&f.wait, "wait", false, "follow the run, and exit with its outcome")
 }
-
-// anyKey is never empty: with a key, a request can be sent again if the server goes away before it answers.
-func anyKey(given string) string { return cmp.Or(given, rand.Text()) }
 
 // Submit returns the submit command.
 func Submit(g *session.Global) *cobra.Command {
@@ -83,12 +77,16 @@ func Submit(g *session.Global) *cobra.Command {
 		if flags.wait {
 			g.BePatient()
 		}
+		key, err := cli.Key(cmd.Flags())
+		if err != nil {
+			return err
+		}
 		req, err := readRequest(cmd.Context(), g, args[0], flags.inputs, true)
 		if err != nil {
 			return err
 		}
 		req.flags = flags.SubmitFlags
-		return req.submit(cmd.Context(), g, flags.key, flags.wait)
+		return req.submit(cmd.Context(), g, key, flags.wait)
 	}
 	flags.add(cmd.Flags())
 	return cmd
@@ -103,11 +101,15 @@ func Start(g *session.Global) *cobra.Command {
 		if flags.wait {
 			g.BePatient()
 		}
+		key, err := cli.Key(cmd.Flags())
+		if err != nil {
+			return err
+		}
 		texts := inputTexts{}
 		if err := flags.inputs.read(texts, false); err != nil {
 			return err
 		}
-		start := runs.Start{Texts: texts, Key: anyKey(flags.key), Labels: flags.Labels, Priority: flags.Priority}
+		start := runs.Start{Texts: texts, Key: key, Labels: flags.Labels, Priority: flags.Priority}
 		return submit(cmd.Context(), g, flags.wait, func(s *session.Session) (*runs.Run, error) { return s.StartPlan(cmd.Context(), args[0], start) })
 	}
 	flags.add(cmd.Flags())
@@ -115,7 +117,7 @@ func Start(g *session.Global) *cobra.Command {
 }
 
 func (req *request) submit(ctx context.Context, g *session.Global, key string, wait bool) error {
-	submission := req.submission(anyKey(key))
+	submission := req.submission(key)
 	return submit(ctx, g, wait, func(s *session.Session) (*runs.Run, error) { return s.Submit(ctx, submission) })
 }
 

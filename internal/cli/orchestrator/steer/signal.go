@@ -1,8 +1,6 @@
 package steer
 
 import (
-	"cmp"
-	"crypto/rand"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -35,11 +33,11 @@ step's output schema asks for anything but a string. With no VALUE it is null.`
 		case len(args) > 2:
 			signal.Text = new(textenc.Pasted(args[2]))
 		}
-		if signal.Key == "" && cmd.Flags().Changed("key") {
-			return cli.Refuse("--key is empty, so a repeat would count again: give it a value, or leave it out")
+		key, err := cli.Key(cmd.Flags())
+		if err != nil {
+			return err
 		}
-		// With a key it can be sent again, if the server goes away before it answers.
-		signal.Key = cmp.Or(signal.Key, rand.Text())
+		signal.Key = key
 		var sent *runs.Run
 		stopped, err := session.Fetch(ctx, g, func(s *session.Session) (*runs.Run, error) {
 			if !runs.IsID(run) { // at a second try, @latest may be another run
@@ -61,7 +59,7 @@ step's output schema asks for anything but a string. With no VALUE it is null.`
 		noteResume(g, stopped)
 		return g.Show(sent, func(io.Writer) {})
 	}
-	cmd.Flags().StringVar(&signal.Key, "key", "", "send it at most once: a repeat with the same `KEY`, NAME and VALUE changes nothing")
+	cmd.Flags().String("key", "", "send it at most once: a repeat with the same `KEY`, NAME and VALUE changes nothing")
 	cmd.Flags().StringVar(&file, "file", "", "read VALUE from `FILE`, or from standard input for -")
 	cmd.SetFlagErrorFunc(adviseDashes)
 	return cmd

@@ -54,7 +54,7 @@ type Run struct {
 	Priority int               `json:"priority,omitempty"`
 	// Trigger is set for a run of a stored plan.
 	Trigger *ledger.Trigger `json:"trigger,omitempty"`
-	// Error says why the run failed, and Reason why it is paused or held up.
+	// Error says why the run failed, or which run replaced it, and Reason why it is paused or held up.
 	Error   string    `json:"error"`
 	Reason  string    `json:"reason,omitempty"`
 	Cause   Cause     `json:"cause,omitempty"`

@@ -31,7 +31,7 @@ func Headline(run *runs.Run) string {
 	default:
 		text += fmt.Sprintf(" %s after %s", strings.Replace(string(run.Status), "cancelled", "was cancelled", 1), Elapsed(run.Created, run.Ended))
 	}
-	if run.Status == runs.Failed {
+	if run.Status.Ended() && run.Error != "" {
 		text += ": " + cli.Line(run.Error, 300)
 	}
 	if counts := CountSteps(run.Steps); counts != "" {
@@ -42,8 +42,11 @@ func Headline(run *runs.Run) string {
 	}
 	text += origin(run)
 	if run.RetryOf != "" {
-		reused := len(slices.DeleteFunc(slices.Clone(run.Steps), func(s runs.Step) bool { return !s.Reused }))
-		text += fmt.Sprintf("\nA retry of run %s, with %s reused", run.RetryOf, Plural(reused, "step"))
+		text += "\nA retry of run " + run.RetryOf
+		if len(run.Steps) > 0 {
+			reused := len(slices.DeleteFunc(slices.Clone(run.Steps), func(s runs.Step) bool { return !s.Reused }))
+			text += ", with " + Plural(reused, "step") + " reused"
+		}
 	}
 	if p := run.Parent; p != nil {
 		text += fmt.Sprintf("\nParent: step %s of run %s", p.Step, p.Run)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"time"
 
@@ -194,7 +195,9 @@ func (e *Engine) handOn(now time.Time, name string) {
 		case newcomer != nil && newcomer.ending():
 			ks.leaveLine(newcomer)
 		case displaced != nil:
-			e.act(displaced.owner, calendar.Later(now, newcomer.since), func(d *decision) { d.cancelFor("run:"+newcomer.owner.id, displaced.row) })
+			e.act(displaced.owner, calendar.Later(now, newcomer.since), func(d *decision) {
+				d.cancelFor("run:"+newcomer.owner.id, fmt.Sprintf("replaced by run %s, which has the same key, %q", newcomer.owner.id, name), displaced.row)
+			})
 		case next.ending():
 			ks.leaveLine(next)
 		default:
@@ -246,7 +249,7 @@ func (e *Engine) resumeKeys() {
 
 // withHolder adds to the words of a wait for a key the oldest of those that have it.
 func (e *Engine) withHolder(w wait) wait {
-	h := firstOf(e.keys.holders, w.Name, func(h *hold) bool { return !h.ended() })
+	h := firstOf(e.keys.holders, w.Name, func(h *hold) bool { return !h.ended() || h.stopping > 0 })
 	if h == nil {
 		return w
 	}
@@ -255,7 +258,9 @@ func (e *Engine) withHolder(w wait) wait {
 		holder = "step " + h.row.id + " of " + holder
 	}
 	w.text += ", which " + holder + " holds"
-	if h.owner.status == runs.Paused {
+	if h.ended() {
+		w.text += " until its cancelled attempts have stopped"
+	} else if h.owner.status == runs.Paused {
 		w.text += "; that run is paused, so resume or cancel it"
 	}
 	return w

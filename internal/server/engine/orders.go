@@ -33,7 +33,7 @@ func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 	}
 	err := e.command(now, r, func(d *decision) error {
 		if step == "" {
-			d.cancelFor(actor, nil)
+			d.cancelFor(actor, "", nil)
 			return nil
 		}
 		w, err := r.find(step)
@@ -43,7 +43,7 @@ func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 		if w.stage == ended {
 			return Refuse(ErrConflict, "step %s has already ended: its status is %s", step, w.status)
 		}
-		d.cancelFor(actor, w)
+		d.cancelFor(actor, "", w)
 		return nil
 	})
 	if err == nil && !r.cancelled(step) {
@@ -52,12 +52,12 @@ func (e *Engine) Cancel(now time.Time, r *Run, step, actor string) error {
 	return err
 }
 
-// cancelFor begins to cancel a row, or with none the run.
-func (d *decision) cancelFor(actor string, w *row) {
+// cancelFor begins to cancel a row, or with none the run. A person's order has no reason.
+func (d *decision) cancelFor(actor, reason string, w *row) {
 	if w == nil {
-		d.emit(event.RunCancelRequested(actor))
+		d.emit(event.RunCancelRequested(actor, reason))
 	} else if d.stopOf(w) == nil {
-		d.stops = append(d.stops, &stop{rows: w.alone(), actor: actor, reason: "cancelled by " + actor})
+		d.stops = append(d.stops, &stop{rows: w.alone(), actor: actor, reason: cancelReason(actor, reason)})
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,8 +33,10 @@ func (r *Run) abort(actor, reason string, outcome event.Event) {
 // applyCancel folds run.cancel_requested, so that a takeover finishes what it began.
 func (r *Run) applyCancel(e *ledger.Event) {
 	r.cancelRequested = true
-	r.abort(e.Actor, "cancelled by "+e.Actor, event.RunCancelled(e.Actor, ""))
+	r.abort(e.Actor, cancelReason(e.Actor, e.Data.Reason), event.RunCancelledAsAsked(e.Actor, e.Data.Reason))
 }
+
+func cancelReason(actor, given string) string { return cmp.Or(given, "cancelled by "+actor) }
 
 func (d *decision) failFast() {
 	w := d.firstFailed

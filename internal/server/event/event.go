@@ -84,9 +84,9 @@ func RunRestored(actor, note string) Event {
 	return by(actor, ledger.RunRestored, ledger.Data{Note: note})
 }
 
-// RunCancelRequested comes before the cancelling of the run's steps.
-func RunCancelRequested(actor string) Event {
-	return by(actor, ledger.RunCancelRequested, ledger.Data{})
+// RunCancelRequested comes before the cancelling of the run's steps. It has a reason if another run replaces this one.
+func RunCancelRequested(actor, reason string) Event {
+	return by(actor, ledger.RunCancelRequested, ledger.Data{Reason: reason})
 }
 
 // RunSucceeded has no output if the plan names none.
@@ -96,6 +96,11 @@ func RunSucceeded(output *ledger.Value) Event {
 
 // RunFailed ends a run.
 func RunFailed(cause string) Event { return by("", ledger.RunFailed, ledger.Data{Error: cause}) }
+
+// RunCancelledAsAsked follows RunCancelRequested, whose reason, if any, is the run's error.
+func RunCancelledAsAsked(actor, reason string) Event {
+	return by(actor, ledger.RunCancelled, ledger.Data{Error: reason})
+}
 
 // RunCancelled has a reason if the run is a child that its parent stopped.
 func RunCancelled(actor, reason string) Event {

@@ -134,3 +134,17 @@ func TestALocalRunCancelsAnotherAndWaitsForItsScript(t *testing.T) {
 	r.Do(0, "run", r.Write("next.yaml", fmt.Sprintf(follower, true))).Prints("alone\n")
 	holder.Exits(1).Says("was cancelled")
 }
+
+func TestAReplacedRunNamesTheNewOneAndSuggestsNoRetry(t *testing.T) {
+	r := parallelRig(t)
+	r.Serve()
+	const deploy = "{concurrency: {key: prod, cancel: true}, steps: [{id: nap, sleep: 1h}]}"
+	old, replacement := r.Submit(deploy), r.Submit(deploy)
+	why := "replaced by run " + replacement + `, which has the same key, "prod"`
+	if said := r.Do(1, "watch", old).Says(why).Stderr(); strings.Contains(said, "orchestrator retry") {
+		t.Errorf("watch suggests a retry, which would cancel the new run: %s", said)
+	}
+	expect.Equal(t, rig.JSON[runs.Run](r.Do(0, "status", old, "--json")).Error, why)
+	r.Do(0, "cancel", replacement)
+	r.Do(1, "watch", replacement).Says("orchestrator retry")
+}

@@ -154,6 +154,8 @@ func showOutcome(g *session.Global, o *outcome) error {
 			show.Note("Add%s to that command.", flags)
 		}
 		return cli.Exit{Status: cli.ExitPaused}
+	case run.Status == runs.Cancelled && run.Error != "": // a retry could cancel the run that replaced it
+		return cli.Exit{Status: cli.ExitFailed}
 	case run.Status != runs.Succeeded:
 		show.Note("See every step with: orchestrator status %s\nRedo only what didn't succeed with: orchestrator retry %[1]s%s", run.ID, flags)
 		return cli.Exit{Status: cli.ExitFailed}

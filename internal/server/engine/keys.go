@@ -249,8 +249,9 @@ func (e *Engine) resumeKeys() {
 
 // withHolder adds to the words of a wait for a key the oldest of those that have it.
 func (e *Engine) withHolder(w wait) wait {
-	h := firstOf(e.keys.holders, w.Name, func(h *hold) bool { return !h.ended() || h.stopping > 0 })
-	if h == nil {
+	h := firstOf(e.keys.holders, w.Name, func(h *hold) bool { return !h.ended() })
+	if h == nil { // no ledger says which attempts have stopped, so none is named
+		w.text += ", which is handed on once any attempts that were cancelled under it have stopped"
 		return w
 	}
 	holder := "run " + h.owner.id
@@ -258,9 +259,7 @@ func (e *Engine) withHolder(w wait) wait {
 		holder = "step " + h.row.id + " of " + holder
 	}
 	w.text += ", which " + holder + " holds"
-	if h.ended() {
-		w.text += " until its cancelled attempts have stopped"
-	} else if h.owner.status == runs.Paused {
+	if h.owner.status == runs.Paused {
 		w.text += "; that run is paused, so resume or cancel it"
 	}
 	return w

@@ -33,6 +33,7 @@ var benchmarks = []benchmark{
 	suite.New("waiting", "many runs that wait on questions", waiting),
 	suite.New("timers", "many schedules and sleeping runs: idle CPU, and how late timers are", timers),
 	suite.New("key", "many runs queued on one concurrency key", key),
+	suite.New("flood", "small runs beside a flood of bad deliveries to a webhook", flood),
 	suite.New("finished", "a store of many finished runs", finished),
 	suite.New("connections", "many executor connections at work", connections),
 	suite.New("executors", "1, 2, 4 and 8 executor processes", executors),

@@ -33,13 +33,14 @@ type Site struct {
 
 	group           *proc.Group
 	bin, url, token string
+	hookSecret      string
 	http            *http.Client
 }
 
 // New starts nothing. The programs are in the folder bin.
 func New(g *proc.Group, bin string) *Site {
 	return &Site{
-		Data: filepath.Join(g.Dir, "data"), group: g, bin: bin, token: rand.Text(),
+		Data: filepath.Join(g.Dir, "data"), group: g, bin: bin, token: rand.Text(), hookSecret: rand.Text(),
 		http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4096}},
 	}
 }
@@ -66,7 +67,7 @@ func (s *Site) Serve(ctx context.Context, flags ...string) error {
 	}
 	s.url = "http://127.0.0.1:" + ports[0]
 	cmd := s.command(ctx, "orchestrator", append([]string{"serve", "--listen", "127.0.0.1:" + ports[0]}, flags...)...)
-	cmd.Env = append(cmd.Env, "ROSTRUM_TOKEN="+s.token)
+	cmd.Env = append(cmd.Env, "ROSTRUM_TOKEN="+s.token, hookSecretEnv+"="+s.hookSecret)
 	s.Orchestrator, err = s.group.Start(cmd)
 	if err != nil {
 		return err

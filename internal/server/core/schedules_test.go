@@ -416,7 +416,8 @@ func TestManySchedulesFireInSharesAndOnceEach(t *testing.T) {
 	}
 }
 
-func TestLargePlanIsWrittenOffTheLock(t *testing.T) {
+// draftLargePlan leaves a large plan's firing between its two turns.
+func draftLargePlan(t *testing.T) (*server, []*core.Firing) {
 	var steps []string
 	for i := range 3000 {
 		steps = append(steps, fmt.Sprintf("{id: s%d, role: nobody}", i))
@@ -426,13 +427,33 @@ func TestLargePlanIsWrittenOffTheLock(t *testing.T) {
 	s.serveUntil(9.9)
 	s.now = at(10)
 	s.tick()
+	var firings []*core.Firing
 	for range 2 {
+		s.fire(firings)
 		rd := s.Ready()
 		s.keep(&rd)
 		s.Advance(s.now, &rd)
-		expect.Equal(t, len(rd.Firings), 1)
-		s.fire(rd.Firings)
+		firings = rd.Firings
+		expect.Equal(t, len(firings), 1)
 	}
+	return s, firings
+}
+
+func TestLargePlanIsWrittenOffTheLock(t *testing.T) {
+	s, firings := draftLargePlan(t)
+	s.fire(firings)
 	s.commit()
 	s.wantStarted(10)
+	_, err := s.blobs.Get(s.started[0].Run, s.started[0].Data.Plan)
+	expect.NoError(t, err)
+}
+
+func TestRunThatNeverStartsLeavesNoBlob(t *testing.T) {
+	s, firings := draftLargePlan(t)
+	held := len(s.blobs)
+	expect.NoError(t, s.RemovePlan(s.now, "job", "admin"))
+	s.fire(firings)
+	s.commit()
+	s.wantStarted()
+	expect.Equal(t, len(s.blobs), held)
 }

@@ -103,6 +103,31 @@ type Draft struct {
 	local      string
 	decision   *decision
 	lines      [][]byte
+	blobs      *draftBlobs
+}
+
+// draftBlobs keeps a draft's new values back until Start, since no prune would find those of a run that never began.
+type draftBlobs struct {
+	stored Blobs
+	held   []heldBlob
+}
+
+type heldBlob struct {
+	value *ledger.Value
+	data  []byte
+}
+
+func (b *draftBlobs) Hold(_ string, v *ledger.Value, data []byte) {
+	b.held = append(b.held, heldBlob{v, data})
+}
+
+func (b *draftBlobs) Get(owner string, v *ledger.Value) ([]byte, error) {
+	for _, h := range b.held {
+		if h.value.SHA256 == v.SHA256 {
+			return h.data, nil
+		}
+	}
+	return b.stored.Get(owner, v)
 }
 
 // Draft gives a new run its time. Nothing knows of the run until Start.
@@ -113,12 +138,13 @@ func (e *Engine) Draft(now time.Time, s Submission) *Draft {
 		now = e.latest.Add(time.Microsecond)
 	}
 	e.latest = now
-	r := &Run{id: s.ID, blobs: e.cfg.Blobs, plan: s.Parsed}
-	return &Draft{submission: s, local: e.local(r), decision: &decision{Run: r, share: &share{}, now: now}}
+	blobs := &draftBlobs{stored: e.cfg.Blobs}
+	r := &Run{id: s.ID, blobs: blobs, plan: s.Parsed}
+	return &Draft{submission: s, local: e.local(r), blobs: blobs, decision: &decision{Run: r, share: &share{}, now: now}}
 }
 
 // Write folds and encodes the run's first events, which share a commit, so that
-// no retry is ever without what it inherits. Of the engine it uses only the Blobs.
+// no retry is ever without what it inherits. Of the engine it only reads the Blobs.
 func (draft *Draft) Write() {
 	d, s := draft.decision, draft.submission
 	_ = d.guard(func() error { // Start reports it
@@ -146,6 +172,10 @@ func (e *Engine) Start(now time.Time, draft *Draft) (*Run, error) {
 	r := draft.decision.Run
 	if r.broken != nil {
 		return nil, r.broken
+	}
+	r.blobs, r.shared.blobs = e.cfg.Blobs, e.cfg.Blobs
+	for _, h := range draft.blobs.held {
+		r.blobs.Hold(r.id, h.value, h.data)
 	}
 	r.engine, e.shared[r.id], e.entries[r.id] = e, r.shared, len(e.batch.Entries)
 	e.batch.Entries = append(e.batch.Entries, store.Entry{Run: r.id, First: 1, Lines: draft.lines})

@@ -1,10 +1,12 @@
 package sdk
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
+	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/sdk/internal/sdktest"
 )
@@ -18,7 +20,9 @@ func TestTypeScript(t *testing.T) {
 	t.Parallel()
 	dir := sdktest.Dir(t, "typescript")
 	files := expect.Must(filepath.Glob(filepath.Join(dir, "test", "*.test.js")))
-	args := append([]string{"--test", "--test-reporter=tap", "--test-timeout=120000"}, files...)
+	// Node's timeout bounds a whole file, and not only each test in it.
+	timeout := fmt.Sprint("--test-timeout=", rig.HeavyTimeout.Milliseconds())
+	args := append([]string{"--test", "--test-reporter=tap", timeout}, files...)
 	expect.Has(t, run(t, dir, sdktest.Node(t), args...), "# skipped 0\n", "!# pass 0\n")
 }
 

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"example.com/rostrum/client"
 	"example.com/rostrum/internal/testing/e2e/rig"
@@ -50,7 +51,7 @@ type outcome[T any] struct {
 
 // begin starts a call, and returns a function that waits for it.
 func begin[T any](c caller, method string, options object, arguments ...any) func() outcome[T] {
-	ctx, cancel := context.WithTimeout(c.t.Context(), rig.Timeout)
+	ctx, cancel := context.WithCancel(c.t.Context())
 	c.t.Cleanup(cancel)
 	args := slices.Concat(c.command[1:], []string{"client", method, toJSON(append(list{}, arguments...)), toJSON(options)})
 	cmd := exec.CommandContext(ctx, c.command[0], args...)
@@ -60,6 +61,8 @@ func begin[T any](c caller, method string, options object, arguments ...any) fun
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	expect.NoError(c.t, cmd.Start())
 	return func() (got outcome[T]) {
+		// Only from here, since the call may be waiting for all that the test does meanwhile.
+		defer time.AfterFunc(rig.Timeout, cancel).Stop()
 		if err := cmd.Wait(); err != nil {
 			c.t.Fatalf("%s: %v: %s", method, err, &stderr)
 		}

@@ -86,6 +86,7 @@ func backlogTurn(r modeltest.Request) (task int, reply modeltest.Reply) {
 
 func TestBacklogBecomesABranchOnAFleetThatFails(t *testing.T) {
 	p := newProject(t)
+	p.ExitTimeout = rig.HeavyTimeout
 	var hung atomic.Int64
 	model := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
 		task, reply := backlogTurn(r)

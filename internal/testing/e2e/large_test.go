@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/rostrum/client"
+	"example.com/rostrum/internal/testing/e2e/rig"
 	"example.com/rostrum/internal/testing/expect"
 	"example.com/rostrum/runs"
 )
@@ -59,6 +60,7 @@ func TestJournalIsTrimmedAndAKillLosesNothing(t *testing.T) {
 // has retries because on a busy machine even its script may be that slow.
 func TestWorkspaceNearAndOverTheLimit(t *testing.T) {
 	p := newProject(t)
+	p.ExitTimeout = rig.HeavyTimeout
 	p.sh("head -c 66000000 /dev/urandom >../near; head -c 68000000 /dev/urandom >../over")
 	p.Serve()
 	p.Executor("only", "--role", "shell")

@@ -12,6 +12,7 @@ import (
 
 func TestARunPrintsAnOutputPastTheLimitOfOneValue(t *testing.T) {
 	r := parallelRig(t)
+	r.ExitTimeout = rig.HeavyTimeout
 	plan := r.Write("plan.yaml", `
 steps: [{id: each, for_each: [1, 2, 3, 4, 5, 6, 7, 8, 9], run: head -c 8000000 /dev/zero | tr '\0' x}]
 output: ${{ steps.each.output }}`)

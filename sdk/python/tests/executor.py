@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent
-TIMEOUT = 60
+TIMEOUT = 600  # tests pass 200 MiB, and a busy machine takes tens of times as long as an idle one
 
 
 class Executor:

@@ -105,8 +105,8 @@ func (p *Process) Exits(status int) *Process {
 	t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(Timeout):
-		t.Fatalf("%s is still running", p)
+	case <-time.After(p.rig.ExitTimeout):
+		t.Fatalf("%s is still running after %s", p, p.rig.ExitTimeout)
 	}
 	if got := p.Cmd.ProcessState.ExitCode(); got != status {
 		t.Fatalf("%s exited with %d, want %d", p, got, status)

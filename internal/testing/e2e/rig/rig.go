@@ -18,8 +18,13 @@ import (
 	"example.com/rostrum/internal/testing/expect"
 )
 
-// Timeout bounds every wait. Only a failing test spends it.
-const Timeout = time.Minute
+const (
+	// Timeout bounds a wait. Only a failing test spends it. It is no longer than the product's
+	// last resorts, such as a worker's time to start, so no test passes by falling back on one.
+	Timeout = time.Minute
+	// HeavyTimeout bounds a wait for seconds of computing, which take tens of times as long on a busy machine.
+	HeavyTimeout = 10 * time.Minute
+)
 
 // Main is a TestMain that runs at least eight parallel tests at once. Tests of real
 // processes mostly wait, so the default of one a core leaves a small machine idle.
@@ -35,6 +40,8 @@ type Rig struct {
 	Dir, Data string
 	// Env is the whole environment of the processes that start from now on.
 	Env map[string]string
+	// ExitTimeout bounds the wait for a process to end. It starts as Timeout.
+	ExitTimeout time.Duration
 
 	t       testing.TB
 	outputs string
@@ -43,7 +50,7 @@ type Rig struct {
 // New returns a rig on which nothing runs yet.
 func New(t testing.TB) *Rig {
 	t.Helper()
-	r := &Rig{t: t, Dir: t.TempDir(), Data: filepath.Join(t.TempDir(), "data"), outputs: t.TempDir()}
+	r := &Rig{t: t, Dir: t.TempDir(), Data: filepath.Join(t.TempDir(), "data"), ExitTimeout: Timeout, outputs: t.TempDir()}
 	r.Env = map[string]string{
 		"PATH": os.Getenv("PATH"), "HOME": t.TempDir(), "TMPDIR": t.TempDir(), "ROSTRUM_DATA": r.Data,
 		// The race detector otherwise holds every exit for a second.
